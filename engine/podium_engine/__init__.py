@@ -1,0 +1,1 @@
+"""The Podium workflow engine."""

@@ -1,0 +1,1 @@
+"""Definitions, executions, tasks and statuses, as plain typed data."""

@@ -1,0 +1,23 @@
+"""What the decider asks of the script sandbox, and what it gets back."""
+
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from podium_engine.model.payload import Json, JsonObject
+
+Language: TypeAlias = Literal["javascript", "python", "jq"]
+
+
+class Script(msgspec.Struct, frozen=True):
+    language: Language
+    source: str
+    input: JsonObject
+
+
+class ScriptResult(msgspec.Struct, frozen=True):
+    """A value (for jq, the list of all values produced), or the reason that there is none."""
+
+    value: Json = None
+    error: str | None = None
+    timed_out: bool = False

@@ -1,0 +1,1 @@
+"""The moving parts: the commit loop, long polls, timers and jobs."""
