@@ -1,0 +1,29 @@
+"""Conductor's `${...}` expressions: Jayway JsonPath inside string templates.
+
+The package is pure and never changes a value that it reads; results may share structure with those values.
+Any text gives a value, null when it is malformed. The only exceptions that leave it are
+`ExpressionTooLarge` and whatever the caller's `Scope` raises.
+"""
+
+from podium_engine.expressions.checks import expression_problem, find_expressions
+from podium_engine.expressions.limits import ExpressionTooLarge
+from podium_engine.expressions.printing import java_text
+from podium_engine.expressions.scope import DocumentScope, Scope
+from podium_engine.expressions.secret_text import SecretText, reveal, seal
+from podium_engine.expressions.template import Template, compile_template
+from podium_engine.model.secret_use import SecretUse
+
+__all__ = [
+    "DocumentScope",
+    "ExpressionTooLarge",
+    "Scope",
+    "SecretText",
+    "SecretUse",
+    "Template",
+    "compile_template",
+    "expression_problem",
+    "find_expressions",
+    "java_text",
+    "reveal",
+    "seal",
+]

@@ -1,0 +1,45 @@
+"""A JSON value whose strings may hold expressions: compiled once, resolved many times."""
+
+from collections.abc import Mapping
+
+from podium_engine.expressions.positions import Stencil, strings_containing
+from podium_engine.expressions.scope import Scope
+from podium_engine.expressions.terms import Resolution, compile_string, roots_of
+from podium_engine.model.payload import Json
+
+
+class Template:
+    __slots__ = ("_stencil", "_terms", "has_secrets", "roots")
+
+    roots: frozenset[str]
+    """The first keys that its paths are known to read. A scan or a built path may read others too."""
+    has_secrets: bool
+    """Whether a result can hold a `SecretText`."""
+
+    def __init__(self, value: Json) -> None:
+        found = list(strings_containing("${", value))
+        self._stencil = Stencil(value, (position for position, _ in found))
+        self._terms = [compile_string(text) for _, text in found]
+        self.roots = roots_of(self._terms)
+        self.has_secrets = any(term.has_secrets for term in self._terms)
+
+    def resolve(
+        self,
+        scope: Scope,
+        *,
+        task_id: str | None = None,
+        env: Mapping[str, str] | None = None,
+        secrets: bool = False,
+    ) -> Json:
+        """Return the value with its expressions replaced. The outermost container is always a fresh one.
+
+        Without a `task_id`, `${CPEWF_TASK_ID}` stays as written. `env` holds the process variables that
+        definitions may see, under their full names. With `secrets`, a string that holds secret references
+        is a `SecretText`. Pass neither `env` nor `secrets` for a template that came from data.
+        """
+        resolution = Resolution(scope, task_id, env, secrets)
+        return self._stencil.fill([term.value(resolution) for term in self._terms])
+
+
+def compile_template(value: Json) -> Template:
+    return Template(value)
