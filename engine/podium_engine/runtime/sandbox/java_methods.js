@@ -1,0 +1,79 @@
+// Conductor's `$` is made of Java maps and lists, and scripts call their methods. Given the names that a
+// script calls, this returns a function that lends those methods to an input. None of them is enumerable,
+// and a key of the same name wins. javascript_engine.py finds the names by their four-space indent.
+(called) => {
+  const same = (a, b) =>
+    a === b ||
+    (!!a && !!b && typeof a === "object" && typeof b === "object" &&
+      Object.keys(a).length === Object.keys(b).length &&
+      Object.keys(a).every((key) => Object.hasOwn(b, key) && same(a[key], b[key])));
+  const lookUp = (map, key, absent = null) => (Object.hasOwn(map, key) ? map[key] : absent);
+  const within = (list, index) => {
+    if (index >= 0 && index < list.length) return index;
+    // Without its stack, so that a line of this file is not reported as the script's.
+    throw Object.assign(new RangeError(`Index ${index} out of bounds for length ${list.length}`), { stack: "" });
+  };
+
+  const mapMethods = {
+    get(key) { return lookUp(this, key); },
+    getOrDefault(key, absent) { return lookUp(this, key, absent); },
+    containsKey(key) { return Object.hasOwn(this, key); },
+    containsValue(value) { return Object.values(this).some((item) => same(item, value)); },
+    size() { return Object.keys(this).length; },
+    isEmpty() { return Object.keys(this).length === 0; },
+    keySet() { return Object.keys(this); },
+    values() { return Object.values(this); },
+    entrySet() { return Object.entries(this).map(([k, v]) => ({ getKey: () => k, getValue: () => v })); },
+    forEach(visit) { for (const [key, value] of Object.entries(this)) visit(key, value); },
+    put(key, value) { const old = lookUp(this, key); this[key] = value; return old; },
+    putIfAbsent(key, value) { const old = lookUp(this, key); this[key] = old ?? value; return old; },
+    putAll(other) { Object.assign(this, other); },
+    remove(key) { const old = lookUp(this, key); delete this[key]; return old; },
+    clear() { for (const key of Object.keys(this)) delete this[key]; },
+    equals(other) { return same(this, other); },
+    [Symbol.iterator]() { return Object.entries(this).values(); },
+  };
+
+  const listMethods = {
+    get(index) { return this[within(this, index)]; },
+    getFirst() { return this[within(this, 0)]; },
+    getLast() { return this[within(this, this.length - 1)]; },
+    size() { return this.length; },
+    isEmpty() { return this.length === 0; },
+    contains(value) { return this.some((item) => same(item, value)); },
+    containsAll(values) { return [...values].every((value) => this.some((item) => same(item, value))); },
+    subList(from, to) { return this.slice(from, to); },
+    toArray() { return [...this]; },
+    add(...args) {
+      if (args.length > 1) this.splice(args[0], 0, args[1]);
+      else return this.push(args[0]) > 0;
+    },
+    addAll(values) { return [...values].map((value) => this.push(value)).length > 0; },
+    set(index, value) { return this.splice(within(this, index), 1, value)[0]; },
+    remove(target) {
+      if (typeof target === "number") return this.splice(within(this, target), 1)[0];
+      const index = this.findIndex((item) => same(item, target));
+      return index >= 0 && this.splice(index, 1).length > 0;
+    },
+    clear() { this.length = 0; },
+    equals(other) { return same(this, other); },
+  };
+
+  const lend = (prototype, methods) => {
+    for (const name of [...called.split(" "), Symbol.iterator]) {
+      if (!Object.hasOwn(methods, name)) continue;
+      Object.defineProperty(prototype, name, { value: methods[name], writable: true, configurable: true });
+    }
+    return prototype;
+  };
+
+  // Maps get a prototype of their own: a `get` on Object.prototype would break every property descriptor.
+  const mapPrototype = lend({}, mapMethods);
+  lend(Array.prototype, listMethods);
+
+  return function adapt(value) {
+    if (value === null || typeof value !== "object") return;
+    if (!Array.isArray(value)) Object.setPrototypeOf(value, mapPrototype);
+    for (const child of Object.values(value)) adapt(child);
+  };
+}

@@ -1,0 +1,37 @@
+"""What the server and a worker say to each other over the worker's standard input and output.
+
+Each message is a length and then that many bytes of JSON. The worker sends an empty one when it is ready,
+then answers each `Request` with a `ScriptResult`. A worker that passes a limit ends instead of answering.
+"""
+
+import signal
+import struct
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from podium_engine.model.scripts import Language
+
+Operation: TypeAlias = Language | Literal["javascript-syntax"]
+
+LENGTH = struct.Struct("!I")
+
+EXIT_OUT_OF_TIME = -signal.SIGPROF
+EXIT_OUT_OF_MEMORY = 70
+
+
+class Limits(msgspec.Struct, frozen=True):
+    cpu_seconds: float
+    memory_bytes: int
+    # For a worker that is stuck without computing.
+    wall_seconds: float
+
+
+class Request(msgspec.Struct, frozen=True):
+    operation: Operation
+    source: str
+    input: msgspec.Raw
+
+
+def frame(message: bytes) -> bytes:
+    return LENGTH.pack(len(message)) + message
