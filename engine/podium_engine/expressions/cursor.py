@@ -5,9 +5,10 @@ import re
 from podium_engine.expressions.limits import MAX_NESTING
 from podium_engine.model.payload import Json
 
-QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+# For skipping strings during a search. An unclosed one runs to the end, which keeps the search linear.
+SKIP_QUOTED = r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?"""
 
-_QUOTED = re.compile(QUOTED, re.DOTALL)
+_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'""", re.DOTALL)
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _CONTROLS = dict(zip("bfnrt", "\b\f\n\r\t", strict=True))
 _SPACES = re.compile(" *")
@@ -18,7 +19,7 @@ _UNQUOTED = re.compile(r"[^,:\[\]{}]+")
 
 
 class MalformedPath(Exception):
-    """`certain` is set only where Jayway is known to reject the same text: its grammar has lenient corners."""
+    """`certain` is set only where Jayway, whose grammar has lenient corners, is known to agree."""
 
     def __init__(self, reason: str, *, certain: bool = False) -> None:
         super().__init__(reason)

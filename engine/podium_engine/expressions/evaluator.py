@@ -76,7 +76,7 @@ class _Evaluation:
             last = count == len(steps)
             if isinstance(step, Scan):
                 matches = [node for node in self._containers(matches) if self._stops_at(node, steps[count])]
-            elif single and isinstance(step, Filter) and not isinstance(matches[0], dict | list):
+            elif single and isinstance(step, Filter) and not isinstance(matches[0], (dict, list)):
                 raise NoValue
             else:
                 found: list[Json] = []
@@ -90,7 +90,7 @@ class _Evaluation:
 
     def _containers(self, values: list[Json]) -> Iterator[Json]:
         """Yield every object and list in `values`, each before those inside it."""
-        stack = [value for value in reversed(values) if isinstance(value, dict | list)]
+        stack = [value for value in reversed(values) if isinstance(value, (dict, list))]
         while stack:
             container = stack.pop()
             self._budget.spend(1 + len(container))
@@ -98,7 +98,7 @@ class _Evaluation:
             children: Iterable[Json] = reversed(
                 container.values() if isinstance(container, dict) else container
             )
-            stack += [child for child in children if isinstance(child, dict | list)]
+            stack += [child for child in children if isinstance(child, (dict, list))]
 
     def _stops_at(self, container: Json, step: Step) -> bool:
         """Whether a deep scan applies its next step to `container`."""
@@ -125,16 +125,16 @@ class _Evaluation:
                     return value[start:stop]
                 # Given both ends, Jayway counts from one to the other: [1:-1] is empty, [-1:1] wraps around.
                 return [value[index] for index in range(max(start, -len(value)), min(stop, len(value)))]
-            case Wildcard() if isinstance(value, dict | list):
+            case Wildcard() if isinstance(value, (dict, list)):
                 return list(value.values()) if isinstance(value, dict) else value
-            case Filter(condition) if isinstance(value, dict | list):
+            case Filter(condition) if isinstance(value, (dict, list)):
                 items = value if isinstance(value, list) else [value]
                 return [item for item in items if self._accepts(condition, item)]
             case Call(name, arguments):
                 if name not in FUNCTIONS:
                     raise NoValue
                 self._budget.spend(len(arguments))
-                values = [self._operand(argument, None) for argument in arguments]
+                values = [self._operand(argument, value) for argument in arguments]
                 return [FUNCTIONS[name](value, values, self._budget)]
         return ()
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from podium_engine.expressions.cursor import QUOTED, Cursor, MalformedPath, deeper
+from podium_engine.expressions.cursor import SKIP_QUOTED, Cursor, MalformedPath, deeper
 from podium_engine.expressions.operators import OPERATORS
 from podium_engine.expressions.syntax import (
     AllOf,
@@ -23,7 +23,7 @@ _REGEX = re.compile(r"/((?:[^/\\]|\\.)*+)/([dixmsuU]*)", re.DOTALL)
 _NEGATED_PATH = re.compile(r"! *(?=[@$])")
 # `&` and `|` do not end a path, so `@.a&&@.b` reads a member named `a&&@`, as in Conductor.
 _OUTSIDE_BRACKETS = re.compile(r"(?:[^ <>=~!()\[]|\(\))*+")
-_INSIDE_BRACKETS = re.compile(rf"{QUOTED}|[\[\]]", re.DOTALL)
+_INSIDE_BRACKETS = re.compile(rf"{SKIP_QUOTED}|[\[\]]", re.DOTALL)
 
 
 class FilterParser:

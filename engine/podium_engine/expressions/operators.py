@@ -14,7 +14,7 @@ from podium_engine.model.payload import Json
 Operator: TypeAlias = Callable[[Json, Json, Budget], bool]
 
 # Comparing this many characters costs about as much as visiting one value.
-_CHARACTERS_PER_STEP = 500
+_CHARACTERS_PER_STEP = 200
 
 
 class WrongOperand(Exception):
@@ -22,7 +22,7 @@ class WrongOperand(Exception):
 
 
 def is_number(value: Json) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+    return isinstance(value, (int, float)) and not isinstance(value, bool)
 
 
 def _equal(left: Json, right: Json, budget: Budget) -> bool:
@@ -119,8 +119,9 @@ def _same_boolean(left: Json, right: Json, budget: Budget) -> bool:
 
 def _matches(left: Json, right: Json, budget: Budget) -> bool:
     regex, subject = (left, right) if isinstance(left, Regex) else (right, left)
-    if not isinstance(regex, Regex) or isinstance(subject, Regex | dict):
+    if not isinstance(regex, Regex) or isinstance(subject, Regex):
         return False
+    # A list matches if any item does. Null and containers count as the empty string.
     return any(
         matches_whole(regex, "" if isinstance(item, dict | list | None) else scalar_text(item), budget)
         for item in (subject if isinstance(subject, list) else [subject])

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from podium_engine.expressions.cursor import QUOTED, Cursor, MalformedPath, deeper
+from podium_engine.expressions.cursor import SKIP_QUOTED, Cursor, MalformedPath, deeper
 from podium_engine.expressions.filter_parser import FilterParser
 from podium_engine.expressions.limits import MAX_PATH_LENGTH
 from podium_engine.expressions.syntax import (
@@ -26,7 +26,7 @@ _QUOTE_OPENING = re.compile(r"""\[ *(?=['"])""")
 _FILTER_OPENING = re.compile(r"\[ *\? *\(")
 _NUMBERS = re.compile(r"\[ *+([-\d:][-\d:, ]*+)\]")
 _INTEGER = re.compile(r"-?0*\d{1,10}")
-_ARGUMENT_TOKEN = re.compile(rf"{QUOTED}|[\[\](){{}},]", re.DOTALL)
+_ARGUMENT_TOKEN = re.compile(rf"{SKIP_QUOTED}|[\[\](){{}},]", re.DOTALL)
 _LONGEST_CACHED = 200
 
 
@@ -55,15 +55,25 @@ def _parse(text: str, depth: int) -> Path:
         raise MalformedPath("it ends with a dot", certain=True)
     if rooted[1:2] not in ("", ".", "["):
         raise MalformedPath(f"a dot or a bracket must follow {rooted[0]!r}", certain=True)
-    steps = _steps(Cursor(rooted, 1), depth)
+    # Outside a filter there is no item, and `@` means the same as `$`.
+    relative = depth > 0 and rooted[0] == "@"
+    match steps := _steps(Cursor(rooted, 1), depth):
+        case [Scan(), _, *_, Call(name, ())]:
+            # Only after a leading scan does a function take all the matches at once: `$..price.sum()`.
+            # For `length()` that is the number of items inside them.
+            inner = [*steps[:-1], Wildcard()] if name in ("length", "size") else steps[:-1]
+            steps = [Call(name, (_path(inner, relative),))]
+    return _path(steps, relative)
+
+
+def _path(steps: list[Step], relative: bool) -> Path:
     keys: list[str] = []
     for step in steps:
         if not isinstance(step, Members) or len(step.names) > 1:
             break
         keys.append(step.names[0])
     definite = all(selects_one(step, last=count == len(steps)) for count, step in enumerate(steps, 1))
-    # Outside a filter there is no item, and `@` means the same as `$`.
-    return Path(tuple(keys), tuple(steps[len(keys) :]), depth > 0 and rooted[0] == "@", definite)
+    return Path(tuple(keys), tuple(steps[len(keys) :]), relative, definite)
 
 
 def _steps(cursor: Cursor, depth: int) -> list[Step]:
@@ -86,11 +96,15 @@ def _steps(cursor: Cursor, depth: int) -> list[Step]:
 
 
 def _step(cursor: Cursor, depth: int) -> Step:
+    start = cursor.at
     try:
         if cursor.match(_WILDCARD):
             return Wildcard()
         return _bracket(cursor, depth) if cursor.peek() == "[" else _member_or_call(cursor, depth)
     except MalformedPath as error:
+        opened = "(" in cursor.text[start : cursor.at] and not _QUOTE_OPENING.match(cursor.text, start)
+        if opened and ")" not in cursor.text:
+            raise MalformedPath("a '(' is never closed", certain=True) from None
         # Jayway delimits filters and arguments by looser rules, and may read the text around them otherwise.
         error.certain &= "(" not in cursor.text[: cursor.at]
         raise

@@ -12,7 +12,7 @@ def strings_containing(marker: str, value: Json) -> Iterator[tuple[Position, str
     """Yield each string value that contains `marker`, in document order. Keys are not searched."""
     if isinstance(value, str) and marker in value:
         yield (), value
-    if not isinstance(value, dict | list):
+    if not isinstance(value, (dict, list)):
         return
     trail: list[str | int] = []
     stack = [_entries(value)]
@@ -21,7 +21,7 @@ def strings_containing(marker: str, value: Json) -> Iterator[tuple[Position, str
             if isinstance(child, str):
                 if marker in child:
                     yield (*trail, key), child
-            elif isinstance(child, dict | list):
+            elif isinstance(child, (dict, list)):
                 trail.append(key)
                 stack.append(_entries(child))
                 break
@@ -72,7 +72,7 @@ class Stencil:
 
     def fill(self, values: list[Json]) -> Json:
         """Return the value with one of `values` in each hole."""
-        if not isinstance(self._value, dict | list):
+        if not isinstance(self._value, (dict, list)):
             return values[0] if values else self._value
         copies: list[Json] = [self._value.copy()]
         for container, key in self._inner:

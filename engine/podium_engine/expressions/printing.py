@@ -20,14 +20,15 @@ def java_text(value: Json) -> str:
 
 def printed(value: Json, budget: Budget, *, json_lists: bool = False) -> str:
     """Like `java_text`. Lists that Jayway made itself print as compact JSON: pass `json_lists` for those."""
-    if not isinstance(value, dict | list):
+    if not isinstance(value, (dict, list)):
         return budget.write(scalar_text(value))
     pieces: list[str] = []
     stack = [_open(value, False, json_lists, pieces)]
     paid = 0
     while stack:
         for child, as_json in stack[-1]:
-            if isinstance(child, dict | list):
+            if isinstance(child, (dict, list)):
+                budget.spend(4)
                 stack.append(_open(child, as_json, json_lists, pieces))
                 break
             pieces.append(_quoted(child) if as_json and isinstance(child, str) else scalar_text(child))

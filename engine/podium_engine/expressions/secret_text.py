@@ -49,7 +49,7 @@ def seal(value: Json) -> tuple[Json, list[SecretUse]]:
 
 
 def reveal(value: Json, uses: Sequence[SecretUse], secrets: Mapping[str, str]) -> Json:
-    """Return a copy of `value` with its secrets filled in. A position whose text has changed is left alone."""
+    """Return a copy of `value` with its secrets filled in, except where the text has changed."""
     budget = Budget()
     filled: dict[Position, Json] = {
         tuple(use.position): _filled(use.parts, secrets, budget)

@@ -219,7 +219,7 @@ class _Built(Term):
             return _Constant(self._written)
         if body.startswith(ENV_PREFIX):
             return _Constant(None)
-        resolution.budget.spend(min(len(body), MAX_PATH_LENGTH))
+        resolution.budget.spend(2 * min(len(body), MAX_PATH_LENGTH))
         return _compile_read(body)
 
     def value(self, resolution: Resolution) -> Json:
