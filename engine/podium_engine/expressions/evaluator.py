@@ -95,9 +95,7 @@ class _Evaluation:
             container = stack.pop()
             self._budget.spend(1 + len(container))
             yield container
-            children: Iterable[Json] = reversed(
-                container.values() if isinstance(container, dict) else container
-            )
+            children: Iterable[Json] = reversed(container.values() if isinstance(container, dict) else container)
             stack += [child for child in children if isinstance(child, (dict, list))]
 
     def _stops_at(self, container: Json, step: Step) -> bool:
@@ -148,9 +146,7 @@ class _Evaluation:
         self._budget.spend(1)
         match condition:
             case Comparison(left, operator, right):
-                return OPERATORS[operator](
-                    self._operand(left, item), self._operand(right, item), self._budget
-                )
+                return OPERATORS[operator](self._operand(left, item), self._operand(right, item), self._budget)
             case Exists(path):
                 return self._exists(path, item)
             case Not(inner):

@@ -28,8 +28,7 @@ class Budget:
         self.steps -= steps
         if self.steps < 0:
             raise ExpressionTooLarge(
-                f"The expressions visit more than {MAX_STEPS:,} values. "
-                "Narrow their deep scans, wildcards and filters."
+                f"The expressions visit more than {MAX_STEPS:,} values. Narrow their deep scans, wildcards and filters."
             )
 
     def write(self, text: str) -> str:

@@ -24,9 +24,7 @@ class Resolution:
 
     __slots__ = ("budget", "env", "scope", "secrets", "task_id")
 
-    def __init__(
-        self, scope: Scope, task_id: str | None, env: Mapping[str, str] | None, secrets: bool
-    ) -> None:
+    def __init__(self, scope: Scope, task_id: str | None, env: Mapping[str, str] | None, secrets: bool) -> None:
         self.scope = scope
         self.task_id = task_id
         self.env = env

@@ -8,6 +8,7 @@ Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
 
 MAX_PAYLOAD_BYTES = 10 * 1024 * 1024
+MAX_PAYLOAD_DEPTH = 250
 
 encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder().decode
@@ -15,3 +16,34 @@ decode = msgspec.json.Decoder().decode
 
 def to_text(value: Json) -> str:
     return encode(value).decode()
+
+
+def storable(text: str) -> str:
+    """Postgres text cannot hold NUL. Payloads keep it, escaped, inside their JSON; free text loses it."""
+    return text.replace("\x00", "\ufffd")
+
+
+def nests_deeper_than(limit: int, value: Json, text: str) -> bool:
+    """`text` is the JSON of `value`. Its brackets rule out most values without a walk."""
+    if text.count("{") + text.count("[") <= limit:
+        return False
+    level = [value]
+    for _ in range(limit):
+        level = [
+            child
+            for node in level
+            for child in (node.values() if isinstance(node, dict) else node)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return False
+    return True
+
+
+def size_problem(value: Json, text: str) -> str | None:
+    """Say why a task's or a run's payload cannot be stored, if it cannot."""
+    if len(text) > MAX_PAYLOAD_BYTES // 4 and (size := len(text.encode())) > MAX_PAYLOAD_BYTES:
+        return f"is {size} bytes of JSON; the limit is {MAX_PAYLOAD_BYTES}"
+    if isinstance(value, dict | list) and nests_deeper_than(MAX_PAYLOAD_DEPTH, value, text):
+        return f"is nested more than {MAX_PAYLOAD_DEPTH} levels deep"
+    return None

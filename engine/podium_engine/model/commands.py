@@ -1,0 +1,165 @@
+"""Commands: the only way to change an execution. Each is addressed to exactly one."""
+
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from podium_engine.model.payload import JsonObject
+from podium_engine.model.requests import (
+    RerunWorkflowRequest,
+    SkipTaskRequest,
+    StartWorkflowRequest,
+    TaskResult,
+)
+from podium_engine.model.scripts import ScriptResult
+from podium_engine.model.statuses import ResultStatus, WorkflowStatus
+
+
+class Command(msgspec.Struct, frozen=True, tag=True):
+    def task_ids(self) -> tuple[str, ...]:
+        """The records that the decider is sure to read, so that they can be loaded up front."""
+        return ()
+
+
+class TaskCommand(Command, frozen=True):
+    task_id: str
+
+    def task_ids(self) -> tuple[str, ...]:
+        return (self.task_id,)
+
+
+class Start(Command, frozen=True):
+    request: StartWorkflowRequest
+
+
+class Wake(Command, frozen=True):
+    """Look at the run's deadlines and at those of these tasks, and carry on. Harmless at any time."""
+
+    due: tuple[str, ...] = ()
+
+    def task_ids(self) -> tuple[str, ...]:
+        return self.due
+
+
+class UpdateTask(TaskCommand, frozen=True):
+    result: TaskResult
+
+
+class UpdateByRef(Command, frozen=True):
+    ref: str
+    status: ResultStatus
+    output: JsonObject
+    worker_id: str | None
+
+
+class Release(TaskCommand, frozen=True):
+    """Undo a claim that never reached its worker."""
+
+    poll_count: int
+
+
+class JobDone(TaskCommand, frozen=True):
+    job_id: str
+    output: JsonObject | None = None
+    error: str | None = None
+
+
+class ScriptsDone(Command, frozen=True):
+    job_id: str
+    answers: dict[str, ScriptResult]
+
+
+class Reply(Command, frozen=True):
+    """A message that ends a waiting task: the one with this id, else this reference, else the first WAIT."""
+
+    source: str
+    message_id: str
+    status: Literal["COMPLETED", "FAILED"]
+    body: str
+    output: JsonObject
+    task_id: str | None = None
+    ref: str | None = None
+    reason: str | None = None
+
+    @property
+    def key(self) -> str:
+        return receipt_key(self.source, self.message_id)
+
+
+def receipt_key(source: str, message_id: str) -> str:
+    return f"{source} {message_id}"
+
+
+class PushMessage(Command, frozen=True):
+    payload: JsonObject
+
+
+class Pause(Command, frozen=True):
+    pass
+
+
+class Resume(Command, frozen=True):
+    pass
+
+
+class Terminate(Command, frozen=True):
+    reason: str | None
+
+
+class Retry(Command, frozen=True):
+    pass
+
+
+class Restart(Command, frozen=True):
+    use_latest_definitions: bool
+
+
+class Rerun(Command, frozen=True):
+    request: RerunWorkflowRequest
+
+
+class Amend(Command, frozen=True):
+    """The part of a rerun that concerns the addressed run, when the task is in one of its descendants."""
+
+    request: RerunWorkflowRequest
+
+
+class Skip(Command, frozen=True):
+    ref: str
+    request: SkipTaskRequest
+
+
+class ResetCallbacks(Command, frozen=True):
+    pass
+
+
+class ChildEnded(TaskCommand, frozen=True):
+    child_id: str
+    generation: int
+    status: WorkflowStatus
+    output: str
+    reason: str | None
+
+
+class ChildReopened(TaskCommand, frozen=True):
+    child_id: str
+
+
+class CancelChild(Command, frozen=True):
+    reason: str
+
+
+class ReviveChild(Command, frozen=True):
+    """The parent's task is open again, at this generation, and waits for this run."""
+
+    generation: int
+    # False when this run reopened first. If it has ended again since, it only has to say so.
+    retry: bool
+
+
+class Admitted(TaskCommand, frozen=True):
+    """A system task has passed its concurrency and rate limits."""
+
+
+# What one run, or a claim, can leave in a run's mailbox. These are stored, so their names and fields are a format.
+Letter: TypeAlias = Wake | ChildEnded | ChildReopened | CancelChild | ReviveChild | Admitted

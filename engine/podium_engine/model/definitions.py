@@ -1,0 +1,165 @@
+"""Workflow and task definitions, with Conductor's field names and defaults."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import msgspec
+
+from podium_engine.model.payload import Json, JsonObject
+from podium_engine.model.wire import Int, IntOrDefault, Long, LongOrDefault, Wire
+
+
+class Audited(Wire, kw_only=True):
+    owner_app: str | None = None
+    create_time: Long | None = None
+    update_time: Long | None = None
+    created_by: str | None = None
+    updated_by: str | None = None
+
+
+class TaskDef(Audited, kw_only=True):
+    name: str = ""
+    description: str | None = None
+    retry_count: Int = 3
+    retry_logic: Literal["FIXED", "LINEAR_BACKOFF", "EXPONENTIAL_BACKOFF"] = "FIXED"
+    retry_delay_seconds: Int = 60
+    backoff_scale_factor: IntOrDefault = 1
+    max_retry_delay_seconds: Int = 0
+    backoff_jitter_ms: Int = 0
+    timeout_seconds: Long = 0
+    total_timeout_seconds: Long = 0
+    response_timeout_seconds: LongOrDefault = 3600
+    poll_timeout_seconds: Int | None = None
+    timeout_policy: Literal["TIME_OUT_WF", "RETRY", "ALERT_ONLY"] = "TIME_OUT_WF"
+    concurrent_exec_limit: Int | None = None
+    rate_limit_per_frequency: Int = 0
+    rate_limit_frequency_in_seconds: IntOrDefault = 1
+    input_template: JsonObject = {}
+    runtime_metadata: list[str] = []
+    input_keys: list[str] = []
+    output_keys: list[str] = []
+    isolation_group_id: str | None = None
+    execution_name_space: str | None = None
+    owner_email: str | None = None
+    base_type: str | None = None
+    task_status_listener_enabled: bool = True
+    input_schema: JsonObject | None = None
+    output_schema: JsonObject | None = None
+    enforce_schema: bool = False
+
+    @property
+    def limits_concurrency(self) -> bool:
+        return (self.concurrent_exec_limit or 0) > 0
+
+    @property
+    def limits_rate(self) -> bool:
+        return self.rate_limit_per_frequency > 0 and self.rate_limit_frequency_in_seconds > 0
+
+
+class SubWorkflowParams(Wire, kw_only=True):
+    name: str | None = None
+    version: Int | None = None
+    task_to_domain: dict[str, str] | None = None
+    workflow_definition: Json = None
+    priority: Json = None
+    idempotency_key: str | None = None
+    idempotency_strategy: str | None = None
+
+
+class WorkflowTask(Wire, kw_only=True):
+    name: str = ""
+    task_reference_name: str = ""
+    description: str | None = None
+    type: str = "SIMPLE"
+    input_parameters: JsonObject = {}
+    start_delay: Int = 0
+    optional: bool = False
+    permissive: bool = False
+    async_complete: bool = False
+    retry_count: Int | None = None
+    task_definition: TaskDef | None = None
+    dynamic_task_name_param: str | None = None
+    evaluator_type: str | None = None
+    expression: str | None = None
+    case_value_param: str | None = None
+    case_expression: str | None = None
+    script_expression: str | None = None
+    decision_cases: "dict[str, list[WorkflowTask]]" = {}
+    default_case: "list[WorkflowTask]" = []
+    fork_tasks: "list[list[WorkflowTask]]" = []
+    dynamic_fork_join_tasks_param: str | None = None
+    dynamic_fork_tasks_param: str | None = None
+    dynamic_fork_tasks_input_param_name: str | None = None
+    join_on: list[str] = []
+    join_mode: Literal["SYNC", "ASYNC"] | None = None
+    join_status: str | None = None
+    default_exclusive_join_task: list[str] = []
+    loop_condition: str | None = None
+    loop_over: "list[WorkflowTask]" = []
+    items: str | None = None
+    sub_workflow_param: SubWorkflowParams | None = None
+    sink: str | None = None
+    rate_limited: bool | None = None
+    on_state_change: JsonObject = {}
+    cache_config: JsonObject | None = None
+    metadata: JsonObject = {}
+
+    def task_lists(self) -> "Iterator[tuple[str, list[WorkflowTask]]]":
+        """The lists nested in this task, each with its path. Only those that its type uses count."""
+        if self.type in ("SWITCH", "DECISION"):
+            for value, tasks in self.decision_cases.items():
+                yield f"decisionCases.{value}", tasks
+            yield "defaultCase", self.default_case
+        elif self.type == "FORK_JOIN":
+            for index, tasks in enumerate(self.fork_tasks):
+                yield f"forkTasks[{index}]", tasks
+        elif self.type == "DO_WHILE":
+            yield "loopOver", self.loop_over
+
+
+class WorkflowDef(Audited, kw_only=True):
+    name: str = ""
+    description: str | None = None
+    version: IntOrDefault = 1
+    tasks: list[WorkflowTask] = []
+    input_parameters: list[str] = []
+    input_template: JsonObject = {}
+    output_parameters: JsonObject = {}
+    variables: JsonObject = {}
+    failure_workflow: str | None = None
+    failure_workflow_version: Int | None = None
+    schema_version: IntOrDefault = 2
+    restartable: bool = True
+    timeout_seconds: Long = 0
+    timeout_policy: Literal["ALERT_ONLY", "TIME_OUT_WF"] = "ALERT_ONLY"
+    owner_email: str | None = None
+    workflow_status_listener_enabled: bool = False
+    workflow_status_listener_sink: str | None = None
+    rate_limit_config: JsonObject | None = None
+    input_schema: JsonObject | None = None
+    output_schema: JsonObject | None = None
+    enforce_schema: bool = True
+    metadata: JsonObject = {}
+    cache_config: JsonObject | None = None
+    masked_fields: list[str] = []
+
+
+class Snapshot(msgspec.Struct, omit_defaults=True):
+    """A definition as one run sees it: every task has its TaskDef, and children have their versions.
+
+    A definition that arrived as task data is not trusted: it reads neither secrets nor the environment,
+    except in the registered TaskDefs of the references in `trusted_task_defs`.
+    """
+
+    definition: WorkflowDef
+    trusted: bool
+    trusted_task_defs: list[str] = []
+
+
+def walk(tasks: list[WorkflowTask], path: str = "tasks") -> Iterator[tuple[str, WorkflowTask]]:
+    """Every task of a tree, depth first, with its path."""
+    for index, task in enumerate(tasks):
+        here = f"{path}[{index}]"
+        yield here, task
+        for name, nested in task.task_lists():
+            yield from walk(nested, f"{here}.{name}")

@@ -1,0 +1,65 @@
+"""Errors that a caller can act on. Anything else that is raised is a fault in Podium."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Violation(NamedTuple):
+    path: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message}" if self.path else self.message
+
+
+class PodiumError(Exception):
+    pass
+
+
+class Invalid(PodiumError):
+    """The request is wrong, at each of these places."""
+
+    def __init__(self, violations: Sequence[Violation]) -> None:
+        super().__init__("; ".join(map(str, violations)))
+        self.violations = violations
+
+    @classmethod
+    def at(cls, path: str, message: str) -> "Invalid":
+        return cls([Violation(path, message)])
+
+
+class NotFound(PodiumError):
+    pass
+
+
+class Conflict(PodiumError):
+    """The request is well formed, but the present state does not allow it."""
+
+
+class TooLarge(PodiumError):
+    pass
+
+
+class Full(PodiumError):
+    """A bounded queue has no room. The request may succeed later."""
+
+
+class Unavailable(PodiumError):
+    """A passing fault. The request may or may not have taken effect, and can be sent again."""
+
+
+class CannotStart(PodiumError):
+    """The server cannot run with these settings or on this database."""
+
+
+def no_such_workflow(workflow_id: str) -> NotFound:
+    return NotFound(f"No such workflow found by id: {workflow_id}")
+
+
+def no_such_task(task_id: str) -> NotFound:
+    return NotFound(f"No such task found by id: {task_id}")
+
+
+def no_such_definition(name: str, version: int | None) -> NotFound:
+    which = "" if version is None else f", version: {version}"
+    return NotFound(f"No such workflow defined. name: {name}{which}. Register it under /api/metadata/workflow.")

@@ -1,0 +1,29 @@
+"""The payloads of jobs. They are stored, so they hold secret references and never secrets."""
+
+import msgspec
+
+from podium_engine.model.payload import JsonObject
+from podium_engine.model.scripts import Script
+from podium_engine.model.secret_use import SecretUse
+
+JOB_LEASE_MS = 15_000
+
+
+class ScriptCall(msgspec.Struct, frozen=True, omit_defaults=True):
+    key: str
+    script: Script
+    secret_uses: list[SecretUse] = []
+    # Set when the source is itself a member of the input, and so may hold secret references.
+    source_member: str | None = None
+    is_function_body: bool = False
+
+
+class HttpCall(msgspec.Struct, frozen=True):
+    input: JsonObject
+    secret_uses: list[SecretUse]
+
+
+class Publication(msgspec.Struct, frozen=True):
+    sink: str
+    body: JsonObject
+    secret_uses: list[SecretUse]

@@ -1,0 +1,48 @@
+"""How the decider asks for stored data without doing I/O.
+
+It works on the part of a run that has been loaded. When it needs more it raises `Missing`; the commit loop
+loads that, for every run of the batch at once, and decides again from the start.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from podium_engine.model.records import Execution, Task
+
+NeedKind: TypeAlias = Literal[
+    "task",  # (task id)
+    "newest",  # (ref): the newest record of a reference
+    "since",  # (ref, seq): the records of a reference after a given one
+    "open",
+    "unsuccessful",
+    "all",
+    "input",
+    "mailbox",
+    "kept",  # (kind)
+    "receipt",  # (key)
+    "polled_domains",  # (task type)
+    "workflow_def",  # (name, version or None)
+    "task_def",  # (name)
+]
+
+
+class Need(NamedTuple):
+    kind: NeedKind
+    key: tuple[Any, ...] = ()
+
+
+class Missing(Exception):
+    def __init__(self, needs: Iterable[Need]) -> None:
+        self.needs = list(needs)
+
+
+@dataclass(slots=True)
+class Loaded:
+    """The part of a run that has been read in this transaction, as it was read."""
+
+    execution: Execution
+    is_new: bool = False
+    tasks: dict[str, Task] = field(default_factory=dict)
+    # The needs that have been met. Those that are not for tasks have their rows here.
+    met: dict[Need, list[Any]] = field(default_factory=dict)

@@ -1,0 +1,48 @@
+"""The decider's bookkeeping for one run, stored with it so that no step has to read the run's history.
+
+All of it but the mail counts can be rebuilt from the run's records, and is when the run is reopened.
+"""
+
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from podium_engine.model.scripts import ScriptResult
+
+# begin: map the first task. start: run a system task. settle: act on a finished record.
+# check: decide whether a loop goes on. enter: map the first task of a loop's pass.
+Action: TypeAlias = Literal["begin", "start", "settle", "check", "enter"]
+
+
+class OpenJoin(msgspec.Struct, array_like=True):
+    ref: str
+    # A countdown to the next look at the joined tasks. It may run out early, never late.
+    waiting: int = 0
+
+
+class OpenLoop(msgspec.Struct, array_like=True):
+    # Records of the current pass whose outcome has not been acted on.
+    unsettled: int = 0
+    failure: str | None = None
+
+
+class Progress(msgspec.Struct, omit_defaults=True):
+    last_seq: int = 0
+    last_task_id: str | None = None
+    # Records whose outcome has not been acted on. The run completes when there is none.
+    unsettled: int = 0
+    # What is left to decide, in order. It outlives a command only in a pause or a suspended decision.
+    agenda: list[tuple[Action, str]] = []
+    # By the id of their record.
+    joins: dict[str, OpenJoin] = {}
+    loops: dict[str, OpenLoop] = {}
+    skipped: list[str] = []
+    has_failures: bool = False
+    has_dynamic_fork: bool = False
+    # The job whose scripts the decision waits for, and the answers that it has not used yet.
+    script_job_id: str | None = None
+    answers: dict[str, ScriptResult] = {}
+    # When the oldest early reply expires, if any is kept.
+    reply_expires_at: int | None = None
+    unpulled_messages: int = 0
+    last_kept_position: int = 0

@@ -1,0 +1,207 @@
+"""What is stored about a run. Each class here has a table with the same fields, in the same order.
+
+Times are epoch milliseconds, with 0 for "not yet". Payloads are JSON text.
+"""
+
+import re
+from typing import Final, Literal, NamedTuple, TypeAlias
+
+import msgspec
+
+from podium_engine.model.statuses import OPEN_TASK, OPEN_WORKFLOW, TaskStatus, WorkflowStatus
+
+# Stands for a payload that was not loaded, and in a write for one that has not changed.
+UNREAD: Final = ""
+
+# Queues that hold system tasks under a limit. No name may contain this character.
+ADMISSION_PREFIX: Final = "\x01"
+
+_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def is_id(text: str) -> bool:
+    return _ID.fullmatch(text) is not None
+
+
+def queue_name(task_type: str, domain: str | None) -> str:
+    return f"{domain}:{task_type}" if domain else task_type
+
+
+class Execution(msgspec.Struct):
+    id: str
+    name: str
+    version: int
+    snapshot_hash: str
+    status: WorkflowStatus = "RUNNING"
+    priority: int = 0
+    correlation_id: str | None = None
+    parent_id: str | None = None
+    parent_task_id: str | None = None
+    # The generation of the parent's task that this run answers to.
+    parent_generation: int = 0
+    generation: int = 0
+    created_at: int = 0
+    updated_at: int = 0
+    retried_at: int = 0
+    ended_at: int = 0
+    wake_at: int | None = None
+    reason: str | None = None
+    failed_task_id: str | None = None
+    created_by: str | None = None
+    event: str | None = None
+    task_to_domain: str = "{}"
+    # [[reference, task name], ...] of the attempts that failed, gathered when the run ends.
+    failures: str = "[]"
+    progress: str = "{}"
+    variables: str = "{}"
+    input: str = "{}"
+    output: str = "{}"
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN_WORKFLOW
+
+
+class RunHeader(NamedTuple):
+    """The columns of an execution that a claim reads, without its lock."""
+
+    name: str
+    priority: int
+    correlation_id: str | None
+    snapshot_hash: str
+
+
+class Task(msgspec.Struct):
+    """One attempt at one task."""
+
+    id: str
+    execution_id: str
+    ref: str
+    # The type in the definition. `task_type` is what clients see: for a worker's task, its queue.
+    kind: str
+    task_type: str
+    def_name: str
+    status: TaskStatus = "SCHEDULED"
+    seq: int = 0
+    # The loop that this record is a pass of, that pass, and "__<pass>" for each enclosing loop.
+    loop_id: str | None = None
+    iteration: int = 0
+    suffix: str = ""
+    # For a DO_WHILE, the number of passes begun.
+    passes: int = 0
+    # The record that led to this one. A rerun discards along these links.
+    after_id: str | None = None
+    # The JOIN that waits for this child of a dynamic fork.
+    join_ref: str | None = None
+    retry_count: int = 0
+    retried_id: str | None = None
+    retried: bool = False
+    # Whether the decider has acted on this record's outcome.
+    executed: bool = False
+    # Whether its successor has been mapped, by this attempt or by one before a reopening.
+    continued: bool = False
+    generation: int = 0
+    first_scheduled_at: int = 0
+    scheduled_at: int = 0
+    # When a scheduled task may begin, or a timed WAIT ends. A system task's is cleared once acted on.
+    due_at: int = 0
+    started_at: int = 0
+    updated_at: int = 0
+    ended_at: int = 0
+    delay_seconds: int = 0
+    callback_seconds: int = 0
+    poll_count: int = 0
+    worker_id: str | None = None
+    domain: str | None = None
+    reason: str | None = None
+    child_id: str | None = None
+    job_id: str | None = None
+    # A Snapshot for a task that a dynamic fork made, and a TaskDef for a name chosen at run time.
+    fragment: str | None = None
+    definition: str | None = None
+    # Where the definition's author put secret references in `input`.
+    secret_uses: str | None = None
+    input: str = "{}"
+    output: str = "{}"
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN_TASK
+
+    @property
+    def name(self) -> str:
+        """The reference as clients see it."""
+        return self.ref + self.suffix
+
+    def without_payloads(self) -> "Task":
+        return msgspec.structs.replace(self, input=UNREAD, output=UNREAD)
+
+
+class OpenTask(NamedTuple):
+    """A task's row in the queue. It stays until the task ends, and only the holder of the task writes it."""
+
+    task_id: str
+    execution_id: str
+    queue: str | None
+    # Negated priority, so that one ascending index gives the order of hand-out.
+    rank: int
+    # Set only while the task can be claimed.
+    ready_at: int | None
+    wake_at: int | None
+    # The name whose concurrency limit this task counts against right now.
+    holds_slot_of: str | None
+
+
+JobKind: TypeAlias = Literal["scripts", "http", "publish"]
+
+
+class Job(NamedTuple):
+    """Work that happens outside any transaction. Rows of the kind "publish" are the outbox."""
+
+    id: str
+    execution_id: str
+    task_id: str | None
+    kind: JobKind
+    # When it may next be taken: the end of a lease, or of a back-off.
+    due_at: int
+    attempts: int
+    payload: str
+
+
+KeptKind: TypeAlias = Literal["reply", "message"]
+
+
+class Kept(NamedTuple):
+    """A reply that came before its task, or a message that no task has pulled yet."""
+
+    id: str
+    execution_id: str
+    kind: KeptKind
+    body: str
+    # Its place in line. Ids from different servers do not give the order of arrival.
+    position: int
+
+
+class LogLine(NamedTuple):
+    task_id: str
+    execution_id: str
+    created_at: int
+    text: str
+
+
+class Receipt(NamedTuple):
+    """Proof that a message has been dealt with."""
+
+    key: str
+    execution_id: str | None
+    received_at: int
+
+
+class DeadLetter(NamedTuple):
+    id: str
+    source: str
+    message_id: str
+    execution_id: str | None
+    created_at: int
+    reason: str
+    body: str

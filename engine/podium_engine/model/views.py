@@ -1,0 +1,91 @@
+"""The response bodies of Conductor's protocol. Null fields are left out; payloads are passed through as text."""
+
+from typing import Annotated, TypeAlias
+
+import msgspec
+
+from podium_engine.model.statuses import TaskStatus, WorkflowStatus
+
+RawObject: TypeAlias = Annotated[msgspec.Raw, msgspec.Meta(extra_json_schema={"type": "object"})]
+
+
+class View(msgspec.Struct, rename="camel", omit_defaults=True):
+    pass
+
+
+class TaskView(View, kw_only=True):
+    task_id: str
+    task_type: str
+    task_def_name: str
+    reference_task_name: str
+    status: TaskStatus
+    input_data: RawObject
+    output_data: RawObject
+    workflow_instance_id: str
+    workflow_type: str
+    workflow_priority: int
+    seq: int
+    iteration: int
+    loop_over_task: bool
+    poll_count: int
+    retry_count: int
+    retried: bool
+    executed: bool
+    scheduled_time: int
+    start_time: int
+    first_start_time: int
+    update_time: int
+    end_time: int
+    queue_wait_time: int
+    start_delay_in_seconds: int
+    callback_after_seconds: int
+    callback_from_worker: bool
+    response_timeout_seconds: int
+    rate_limit_per_frequency: int
+    rate_limit_frequency_in_seconds: int
+    subworkflow_changed: bool
+    workflow_task: RawObject
+    task_definition: RawObject
+    correlation_id: str | None = None
+    retried_task_id: str | None = None
+    worker_id: str | None = None
+    domain: str | None = None
+    reason_for_incompletion: str | None = None
+    sub_workflow_id: str | None = None
+    runtime_metadata: dict[str, str] | None = None
+
+
+class WorkflowView(View, kw_only=True):
+    workflow_id: str
+    workflow_name: str
+    workflow_version: int
+    status: WorkflowStatus
+    priority: int
+    input: RawObject
+    output: RawObject
+    variables: RawObject
+    task_to_domain: RawObject
+    tasks: list[TaskView]
+    workflow_definition: RawObject
+    create_time: int
+    start_time: int
+    update_time: int
+    end_time: int
+    last_retried_time: int
+    failed_reference_task_names: list[str]
+    failed_task_names: list[str]
+    history: list[RawObject]
+    rate_limited: bool
+    owner_app: str
+    correlation_id: str | None = None
+    created_by: str | None = None
+    event: str | None = None
+    parent_workflow_id: str | None = None
+    parent_workflow_task_id: str | None = None
+    reason_for_incompletion: str | None = None
+
+
+class LogView(View):
+    log: str
+    task_id: str
+    created_time: int

@@ -1,0 +1,192 @@
+"""What registration refuses. It is what Conductor refuses and no more, but for names that cannot be stored."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from podium_engine.expressions import expression_problem, find_expressions, java_text
+from podium_engine.model.definitions import TaskDef, WorkflowDef, WorkflowTask, walk
+from podium_engine.model.errors import Violation
+from podium_engine.model.requests import StartWorkflowRequest
+from podium_engine.model.wire import name_problem
+from podium_engine.plan.waits import duration_seconds, until_ms
+
+TERMINATION_STATUSES = ("COMPLETED", "FAILED", "TERMINATED")
+
+Problems = Iterator[tuple[str, str]]
+
+
+def check_name(path: str, name: str | None, *, required: bool = True) -> Iterator[Violation]:
+    if required and not (name and name.strip()):
+        yield Violation(path, "is required, and cannot be empty")
+    elif problem := name_problem(name or ""):
+        yield Violation(path, problem)
+
+
+def check_task_def(definition: TaskDef) -> Iterator[Violation]:
+    yield from check_name("name", definition.name)
+    for path, value, least in (
+        ("retryCount", definition.retry_count, 0),
+        ("backoffScaleFactor", definition.backoff_scale_factor, 1),
+        ("maxRetryDelaySeconds", definition.max_retry_delay_seconds, 0),
+        ("backoffJitterMs", definition.backoff_jitter_ms, 0),
+        ("totalTimeoutSeconds", definition.total_timeout_seconds, 0),
+        ("responseTimeoutSeconds", definition.response_timeout_seconds, 1),
+        ("pollTimeoutSeconds", definition.poll_timeout_seconds or 0, 0),
+    ):
+        if value < least:
+            yield Violation(path, f"is {value}, but must be at least {least}")
+    if 0 < definition.timeout_seconds < definition.response_timeout_seconds:
+        yield Violation(
+            "responseTimeoutSeconds",
+            f"is {definition.response_timeout_seconds} (3600 if not set), "
+            f"but cannot be more than timeoutSeconds, which is {definition.timeout_seconds}",
+        )
+    if 0 < definition.total_timeout_seconds < definition.timeout_seconds:
+        yield Violation(
+            "timeoutSeconds",
+            f"is {definition.timeout_seconds}, "
+            f"but cannot be more than totalTimeoutSeconds, which is {definition.total_timeout_seconds}",
+        )
+
+
+def check_start(request: StartWorkflowRequest) -> Iterator[Violation]:
+    yield from check_name("name", request.name, required=request.workflow_def is None)
+    yield from check_name("correlationId", request.correlation_id, required=False)
+    for task_type, domains in request.task_to_domain.items():
+        for domain in domains.split(","):
+            yield from check_name(f"taskToDomain.{task_type}", domain, required=False)
+    if not 0 <= request.priority <= 99:
+        yield Violation("priority", f"is {request.priority}, but must be from 0 to 99")
+    if request.external_input_payload_storage_path:
+        yield Violation("externalInputPayloadStoragePath", "is not supported; send the input itself")
+
+
+def check_structure(definition: WorkflowDef) -> Iterator[Violation]:
+    """What any definition must satisfy in order to run, including one that arrives as task data."""
+    yield from check_name("name", definition.name)
+    if not definition.tasks:
+        yield Violation("tasks", "needs at least one task")
+    yield from check_references(definition.tasks)
+
+
+def check_references(tasks: list[WorkflowTask], path: str = "tasks") -> Iterator[Violation]:
+    seen: dict[str, str] = {}
+    for here, task in walk(tasks, path):
+        ref = task.task_reference_name
+        yield from check_name(f"{here}.name", task.name, required=False)
+        yield from check_name(f"{here}.type", task.type)
+        yield from check_name(f"{here}.taskReferenceName", ref)
+        if ref and seen.setdefault(ref, here) != here:
+            yield Violation(f"{here}.taskReferenceName", f"{ref!r} is already the reference of {seen[ref]}")
+
+
+def check_workflow_def(definition: WorkflowDef, task_defs: Mapping[str, TaskDef | None]) -> Iterator[Violation]:
+    yield from check_structure(definition)
+    if definition.schema_version != 2:
+        yield Violation("schemaVersion", f"is {definition.schema_version}, but only 2 is supported")
+    for path, task in checked_tasks(definition):
+        if not task.name:
+            yield Violation(f"{path}.name", "is required, and cannot be empty")
+        if task.start_delay < 0:
+            yield Violation(f"{path}.startDelay", f"is {task.start_delay}, but cannot be negative")
+        if rule := _RULES.get(task.type):
+            task_def = task.task_definition or task_defs.get(task.name) or TaskDef()
+            yield from (Violation(f"{path}.{field}", message) for field, message in rule(task, task_def))
+    refs = {task.task_reference_name for _, task in walk(definition.tasks)}
+    for index, task in enumerate(definition.tasks):
+        for location, text in find_expressions(task.input_parameters):
+            if (problem := expression_problem(text, refs)) and problem[1]:
+                yield Violation(f"tasks[{index}].inputParameters{location}", problem[0])
+
+
+def checked_tasks(definition: WorkflowDef) -> list[tuple[str, WorkflowTask]]:
+    """Conductor does not look inside loops, so a mistake there shows only when the task is reached."""
+    tasks = list(walk(definition.tasks))
+    in_loops = {id(inner) for _, task in tasks if task.type == "DO_WHILE" for _, inner in walk(task.loop_over)}
+    return [(path, task) for path, task in tasks if id(task) not in in_loops]
+
+
+def scripts_to_parse(definition: WorkflowDef) -> Iterator[tuple[str, str]]:
+    """The JavaScript that must parse at registration, with its path."""
+    for path, task in checked_tasks(definition):
+        if task.type == "SWITCH" and task.evaluator_type == "javascript" and task.expression:
+            yield f"{path}.expression", task.expression
+        elif task.type == "DECISION" and task.case_expression:
+            yield f"{path}.caseExpression", task.case_expression
+
+
+def _needs(task: WorkflowTask, **fields: object) -> Problems:
+    for field, value in fields.items():
+        if value is None or value == [] or value == {}:
+            yield field, f"is required in a {task.type} task"
+
+
+def _switch(task: WorkflowTask, _: TaskDef) -> Problems:
+    return _needs(
+        task, evaluatorType=task.evaluator_type, expression=task.expression, decisionCases=task.decision_cases
+    )
+
+
+def _decision(task: WorkflowTask, _: TaskDef) -> Problems:
+    if task.case_value_param is None and task.case_expression is None:
+        yield "caseValueParam", "or caseExpression is required in a DECISION task"
+    yield from _needs(task, decisionCases=task.decision_cases)
+
+
+def _dynamic_fork(task: WorkflowTask, _: TaskDef) -> Problems:
+    if "forkTaskInputs" in task.input_parameters:
+        return
+    tasks, inputs = task.dynamic_fork_tasks_param, task.dynamic_fork_tasks_input_param_name
+    if task.dynamic_fork_join_tasks_param is None:
+        yield from _needs(task, dynamicForkTasksParam=tasks, dynamicForkTasksInputParamName=inputs)
+    elif tasks is not None or inputs is not None:
+        yield "dynamicForkJoinTasksParam", "cannot be mixed with dynamicForkTasksParam and its input"
+
+
+def _terminate(task: WorkflowTask, _: TaskDef) -> Problems:
+    if task.optional:
+        yield "optional", "cannot be set in a TERMINATE task"
+    if task.input_parameters.get("terminationStatus") not in TERMINATION_STATUSES:
+        yield "inputParameters.terminationStatus", f"must be one of {', '.join(TERMINATION_STATUSES)}"
+
+
+def _wait(task: WorkflowTask, _: TaskDef) -> Problems:
+    given = {
+        key: text
+        for key in ("duration", "until")
+        if task.input_parameters.get(key) is not None and (text := java_text(task.input_parameters[key])).strip()
+    }
+    if len(given) == 2:
+        yield "inputParameters", "has both duration and until; keep one"
+    for key, text in given.items():
+        try:
+            if not text.startswith("${"):
+                (duration_seconds if key == "duration" else until_ms)(text)
+        except ValueError as error:
+            yield f"inputParameters.{key}", str(error)
+
+
+def _http(task: WorkflowTask, task_def: TaskDef) -> Problems:
+    has_request = task.input_parameters.keys() & {"http_request", "uri", "method"}
+    if not has_request and "http_request" not in task_def.input_template:
+        yield "inputParameters", "needs http_request, or uri and method, in an HTTP task"
+
+
+def _jq(task: WorkflowTask, task_def: TaskDef) -> Problems:
+    if "queryExpression" not in task.input_parameters | task_def.input_template:
+        yield "inputParameters.queryExpression", "is required in a JSON_JQ_TRANSFORM task"
+
+
+_RULES: dict[str, Callable[[WorkflowTask, TaskDef], Problems]] = {
+    "SWITCH": _switch,
+    "DECISION": _decision,
+    "FORK_JOIN": lambda task, _: _needs(task, forkTasks=task.fork_tasks),
+    "FORK_JOIN_DYNAMIC": _dynamic_fork,
+    "DO_WHILE": lambda task, _: _needs(task, loopCondition=task.loop_condition, loopOver=task.loop_over),
+    "DYNAMIC": lambda task, _: _needs(task, dynamicTaskNameParam=task.dynamic_task_name_param),
+    "SUB_WORKFLOW": lambda task, _: _needs(task, subWorkflowParam=task.sub_workflow_param),
+    "EVENT": lambda task, _: _needs(task, sink=task.sink),
+    "TERMINATE": _terminate,
+    "WAIT": _wait,
+    "HTTP": _http,
+    "JSON_JQ_TRANSFORM": _jq,
+}
