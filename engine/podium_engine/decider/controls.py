@@ -1,0 +1,58 @@
+"""What an operator can do to an open run: pause, resume, terminate, skip a task."""
+
+from podium_engine.decider import timers
+from podium_engine.decider.ending import end, report_to_parent
+from podium_engine.decider.records import Place, conclude, draft
+from podium_engine.decider.run import Run
+from podium_engine.model.commands import Pause, Resume, Skip, Terminate
+from podium_engine.model.errors import Conflict, Invalid
+from podium_engine.model.payload import size_problem, storable, to_text
+
+
+def pause(run: Run, _: Pause) -> None:
+    if not run.execution.is_open:
+        raise Conflict(f"Workflow {run.execution.id} has ended as {run.execution.status}, so it cannot be paused.")
+    run.execution.status = "PAUSED"
+
+
+def resume(run: Run, _: Resume) -> None:
+    execution = run.execution
+    if execution.status != "PAUSED":
+        raise Conflict(f"Workflow {execution.id} is {execution.status}, not PAUSED, so it cannot be resumed.")
+    execution.status, execution.retried_at = "RUNNING", run.now
+    for task in run.open_tasks():
+        timers.review(run, task)
+    # Results that came during the pause are acted on in the order of their records.
+    seq_of = {task.id: task.seq for task in run.all_tasks()} if run.progress.agenda else {}
+    run.progress.agenda.sort(key=lambda item: seq_of.get(item[1], 0) if item[0] == "settle" else 0)
+
+
+def terminate(run: Run, command: Terminate) -> None:
+    execution = run.execution
+    if execution.status == "COMPLETED":
+        raise Conflict(f"Cannot terminate a COMPLETED workflow: {execution.id}.")
+    if execution.is_open:
+        end(run, "TERMINATED", command.reason, on_request=True)
+    elif execution.status != "TERMINATED":
+        execution.status, execution.reason = "TERMINATED", command.reason and storable(command.reason)
+        report_to_parent(run)
+
+
+def skip(run: Run, command: Skip) -> None:
+    execution, step = run.execution, run.plan.steps.get(command.ref)
+    if execution.status != "RUNNING":
+        raise Conflict(f"Workflow {execution.id} is {execution.status}; tasks can be skipped only while RUNNING.")
+    if step is None:
+        raise Invalid.at("taskReferenceName", f"the definition has no task with the reference {command.ref!r}")
+    if run.newest(command.ref):
+        raise Conflict(f"The task {command.ref} has already been scheduled, so it cannot be skipped.")
+    task = draft(run, step, Place())
+    task.task_type, task.executed = step.task.name, True
+    task.input, task.output = to_text(command.request.task_input), to_text(command.request.task_output)
+    if problem := size_problem(command.request.task_output, task.output):
+        raise Invalid.at("taskOutput", problem)
+    conclude(run, task, "SKIPPED")
+    run.add(task)
+    run.progress.skipped += [step.ref, *step.inner_refs]
+    for join in run.progress.joins.values():
+        join.waiting = 0

@@ -1,0 +1,74 @@
+"""When a task becomes claimable or times out. Its queue row is derived from this, and checked against it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from podium_engine.decider.records import is_polled
+from podium_engine.model.definitions import TaskDef
+from podium_engine.model.records import ADMISSION_PREFIX, OpenTask, Task, queue_name
+from podium_engine.plan.steps import Step
+
+# Timeouts may be any 64-bit number of seconds, but a stored time has to fit in 64 bits of milliseconds.
+END_OF_TIME = 2**62
+
+_LIMITABLE_SYSTEM_TYPES = ("HTTP", "SUB_WORKFLOW", "START_WORKFLOW")
+
+
+class Deadline(NamedTuple):
+    at: int
+    setting: str
+    seconds: int
+
+
+def later(moment: int, seconds: int) -> int:
+    return min(moment + max(seconds, 0) * 1000, END_OF_TIME)
+
+
+def deadlines(task: Task, step: Step) -> Iterator[Deadline]:
+    """The timeouts of an open task that would have an effect, in the order in which they are checked."""
+    definition, polled = step.definition, is_polled(task)
+    if definition.timeout_policy != "ALERT_ONLY":
+        if (seconds := definition.total_timeout_seconds) > 0:
+            yield Deadline(later(task.first_scheduled_at, seconds), "totalTimeoutSeconds", seconds)
+        started_at = task.started_at if polled else task.scheduled_at
+        if (seconds := definition.timeout_seconds) > 0 and started_at:
+            yield Deadline(later(started_at, task.delay_seconds + seconds), "timeoutSeconds", seconds)
+        if (seconds := definition.poll_timeout_seconds or 0) > 0 and polled and task.status == "SCHEDULED":
+            yield Deadline(later(task.due_at, seconds), "pollTimeoutSeconds", seconds)
+    seconds = definition.response_timeout_seconds
+    someone_else_answers = task.kind in ("SUB_WORKFLOW", "JOIN") or step.task.async_complete or task.job_id
+    if seconds > 0 and task.status == "IN_PROGRESS" and not someone_else_answers:
+        yield Deadline(later(task.updated_at, task.callback_seconds + seconds), "responseTimeoutSeconds", seconds)
+
+
+def is_limited(definition: TaskDef) -> bool:
+    return definition.limits_concurrency or definition.limits_rate
+
+
+def queue_of(task: Task, step: Step) -> str | None:
+    """A system task under a limit queues too, and starts when a claim admits it."""
+    if is_polled(task):
+        return queue_name(task.task_type, task.domain)
+    if task.kind in _LIMITABLE_SYSTEM_TYPES and is_limited(step.definition):
+        return ADMISSION_PREFIX + task.def_name
+    return None
+
+
+def queue_row(task: Task, step: Step, *, priority: int, paused: bool, now: int) -> OpenTask:
+    queue = queue_of(task, step)
+    queued = queue is not None and task.status == "SCHEDULED"
+    ready = queued and task.due_at <= now
+    # Timeouts are not checked during a pause; resuming works this row out again.
+    wake_times = [] if paused else [deadline.at for deadline in deadlines(task, step)]
+    if (queued and not ready) or (queue is None and task.due_at):
+        wake_times.append(task.due_at)
+    holds_slot = queue is not None and not queued and step.definition.limits_concurrency
+    return OpenTask(
+        task_id=task.id,
+        execution_id=task.execution_id,
+        queue=queue,
+        rank=-priority,
+        ready_at=max(task.due_at, task.scheduled_at) if ready else None,
+        wake_at=min(wake_times, default=None),
+        holds_slot_of=task.def_name if holds_slot else None,
+    )

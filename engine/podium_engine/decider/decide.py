@@ -1,0 +1,138 @@
+"""The decider's entry point: apply commands to one run, and say what must be written."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from podium_engine.decider import controls, family, recovery, replies, rerun, results, timers
+from podium_engine.decider.deadlines import queue_of, queue_row
+from podium_engine.decider.flow import advance
+from podium_engine.decider.operators import messages
+from podium_engine.decider.run import Run
+from podium_engine.decider.world import World
+from podium_engine.model import commands as c
+from podium_engine.model.changes import Changes
+from podium_engine.model.needs import Loaded, Missing
+from podium_engine.model.payload import to_text
+from podium_engine.model.records import UNREAD, Task
+from podium_engine.plan.steps import Plan
+
+
+class Decision(NamedTuple):
+    changes: Changes
+    # For each command, its result, or the exception that it raised and that left no trace of it.
+    answers: list[Any]
+
+
+def decide(
+    loaded: Loaded, plan: Plan, letters: Sequence[c.Letter], commands: Sequence[c.Command], world: World
+) -> Decision:
+    """Apply the mailbox and then the commands, each seeing the effect of those before it."""
+    failed: dict[int, Exception] = {}
+    while True:
+        run = Run(loaded, plan, world)
+        for letter in letters:
+            _apply(run, letter)
+        answers: list[Any] = []
+        for index, command in enumerate(commands):
+            try:
+                answers.append(failed[index] if index in failed else _apply(run, command))
+            except Missing:
+                raise
+            except Exception as error:
+                failed[index] = error
+                break
+        else:
+            return Decision(_changes(run), answers)
+
+
+def _apply(run: Run, command: c.Command) -> Any:
+    answer = _HANDLERS[type(command)](run, command)
+    advance(run)
+    return answer
+
+
+def _scripts_done(run: Run, command: c.ScriptsDone) -> None:
+    run.drop_job(command.job_id)
+    if run.progress.script_job_id == command.job_id:
+        run.progress.script_job_id = None
+        run.progress.answers |= command.answers
+
+
+def _admitted(run: Run, command: c.Admitted) -> None:
+    if run.execution.is_open:
+        run.progress.agenda.append(("start", command.task_id))
+
+
+_HANDLERS: dict[type[c.Command], Callable[[Run, Any], Any]] = {
+    c.Start: lambda run, _: run.execution.id,
+    c.Wake: timers.wake,
+    c.UpdateTask: results.update_task,
+    c.UpdateByRef: results.update_by_ref,
+    c.Release: results.release,
+    c.JobDone: results.job_done,
+    c.ResetCallbacks: results.reset_callbacks,
+    c.ScriptsDone: _scripts_done,
+    c.Admitted: _admitted,
+    c.Reply: replies.receive,
+    c.PushMessage: messages.push,
+    c.Pause: controls.pause,
+    c.Resume: controls.resume,
+    c.Terminate: controls.terminate,
+    c.Skip: controls.skip,
+    c.Retry: recovery.retry,
+    c.Restart: recovery.restart,
+    c.Rerun: rerun.rerun,
+    c.Amend: rerun.amend,
+    c.ChildEnded: family.child_ended,
+    c.ChildReopened: family.child_reopened,
+    c.CancelChild: family.cancel_child,
+    c.ReviveChild: family.revive_child,
+}
+
+
+def _changes(run: Run) -> Changes:
+    """Compare the working copy with what was loaded, so that no rule has to remember to save."""
+    changes, execution, before = run.changes, run.execution, run.loaded
+    for task in run.tasks.values():
+        _task_changes(run, task, before.tasks.get(task.id))
+    gone = [task for task in before.tasks.values() if task.id not in run.tasks]
+    changes.deleted_task_ids += [task.id for task in gone]
+    changes.closed_task_ids += [task.id for task in gone if task.is_open]
+    changes.logs = [line for line in changes.logs if line.task_id in run.tasks]
+
+    execution.progress = to_text(run.progress)
+    execution.wake_at = min(filter(None, (timers.run_deadline(run), run.progress.reply_expires_at)), default=None)
+    if before.is_new:
+        changes.snapshots.append((run.plan.hash, run.plan.text))
+        changes.executions.append(execution)
+    elif execution != before.execution:
+        execution.updated_at = run.now
+        _leave_out_unchanged(execution, before.execution, ("input", "variables", "output"))
+        changes.executions.append(execution)
+    return changes
+
+
+def _task_changes(run: Run, task: Task, before: Task | None) -> None:
+    changes, changed = run.changes, task != before
+    if task.is_open and (changed or task.id in run.reviewed):
+        paused = run.execution.status == "PAUSED"
+        row = queue_row(task, run.step(task), priority=run.execution.priority, paused=paused, now=run.now)
+        changes.open_tasks.append(row)
+        if row.queue and row.ready_at is not None:
+            changes.stirred_queues.append(row.queue)
+    elif before and before.is_open and not task.is_open:
+        changes.closed_task_ids.append(task.id)
+    if before and before.status == "IN_PROGRESS" and task.status != "IN_PROGRESS":
+        step = run.step(task)
+        if step.definition.limits_concurrency and (queue := queue_of(task, step)):
+            changes.stirred_queues.append(queue)
+    if changed:
+        if before:
+            _leave_out_unchanged(task, before, ("input", "output"))
+        changes.tasks.append(task)
+
+
+def _leave_out_unchanged(row: object, before: object, payloads: tuple[str, ...]) -> None:
+    for name in payloads:
+        if getattr(row, name) == getattr(before, name):
+            setattr(row, name, UNREAD)

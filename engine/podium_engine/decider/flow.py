@@ -1,0 +1,106 @@
+"""Working through a run's agenda until it waits, ends, or has used up its share of the transaction."""
+
+from podium_engine.decider import replies
+from podium_engine.decider.attempts import automatic_retry, may_retry
+from podium_engine.decider.deadlines import later, queue_of
+from podium_engine.decider.ending import complete, describe_failure, end
+from podium_engine.decider.operators import join, loop, operator_for, script, terminate
+from podium_engine.decider.operators.base import CannotMap, map_step
+from podium_engine.decider.records import Place, append, mark_executed
+from podium_engine.decider.run import Run
+from podium_engine.decider.scripts import NeedsScript
+from podium_engine.model.commands import Wake
+from podium_engine.model.progress import Action
+from podium_engine.model.records import Task
+from podium_engine.model.statuses import UNSUCCESSFUL_TASK, WORKFLOW_STATUS_AFTER
+from podium_engine.plan.steps import Step
+
+
+def advance(run: Run) -> None:
+    while run.execution.status == "RUNNING" and not run.progress.script_job_id and run.steps_left >= 0:
+        if run.progress.agenda:
+            _take_next(run)
+        # JOINs come last, as in Conductor, where they are polled after the instant tasks have run.
+        elif not (join.review_one(run) or replies.deliver_kept(run)):
+            if not run.progress.unsettled:
+                complete(run)
+            return
+
+
+def _take_next(run: Run) -> None:
+    run.steps_left -= 1
+    if run.steps_left < 0:
+        run.send(run.execution.id, Wake())
+        return
+    progress = run.progress
+    action, task_id = progress.agenda.pop(0)
+    try:
+        _perform(run, action, task_id)
+    except NeedsScript as needed:
+        calls = [needed.call, *script.calls_coming_up(run)]
+        progress.agenda.insert(0, (action, task_id))
+        progress.script_job_id = run.add_job("scripts", calls)
+    except CannotMap as error:
+        end(run, "FAILED", str(error))
+    else:
+        for key in run.answers_used:
+            progress.answers.pop(key, None)
+    run.answers_used.clear()
+
+
+def _perform(run: Run, action: Action, task_id: str) -> None:
+    if action == "begin":
+        append(run, map_step(run, run.plan.first, Place()))
+    elif (task := run.task(task_id)) and not task.executed:
+        _ACTIONS[action](run, task, run.step(task))
+
+
+def _start(run: Run, task: Task, step: Step) -> None:
+    if not task.is_open:
+        run.progress.agenda.append(("settle", task.id))
+        return
+    awaits_admission = task.status == "SCHEDULED" and queue_of(task, step)
+    if task.started_at or task.due_at > run.now or awaits_admission:
+        return
+    task.due_at = 0
+    operator_for(task.kind).start(run, task, step)
+    task.started_at = run.now
+
+
+def _settle(run: Run, task: Task, step: Step) -> None:
+    if task.is_open:
+        return
+    if task.status in UNSUCCESSFUL_TASK:
+        if may_retry(task, step):
+            _retry(run, task, step)
+            return
+        if step.task.optional:
+            task.status = "COMPLETED_WITH_ERRORS"
+        elif not step.task.permissive:
+            status = WORKFLOW_STATUS_AFTER[task.status]
+            end(run, status, describe_failure(task, status), failed_task=task)
+            return
+    if task.kind == "TERMINATE" and task.status == "COMPLETED":
+        terminate.end_run(run, task)
+        return
+    if not task.continued:
+        append(run, map_step(run, step.next, Place.after(task)))
+        task.continued = True
+    mark_executed(run, task)
+
+
+def _retry(run: Run, task: Task, step: Step) -> None:
+    total = step.definition.total_timeout_seconds
+    if total > 0 and later(task.first_scheduled_at, total) <= run.now:
+        reason = (
+            f"Task {task.id}/{task.def_name} exceeded total timeout of {total} seconds. "
+            "No further retries will be attempted."
+        )
+        end(run, WORKFLOW_STATUS_AFTER[task.status], reason, failed_task=task)
+        return
+    append(run, [automatic_retry(run, task, step)])
+    task.retried = True
+    mark_executed(run, task)
+
+
+_ACTIONS = {"start": _start, "settle": _settle, "check": loop.check, "enter": loop.enter}

@@ -1,0 +1,27 @@
+"""A loop's output has a key for each pass. While it runs, those are read off its body's records on demand."""
+
+from collections.abc import Iterable
+
+from podium_engine.decider.run import Run
+from podium_engine.model.payload import JsonObject, decode
+from podium_engine.model.records import Task
+
+
+def is_partial(task: Task) -> bool:
+    """Whether this is a loop whose stored output lacks its passes."""
+    return task.kind == "DO_WHILE" and task.status in ("IN_PROGRESS", "CANCELED", "TIMED_OUT")
+
+
+def with_passes(loop: Task, records: Iterable[Task]) -> JsonObject:
+    """`records` are in order, and include the loop's body. Children of a dynamic fork are left out."""
+    output: JsonObject = decode(loop.output)
+    for task in records:
+        if task.loop_id == loop.id and task.fragment == loop.fragment:
+            output.setdefault(str(task.iteration), {})[task.ref] = decode(task.output)
+    return output
+
+
+def output_of(run: Run, task: Task) -> JsonObject:
+    if is_partial(task):
+        return with_passes(task, run.since(run.step(task).inner_refs, task.seq))
+    return run.json(task.output)

@@ -1,0 +1,48 @@
+"""One module for each kind of task."""
+
+from podium_engine.decider.operators import (
+    dynamic_fork,
+    event,
+    fork,
+    http,
+    join,
+    loop,
+    messages,
+    script,
+    sub_workflow,
+    switch,
+    terminate,
+    variables,
+    wait,
+    worker,
+)
+from podium_engine.decider.operators.base import OPERATORS, Operator, operator_for
+
+__all__ = ["operator_for"]
+
+OPERATORS.update(
+    {
+        "": worker.Worker(),
+        "DYNAMIC": worker.Dynamic(),
+        "SWITCH": switch.Switch(),
+        "DECISION": switch.Decision(),
+        "FORK_JOIN": fork.Fork(),
+        "FORK_JOIN_DYNAMIC": dynamic_fork.DynamicFork(),
+        "JOIN": join.Join(),
+        "EXCLUSIVE_JOIN": join.ExclusiveJoin(),
+        "DO_WHILE": loop.Loop(),
+        "SUB_WORKFLOW": sub_workflow.SubWorkflow(),
+        "START_WORKFLOW": sub_workflow.StartWorkflow(),
+        "WAIT": wait.Wait(),
+        "HUMAN": Operator(),
+        "EVENT": event.Event(),
+        "HTTP": http.Http(),
+        "PULL_WORKFLOW_MESSAGES": messages.Pull(),
+        "INLINE": script.Inline(),
+        "LAMBDA": script.Lambda(),
+        "JSON_JQ_TRANSFORM": script.Jq(),
+        "NOOP": variables.Noop(),
+        "SET_VARIABLE": variables.SetVariable(),
+        "TERMINATE": terminate.Terminate(),
+    }
+)

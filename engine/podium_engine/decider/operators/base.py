@@ -1,0 +1,94 @@
+"""What every task type provides, and mapping a step to its records."""
+
+from podium_engine.decider.deadlines import later
+from podium_engine.decider.inputs import BadInput, resolve_parameters, set_input
+from podium_engine.decider.records import Place, append, conclude, draft, finish, mark_executed
+from podium_engine.decider.run import Run
+from podium_engine.model.payload import JsonObject
+from podium_engine.model.records import Task
+from podium_engine.plan.steps import Step
+
+
+class CannotMap(Exception):
+    """A step cannot be turned into records. The run fails, with this as its reason."""
+
+
+class Operator:
+    retriable = True
+    waits_to_retry = False
+    has_start_delay = False
+    uses_input_template = False
+    knows_task_id = True
+    # Whether its record is made together with those of the tasks inside it.
+    expands = False
+
+    def map(self, run: Run, step: Step, place: Place) -> list[Task]:
+        """Draft the step's records. This changes nothing, so none of them sees another in its input."""
+        task = self.draft(run, step, place)
+        if self.has_start_delay:
+            task.delay_seconds = task.callback_seconds = max(step.task.start_delay, 0)
+            task.due_at = later(run.now, task.delay_seconds)
+        try:
+            set_input(run, task, self.input(run, step, task))
+        except BadInput as error:
+            conclude(run, task, "FAILED_WITH_TERMINAL_ERROR", str(error))
+        return [task]
+
+    def draft(self, run: Run, step: Step, place: Place) -> Task:
+        return draft(run, step, place)
+
+    def input(self, run: Run, step: Step, task: Task) -> JsonObject:
+        task_id = task.id if self.knows_task_id else None
+        return resolve_parameters(run, step, task_id, with_template=self.uses_input_template)
+
+    def start(self, run: Run, task: Task, step: Step) -> None:
+        """Begin a system task that is in the run and due. By default it waits to be updated."""
+        task.status = "IN_PROGRESS"
+
+
+class Container(Operator):
+    """A SWITCH or a fork: finished as soon as the first records inside it are drafted."""
+
+    retriable = False
+    knows_task_id = False
+    expands = True
+
+    def expand(self, run: Run, step: Step, task: Task, values: JsonObject) -> list[Task] | None:
+        """Conclude `task` and draft what is inside it. None means that its successor runs next instead."""
+        raise NotImplementedError
+
+    def map(self, run: Run, step: Step, place: Place) -> list[Task]:
+        task = self.draft(run, step, place)
+        inside = self._expand(run, step, task)
+        task.executed = task.continued = inside is not None
+        return [task, *(inside or ())]
+
+    def start(self, run: Run, task: Task, step: Step) -> None:
+        """Only a retry or a rerun leaves a container waiting to start."""
+        inside = self._expand(run, step, task)
+        if inside is None:
+            finish(run, task, task.status, reason=task.reason)
+        else:
+            append(run, inside)
+            task.continued = True
+            mark_executed(run, task)
+
+    def _expand(self, run: Run, step: Step, task: Task) -> list[Task] | None:
+        try:
+            return self.expand(run, step, task, run.json(task.input) or self.input(run, step, task))
+        except BadInput as error:
+            raise CannotMap(f"Task {task.name}: {error}") from None
+
+
+# Filled by the package, which knows every operator. The entry for "" serves types that have none.
+OPERATORS: dict[str, Operator] = {}
+
+
+def operator_for(task_type: str) -> Operator:
+    return OPERATORS.get(task_type) or OPERATORS[""]
+
+
+def map_step(run: Run, step: Step | None, place: Place) -> list[Task]:
+    while step and not place.fragment and step.ref in run.progress.skipped:
+        step = step.next
+    return operator_for(step.task.type).map(run, step, place) if step else []

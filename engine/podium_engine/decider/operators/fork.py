@@ -1,0 +1,30 @@
+"""FORK_JOIN. Its record, the first task of each branch and the JOIN are made together."""
+
+from podium_engine.decider.inputs import set_input
+from podium_engine.decider.operators.base import CannotMap, Container, map_step
+from podium_engine.decider.records import Place, conclude, draft
+from podium_engine.decider.run import Run
+from podium_engine.model.payload import JsonObject
+from podium_engine.model.records import Task
+from podium_engine.plan.steps import Step
+
+
+class Fork(Container):
+    def draft(self, run: Run, step: Step, place: Place) -> Task:
+        task = draft(run, step, place)
+        task.task_type = task.def_name = "FORK"
+        return task
+
+    def expand(self, run: Run, step: Step, task: Task, values: JsonObject) -> list[Task]:
+        join, place = map_join(run, step, task), Place.after(task)
+        branches = [record for first in step.branches for record in map_step(run, first, place)]
+        set_input(run, task, values)
+        conclude(run, task, "COMPLETED")
+        return branches + join
+
+
+def map_join(run: Run, step: Step, fork: Task) -> list[Task]:
+    # A fork that ends a branch of another fork leaves the joining to that one's JOIN.
+    if not step.ends_branch and not (step.next and step.next.task.type == "JOIN"):
+        raise CannotMap(f"Fork task definition is not followed by a join task. Add a JOIN after {step.ref}.")
+    return map_step(run, step.next, Place.after(fork))

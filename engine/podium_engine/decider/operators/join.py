@@ -1,0 +1,94 @@
+"""JOIN and EXCLUSIVE_JOIN. A join looks at its tasks when it opens and when its countdown runs out."""
+
+from podium_engine.decider.loop_output import output_of
+from podium_engine.decider.operators.base import Operator, operator_for
+from podium_engine.decider.records import Place, draft, finish
+from podium_engine.decider.run import Run
+from podium_engine.model.payload import JsonObject, to_text
+from podium_engine.model.progress import OpenJoin
+from podium_engine.model.records import Task
+from podium_engine.model.statuses import UNSUCCESSFUL_TASK
+from podium_engine.plan.steps import Step
+
+
+class Join(Operator):
+    retriable = False
+
+    def draft(self, run: Run, step: Step, place: Place) -> Task:
+        task = draft(run, step, place)
+        task.def_name, task.status = task.kind, "IN_PROGRESS"
+        return task
+
+    def input(self, run: Run, step: Step, task: Task) -> JsonObject:
+        return {"joinOn": step.task.join_on}
+
+    def start(self, run: Run, task: Task, step: Step) -> None:
+        task.status = "IN_PROGRESS"
+        run.progress.joins[task.id] = OpenJoin(task.ref)
+
+    def review(self, run: Run, task: Task) -> int:
+        """Finish the join if it can be. If not, say how many more outcomes it needs at the least."""
+        records = _joined(run, task, "joinOn")
+        # A task inside a skipped one will never have a record.
+        if waiting := sum(
+            not (each.executed if each else ref in run.progress.skipped) for ref, each in records.items()
+        ):
+            return waiting
+        joined = [each for each in records.values() if each]
+        # The outputs have each passed the size limit; their sum may exceed it, as in Conductor.
+        task.output = to_text({each.name: output_of(run, each) for each in joined if each.output != "{}"})
+        if failed := [each for each in joined if each.status in UNSUCCESSFUL_TASK]:
+            all_cancelled = all(each.status == "CANCELED" for each in failed)
+            reason = " ".join(each.reason for each in failed if each.reason)
+            finish(run, task, "CANCELED" if all_cancelled else "FAILED", reason=reason)
+        elif spared := [each for each in joined if each.status == "COMPLETED_WITH_ERRORS" and _optional(run, each)]:
+            names = " ".join(f"{each.def_name}/{each.id}" for each in spared)
+            finish(run, task, "COMPLETED_WITH_ERRORS", reason=f"{names} completed with errors")
+        else:
+            finish(run, task, "COMPLETED")
+        return 0
+
+
+class ExclusiveJoin(Join):
+    def input(self, run: Run, step: Step, task: Task) -> JsonObject:
+        return {
+            "joinOn": step.task.join_on,
+            "defaultExclusiveJoinTask": step.task.default_exclusive_join_task,
+        }
+
+    def review(self, run: Run, task: Task) -> int:
+        for key in ("joinOn", "defaultExclusiveJoinTask"):
+            ran = (each for each in _joined(run, task, key).values() if each and each.status != "SKIPPED")
+            if (chosen := next(ran, None)) and chosen.executed:
+                if chosen.status in UNSUCCESSFUL_TASK:
+                    finish(run, task, "FAILED", reason=chosen.reason)
+                else:
+                    finish(run, task, "COMPLETED", output=output_of(run, chosen))
+                return 0
+        return 1
+
+
+def review_one(run: Run) -> bool:
+    for task_id, state in run.progress.joins.items():
+        if state.waiting <= 0:
+            task = run.task(task_id)
+            operator = task and operator_for(task.kind)
+            assert task and isinstance(operator, Join)
+            state.waiting = operator.review(run, task)
+            return True
+    return False
+
+
+def _joined(run: Run, join: Task, key: str) -> dict[str, Task | None]:
+    """The newest record of each listed reference, if it belongs to the join's own pass of every loop it is in."""
+    listed = run.json(join.input).get(key)
+    refs = [str(ref) for ref in listed] if isinstance(listed, list) else []
+    run.require_newest(refs)
+    return {
+        ref: task if (task := run.newest(ref)) and f"{join.suffix}_".startswith(f"{task.suffix}_") else None
+        for ref in refs
+    }
+
+
+def _optional(run: Run, task: Task) -> bool:
+    return run.step(task).task.optional

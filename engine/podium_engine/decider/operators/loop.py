@@ -1,0 +1,135 @@
+"""DO_WHILE. One record stays open throughout; each pass is entered, runs dry, and is checked."""
+
+from podium_engine.decider.inputs import BadInput, resolve, resolve_parameters, sealed
+from podium_engine.decider.loop_output import output_of
+from podium_engine.decider.operators.base import Operator, map_step
+from podium_engine.decider.records import Place, append, finish
+from podium_engine.decider.run import Run
+from podium_engine.decider.scripts import evaluate
+from podium_engine.expressions import compile_template
+from podium_engine.model.payload import Json, JsonObject, to_text
+from podium_engine.model.progress import OpenLoop
+from podium_engine.model.records import Task
+from podium_engine.model.statuses import TaskStatus
+from podium_engine.plan.script_members import members_named
+from podium_engine.plan.steps import Step
+
+
+class Loop(Operator):
+    retriable = False
+    uses_input_template = True
+
+    def start(self, run: Run, task: Task, step: Step) -> None:
+        task.status = "IN_PROGRESS"
+        keep = step.task.input_parameters.get("keepLastN")
+        try:
+            if keep is not None and (type(keep) is not int or keep < 0):
+                raise BadInput(f"keepLastN must be a whole number written in the definition, not {to_text(keep)}.")
+            if _items(run, task, step) == []:
+                finish(run, task, "COMPLETED", output={"iteration": 0})
+                return
+            run.progress.loops[task.id] = OpenLoop()
+            _next_pass(run, task, step)
+        except BadInput as error:
+            finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=str(error))
+
+
+def enter(run: Run, loop: Task, step: Step) -> None:
+    if not loop.is_open:
+        return
+    place = Place(loop.id, loop.id, loop.passes, f"{loop.suffix}__{loop.passes}", loop.fragment)
+    append(run, map_step(run, step.body, place))
+    if (keep := step.task.input_parameters.get("keepLastN")) is not None:
+        _forget_passes(run, loop, step, up_to=loop.passes - max(keep, 1))
+    if not run.progress.loops[loop.id].unsettled:
+        run.progress.agenda.append(("check", loop.id))
+
+
+def check(run: Run, loop: Task, step: Step) -> None:
+    state = run.progress.loops.get(loop.id)
+    if state and state.failure:
+        _end(run, loop, "FAILED", state.failure)
+    elif state and not state.unsettled:
+        try:
+            if _goes_on(run, loop, step):
+                _next_pass(run, loop, step)
+            else:
+                _end(run, loop, "COMPLETED")
+        except BadInput as error:
+            _end(run, loop, "FAILED_WITH_TERMINAL_ERROR", str(error))
+
+
+def describe_pass(run: Run, loop: Task, step: Step) -> None:
+    """Set the part of the loop's output that its body reads."""
+    output: JsonObject = {"iteration": loop.passes}
+    if (items := _items(run, loop, step)) is not None:
+        output |= _position(items, loop)
+    loop.output, loop.updated_at = to_text(output), run.now
+
+
+def _next_pass(run: Run, loop: Task, step: Step) -> None:
+    loop.passes += 1
+    describe_pass(run, loop, step)
+    run.progress.agenda.insert(0, ("enter", loop.id))
+
+
+def _end(run: Run, loop: Task, status: TaskStatus, reason: str | None = None) -> None:
+    loop.output = to_text(output_of(run, loop))
+    finish(run, loop, status, reason=reason)
+
+
+def _items(run: Run, loop: Task, step: Step) -> list[Json] | None:
+    """The list that the loop goes over, resolved anew, or None if it goes by its condition alone."""
+    expression, listed = (step.task.items or "").strip(), step.task.input_parameters.get("_items")
+    has_listed = isinstance(listed, list) or (isinstance(listed, str) and listed.strip())
+    if not expression and not has_listed:
+        return None
+    items = None
+    for source in (expression or None, listed):
+        if items is None:
+            items = resolve(run, compile_template([source]), trusted=step.trusted, task_id=loop.id)[0]
+    return items if isinstance(items, list) else [] if items is None else [items]
+
+
+def _position(items: list[Json], loop: Task) -> JsonObject:
+    index = loop.passes - 1
+    return {"loopIndex": index} | ({"loopItem": items[index]} if index < len(items) else {})
+
+
+def _goes_on(run: Run, loop: Task, step: Step) -> bool:
+    items, condition = _items(run, loop, step), (step.task.loop_condition or "").strip()
+    has_more = items is not None and loop.passes < len(items)
+    if not condition:
+        return has_more
+    key = f"{loop.id} {loop.passes}"
+    values = {} if key in run.progress.answers else _condition_input(run, loop, step, condition, items)
+    result = evaluate(run, key, "javascript", condition, values)
+    if result.error is not None:
+        raise BadInput(f"Unable to evaluate condition {condition}, exception {result.error}")
+    holds = result.value is True or (isinstance(result.value, int | float) and result.value > 0)
+    return holds and (items is None or has_more)
+
+
+def _condition_input(run: Run, loop: Task, step: Step, condition: str, items: list[Json] | None) -> JsonObject:
+    """Only the members that the condition names, so that a pass costs the same however many came before."""
+    named = members_named(condition)
+    values: JsonObject = sealed(run, resolve_parameters(run, step, loop.id, with_template=True))
+    own = {None} if named is None else named.get(loop.ref, set())
+    reads_passes = any(member is None or member.isdigit() for member in own)
+    values[loop.ref] = output_of(run, loop) if reads_passes else run.json(loop.output)
+    refs = [ref for ref in step.inner_refs if named is None or ref in named]
+    run.require_newest(refs)
+    values |= {ref: output_of(run, task) for ref in refs if (task := run.newest(ref))}
+    if items is not None:
+        values |= _position(items, loop)
+    return values if named is None else {key: value for key, value in values.items() if key in named}
+
+
+def _forget_passes(run: Run, loop: Task, step: Step, *, up_to: int) -> None:
+    if up_to < 1:
+        return
+    old: dict[str | None, Task] = {}
+    for task in run.since(step.inner_refs, loop.seq):
+        if task.executed and (task.loop_id in old or (task.loop_id == loop.id and task.iteration <= up_to)):
+            old[task.id] = task
+    run.delete(old.values())

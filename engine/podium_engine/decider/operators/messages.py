@@ -1,0 +1,58 @@
+"""PULL_WORKFLOW_MESSAGES, and the run's inbox that it reads."""
+
+from datetime import UTC, datetime
+
+from podium_engine.decider.operators.base import Operator
+from podium_engine.decider.records import finish
+from podium_engine.decider.run import Run
+from podium_engine.model.commands import PushMessage
+from podium_engine.model.errors import Conflict, Full
+from podium_engine.model.payload import decode
+from podium_engine.model.records import Task
+from podium_engine.plan.steps import Step
+
+MAX_UNPULLED_MESSAGES = 1000
+MAX_BATCH_SIZE = 100
+
+
+class Pull(Operator):
+    waits_to_retry = True
+
+    def start(self, run: Run, task: Task, step: Step) -> None:
+        task.status = "IN_PROGRESS"
+        if run.progress.unpulled_messages or run.json(task.input).get("blocking") is False:
+            _take(run, task)
+
+
+def push(run: Run, command: PushMessage) -> str:
+    execution = run.execution
+    if execution.status != "RUNNING":
+        raise Conflict(f"Workflow {execution.id} is {execution.status}; only a RUNNING one takes messages.")
+    if run.progress.unpulled_messages >= MAX_UNPULLED_MESSAGES:
+        raise Full(f"Workflow {execution.id} already has {MAX_UNPULLED_MESSAGES} messages that it has not pulled.")
+    message_id = run.world.new_id()
+    received_at = datetime.fromtimestamp(run.now / 1000, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    run.keep(
+        "message",
+        {"id": message_id, "workflowId": execution.id, "payload": command.payload, "receivedAt": received_at},
+    )
+    run.progress.unpulled_messages += 1
+    for task in run.open_tasks():
+        if task.kind == "PULL_WORKFLOW_MESSAGES" and task.started_at and run.progress.unpulled_messages:
+            _take(run, task)
+    return message_id
+
+
+def _take(run: Run, task: Task) -> None:
+    asked = run.json(task.input).get("batchSize")
+    count = min(max(int(asked), 1), MAX_BATCH_SIZE) if isinstance(asked, int | float) else 1
+    taken = run.kept("message")[:count] if run.progress.unpulled_messages else []
+    for item in taken:
+        run.drop_kept(item)
+    run.progress.unpulled_messages -= len(taken)
+    finish(
+        run,
+        task,
+        "COMPLETED",
+        output={"messages": [decode(item.body) for item in taken], "count": len(taken)},
+    )

@@ -1,0 +1,91 @@
+"""INLINE, LAMBDA and JSON_JQ_TRANSFORM: tasks that are one script, found in their own input."""
+
+from collections.abc import Iterator
+
+from podium_engine.decider.inputs import secret_uses
+from podium_engine.decider.operators.base import Operator, operator_for
+from podium_engine.decider.records import finish
+from podium_engine.decider.run import Run
+from podium_engine.decider.scripts import LANGUAGES, answer
+from podium_engine.model.jobs import ScriptCall
+from podium_engine.model.payload import Json, JsonObject
+from podium_engine.model.records import Task
+from podium_engine.model.scripts import Language, Script, ScriptResult
+from podium_engine.model.statuses import TaskStatus
+from podium_engine.plan.steps import Step
+
+_MAX_CALLS_PER_JOB = 50
+_MAX_BYTES_PER_JOB = 1_000_000
+
+
+class ScriptTask(Operator):
+    uses_input_template = True
+    source_member = ""
+    is_function_body = False
+    status_after_error: TaskStatus = "FAILED"
+
+    def language(self, values: JsonObject) -> Language | ScriptResult:
+        return "javascript"
+
+    def output(self, value: Json) -> JsonObject:
+        return {"result": value}
+
+    def call(self, run: Run, task: Task) -> ScriptCall | ScriptResult:
+        """What to ask the sandbox, or the result if there is nothing to ask."""
+        values = run.json(task.input)
+        source = values.get(self.source_member)
+        if not isinstance(source, str) or not source.strip():
+            return ScriptResult(error=f"Empty '{self.source_member}' in the input of a {task.kind} task.")
+        language = self.language(values)
+        if isinstance(language, ScriptResult):
+            return language
+        script = Script(language, "", values)
+        return ScriptCall(task.id, script, secret_uses(task), self.source_member, self.is_function_body)
+
+    def start(self, run: Run, task: Task, step: Step) -> None:
+        task.status = "IN_PROGRESS"
+        call = self.call(run, task)
+        result = answer(run, call) if isinstance(call, ScriptCall) else call
+        if result.error is None:
+            finish(run, task, "COMPLETED", output=self.output(result.value))
+        else:
+            status = "FAILED" if result.timed_out else self.status_after_error
+            finish(run, task, status, output={"error": result.error}, reason=result.error)
+
+
+class Inline(ScriptTask):
+    source_member = "expression"
+    status_after_error = "FAILED_WITH_TERMINAL_ERROR"
+
+    def language(self, values: JsonObject) -> Language | ScriptResult:
+        evaluator = values.get("evaluatorType")
+        if evaluator == "value-param":
+            return ScriptResult(values.get(values["expression"]))
+        language = LANGUAGES.get("javascript" if evaluator is None else str(evaluator))
+        return language or ScriptResult(error=f"Unknown evaluator '{evaluator}' in INLINE task.")
+
+
+class Lambda(ScriptTask):
+    source_member = "scriptExpression"
+    is_function_body = True
+
+
+class Jq(ScriptTask):
+    source_member = "queryExpression"
+
+    def language(self, values: JsonObject) -> Language:
+        return "jq"
+
+    def output(self, value: Json) -> JsonObject:
+        return {"result": value[0] if value else None, "resultList": value}
+
+
+def calls_coming_up(run: Run) -> Iterator[ScriptCall]:
+    """The scripts of the tasks that start next. Their inputs are fixed, so one job can run them all."""
+    size = 0
+    for action, task_id in run.progress.agenda[:_MAX_CALLS_PER_JOB]:
+        task = run.task(task_id) if action == "start" and task_id not in run.progress.answers else None
+        if task and task.is_open and isinstance(operator := operator_for(task.kind), ScriptTask):
+            size += len(task.input)
+            if size < _MAX_BYTES_PER_JOB and isinstance(call := operator.call(run, task), ScriptCall):
+                yield call

@@ -1,0 +1,101 @@
+"""SUB_WORKFLOW and START_WORKFLOW. The new run's row is inserted in this run's transaction."""
+
+from podium_engine.decider.inputs import resolve, sealed
+from podium_engine.decider.operators.base import Operator
+from podium_engine.decider.records import finish
+from podium_engine.decider.run import Run
+from podium_engine.decider.starting import spawn
+from podium_engine.expressions import compile_template
+from podium_engine.model.definitions import SubWorkflowParams
+from podium_engine.model.errors import NotFound, PodiumError
+from podium_engine.model.payload import Json, JsonObject, to_text
+from podium_engine.model.records import Task
+from podium_engine.model.requests import StartWorkflowRequest
+from podium_engine.model.wire import read
+from podium_engine.plan.steps import Step
+
+
+class StartWorkflow(Operator):
+    waits_to_retry = True
+    has_start_delay = True
+    knows_task_id = False
+
+    def start(self, run: Run, task: Task, step: Step) -> None:
+        given = run.json(task.input).get("startWorkflow")
+        if given is None:
+            finish(run, task, "FAILED", reason="Missing 'startWorkflow' in input data.")
+            return
+        try:
+            request = read(given, StartWorkflowRequest)
+            request.correlation_id = (request.correlation_id or "").strip() or run.execution.correlation_id
+            request.task_to_domain = request.task_to_domain or run.json(run.execution.task_to_domain)
+            finish(run, task, "COMPLETED", output={"workflowId": spawn(run, request).id})
+        except PodiumError as error:
+            finish(run, task, "FAILED", reason=f"startWorkflow: {error}")
+
+
+class SubWorkflow(StartWorkflow):
+    def input(self, run: Run, step: Step, task: Task) -> JsonObject:
+        params = step.task.sub_workflow_param or SubWorkflowParams()
+        # An inline definition's expressions are the child's own, unless it is one expression as a whole.
+        computed = params.workflow_definition if isinstance(params.workflow_definition, str) else None
+        template = compile_template(
+            [params.name, params.task_to_domain, params.priority, params.idempotency_key, computed]
+        )
+        name, domains, priority, key, definition = resolve(run, template, trusted=step.trusted)
+        definition = definition if computed else params.workflow_definition
+        return {
+            "subWorkflowName": name,
+            "subWorkflowVersion": None if definition is not None else _version(run, name, params.version),
+            "subWorkflowTaskToDomain": domains,
+            "subWorkflowDefinition": definition,
+            "priority": priority,
+            "idempotencyKey": key,
+            "idempotencyStrategy": params.idempotency_strategy,
+            "workflowInput": sealed(run, super().input(run, step, task)),
+        }
+
+    def start(self, run: Run, task: Task, step: Step) -> None:
+        params = step.task.sub_workflow_param
+        written_inline = step.trusted and params is not None and isinstance(params.workflow_definition, dict)
+        try:
+            child = spawn(run, _request(run, run.json(task.input)), trusted=written_inline)
+        except PodiumError as error:
+            finish(run, task, "FAILED", reason=f"The sub-workflow could not start. {error}")
+            return
+        child.parent_id, child.parent_task_id, child.parent_generation = (
+            run.execution.id,
+            task.id,
+            task.generation,
+        )
+        task.status, task.child_id, task.reason = "IN_PROGRESS", child.id, None
+        task.output = to_text({"subWorkflowId": child.id})
+
+
+def _version(run: Run, name: Json, version: int | None) -> int | None:
+    """An unknown name is left for the start to report, which fails the task and not the whole run."""
+    try:
+        return run.world.catalog.workflow_def(str(name), None).version if version is None else version
+    except NotFound:
+        return None
+
+
+def _request(run: Run, values: JsonObject) -> StartWorkflowRequest:
+    # As in Conductor, a child that is given no input gets the task's whole input instead.
+    given = values.get("workflowInput") or values
+    definition, domains, priority = (
+        values.get(key) for key in ("subWorkflowDefinition", "subWorkflowTaskToDomain", "priority")
+    )
+    if definition is not None:
+        marks = given.get("_systemMetadata")
+        given = given | {"_systemMetadata": (marks if isinstance(marks, dict) else {}) | {"dynamic": True}}
+    request = {
+        "name": values.get("subWorkflowName"),
+        "version": values.get("subWorkflowVersion") or None,
+        "workflowDef": definition,
+        "input": given,
+        "correlationId": run.execution.correlation_id,
+        "taskToDomain": run.json(run.execution.task_to_domain) if domains is None else domains,
+        "priority": int(priority) if isinstance(priority, int | float) else 0,
+    }
+    return read(request, StartWorkflowRequest)

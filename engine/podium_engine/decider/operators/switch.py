@@ -1,0 +1,59 @@
+"""SWITCH, and DECISION, which it replaced."""
+
+from podium_engine.decider.inputs import sealed, set_input
+from podium_engine.decider.operators.base import CannotMap, Container, map_step
+from podium_engine.decider.records import Place, conclude, draft
+from podium_engine.decider.run import Run
+from podium_engine.decider.scripts import LANGUAGES, evaluate
+from podium_engine.expressions import java_text
+from podium_engine.model.payload import JsonObject, to_text
+from podium_engine.model.records import Task
+from podium_engine.model.scripts import ScriptResult
+from podium_engine.plan.steps import Step
+
+
+class Switch(Container):
+    def draft(self, run: Run, step: Step, place: Place) -> Task:
+        task = draft(run, step, place)
+        task.def_name = task.kind
+        return task
+
+    def expand(self, run: Run, step: Step, task: Task, values: JsonObject) -> list[Task] | None:
+        values = sealed(run, values)
+        evaluator, expression = step.task.evaluator_type or "", step.task.expression or ""
+        if evaluator == "value-param":
+            result = ScriptResult(values.get(expression))
+        elif evaluator in LANGUAGES:
+            result = evaluate(run, task.name, LANGUAGES[evaluator], expression, values)
+        else:
+            raise CannotMap(f"No evaluator registered for type: {evaluator} (in the SWITCH {task.name})")
+        if result.error is not None:
+            set_input(run, task, values)
+            conclude(run, task, "FAILED", result.error)
+            return None
+        case = java_text(result.value)
+        # As in Conductor, a matching but empty case runs nothing. Only an unmatched value takes the default.
+        first = step.cases.get(case, step.default)
+        return _choose(run, task, first, values | {"case": case}, {"evaluationResult": [case], "selectedCase": case})
+
+
+class Decision(Switch):
+    def expand(self, run: Run, step: Step, task: Task, values: JsonObject) -> list[Task] | None:
+        if source := (step.task.case_expression or "").strip():
+            result = evaluate(run, task.name, "javascript", source, values)
+            if result.error is not None:
+                raise CannotMap(
+                    f"Error while evaluating script: {source} (in the DECISION {task.name}): {result.error}"
+                )
+            case = java_text(result.value)
+        else:
+            case = java_text(sealed(run, values).get(step.task.case_value_param or ""))
+        return _choose(run, task, step.cases.get(case) or step.default, {"case": case}, {"caseOutput": [case]})
+
+
+def _choose(run: Run, task: Task, first: Step | None, shown: JsonObject, output: JsonObject) -> list[Task] | None:
+    inside = map_step(run, first, Place.after(task)) if first else None
+    set_input(run, task, shown | {"hasChildren": "true"} if first else shown)
+    task.output = to_text(output)
+    conclude(run, task, "COMPLETED")
+    return inside

@@ -1,0 +1,44 @@
+"""TERMINATE."""
+
+from podium_engine.decider.ending import complete, end
+from podium_engine.decider.operators.base import Operator
+from podium_engine.decider.records import finish
+from podium_engine.decider.run import Run
+from podium_engine.model.records import Task
+from podium_engine.plan.checks import TERMINATION_STATUSES
+from podium_engine.plan.steps import Step
+
+
+class Terminate(Operator):
+    def start(self, run: Run, task: Task, step: Step) -> None:
+        values = run.json(task.input)
+        if values.get("terminationStatus") not in TERMINATION_STATUSES:
+            finish(
+                run,
+                task,
+                "FAILED",
+                reason=f"terminationStatus must be one of {', '.join(TERMINATION_STATUSES)}.",
+            )
+            return
+        given = values.get("workflowOutput")
+        finish(
+            run,
+            task,
+            "COMPLETED",
+            output=given if isinstance(given, dict) else {} if given is None else {"output": given},
+        )
+        # Instant tasks of the same round still run, but nothing is scheduled after them.
+        agenda = run.progress.agenda
+        first_settle = next(index for index, (action, _) in enumerate(agenda) if action == "settle")
+        agenda.insert(first_settle, agenda.pop())
+
+
+def end_run(run: Run, task: Task) -> None:
+    """The record is never marked as executed, so it ends a reopened run again unless a rerun discards it."""
+    values, output = run.json(task.input), run.json(task.output)
+    status = values.get("terminationStatus", "COMPLETED")
+    reason = str(values.get("terminationReason") or "").strip() or f"Workflow is {status} by TERMINATE task: {task.id}"
+    if status in ("FAILED", "TERMINATED"):
+        end(run, status, reason, failed_task=task, output=output)
+    else:
+        complete(run, reason=reason, output=output)

@@ -1,0 +1,43 @@
+"""WAIT: for a time, until a time, or until something updates it."""
+
+from podium_engine.decider.deadlines import later
+from podium_engine.decider.operators.base import Operator
+from podium_engine.decider.records import finish
+from podium_engine.decider.run import Run
+from podium_engine.expressions import java_text
+from podium_engine.model.payload import JsonObject
+from podium_engine.model.records import Task
+from podium_engine.plan.steps import Step
+from podium_engine.plan.waits import duration_seconds, until_ms
+
+# The callback that Conductor shows on a WAIT with no end.
+_FOR_EVER_SECONDS = 2**31 - 1
+
+
+class Wait(Operator):
+    waits_to_retry = True
+
+    def start(self, run: Run, task: Task, step: Step) -> None:
+        try:
+            ends_at = _end_time(run.json(task.input), run.now)
+        except ValueError as error:
+            finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=str(error))
+            return
+        task.status, task.updated_at = "IN_PROGRESS", run.now
+        if ends_at is None:
+            task.callback_seconds = _FOR_EVER_SECONDS
+        elif ends_at > run.now:
+            task.due_at, task.callback_seconds = ends_at, (ends_at - run.now) // 1000
+        else:
+            finish(run, task, "COMPLETED")
+
+
+def _end_time(values: JsonObject, now: int) -> int | None:
+    duration, until = (
+        "" if values.get(key) is None else java_text(values[key]).strip() for key in ("duration", "until")
+    )
+    if duration and until:
+        raise ValueError("Both 'duration' and 'until' specified. Please provide only one input")
+    if duration:
+        return later(now, duration_seconds(duration))
+    return until_ms(until) if until else None

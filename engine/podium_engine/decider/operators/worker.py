@@ -1,0 +1,48 @@
+"""Tasks that a worker polls: SIMPLE, DYNAMIC, and any type that Podium does not run itself."""
+
+from msgspec.structs import replace
+
+from podium_engine.decider.inputs import BadInput, resolve_parameters, sealed
+from podium_engine.decider.operators.base import CannotMap, Operator
+from podium_engine.decider.records import Place, draft
+from podium_engine.decider.run import Run
+from podium_engine.expressions import java_text
+from podium_engine.model.payload import to_text
+from podium_engine.model.records import Task
+from podium_engine.model.wire import name_problem
+from podium_engine.plan.steps import Step
+
+
+class Worker(Operator):
+    waits_to_retry = True
+    has_start_delay = True
+    uses_input_template = True
+
+    def draft(self, run: Run, step: Step, place: Place) -> Task:
+        task = draft(run, step, place)
+        if task.kind in ("SIMPLE", "DYNAMIC"):
+            task.task_type = step.task.name
+        return task
+
+
+class Dynamic(Worker):
+    def map(self, run: Run, step: Step, place: Place) -> list[Task]:
+        name = _chosen_name(run, step)
+        definition = run.world.catalog.task_def(name) or replace(step.definition, name=name)
+        [task] = super().map(run, step.renamed(definition), place)
+        task.definition = to_text(definition)
+        return [task]
+
+
+def _chosen_name(run: Run, step: Step) -> str:
+    key = step.task.dynamic_task_name_param or ""
+    try:
+        chosen = sealed(run, resolve_parameters(run, step, None)).get(key)
+    except BadInput as error:
+        raise CannotMap(f"Task {step.ref}: {error}") from None
+    name = "" if chosen is None else java_text(chosen)
+    if problem := name_problem(name) if name else "is missing or null":
+        raise CannotMap(
+            f"Cannot map a dynamic task: the input {key!r}, which names the task for {step.ref}, {problem}."
+        )
+    return name

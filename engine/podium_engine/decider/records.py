@@ -1,0 +1,148 @@
+"""The life of a record: drafted, appended, finished, and at last acted on. The run's counts follow along."""
+
+from typing import NamedTuple
+
+from podium_engine.decider.run import Run
+from podium_engine.model.needs import Need
+from podium_engine.model.payload import JsonObject, size_problem, storable, to_text
+from podium_engine.model.records import Task
+from podium_engine.model.statuses import UNSUCCESSFUL_TASK, TaskStatus
+from podium_engine.plan.steps import Step, plan_of
+
+# Every other type is a task for a worker.
+SYSTEM_TYPES = frozenset(
+    {"SWITCH", "DECISION", "FORK_JOIN", "FORK_JOIN_DYNAMIC", "JOIN", "EXCLUSIVE_JOIN", "DO_WHILE"}
+    | {"SUB_WORKFLOW", "START_WORKFLOW", "WAIT", "HUMAN", "EVENT", "HTTP", "PULL_WORKFLOW_MESSAGES"}
+    | {"INLINE", "LAMBDA", "JSON_JQ_TRANSFORM", "NOOP", "SET_VARIABLE", "TERMINATE"}
+)
+
+
+class Place(NamedTuple):
+    """Where in the run a new record goes."""
+
+    after_id: str | None = None
+    loop_id: str | None = None
+    iteration: int = 0
+    suffix: str = ""
+    fragment: str | None = None
+
+    @classmethod
+    def after(cls, task: Task) -> "Place":
+        return cls(task.id, task.loop_id, task.iteration, task.suffix, task.fragment)
+
+
+def is_polled(task: Task) -> bool:
+    return task.kind not in SYSTEM_TYPES
+
+
+def draft(run: Run, step: Step, place: Place) -> Task:
+    """A record that is not part of the run yet, so that making it changes nothing."""
+    return Task(
+        id=run.world.new_id(),
+        execution_id=run.execution.id,
+        ref=step.ref,
+        kind=step.task.type,
+        task_type=step.task.type,
+        def_name=step.task.name,
+        loop_id=place.loop_id,
+        iteration=place.iteration,
+        suffix=place.suffix,
+        after_id=place.after_id,
+        fragment=place.fragment,
+        first_scheduled_at=run.now,
+        scheduled_at=run.now,
+        updated_at=run.now,
+    )
+
+
+def conclude(run: Run, task: Task, status: TaskStatus, reason: str | None = None) -> None:
+    """Set the outcome of a record, and no more. `finish` is for one that is already in the run."""
+    task.status = status
+    task.reason = reason and storable(reason)
+    task.updated_at = task.ended_at = run.now
+    if not is_polled(task):
+        task.started_at = task.started_at or run.now
+
+
+def append(run: Run, tasks: list[Task]) -> None:
+    progress = run.progress
+    for task in tasks:
+        progress.last_seq = task.seq = progress.last_seq + 1
+        progress.last_task_id = task.id
+        progress.has_failures |= task.status in UNSUCCESSFUL_TASK
+        progress.has_dynamic_fork |= task.kind == "FORK_JOIN_DYNAMIC"
+        run.add(task)
+        if task.executed:
+            _tell_joins(run, task)
+            continue
+        progress.unsettled += 1
+        if task.loop_id in progress.loops:
+            progress.loops[task.loop_id].unsettled += 1
+        if is_polled(task) and task.is_open:
+            task.domain = _choose_domain(run, task.task_type)
+        else:
+            progress.agenda.append(("start", task.id))
+
+
+def close(run: Run, task: Task, status: TaskStatus, reason: str | None = None) -> None:
+    """End an open record, and withdraw whatever was waiting or being done for it."""
+    conclude(run, task, status, reason)
+    run.drop_job(task.job_id)
+    task.job_id = None
+    run.progress.loops.pop(task.id, None)
+    if task.kind in ("JOIN", "EXCLUSIVE_JOIN"):
+        run.progress.joins.pop(task.id, None)
+
+
+def finish(
+    run: Run, task: Task, status: TaskStatus, *, output: JsonObject | None = None, reason: str | None = None
+) -> None:
+    """End an open record, and put acting on its outcome on the agenda."""
+    if output is not None and (problem := set_output(task, output)):
+        status, reason = "FAILED_WITH_TERMINAL_ERROR", problem
+    close(run, task, status, reason)
+    run.progress.has_failures |= status in UNSUCCESSFUL_TASK
+    run.progress.agenda.append(("settle", task.id))
+
+
+def set_output(task: Task, output: JsonObject) -> str | None:
+    """Store an output, or say why it cannot be stored."""
+    text = to_text(output)
+    if problem := size_problem(output, text):
+        return f"The output {problem}."
+    task.output = text
+    return None
+
+
+def mark_executed(run: Run, task: Task) -> None:
+    """Call this after appending what follows the record, so that no count touches zero in between."""
+    task.executed = True
+    run.progress.unsettled -= 1
+    if not task.retried:
+        _tell_joins(run, task)
+    if task.loop_id and (loop := run.progress.loops.get(task.loop_id)):
+        loop.unsettled -= 1
+        if task.status in UNSUCCESSFUL_TASK and not task.retried:
+            loop.failure = task.reason or f"Task {task.name} is {task.status}"
+        if loop.failure or not loop.unsettled:
+            run.progress.agenda.append(("check", task.loop_id))
+
+
+def _tell_joins(run: Run, task: Task) -> None:
+    if joins := run.progress.joins:
+        waiting = {task.join_ref, *run.plan.joined_by.get(task.ref, ())}
+        waiting.update(plan_of(task, run.plan).joined_by.get(task.ref, ()))
+        for join in joins.values():
+            join.waiting -= join.ref in waiting
+
+
+def _choose_domain(run: Run, task_type: str) -> str | None:
+    """The first listed domain that a worker has polled lately, else the last one."""
+    routes = run.json(run.execution.task_to_domain)
+    listed = routes.get(task_type, routes.get("*"))
+    if not listed:
+        return None
+    *preferred, last = (domain.strip() for domain in listed.split(","))
+    polled = run.fact(Need("polled_domains", (task_type,))) if preferred else []
+    domain: str = next((domain for domain in preferred if domain and domain in polled), last)
+    return None if domain.upper() in ("NO_DOMAIN", "") else domain

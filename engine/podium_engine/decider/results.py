@@ -1,0 +1,114 @@
+"""What workers and jobs report about a task."""
+
+from typing import NamedTuple
+
+from podium_engine.decider.deadlines import END_OF_TIME, later
+from podium_engine.decider.records import finish, is_polled, set_output
+from podium_engine.decider.run import Run
+from podium_engine.model.commands import JobDone, Release, ResetCallbacks, UpdateByRef, UpdateTask
+from podium_engine.model.errors import Conflict, no_such_task
+from podium_engine.model.payload import JsonObject, storable
+from podium_engine.model.records import LogLine, Task
+from podium_engine.model.requests import TaskExecLog, TaskResult
+
+MAX_REASON_LENGTH = 500
+MAX_LOGS_PER_UPDATE = 10
+
+
+class PollNext(NamedTuple):
+    """The answer to a result that ended a worker's task: where that worker may get its next one."""
+
+    task_type: str
+    domain: str | None
+
+
+def update_task(run: Run, command: UpdateTask) -> PollNext | None:
+    task, result = run.task(command.task_id), command.result
+    if task is None:
+        raise no_such_task(command.task_id)
+    # A late or repeated result succeeds and changes nothing: clients resend on any error.
+    if task.is_open and result.extend_lease:
+        task.updated_at = run.now
+    elif task.is_open:
+        _apply(run, task, result)
+    if task.is_open or result.extend_lease or not is_polled(task):
+        return None
+    return PollNext(task.task_type, task.domain)
+
+
+def update_by_ref(run: Run, command: UpdateByRef) -> str | None:
+    task = open_task_named(run, command.ref)
+    if task:
+        result = TaskResult(
+            status=command.status,
+            output_data=run.json(task.output) | command.output,
+            worker_id=command.worker_id or task.worker_id,
+            callback_after_seconds=0 if is_polled(task) else task.callback_seconds,
+        )
+        _apply(run, task, result)
+    return task.id if task else None
+
+
+def open_task_named(run: Run, name: str) -> Task | None:
+    """The open task with this reference, with or without its loop suffix."""
+    if (newest := run.newest(name)) and newest.is_open:
+        return newest
+    return next((task for task in run.open_tasks() if name in (task.name, task.ref)), None)
+
+
+def _apply(run: Run, task: Task, result: TaskResult) -> None:
+    assert result.status is not None
+    task.worker_id = result.worker_id and storable(result.worker_id)
+    task.callback_seconds = min(max(result.callback_after_seconds, 0), END_OF_TIME)
+    reason = result.reason_for_incompletion and storable(result.reason_for_incompletion[:MAX_REASON_LENGTH])
+    run.changes.logs.extend(_log_line(run, task, entry) for entry in result.logs[:MAX_LOGS_PER_UPDATE])
+    if result.status != "IN_PROGRESS":
+        finish(run, task, result.status, output=result.output_data, reason=reason)
+    elif _store_output(run, task, result.output_data):
+        task.reason, task.updated_at = reason, run.now
+        if is_polled(task):
+            task.status, task.due_at = "SCHEDULED", later(run.now, task.callback_seconds)
+
+
+def _store_output(run: Run, task: Task, output: JsonObject) -> bool:
+    if problem := set_output(task, output):
+        finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=problem)
+    return not problem
+
+
+def _log_line(run: Run, task: Task, entry: TaskExecLog) -> LogLine:
+    # The Python SDK dates the log of a failure in seconds.
+    created_at = entry.created_time * 1000 if entry.created_time < 1e11 else entry.created_time
+    is_a_time = 0 < created_at < END_OF_TIME
+    return LogLine(task.id, task.execution_id, int(created_at) if is_a_time else run.now, storable(entry.log))
+
+
+def release(run: Run, command: Release) -> None:
+    task = run.task(command.task_id)
+    if task and task.status == "IN_PROGRESS" and task.poll_count == command.poll_count:
+        task.status, task.worker_id = "SCHEDULED", None
+        task.poll_count -= 1
+        if not task.poll_count:
+            task.started_at = 0
+
+
+def reset_callbacks(run: Run, _: ResetCallbacks) -> None:
+    if not run.execution.is_open:
+        raise Conflict(f"Workflow {run.execution.id} has ended as {run.execution.status}, so it has no callbacks.")
+    for task in run.open_tasks():
+        if is_polled(task) and task.status == "SCHEDULED" and task.callback_seconds:
+            task.callback_seconds, task.due_at = 0, min(task.due_at, run.now)
+
+
+def job_done(run: Run, command: JobDone) -> None:
+    """The end of an HTTP call or a publication. A job of an earlier attempt or generation has another id."""
+    task = run.task(command.task_id)
+    if task is None or task.job_id != command.job_id:
+        run.drop_job(command.job_id)
+    elif command.error is not None:
+        finish(run, task, "FAILED", output=command.output, reason=command.error)
+    elif not run.step(task).task.async_complete:
+        finish(run, task, "COMPLETED", output=command.output)
+    elif command.output is None or _store_output(run, task, command.output):
+        run.drop_job(task.job_id)
+        task.status, task.job_id, task.updated_at = "IN_PROGRESS", None, run.now

@@ -1,0 +1,28 @@
+"""Asking for scripts. An action that lacks an answer is put back on the agenda until the sandbox has given it."""
+
+from podium_engine.decider.inputs import sealed
+from podium_engine.decider.run import Run
+from podium_engine.model.jobs import ScriptCall
+from podium_engine.model.payload import JsonObject
+from podium_engine.model.scripts import Language, Script, ScriptResult
+
+LANGUAGES: dict[str, Language] = {"javascript": "javascript", "graaljs": "javascript", "python": "python"}
+
+
+class NeedsScript(Exception):
+    """Raised before the action has changed anything that would make a second try go differently."""
+
+    def __init__(self, call: ScriptCall) -> None:
+        self.call = call
+
+
+def answer(run: Run, call: ScriptCall) -> ScriptResult:
+    if call.key not in run.progress.answers:
+        raise NeedsScript(call)
+    run.answers_used.append(call.key)
+    return run.progress.answers[call.key]
+
+
+def evaluate(run: Run, key: str, language: Language, source: str, values: JsonObject) -> ScriptResult:
+    """Run a condition. It sees secret references as their text."""
+    return answer(run, ScriptCall(key, Script(language, source, sealed(run, values))))

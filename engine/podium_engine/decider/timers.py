@@ -1,0 +1,69 @@
+"""Acting on the passing of time. A timer is only a hint: each deadline is worked out again here, under the lock."""
+
+from podium_engine.decider import replies
+from podium_engine.decider.deadlines import Deadline, deadlines, later, queue_of
+from podium_engine.decider.ending import cancel_child, end
+from podium_engine.decider.records import finish
+from podium_engine.decider.run import Run
+from podium_engine.model.commands import Wake
+from podium_engine.model.records import Task
+
+
+def run_deadline(run: Run) -> int | None:
+    definition, execution = run.plan.definition, run.execution
+    if execution.is_open and definition.timeout_seconds > 0 and definition.timeout_policy == "TIME_OUT_WF":
+        return later(execution.retried_at or execution.created_at, definition.timeout_seconds)
+    return None
+
+
+def wake(run: Run, command: Wake) -> None:
+    deadline = run_deadline(run)
+    if deadline is not None and deadline <= run.now:
+        seconds = run.plan.definition.timeout_seconds
+        reason = (
+            f"Workflow timed out after {seconds + (run.now - deadline) // 1000} seconds. "
+            f"Timeout configured as {seconds} seconds. Timeout policy configured to TIME_OUT_WF"
+        )
+        end(run, "TIMED_OUT", reason)
+    replies.expire_kept(run)
+    for task in sorted(filter(None, map(run.task, command.due)), key=lambda task: task.seq):
+        review(run, task)
+
+
+def review(run: Run, task: Task) -> None:
+    if not task.is_open:
+        return
+    run.reviewed.add(task.id)
+    step = run.step(task)
+    # When several moments have passed, the earliest one decides, as it would have with a punctual timer.
+    passed = [deadline for deadline in deadlines(task, step) if deadline.at <= run.now]
+    timeout = min(passed, key=lambda deadline: deadline.at) if passed and run.execution.status == "RUNNING" else None
+    is_due = 0 < task.due_at <= run.now and queue_of(task, step) is None
+    if is_due and task.started_at and (timeout is None or task.due_at <= timeout.at):
+        finish(run, task, "COMPLETED")
+    elif timeout:
+        _time_out(run, task, timeout, step.definition.timeout_policy)
+    elif is_due:
+        task.due_at = 0
+        run.progress.agenda.append(("start", task.id))
+
+
+def _time_out(run: Run, task: Task, deadline: Deadline, policy: str) -> None:
+    reason = _REASONS[deadline.setting].format(task=task, seconds=deadline.seconds, policy=policy)
+    finish(run, task, "TIMED_OUT", reason=reason)
+    cancel_child(run, task, f"The parent's task timed out: {reason}")
+    # A silent worker always costs a retry, whatever the policy.
+    if policy == "TIME_OUT_WF" and deadline.setting != "responseTimeoutSeconds":
+        end(run, "TIMED_OUT", reason, failed_task=task)
+
+
+_REASONS = {
+    "totalTimeoutSeconds": "Task {task.def_name}/{task.id} exceeded total timeout of {seconds} seconds. "
+    "Timeout policy: {policy}",
+    "timeoutSeconds": "Task timed out after {seconds} seconds. Timeout configured as {seconds} seconds. "
+    "Timeout policy configured to {policy}",
+    "pollTimeoutSeconds": "Task poll timed out after {seconds} seconds. Poll timeout configured as {seconds} "
+    "seconds. Timeout policy configured to {policy}",
+    "responseTimeoutSeconds": "responseTimeout: {seconds} exceeded for the taskId: {task.id} "
+    "with Task Definition: {task.def_name}",
+}

@@ -1,0 +1,99 @@
+"""Runs and tasks as Conductor's clients see them. A failure workflow gets the same view as its input."""
+
+from collections import defaultdict
+
+from msgspec import Raw
+
+from podium_engine.decider.loop_output import is_partial, with_passes
+from podium_engine.model.payload import decode, encode
+from podium_engine.model.records import Execution, RunHeader, Task
+from podium_engine.model.views import TaskView, WorkflowView
+from podium_engine.plan.steps import Plan, Step, step_of
+
+
+def task_view(task: Task, step: Step, run: Execution | RunHeader) -> TaskView:
+    definition = step.definition
+    return TaskView(
+        task_id=task.id,
+        task_type=task.task_type,
+        task_def_name=task.def_name,
+        reference_task_name=task.name,
+        status=task.status,
+        input_data=Raw(task.input),
+        output_data=Raw(task.output),
+        workflow_instance_id=task.execution_id,
+        workflow_type=run.name,
+        workflow_priority=run.priority,
+        correlation_id=run.correlation_id,
+        seq=task.seq,
+        iteration=task.passes or task.iteration,
+        loop_over_task=bool(task.passes or task.iteration),
+        poll_count=task.poll_count,
+        retry_count=task.retry_count,
+        retried=task.retried,
+        retried_task_id=task.retried_id,
+        executed=task.executed,
+        scheduled_time=task.scheduled_at,
+        start_time=task.started_at,
+        first_start_time=0,
+        update_time=task.updated_at,
+        end_time=task.ended_at,
+        queue_wait_time=max(task.started_at - task.scheduled_at, 0),
+        start_delay_in_seconds=task.delay_seconds,
+        callback_after_seconds=task.callback_seconds,
+        callback_from_worker=True,
+        response_timeout_seconds=definition.response_timeout_seconds,
+        rate_limit_per_frequency=definition.rate_limit_per_frequency,
+        rate_limit_frequency_in_seconds=definition.rate_limit_frequency_in_seconds,
+        worker_id=task.worker_id,
+        domain=task.domain,
+        reason_for_incompletion=task.reason,
+        sub_workflow_id=task.child_id,
+        subworkflow_changed=False,
+        workflow_task=step.task_json,
+        task_definition=step.definition_json,
+    )
+
+
+def task_views(execution: Execution, plan: Plan, tasks: list[Task]) -> list[TaskView]:
+    bodies: defaultdict[str | None, list[Task]] = defaultdict(list)
+    for task in tasks:
+        bodies[task.loop_id].append(task)
+    views = [task_view(task, step_of(task, plan), execution) for task in tasks]
+    for task, view in zip(tasks, views, strict=True):
+        if is_partial(task):
+            view.output_data = Raw(encode(with_passes(task, bodies[task.id])))
+    return views
+
+
+def workflow_view(execution: Execution, plan: Plan, tasks: list[Task]) -> WorkflowView:
+    failures = decode(execution.failures)
+    return WorkflowView(
+        workflow_id=execution.id,
+        workflow_name=execution.name,
+        workflow_version=execution.version,
+        status=execution.status,
+        correlation_id=execution.correlation_id,
+        priority=execution.priority,
+        input=Raw(execution.input),
+        output=Raw(execution.output),
+        variables=Raw(execution.variables),
+        task_to_domain=Raw(execution.task_to_domain),
+        tasks=task_views(execution, plan, tasks),
+        workflow_definition=plan.definition_json,
+        create_time=execution.created_at,
+        start_time=execution.created_at,
+        update_time=execution.updated_at,
+        end_time=execution.ended_at,
+        last_retried_time=execution.retried_at,
+        owner_app="",
+        created_by=execution.created_by,
+        event=execution.event,
+        parent_workflow_id=execution.parent_id,
+        parent_workflow_task_id=execution.parent_task_id,
+        reason_for_incompletion=execution.reason,
+        failed_reference_task_names=list(dict.fromkeys(ref for ref, _ in failures)),
+        failed_task_names=list(dict.fromkeys(name for _, name in failures)),
+        history=[],
+        rate_limited=False,
+    )

@@ -1,0 +1,18 @@
+"""What a decision may know beyond its own run."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from podium_engine.plan.catalog import Catalog
+
+
+@dataclass(frozen=True, slots=True)
+class World:
+    now: int
+    new_id: Callable[[], str]
+    # A uniform whole number from 0 up to and including the argument.
+    jitter: Callable[[int], int]
+    catalog: Catalog
+    # The process variables that definitions may read.
+    env: Mapping[str, str]
+    keep_replies_ms: int
