@@ -1,0 +1,86 @@
+"""What the engine needs of a database."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+from sqlalchemy import ClauseElement, select
+from sqlalchemy.engine import Dialect
+from sqlalchemy.sql.compiler import SQLCompiler
+
+from podium_engine.model.errors import Unavailable
+from podium_engine.store.statements import DatabaseTime, Lookup, Row, Write
+
+NOW = Lookup(lambda: select(DatabaseTime()))
+
+# From the database's time to the engine's. Tests pass one that ignores its argument.
+Clock = Callable[[int], int]
+
+
+def real_time(database_ms: int) -> int:
+    return database_ms
+
+
+class RolledBack(Unavailable):
+    """The transaction certainly did not commit, so it is safe to run it again."""
+
+
+class Connection(ABC):
+    """Valid inside one transaction."""
+
+    clock: Clock
+
+    @abstractmethod
+    async def fetch(self, wanted: Mapping[Lookup, Sequence[Row]]) -> dict[Lookup, list[list[Row]]]:
+        """Run each look-up for each of its keys, in one statement. Give the rows found for each key."""
+
+    @abstractmethod
+    async def write(self, writes: Sequence[tuple[Write, Sequence[Row]]], hint: str | None = None) -> None:
+        """Write in one statement, which must not touch a row twice. Other servers get `hint` on commit."""
+
+    @abstractmethod
+    async def run(self, statement: ClauseElement) -> list[Row]:
+        """Compile and run any statement. Compiling is slow, so this is not for the hot path."""
+
+    async def find(self, lookup: Lookup, *key: Any) -> list[Row]:
+        return (await self.fetch({lookup: [key]}))[lookup][0]
+
+    async def now(self) -> int:
+        return self.clock((await self.find(NOW))[0][0])
+
+
+class Database(ABC):
+    # Whether several servers can use it at once.
+    is_shared: bool
+
+    def __init__(self, clock: Clock) -> None:
+        self.clock = clock
+
+    @abstractmethod
+    async def open(self) -> None:
+        """Connect, and bring the schema up to date."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @abstractmethod
+    def transaction(self) -> AbstractAsyncContextManager[Connection]:
+        """Commit on leaving. Raise `RolledBack` or, if the outcome is unknown, `Unavailable`."""
+
+    @abstractmethod
+    def reading(self) -> AbstractAsyncContextManager[Connection]:
+        """A read-only view of one moment."""
+
+    async def listen(self, on_hint: Callable[[str], None]) -> None:  # noqa: B027
+        """Pass on the hints of every server until cancelled or disconnected. They may be lost."""
+
+    async def tidy_queues(self) -> None:  # noqa: B027
+        """Clear the traces of deleted rows from the head of the queue's index."""
+
+
+def compile_positional(statement: ClauseElement, dialect: Dialect) -> tuple[str, list[Any]]:
+    compiled = statement.compile(dialect=dialect, compile_kwargs={"render_postcompile": True})
+    assert isinstance(compiled, SQLCompiler)
+    values = compiled.params
+    return compiled.string, [values[name] for name in compiled.positiontup or ()]

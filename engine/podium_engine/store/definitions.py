@@ -1,0 +1,77 @@
+"""Registered workflow and task definitions, kept as the JSON that clients get back."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import delete, select, update
+
+from podium_engine.store.database import Connection
+from podium_engine.store.schema import Name, Number, catalog, task_defs, workflow_defs
+from podium_engine.store.statements import Insert, Lookup
+
+_WORKFLOW = Lookup(
+    lambda name, version: (
+        select(*workflow_defs.c)
+        .where(workflow_defs.c.name == name, version.is_(None) | (workflow_defs.c.version == version))
+        .order_by(workflow_defs.c.version.desc())
+        .limit(1)
+    ),
+    Name,
+    Number,
+)
+_TASK = Lookup(lambda name: select(task_defs.c.body).where(task_defs.c.name == name), Name)
+_PUT_WORKFLOW = Insert(workflow_defs, on_conflict="update")
+_PUT_TASK = Insert(task_defs, on_conflict="update")
+
+# A name and a version, None standing for the latest.
+WorkflowKey = tuple[str, int | None]
+
+
+class StoredWorkflow(NamedTuple):
+    name: str
+    version: int
+    created_at: int
+    updated_at: int
+    body: str
+
+
+async def begin_change(connection: Connection) -> None:
+    """Call this first in a transaction that changes definitions. It also makes such transactions take turns."""
+    await connection.run(update(catalog).values(revision=catalog.c.revision + 1))
+
+
+async def find_workflows(connection: Connection, keys: Collection[WorkflowKey]) -> dict[WorkflowKey, StoredWorkflow]:
+    found = await connection.fetch({_WORKFLOW: list(keys)})
+    return {key: StoredWorkflow(*rows[0]) for key, rows in zip(keys, found[_WORKFLOW], strict=True) if rows}
+
+
+async def find_tasks(connection: Connection, names: Collection[str]) -> dict[str, str]:
+    found = await connection.fetch({_TASK: [(name,) for name in names]})
+    return {name: rows[0][0] for name, rows in zip(names, found[_TASK], strict=True) if rows}
+
+
+async def all_workflows(connection: Connection, name: str | None = None) -> list[StoredWorkflow]:
+    query = select(*workflow_defs.c).order_by(workflow_defs.c.name, workflow_defs.c.version)
+    rows = await connection.run(query if name is None else query.where(workflow_defs.c.name == name))
+    return [StoredWorkflow(*row) for row in rows]
+
+
+async def all_tasks(connection: Connection) -> list[str]:
+    return [body for (body,) in await connection.run(select(task_defs.c.body).order_by(task_defs.c.name))]
+
+
+async def put_workflows(connection: Connection, workflows: Sequence[StoredWorkflow]) -> None:
+    await connection.write([(_PUT_WORKFLOW, workflows)])
+
+
+async def put_tasks(connection: Connection, bodies: dict[str, str]) -> None:
+    await connection.write([(_PUT_TASK, list(bodies.items()))])
+
+
+async def delete_workflow(connection: Connection, name: str, version: int) -> bool:
+    matching = delete(workflow_defs).where(workflow_defs.c.name == name, workflow_defs.c.version == version)
+    return bool(await connection.run(matching.returning(workflow_defs.c.name)))
+
+
+async def delete_task(connection: Connection, name: str) -> bool:
+    return bool(await connection.run(delete(task_defs).where(task_defs.c.name == name).returning(task_defs.c.name)))

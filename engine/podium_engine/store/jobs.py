@@ -1,0 +1,39 @@
+"""Leases on jobs. A job is deleted by the decision that takes its result, or that no longer wants one."""
+
+from collections.abc import Collection
+
+from sqlalchemy import select, update
+
+from podium_engine.model.jobs import JOB_LEASE_MS
+from podium_engine.model.records import Job, JobKind
+from podium_engine.store.database import Connection
+from podium_engine.store.schema import Name, Number, jobs
+from podium_engine.store.statements import Insert, Lookup, columns_of
+
+_DUE = Lookup(
+    lambda kind, now, count: (
+        select(*columns_of(jobs))
+        .where(jobs.c.kind == kind, jobs.c.due_at <= now)
+        .order_by(jobs.c.due_at)
+        .limit(count)
+        .with_for_update(skip_locked=True)
+    ),
+    Name,
+    Number,
+    Number,
+)
+_LEASE = Insert(jobs, on_conflict="update", kept=("payload",))
+
+
+async def lease(connection: Connection, kind: JobKind, count: int) -> list[Job]:
+    now = await connection.now()
+    due = [Job(*row) for row in await connection.find(_DUE, kind, now, count)]
+    leased = [job._replace(due_at=now + JOB_LEASE_MS, attempts=job.attempts + 1) for job in due]
+    await connection.write([(_LEASE, [job._replace(payload="") for job in leased])])
+    return leased
+
+
+async def put_off(connection: Connection, job_ids: Collection[str], delay_ms: int) -> None:
+    """Renew leases, or end them early. A row that is locked is about to be deleted, and is passed over."""
+    free = select(jobs.c.id).where(jobs.c.id.in_(job_ids)).with_for_update(skip_locked=True)
+    await connection.run(update(jobs).where(jobs.c.id.in_(free)).values(due_at=await connection.now() + delay_ms))

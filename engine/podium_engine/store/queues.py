@@ -1,0 +1,107 @@
+"""Task queues: their heads, their limits, and who polls them."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from sqlalchemy import delete, func, select
+
+from podium_engine.model.records import ADMISSION_PREFIX, RunHeader, Task
+from podium_engine.store.database import Connection
+from podium_engine.store.schema import Name, Number, executions, hand_outs, open_tasks, poll_data, tasks
+from podium_engine.store.statements import Insert, Lookup, TryLock, columns_of
+
+_is_ready = open_tasks.c.ready_at.is_not(None)
+_ready_order = (open_tasks.c.queue, open_tasks.c.rank, open_tasks.c.ready_at, open_tasks.c.task_id)
+_header = [executions.c[name] for name in RunHeader._fields]
+
+# Only the task's row is locked. Postgres checks the conditions on that row again once it has the lock, which
+# is what rules out a task that another server has claimed or put off since this statement began.
+HEAD = Lookup(
+    lambda queue, count: (
+        select(*columns_of(tasks), *_header)
+        .select_from(
+            open_tasks.join(tasks, tasks.c.id == open_tasks.c.task_id).join(
+                executions, executions.c.id == tasks.c.execution_id
+            )
+        )
+        .where(
+            open_tasks.c.queue == queue,
+            _is_ready,
+            tasks.c.status == "SCHEDULED",
+            tasks.c.due_at <= open_tasks.c.ready_at,
+        )
+        .order_by(*_ready_order)
+        .limit(count)
+        .with_for_update(of=tasks, skip_locked=True)
+    ),
+    Name,
+    Number,
+)
+_HAS_READY = Lookup(
+    lambda queue: (
+        select(open_tasks.c.rank).where(open_tasks.c.queue == queue, _is_ready).order_by(*_ready_order).limit(1)
+    ),
+    Name,
+)
+_NEXT_READY_QUEUE = Lookup(
+    lambda queue: (
+        select(open_tasks.c.queue).where(open_tasks.c.queue > queue, _is_ready).order_by(*_ready_order).limit(1)
+    ),
+    Name,
+)
+_TRY_LIMITER = Lookup(lambda name: select(TryLock(name)), Name)
+_IN_PROGRESS = Lookup(lambda name: select(func.count()).where(open_tasks.c.holds_slot_of == name), Name)
+_HANDED_OUT = Lookup(
+    lambda name, now: select(func.count()).where(hand_outs.c.name == name, hand_outs.c.expires_at > now), Name, Number
+)
+_POLL_DATA = Insert(poll_data, on_conflict="update")
+
+
+class Usage(NamedTuple):
+    in_progress: int
+    handed_out: int
+
+
+async def lock_heads(connection: Connection, counts: Mapping[str, int]) -> dict[str, list[tuple[Task, RunHeader]]]:
+    found = await connection.fetch({HEAD: list(counts.items())})
+    split = -len(_header)
+    return {
+        queue: [(Task(*row[:split]), RunHeader(*row[split:])) for row in rows]
+        for queue, rows in zip(counts, found[HEAD], strict=True)
+    }
+
+
+async def lock_limiters(connection: Connection, names: Collection[str], now: int) -> dict[str, Usage]:
+    """Count what each name uses, under its lock. A name that another server holds is left out."""
+    tried = await connection.fetch({_TRY_LIMITER: [(name,) for name in names]})
+    held = [name for name, rows in zip(names, tried[_TRY_LIMITER], strict=True) if rows[0][0]]
+    found = await connection.fetch(
+        {_IN_PROGRESS: [(name,) for name in held], _HANDED_OUT: [(name, now) for name in held]}
+    )
+    return {
+        name: Usage(in_progress[0][0], handed_out[0][0])
+        for name, in_progress, handed_out in zip(held, found[_IN_PROGRESS], found[_HANDED_OUT], strict=True)
+    }
+
+
+async def with_ready_tasks(connection: Connection, queues: Collection[str]) -> list[str]:
+    found = await connection.fetch({_HAS_READY: [(queue,) for queue in queues]})
+    return [queue for queue, rows in zip(queues, found[_HAS_READY], strict=True) if rows]
+
+
+async def admission_queues(connection: Connection) -> list[str]:
+    """The queues of system tasks that wait under a limit, at one index probe for each."""
+    queues = [ADMISSION_PREFIX]
+    while (rows := await connection.find(_NEXT_READY_QUEUE, queues[-1])) and rows[0][0].startswith(ADMISSION_PREFIX):
+        queues.append(rows[0][0])
+    return queues[1:]
+
+
+async def save_poll_data(connection: Connection, workers: Mapping[tuple[str, str], str | None]) -> None:
+    now = await connection.now()
+    await connection.write([(_POLL_DATA, [(*key, workers[key], now) for key in sorted(workers)])])
+
+
+async def forget_hand_outs(connection: Connection) -> None:
+    expired = select(hand_outs.c.id).where(hand_outs.c.expires_at <= await connection.now())
+    await connection.run(delete(hand_outs).where(hand_outs.c.id.in_(expired.with_for_update(skip_locked=True))))

@@ -1,0 +1,149 @@
+"""Locking and loading the parts of runs that decisions ask for.
+
+Locks are taken in one order: executions, then tasks, then limiters. Every task that a decision reads is locked,
+because claims change tasks without the execution's lock. Nothing waits for an execution or a limiter, and a claim
+waits for nothing, so there is no cycle to deadlock on.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Select, case, select
+
+from podium_engine.model.needs import Loaded, Need, NeedKind
+from podium_engine.model.records import UNREAD, Execution, Kept, Task
+from podium_engine.model.statuses import UNSUCCESSFUL_TASK
+from podium_engine.store.database import NOW, Connection
+from podium_engine.store.schema import (
+    Id,
+    Name,
+    Number,
+    Words,
+    catalog,
+    executions,
+    kept,
+    mailbox,
+    open_tasks,
+    poll_data,
+    receipts,
+    snapshots,
+    tasks,
+)
+from podium_engine.store.statements import ByteLength, Lookup, Row, as_text, columns_of
+
+# A larger input is read only by the steps that name it.
+_INLINE_INPUT_BYTES = 16_000
+DOMAIN_ACTIVE_MS = 10_000
+
+_small_input = case((ByteLength(executions.c.input) <= _INLINE_INPUT_BYTES, executions.c.input), else_=UNREAD)
+_LOCK = Lookup(
+    lambda run_id: (
+        select(*(_small_input if c is executions.c.input else as_text(c) for c in executions.c))
+        .where(executions.c.id == run_id)
+        .with_for_update(skip_locked=True)
+    ),
+    Id,
+)
+_REVISION = Lookup(lambda: select(catalog.c.revision).where(catalog.c.id == 1))
+_EXISTS = Lookup(lambda run_id: select(executions.c.version).where(executions.c.id == run_id), Id)
+_SNAPSHOT = Lookup(lambda key: select(snapshots.c.body).where(snapshots.c.hash == key), Name)
+
+
+def _locked_tasks(*conditions: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+    return select(*columns_of(tasks)).where(*conditions).with_for_update(of=tasks)
+
+
+# Each takes the run's id, and then the key of the need.
+TASK_LOOKUPS: dict[NeedKind, Lookup] = {
+    # Comparing the run's id as text keeps the planner off the index that holds all of the run's records.
+    "task": Lookup(lambda run, id: _locked_tasks(tasks.c.id == id, as_text(tasks.c.execution_id) == run), Words, Id),
+    "newest": Lookup(
+        lambda run, ref: (
+            _locked_tasks(tasks.c.execution_id == run, tasks.c.ref == ref).order_by(tasks.c.seq.desc()).limit(1)
+        ),
+        Id,
+        Name,
+    ),
+    "since": Lookup(
+        lambda run, ref, seq: _locked_tasks(tasks.c.execution_id == run, tasks.c.ref == ref, tasks.c.seq > seq),
+        Id,
+        Name,
+        Number,
+    ),
+    "open": Lookup(
+        lambda run: _locked_tasks(open_tasks.c.execution_id == run).select_from(
+            open_tasks.join(tasks, tasks.c.id == open_tasks.c.task_id)
+        ),
+        Id,
+    ),
+    "unsuccessful": Lookup(
+        lambda run: _locked_tasks(tasks.c.execution_id == run, tasks.c.status.in_(sorted(UNSUCCESSFUL_TASK))), Id
+    ),
+    "all": Lookup(lambda run: _locked_tasks(tasks.c.execution_id == run), Id),
+}
+FACT_LOOKUPS: dict[NeedKind, Lookup] = {
+    "input": Lookup(lambda run: select(executions.c.input).where(executions.c.id == run), Id),
+    "mailbox": Lookup(lambda run: select(mailbox.c.id, mailbox.c.body).where(mailbox.c.execution_id == run), Id),
+    "kept": Lookup(
+        lambda run, kind: select(*columns_of(kept)).where(kept.c.execution_id == run, kept.c.kind == kind), Id, Name
+    ),
+    "receipt": Lookup(lambda _, key: select(receipts.c.received_at).where(receipts.c.key == key), Id, Name),
+    "polled_domains": Lookup(
+        lambda _, task_type: select(poll_data.c.domain, poll_data.c.polled_at).where(
+            poll_data.c.task_type == task_type
+        ),
+        Id,
+        Name,
+    ),
+}
+
+
+class Locked(NamedTuple):
+    now: int
+    catalog_revision: int
+    # Those that another transaction holds, or that do not exist, are left out.
+    executions: dict[str, Execution]
+
+
+async def lock(connection: Connection, execution_ids: Collection[str]) -> Locked:
+    """A locking read gives the row's newest version. All else about a run must be read in a later statement."""
+    found = await connection.fetch({NOW: [()], _REVISION: [()], _LOCK: [(each,) for each in execution_ids]})
+    locked = {row[0]: Execution(*row) for rows in found[_LOCK] for row in rows}
+    return Locked(connection.clock(found[NOW][0][0][0]), found[_REVISION][0][0][0], locked)
+
+
+async def existing(connection: Connection, execution_ids: Collection[str]) -> set[str]:
+    found = await connection.fetch({_EXISTS: [(each,) for each in execution_ids]})
+    return {each for each, rows in zip(execution_ids, found[_EXISTS], strict=True) if rows}
+
+
+async def snapshot_texts(connection: Connection, hashes: Collection[str]) -> dict[str, str]:
+    found = await connection.fetch({_SNAPSHOT: [(each,) for each in hashes]})
+    return {each: rows[0][0] for each, rows in zip(hashes, found[_SNAPSHOT], strict=True)}
+
+
+async def load(connection: Connection, needs: Iterable[tuple[Loaded, Need]], now: int) -> None:
+    """Meet the needs of many runs in one statement."""
+    asked: defaultdict[Lookup, list[tuple[Loaded, Need]]] = defaultdict(list)
+    for loaded, need in needs:
+        asked[TASK_LOOKUPS.get(need.kind) or FACT_LOOKUPS[need.kind]].append((loaded, need))
+    keys = {lookup: [(loaded.execution.id, *need.key) for loaded, need in each] for lookup, each in asked.items()}
+    for lookup, results in (await connection.fetch(keys)).items():
+        for (loaded, need), rows in zip(asked[lookup], results, strict=True):
+            if need.kind in TASK_LOOKUPS:
+                loaded.tasks.update((row[0], Task(*row)) for row in rows)
+                loaded.met[need] = []
+            else:
+                loaded.met[need] = _facts(need.kind, rows, now)
+
+
+def _facts(kind: NeedKind, rows: list[Row], now: int) -> list[Any]:
+    match kind:
+        case "mailbox":
+            return sorted(rows, key=lambda row: row[0])
+        case "kept":
+            return sorted((Kept(*row) for row in rows), key=lambda item: item.position)
+        case "polled_domains":
+            return [domain for domain, polled_at in rows if now - polled_at < DOMAIN_ACTIVE_MS]
+    return [row[0] for row in rows]

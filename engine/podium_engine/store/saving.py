@@ -1,0 +1,60 @@
+"""Writing what a batch has decided, in one statement."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import astuple
+
+from podium_engine.model.changes import Changes
+from podium_engine.model.payload import to_text
+from podium_engine.store import schema
+from podium_engine.store.database import Connection
+from podium_engine.store.statements import Delete, Insert, Row
+
+# Updates are written as inserts too. That leaves the planner no join to get wrong.
+_EXECUTIONS = Insert(schema.executions, on_conflict="update", kept=("input", "variables", "output"))
+_TASKS = Insert(schema.tasks, on_conflict="update", kept=("input", "output"))
+_OPEN_TASKS = Insert(schema.open_tasks, on_conflict="update")
+_SNAPSHOTS = Insert(schema.snapshots, on_conflict="skip")
+_RECEIPTS = Insert(schema.receipts, on_conflict="skip")
+_LETTERS = Insert(schema.mailbox)
+_JOBS = Insert(schema.jobs)
+_KEPT = Insert(schema.kept)
+_LOGS = Insert(schema.task_logs)
+_DEAD_LETTERS = Insert(schema.dead_letters)
+_HAND_OUTS = Insert(schema.hand_outs)
+_CLOSE_TASKS = Delete(schema.open_tasks, "task_id")
+_DELETE_TASKS = Delete(schema.tasks, "id")
+_DELETE_LOGS = Delete(schema.task_logs, "task_id")
+_DELETE_LETTERS = Delete(schema.mailbox, "id")
+_DELETE_JOBS = Delete(schema.jobs, "id")
+_DELETE_KEPT = Delete(schema.kept, "id")
+
+
+async def save(connection: Connection, changes: Changes, hint: str | None = None) -> None:
+    await connection.write(
+        [
+            # Sorted, so that two servers that store the same snapshots wait for each other in one order.
+            (_SNAPSHOTS, sorted(set(changes.snapshots))),
+            (_EXECUTIONS, [astuple(execution) for execution in changes.executions]),
+            (_TASKS, [astuple(task) for task in changes.tasks]),
+            (_OPEN_TASKS, changes.open_tasks),
+            (_LETTERS, [(addressee, to_text(letter)) for addressee, letter in changes.letters]),
+            (_JOBS, changes.jobs),
+            (_KEPT, changes.kept),
+            (_LOGS, changes.logs),
+            (_RECEIPTS, changes.receipts),
+            (_DEAD_LETTERS, changes.dead_letters),
+            (_HAND_OUTS, changes.hand_outs),
+            (_CLOSE_TASKS, _keys(changes.closed_task_ids)),
+            (_DELETE_TASKS, _keys(changes.deleted_task_ids)),
+            (_DELETE_LOGS, _keys(changes.deleted_task_ids)),
+            (_DELETE_LETTERS, _keys(changes.read_letter_ids)),
+            (_DELETE_JOBS, _keys(changes.dropped_job_ids)),
+            (_DELETE_KEPT, _keys(changes.dropped_kept_ids)),
+        ],
+        hint,
+    )
+
+
+def _keys(values: Iterable[object]) -> list[Row]:
+    return [(value,) for value in values]

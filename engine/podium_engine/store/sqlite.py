@@ -1,0 +1,159 @@
+"""SQLite: one server, one writer.
+
+Statements run on the event loop, since they read cached pages and a thread would fight for the GIL at every
+row. The commit, which waits for the disk, runs in a thread.
+"""
+
+import asyncio
+import fcntl
+import functools
+import sqlite3
+from collections.abc import AsyncIterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from sqlalchemy import ClauseElement, NullPool, create_engine, literal_column
+from sqlalchemy.dialects.sqlite.base import SQLiteDialect
+from sqlalchemy.exc import DBAPIError
+
+from podium_engine.model.errors import CannotStart, Unavailable
+from podium_engine.store import migrate
+from podium_engine.store.database import Clock, Connection, Database, RolledBack, compile_positional
+from podium_engine.store.statements import Delete, Lookup, Row, Write
+
+_DIALECT = SQLiteDialect(paramstyle="qmark")
+_PASSING_CODES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY)
+
+sqlite3.register_converter("BOOLEAN", lambda stored: stored != b"0")
+
+
+@functools.cache
+def lookup_sql(lookup: Lookup) -> str:
+    keys = (literal_column(f"?{index}", kind) for index, kind in enumerate(lookup.key_types, 1))
+    return str(lookup.build(*keys).compile(dialect=_DIALECT, compile_kwargs={"literal_binds": True}))
+
+
+@functools.cache
+def _write_sql(write: Write) -> str:
+    if isinstance(write, Delete):
+        return f"DELETE FROM {write.table.name} WHERE {write.columns[0].name} = ?"
+    return f"{write.head} VALUES ({', '.join('?' * len(write.columns))}) {write.tail}"
+
+
+class _Connection(Connection):
+    def __init__(self, raw: sqlite3.Connection, clock: Clock) -> None:
+        self.raw = raw
+        self.clock = clock
+        self.turn = asyncio.Lock()
+
+    async def fetch(self, wanted: Mapping[Lookup, Sequence[Row]]) -> dict[Lookup, list[list[Row]]]:
+        execute = self.raw.execute
+        return {
+            lookup: [execute(lookup_sql(lookup), key).fetchall() for key in keys] for lookup, keys in wanted.items()
+        }
+
+    async def write(self, writes: Sequence[tuple[Write, Sequence[Row]]], hint: str | None = None) -> None:
+        for write, rows in writes:
+            if rows:
+                self.raw.executemany(_write_sql(write), rows)
+
+    async def run(self, statement: ClauseElement) -> list[Row]:
+        return self.raw.execute(*compile_positional(statement, _DIALECT)).fetchall()
+
+
+class Sqlite(Database):
+    is_shared = False
+
+    def __init__(self, path: Path, clock: Clock) -> None:
+        super().__init__(clock)
+        self._path = path.resolve()
+
+    async def open(self) -> None:
+        self._lock_file = self._claim_file()
+        try:
+            self._migrate()
+        except BaseException as error:
+            self._lock_file.close()
+            if isinstance(error, DBAPIError):
+                raise CannotStart(f"Cannot use the SQLite database {self._path}: {error.orig}") from None
+            raise
+        self._writer = _Connection(self._connect(), self.clock)
+        self._reader = _Connection(self._connect(), self.clock)
+        self._committer = ThreadPoolExecutor(1, "sqlite-commit")
+
+    def _claim_file(self) -> BinaryIO:
+        """The operating system drops this lock when the process dies, however it dies."""
+        try:
+            lock_file = self._path.with_name(f"{self._path.name}.lock").open("ab")
+        except OSError as error:
+            raise CannotStart(f"Cannot use the SQLite database {self._path}: {error.strerror}") from None
+        try:
+            fcntl.flock(lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock_file.close()
+            raise CannotStart(
+                f"Another Podium server is using {self._path}. SQLite serves one; use Postgres to run several."
+            ) from None
+        return lock_file
+
+    def _connect(self) -> sqlite3.Connection:
+        raw = sqlite3.connect(
+            self._path,
+            timeout=1,
+            isolation_level=None,
+            check_same_thread=False,
+            detect_types=sqlite3.PARSE_DECLTYPES,
+            cached_statements=500,
+        )
+        raw.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -16000")
+        return raw
+
+    def _migrate(self) -> None:
+        with create_engine("sqlite://", creator=self._connect, poolclass=NullPool).begin() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            migrate.upgrade(connection)
+
+    async def close(self) -> None:
+        self._committer.shutdown()
+        self._reader.raw.close()
+        self._writer.raw.close()
+        self._lock_file.close()
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Connection]:
+        raw = self._writer.raw
+        async with self._writer.turn:
+            committing = False
+            try:
+                changes_before = raw.total_changes
+                raw.execute("BEGIN IMMEDIATE")
+                yield self._writer
+                committing = True
+                if raw.total_changes != changes_before:
+                    await self._commit()
+            except sqlite3.Error as error:
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _PASSING_CODES:
+                    raise
+                raise (Unavailable if committing else RolledBack)(f"The database failed: {error}") from error
+            finally:
+                raw.rollback()
+
+    async def _commit(self) -> None:
+        commit = self._committer.submit(self._writer.raw.commit)
+        try:
+            await asyncio.shield(asyncio.wrap_future(commit))
+        except asyncio.CancelledError:
+            # The connection is not ours to hand on until the thread has let go of it.
+            commit.exception()
+            raise
+
+    @asynccontextmanager
+    async def reading(self) -> AsyncIterator[Connection]:
+        async with self._reader.turn:
+            self._reader.raw.execute("BEGIN")
+            try:
+                yield self._reader
+            finally:
+                self._reader.raw.rollback()

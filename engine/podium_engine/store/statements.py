@@ -1,0 +1,105 @@
+"""The two shapes of statement on the hot path. Both take many rows at once, and are compiled only once."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from sqlalchemy import BigInteger, ColumnElement, Select, Table, Text, cast
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.functions import FunctionElement
+from sqlalchemy.types import TypeEngine
+
+from podium_engine.store.schema import Id, Serial
+
+Row = Sequence[Any]
+
+
+class Lookup:
+    """A query to be run for each of many keys. `build` gets one SQL expression for each part of a key."""
+
+    def __init__(self, build: Callable[..., Select[*tuple[Any, ...]]], *key_types: TypeEngine[Any]) -> None:
+        self.build = build
+        self.key_types = key_types
+
+
+class Insert:
+    """On a conflict of keys, "update" replaces the row, except for `kept` columns that are given as empty."""
+
+    def __init__(
+        self, table: Table, *, on_conflict: Literal["fail", "skip", "update"] = "fail", kept: Sequence[str] = ()
+    ) -> None:
+        self.table = table
+        self.columns = [column for column in table.columns if column.type is not Serial]
+        self.head = f"INSERT INTO {table.name} ({', '.join(_quoted(column.name) for column in self.columns)})"
+        self.tail = {"fail": "", "skip": "ON CONFLICT DO NOTHING", "update": self._update(kept)}[on_conflict]
+
+    def _update(self, kept: Sequence[str]) -> str:
+        def new_value(name: str) -> str:
+            given = f"excluded.{_quoted(name)}"
+            if name not in kept:
+                return given
+            return f"CASE WHEN {given} = '' THEN {self.table.name}.{_quoted(name)} ELSE {given} END"
+
+        keys = ", ".join(_quoted(column.name) for column in self.table.primary_key)
+        names = (column.name for column in self.columns if not column.primary_key)
+        return f"ON CONFLICT ({keys}) DO UPDATE SET " + ", ".join(f"{_quoted(n)} = {new_value(n)}" for n in names)
+
+
+class Delete:
+    """Its rows are the values to match in one column."""
+
+    def __init__(self, table: Table, column: str) -> None:
+        self.table = table
+        self.columns = [table.c[column]]
+
+
+Write = Insert | Delete
+
+
+def _quoted(name: str) -> str:
+    return f'"{name}"'
+
+
+def as_text(column: ColumnElement[Any]) -> ColumnElement[Any]:
+    """Ids are native UUIDs in Postgres and strings everywhere else."""
+    return cast(column, Text) if column.type is Id else column
+
+
+def columns_of(table: Table) -> list[ColumnElement[Any]]:
+    return [as_text(column) for column in table.columns]
+
+
+class DatabaseTime(FunctionElement[int]):
+    """Epoch milliseconds. Read it through `Connection.now` or `Database.clock`, which tests replace."""
+
+    type = BigInteger()
+    inherit_cache = True
+
+
+class TryLock(FunctionElement[bool]):
+    """Take a named lock until the transaction ends, if it is free."""
+
+    inherit_cache = True
+
+
+class ByteLength(FunctionElement[int]):
+    type = BigInteger()
+    inherit_cache = True
+
+
+def _spell(function: type[FunctionElement[Any]], **templates: str) -> None:
+    for dialect, template in templates.items():
+
+        def render(element: Any, compiler: Any, template: str = template, **options: Any) -> str:
+            return template.format(compiler.process(element.clauses, **options))
+
+        compiles(function, dialect)(render)
+
+
+_spell(
+    DatabaseTime,
+    postgresql="CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint)",
+    sqlite="CAST(round((julianday('now') - 2440587.5) * 86400000) AS integer)",
+)
+# SQLite has one writer, which therefore holds every lock.
+_spell(TryLock, postgresql="pg_try_advisory_xact_lock(hashtextextended({}, 0))", sqlite="({} IS NOT NULL)")
+_spell(ByteLength, postgresql="octet_length({})", sqlite="length({})")

@@ -1,0 +1,24 @@
+"""From a database URL to a database."""
+
+from pathlib import Path
+
+from podium_engine.model.errors import CannotStart
+from podium_engine.store.database import Clock, Database, real_time
+from podium_engine.store.postgres import Postgres
+from podium_engine.store.sqlite import Sqlite
+
+
+def database_at(url: str, clock: Clock = real_time) -> Database:
+    scheme, separator, rest = url.strip().partition("://")
+    product = scheme.partition("+")[0] if separator else ""
+    if product in ("postgres", "postgresql"):
+        try:
+            return Postgres(url.strip(), clock)
+        except ValueError:
+            raise CannotStart("The Postgres URL is malformed. Percent-encode any [ ] @ / # in the password.") from None
+    if product == "sqlite" and rest.startswith("/") and rest[1:] not in ("", ":memory:"):
+        return Sqlite(Path(rest[1:]).expanduser(), clock)
+    raise CannotStart(
+        "The database must be given as sqlite:///relative.db, sqlite:////absolute/path.db "
+        "or postgresql://user:password@host:5432/name."
+    )
