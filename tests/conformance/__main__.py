@@ -65,9 +65,7 @@ def main() -> int:
                 print(verdict, textwrap.indent(explanation, "    ").lstrip(), flush=True)
     failed = verdicts.count("FAILED")
     if options.reference:
-        print(
-            f"{verdicts.count('ok')} agree with the reference, {verdicts.count('differs')} differ as marked"
-        )
+        print(f"{verdicts.count('ok')} agree with the reference, {verdicts.count('differs')} differ as marked")
     print(f"{len(verdicts) - failed} passed, {failed} failed")
     return 1 if failed else 0
 

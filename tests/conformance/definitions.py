@@ -65,6 +65,4 @@ def task_defs(workflows: list[Json], declared: dict[str, Json | None]) -> list[J
     tasks = walk([task for workflow in workflows for task in workflow["tasks"]])
     fields: dict[str, Json | None] = {task["name"]: {} for task in tasks if task["type"] == "SIMPLE"}
     fields.update({f"~{name}": given for name, given in declared.items()})
-    return [
-        {"name": name, **TASK_DEF_DEFAULTS, **given} for name, given in fields.items() if given is not None
-    ]
+    return [{"name": name, **TASK_DEF_DEFAULTS, **given} for name, given in fields.items() if given is not None]

@@ -105,9 +105,7 @@ class Matcher:
         for entry in expected:
             group = [_parse(item) for item in (entry if isinstance(entry, list) else [entry])]
             window = seen[len(wanted) : len(wanted) + len(group)]
-            wanted += sorted(
-                group, key=lambda item: window.index(item[0]) if item[0] in window else len(window)
-            )
+            wanted += sorted(group, key=lambda item: window.index(item[0]) if item[0] in window else len(window))
         lines = [line for line, _ in wanted]
         if lines != seen:
             diff = [f"  {line}" for line in difflib.ndiff(lines, seen) if not line.startswith("?")]

@@ -71,9 +71,7 @@ class Run:
             self._started[name] = self._bound[name] = response.text
 
     def do_expect(self, expected: Json) -> None:
-        self._until(
-            lambda: self._match(Matcher.workflow, expected, self._client.workflow(self._find_target()))
-        )
+        self._until(lambda: self._match(Matcher.workflow, expected, self._client.workflow(self._find_target())))
 
     def do_elapse(self, expected: Json) -> None:
         """Waits for the effect of a timeout. Conductor looks at its clocks only when it decides."""
@@ -144,9 +142,7 @@ class Run:
 
     # Shared parts
 
-    def _call(
-        self, method: str, path: str, body: Any, query: Json | None = None, success: int = 200
-    ) -> httpx.Response:
+    def _call(self, method: str, path: str, body: Any, query: Json | None = None, success: int = 200) -> httpx.Response:
         return self._client.call(method, path, body, query, self._step.get("answer", success))
 
     def _take(self, name: str) -> Json:

@@ -18,9 +18,7 @@ def resolve(text):
     return value
 
 
-@pytest.mark.parametrize(
-    ("text", "expected"), RECORDED["answers"], ids=[row[0] for row in RECORDED["answers"]]
-)
+@pytest.mark.parametrize(("text", "expected"), RECORDED["answers"], ids=[row[0] for row in RECORDED["answers"]])
 def test_string_resolves_as_in_conductor(text, expected):
     # Comparing the JSON tells 1 from 1.0 and true, and checks the order of keys.
     assert json.dumps(resolve(text)) == json.dumps(expected)

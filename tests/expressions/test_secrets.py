@@ -65,9 +65,7 @@ def test_revealing_leaves_the_stored_value_alone():
     assert value == {"inner": {"k": TOKEN}}
 
 
-@pytest.mark.parametrize(
-    "changed", [{}, {"k": []}, {"k": ["other"]}, {"k": {"0": TOKEN}}, {"k": TOKEN}, None]
-)
+@pytest.mark.parametrize("changed", [{}, {"k": []}, {"k": ["other"]}, {"k": {"0": TOKEN}}, {"k": TOKEN}, None])
 def test_position_that_changed_is_left_alone(changed):
     _, uses = seal(resolved({"k": [TOKEN]}))
     assert reveal(changed, uses, SECRETS) == changed

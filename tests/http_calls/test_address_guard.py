@@ -46,9 +46,7 @@ def test_an_allow_list_admits_only_what_it_lists():
 
 
 def test_deny_wins():
-    guard = AddressGuard(
-        allow=["10.0.0.0/8", "a.test", METADATA], deny=["::ffff:10.0.0.1", "b.test", METADATA]
-    )
+    guard = AddressGuard(allow=["10.0.0.0/8", "a.test", METADATA], deny=["::ffff:10.0.0.1", "b.test", METADATA])
     assert guard.refusal("10.0.0.1", "a.test")
     assert guard.refusal("10.0.0.2", "b.test")
     assert guard.refusal(METADATA)
@@ -67,9 +65,7 @@ def test_only_a_narrow_entry_opens_a_default_refusal():
     assert guard.refusal(METADATA)
 
 
-@pytest.mark.parametrize(
-    "entry", ["", "*", "10.0.0.0/33", "10.0.0.256", "http://a.test", "a.test:80", "a.*.test"]
-)
+@pytest.mark.parametrize("entry", ["", "*", "10.0.0.0/33", "10.0.0.256", "http://a.test", "a.test:80", "a.*.test"])
 def test_a_bad_entry_is_named(entry):
     with pytest.raises(ValueError, match=re.escape(repr(entry))):
         AddressGuard(deny=[entry])

@@ -166,9 +166,7 @@ async def drip(reader, writer):
         (b"nonsense\r\n\r\n", "not valid HTTP"),
         (reply(b"abcdef")[:-2], "cut short"),
         (reply(b"not gzip", "Content-Encoding: gzip"), "not valid HTTP"),
-        pytest.param(
-            reply(gzip.compress(bytes(11 * 2**20)), "Content-Encoding: gzip"), "larger than", id="bomb"
-        ),
+        pytest.param(reply(gzip.compress(bytes(11 * 2**20)), "Content-Encoding: gzip"), "larger than", id="bomb"),
         (redirect("ftp://127.0.0.1/hunter2"), "not an http or https URL"),
         (silence, "Read timed out"),
     ],

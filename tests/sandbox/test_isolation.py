@@ -27,9 +27,7 @@ def status(pid):
 
 
 def children(parent):
-    return {
-        int(name) for name in os.listdir("/proc") if name.isdigit() and status(name)[1:2] == [str(parent)]
-    }
+    return {int(name) for name in os.listdir("/proc") if name.isdigit() and status(name)[1:2] == [str(parent)]}
 
 
 def ended(pid):

@@ -91,9 +91,7 @@ class AddressGuard:
         destinations = [target, *_leads_to(target)]
         if any(_listed(each, self._deny.networks) for each in destinations):
             return f"{target} is on the deny list"
-        if any(
-            _listed(each, _REFUSED_BY_DEFAULT) and not _listed(each, self._opened) for each in destinations
-        ):
+        if any(_listed(each, _REFUSED_BY_DEFAULT) and not _listed(each, self._opened) for each in destinations):
             return f"{target} is a link-local or cloud-metadata address, and the allow list does not name it"
         if self._admits_all or _listed(target, self._allow.networks) or self._allow.name_matches(host):
             return None
@@ -129,9 +127,7 @@ def guarded_session(guard: AddressGuard) -> "aiohttp.ClientSession":
             raise AddressRefused(reason)
         return socket.socket(family, kind, protocol)
 
-    async def each_hop(
-        request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-    ) -> aiohttp.ClientResponse:
+    async def each_hop(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         attempt = _Attempt(request.url.raw_host or "")
         if reason := guard.name_refusal(attempt.host):
             raise Refused(reason)

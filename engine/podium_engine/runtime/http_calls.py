@@ -170,8 +170,7 @@ def _url(uri: Json) -> "URL":
     # Conductor takes the uri as unencoded text, so even a "%" is encoded, and it merges repeated slashes.
     path = quote(re.sub("/+", "/", path), safe="/:@!$&'()*+,;=")
     query = "&".join(
-        "=".join(quote(part, safe="/?:@!$'()*+,;") for part in pair.split("=", 1))
-        for pair in query.split("&")
+        "=".join(quote(part, safe="/?:@!$'()*+,;") for part in pair.split("=", 1)) for pair in query.split("&")
     )
     return URL(f"{origin}{path}?{query}", encoded=True)
 
@@ -301,16 +300,12 @@ def _output(response: "aiohttp.ClientResponse", body: Json) -> JsonObject:
     for raw_name, raw_value in response.raw_headers:
         name = raw_name.decode("latin-1")
         if name.lower() not in hidden:
-            headers.setdefault(spellings.setdefault(name.lower(), name), []).append(
-                _decode_text(raw_value, "")
-            )
+            headers.setdefault(spellings.setdefault(name.lower(), name), []).append(_decode_text(raw_value, ""))
     try:
         phrase = HTTPStatus(response.status).phrase
     except ValueError:
         phrase = _well_formed(response.reason or "")
-    return {
-        "response": {"statusCode": response.status, "reasonPhrase": phrase, "headers": headers, "body": body}
-    }
+    return {"response": {"statusCode": response.status, "reasonPhrase": phrase, "headers": headers, "body": body}}
 
 
 def _failure(detail: str) -> CallResult:
@@ -333,9 +328,7 @@ def _describe(error: Exception) -> str:
             return "Read timed out"
         case TimeoutError():
             return "the call as a whole timed out"
-        case aiohttp.ClientConnectorCertificateError(
-            certificate_error=ssl.SSLCertVerificationError() as cause
-        ):
+        case aiohttp.ClientConnectorCertificateError(certificate_error=ssl.SSLCertVerificationError() as cause):
             return f"the TLS certificate was not accepted: {cause.verify_message}"
         case aiohttp.ClientSSLError():
             return "the TLS handshake failed"

@@ -30,9 +30,7 @@ _decode_result = msgspec.json.Decoder(ScriptResult).decode
 
 
 class Sandbox:
-    def __init__(
-        self, *, workers: int = 2, timeout_seconds: float = 4.0, memory_bytes: int = 512 * 2**20
-    ) -> None:
+    def __init__(self, *, workers: int = 2, timeout_seconds: float = 4.0, memory_bytes: int = 512 * 2**20) -> None:
         if workers < 1 or timeout_seconds <= 0 or memory_bytes <= 0:
             raise ValueError("The script sandbox's workers, time limit and memory must all be above zero.")
         self._workers = workers

@@ -47,9 +47,7 @@ class PythonEngine:
         except monty.MontyCrashedError as crash:
             if crash.timed_out:
                 raise TimeoutError from None
-            raise ScriptFailed(
-                "The script's process crashed. It may have run out of stack or memory"
-            ) from None
+            raise ScriptFailed("The script's process crashed. It may have run out of stack or memory") from None
         except (monty.MontySyntaxError, monty.MontyRuntimeError) as error:
             reason = error.display("type-msg")
             if reason.startswith("TimeoutError") and "time limit exceeded" in reason:

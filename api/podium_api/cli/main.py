@@ -1,0 +1,71 @@
+"""The commands and their flags. Each imports its work when it runs, so that `--help` is quick."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from podium_engine.model.errors import CannotStart
+
+app = typer.Typer(
+    help="Podium runs Conductor's workflows.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except CannotStart as error:
+        typer.echo(f"podium: {error}", err=True)
+        raise typer.Exit(1) from None
+
+
+@app.command()
+def serve(
+    host: Annotated[str | None, typer.Option(help="Address to listen on.", show_default="127.0.0.1")] = None,
+    port: Annotated[
+        int | None, typer.Option(help="Port to listen on; 0 takes a free one.", show_default="8080")
+    ] = None,
+    db: Annotated[
+        str | None, typer.Option(help="A sqlite:/// or postgresql:// URL.", show_default="sqlite:///podium.db")
+    ] = None,
+    role: Annotated[
+        str | None,
+        typer.Option(
+            help="all; or, on Postgres, api (the API alone) or decider (timers, messages, jobs).", show_default="all"
+        ),
+    ] = None,
+    allow_unauthenticated: Annotated[
+        bool, typer.Option("--allow-unauthenticated", help="Listen on an address other than loopback.")
+    ] = False,
+) -> None:
+    """Run a server. Each flag is also a variable, such as PODIUM_DB.
+
+    Example: podium serve --db postgresql://podium@localhost/podium
+    """
+    from podium_api.cli.serve import run
+    from podium_api.settings import load_settings
+
+    with _plain_errors():
+        run(load_settings(host=host, port=port, db=db, role=role, allow_unauthenticated=allow_unauthenticated or None))
+
+
+@app.command()
+def demo(
+    once: Annotated[bool, typer.Option("--once", help="Exit after the run, with 0 only if it COMPLETED.")] = False,
+    port: Annotated[int | None, typer.Option(help="Port to listen on.", show_default="8080, or a free one")] = None,
+    db: Annotated[str | None, typer.Option(help="A database URL.", show_default="a temporary SQLite file")] = None,
+) -> None:
+    """Fulfil an order, with a server, a local SQS, workers and a payment service, and then keep serving.
+
+    Example: podium demo --once
+    """
+    from podium_api.cli.demo import run
+
+    with _plain_errors():
+        raise typer.Exit(run(once=once, port=port, db=db))

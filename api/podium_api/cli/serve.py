@@ -1,0 +1,32 @@
+"""`podium serve`."""
+
+import asyncio
+import gc
+import logging
+import signal
+
+import uvloop
+
+from podium_api.server import Server
+from podium_api.settings import Settings
+
+
+def run(settings: Settings) -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    for package in ("podium_api", "podium_engine"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    uvloop.run(_serve(settings))
+
+
+async def _serve(settings: Settings) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    server = Server(settings)
+    await server.start()
+    # What has been imported lives for good, and a batch makes thousands of objects that die without the collector.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    await stop.wait()
+    await server.stop()
+    logging.getLogger(__name__).info("Podium has stopped")

@@ -1,0 +1,58 @@
+"""The one place where errors become HTTP, in Conductor's shape."""
+
+import logging
+import socket
+
+import msgspec
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from podium_engine.model.errors import Conflict, Full, Invalid, NotFound, TooLarge, Unavailable, Violation
+from podium_engine.model.views import View
+
+log = logging.getLogger(__name__)
+
+_STATUS: dict[type[Exception], int] = {
+    Invalid: 400,
+    ClientDisconnect: 400,
+    NotFound: 404,
+    Conflict: 409,
+    TooLarge: 413,
+    Full: 429,
+    Unavailable: 503,
+}
+_MAX_VIOLATIONS = 100
+_MAX_MESSAGE_LENGTH = 2000
+
+
+class ValidationError(View):
+    path: str
+    message: str
+
+
+class ErrorResponse(View):
+    status: int
+    message: str
+    instance: str
+    retryable: bool
+    validation_errors: list[ValidationError] | None = None
+
+
+async def respond_to(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        error = Invalid([Violation(str(each["loc"][-1]), each["msg"]) for each in error.errors()])
+    status = next((status for kind, status in _STATUS.items() if isinstance(error, kind)), 500)
+    message, headers = str(error), None
+    if isinstance(error, HTTPException):
+        status, headers = error.status_code, error.headers
+        message = f"{error.detail}: {request.method} {request.scope['path']}"
+    elif status == 500:
+        log.error("%s %s failed", request.method, request.scope["path"], exc_info=error)
+        message = "Podium failed to handle this request. The server's log has the cause."
+    body = ErrorResponse(status, message[:_MAX_MESSAGE_LENGTH], socket.gethostname(), retryable=status in (429, 503))
+    if isinstance(error, Invalid):
+        body.message = f"Validation failed. {body.message}"
+        body.validation_errors = [ValidationError(*each) for each in error.violations[:_MAX_VIOLATIONS]]
+    return Response(msgspec.json.encode(body), status, headers, "application/json")

@@ -1,0 +1,83 @@
+"""Reading requests and writing responses the way that Conductor's clients need."""
+
+from typing import Annotated, Any, TypeVar
+from urllib.parse import unquote
+
+from fastapi import Depends, Path, Query
+from pydantic import AfterValidator
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+
+from podium_engine.model.errors import Invalid, TooLarge
+from podium_engine.model.payload import Json, JsonObject, encode
+from podium_engine.model.wire import parse, read
+from podium_engine.runtime.engine import Engine
+
+T = TypeVar("T")
+
+# Well above the limit for a payload, so that an oversized result still arrives and fails its task with a reason.
+MAX_BODY_BYTES = 32 * 1024 * 1024
+
+# Routes are matched before decoding, so that a name may hold a slash.
+Segment = Annotated[str, AfterValidator(unquote)]
+VersionSegment = Annotated[int, Path(ge=-(2**31), lt=2**31)]
+VersionQuery = Annotated[int | None, Query(ge=-(2**31), lt=2**31)]
+
+
+def engine_of(request: Request) -> Engine:
+    engine: Engine = request.app.state.engine
+    return engine
+
+
+async def _engine(request: Request) -> Engine:
+    return engine_of(request)
+
+
+TheEngine = Annotated[Engine, Depends(_engine)]
+
+
+async def body_text(request: Request) -> str:
+    declared, chunks, size = int(request.headers.get("content-length") or 0), [], 0
+    async for chunk in request.stream():
+        chunks.append(chunk)
+        size += len(chunk)
+        if max(size, declared) > MAX_BODY_BYTES:
+            raise TooLarge(f"The request body is larger than {MAX_BODY_BYTES} bytes.")
+    try:
+        return b"".join(chunks).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Invalid.at("", f"The body is not UTF-8: byte {error.start} is invalid. Save it as UTF-8.") from None
+
+
+def parse_body(text: str) -> Json:
+    if not text.strip():
+        raise Invalid.at("", "The request needs a JSON body.")
+    return parse(text)
+
+
+async def body_json(request: Request) -> Json:
+    return parse_body(await body_text(request))
+
+
+async def optional_body(request: Request, shape: type[T]) -> T:
+    """An empty or null body counts as an empty object."""
+    text = await body_text(request)
+    value = parse(text) if text.strip() else None
+    return read({} if value is None else value, shape)
+
+
+async def body_object(request: Request) -> JsonObject:
+    return await optional_body(request, JsonObject)
+
+
+def json_response(value: Any) -> Response:
+    return Response(encode(value), media_type="application/json")
+
+
+def text_response(text: str) -> Response:
+    """Ids must be bare text: the JavaScript SDK chooses its parser by the content type."""
+    return PlainTextResponse(text)
+
+
+def empty_response(status: int = 200) -> Response:
+    return Response(status_code=status)

@@ -1,0 +1,57 @@
+"""The OpenAPI description. Bodies are msgspec types, which FastAPI does not know, so routes name them here."""
+
+from typing import Any
+
+import msgspec
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from starlette.responses import Response
+
+from podium_api.errors import ErrorResponse
+
+_REFERENCE = "#/components/schemas/{name}"
+_SHAPES: list[Any] = []
+
+
+def _content(shape: Any) -> dict[str, Any]:
+    if shape is str:
+        return {"text/plain": {"schema": {"type": "string"}}}
+    _SHAPES.append(shape)
+    [schema], _ = msgspec.json.schema_components([shape], ref_template=_REFERENCE)
+    return {"application/json": {"schema": schema}}
+
+
+_ERROR = {"description": "An error", "content": _content(ErrorResponse)}
+
+
+def spec(
+    *,
+    takes: Any = None,
+    gives: Any = None,
+    status: int = 200,
+    or_nothing: bool = False,
+    parameters: list[dict[str, Any]] | None = None,
+) -> dict[str, Any]:
+    """The keyword arguments that describe a route. `str` stands for plain text."""
+    responses: dict[int | str, Any] = {"4XX": _ERROR, "5XX": _ERROR}
+    responses[status] = {"description": "Success"} | ({"content": _content(gives)} if gives else {})
+    if or_nothing:
+        responses[204] = {"description": "Nothing to give"}
+    extra: dict[str, Any] = {"parameters": parameters} if parameters else {}
+    if takes:
+        extra["requestBody"] = {"required": True, "content": _content(takes)}
+    return {"status_code": status, "response_class": Response, "responses": responses, "openapi_extra": extra}
+
+
+def parameter(name: str, kind: str = "string", *, place: str = "query", **schema: Any) -> dict[str, Any]:
+    """For a thin route, which reads its own parameters."""
+    return {"name": name, "in": place, "required": place == "path", "schema": {"type": kind, **schema}}
+
+
+def describe(app: FastAPI) -> dict[str, Any]:
+    if app.openapi_schema is None:
+        schema = get_openapi(title=app.title, version=app.version, description=app.description, routes=app.routes)
+        _, components = msgspec.json.schema_components(_SHAPES, ref_template=_REFERENCE)
+        schema.setdefault("components", {}).setdefault("schemas", {}).update(components)
+        app.openapi_schema = schema
+    return app.openapi_schema

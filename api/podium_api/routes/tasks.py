@@ -1,0 +1,68 @@
+"""Tasks: reading one, updating one by its reference, and logs."""
+
+import contextlib
+
+import msgspec
+from fastapi import APIRouter
+from starlette.requests import Request
+from starlette.responses import Response
+
+from podium_api.exchange import Segment, TheEngine, body_object, body_text, empty_response, json_response, text_response
+from podium_api.openapi import spec
+from podium_engine.model.commands import UpdateByRef
+from podium_engine.model.errors import NotFound
+from podium_engine.model.payload import JsonObject
+from podium_engine.model.statuses import ResultStatus
+from podium_engine.model.views import LogView, TaskView, WorkflowView
+
+router = APIRouter(prefix="/tasks", tags=["tasks"])
+
+
+@router.get("/{task_id}", **spec(gives=TaskView))
+async def get_task(engine: TheEngine, task_id: Segment) -> Response:
+    return json_response(await engine.queries.task(task_id))
+
+
+@router.get("/{task_id}/log", **spec(gives=list[LogView], or_nothing=True))
+async def get_logs(engine: TheEngine, task_id: Segment) -> Response:
+    logs = await engine.queries.logs(task_id)
+    return json_response(logs) if logs else empty_response(204)
+
+
+@router.post("/{task_id}/log", **spec(takes=str))
+async def add_log(engine: TheEngine, request: Request, task_id: Segment) -> Response:
+    """The body is the line. Clients label it JSON whether it is or not; a JSON string is unquoted."""
+    text = await body_text(request)
+    with contextlib.suppress(msgspec.DecodeError):
+        text = msgspec.json.decode(text, type=str)
+    await engine.queries.add_log(task_id, text)
+    return empty_response()
+
+
+@router.post("/{workflow_id}/{ref}/{status}", **spec(takes=JsonObject, gives=str))
+async def update_by_reference(
+    engine: TheEngine,
+    request: Request,
+    workflow_id: Segment,
+    ref: Segment,
+    status: ResultStatus,
+    workerid: str | None = None,
+) -> Response:
+    """Update the open task with this reference, merging the body into its output. With none, the answer is empty."""
+    command = UpdateByRef(ref, status, await body_object(request), workerid)
+    return text_response(await engine.commands.submit(workflow_id, command) or "")
+
+
+@router.post("/{workflow_id}/{ref}/{status}/sync", **spec(takes=JsonObject, gives=WorkflowView))
+async def update_by_reference_and_read(
+    engine: TheEngine,
+    request: Request,
+    workflow_id: Segment,
+    ref: Segment,
+    status: ResultStatus,
+    workerid: str | None = None,
+) -> Response:
+    """The same, answering with the workflow as the update left it."""
+    if not await engine.commands.submit(workflow_id, UpdateByRef(ref, status, await body_object(request), workerid)):
+        raise NotFound(f"Workflow {workflow_id} has no open task with the reference {ref!r}.")
+    return json_response(await engine.queries.workflow(workflow_id, include_tasks=True))

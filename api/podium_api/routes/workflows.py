@@ -1,0 +1,146 @@
+"""Runs: reading, steering and recovering them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from starlette.requests import Request
+from starlette.responses import Response
+
+from podium_api.exchange import (
+    Segment,
+    TheEngine,
+    VersionQuery,
+    body_object,
+    empty_response,
+    json_response,
+    optional_body,
+    text_response,
+)
+from podium_api.openapi import spec
+from podium_engine.model import commands
+from podium_engine.model.payload import JsonObject, decode
+from podium_engine.model.requests import RerunWorkflowRequest, SkipTaskRequest, StartWorkflowRequest
+from podium_engine.model.statuses import WorkflowStatus
+from podium_engine.model.views import View, WorkflowView
+from podium_engine.runtime import recovery
+
+router = APIRouter(prefix="/workflow", tags=["workflows"])
+
+
+class WorkflowStatusView(View):
+    workflow_id: str
+    status: WorkflowStatus
+    correlation_id: str | None = None
+    output: JsonObject | None = None
+    variables: JsonObject | None = None
+
+
+@router.post("/{name}", **spec(takes=JsonObject, gives=str))
+async def start_by_name(
+    engine: TheEngine,
+    request: Request,
+    name: Segment,
+    version: VersionQuery = None,
+    correlation_id: Annotated[str | None, Query(alias="correlationId")] = None,
+    priority: int = 0,
+) -> Response:
+    """Start a registered workflow, with the body as its input."""
+    given = await body_object(request)
+    start = StartWorkflowRequest(
+        name=name, version=version, input=given, correlation_id=correlation_id, priority=priority
+    )
+    return text_response(await engine.commands.start(start))
+
+
+@router.get("/{workflow_id}", **spec(gives=WorkflowView))
+async def get_workflow(
+    engine: TheEngine, workflow_id: Segment, include_tasks: Annotated[bool, Query(alias="includeTasks")] = True
+) -> Response:
+    return json_response(await engine.queries.workflow(workflow_id, include_tasks=include_tasks))
+
+
+@router.get("/{workflow_id}/status", **spec(gives=WorkflowStatusView))
+async def get_status(
+    engine: TheEngine,
+    workflow_id: Segment,
+    include_output: Annotated[bool, Query(alias="includeOutput")] = False,
+    include_variables: Annotated[bool, Query(alias="includeVariables")] = False,
+) -> Response:
+    run = await engine.queries.workflow(workflow_id, include_tasks=False)
+    output = decode(run.output) if include_output else None
+    variables = decode(run.variables) if include_variables else None
+    return json_response(WorkflowStatusView(run.workflow_id, run.status, run.correlation_id, output, variables))
+
+
+@router.put("/decide/{workflow_id}", **spec())
+async def decide(engine: TheEngine, workflow_id: Segment) -> Response:
+    """Look at the run now. Podium never needs this; it is here for tools that send it."""
+    await engine.commands.submit(workflow_id, commands.Wake())
+    return empty_response()
+
+
+@router.put("/{workflow_id}/pause", **spec())
+async def pause(engine: TheEngine, workflow_id: Segment) -> Response:
+    await engine.commands.submit(workflow_id, commands.Pause())
+    return empty_response()
+
+
+@router.put("/{workflow_id}/resume", **spec())
+async def resume(engine: TheEngine, workflow_id: Segment) -> Response:
+    await engine.commands.submit(workflow_id, commands.Resume())
+    return empty_response()
+
+
+@router.delete("/{workflow_id}", **spec())
+async def terminate(engine: TheEngine, workflow_id: Segment, reason: str | None = None) -> Response:
+    await engine.commands.submit(workflow_id, commands.Terminate(reason))
+    return empty_response()
+
+
+@router.post("/{workflow_id}/retry", **spec(status=204))
+async def retry(
+    engine: TheEngine, workflow_id: Segment, descend: Annotated[bool, Query(alias="resumeSubworkflowTasks")] = False
+) -> Response:
+    """Give each unsuccessful task a new attempt, or with `resumeSubworkflowTasks` those of the deepest failed child."""
+    if descend:
+        await recovery.retry_deepest_failure(engine.database, engine.commands, workflow_id)
+    else:
+        await engine.commands.submit(workflow_id, commands.Retry())
+    return empty_response(204)
+
+
+@router.post("/{workflow_id}/restart", **spec(status=204))
+async def restart(
+    engine: TheEngine, workflow_id: Segment, use_latest: Annotated[bool, Query(alias="useLatestDefinitions")] = False
+) -> Response:
+    await engine.commands.submit(workflow_id, commands.Restart(use_latest))
+    return empty_response(204)
+
+
+@router.post("/{workflow_id}/rerun", **spec(takes=RerunWorkflowRequest, gives=str))
+async def rerun(engine: TheEngine, request: Request, workflow_id: Segment) -> Response:
+    """Run again from a task, which may be in a sub-workflow, or from the start."""
+    await recovery.rerun(
+        engine.database, engine.commands, workflow_id, await optional_body(request, RerunWorkflowRequest)
+    )
+    return text_response(workflow_id)
+
+
+@router.put("/{workflow_id}/skiptask/{ref}", **spec(takes=SkipTaskRequest))
+async def skip_task(engine: TheEngine, request: Request, workflow_id: Segment, ref: Segment) -> Response:
+    """Make the run step over a task that it has not reached."""
+    await engine.commands.submit(workflow_id, commands.Skip(ref, await optional_body(request, SkipTaskRequest)))
+    return empty_response()
+
+
+@router.post("/{workflow_id}/resetcallbacks", **spec(status=204))
+async def reset_callbacks(engine: TheEngine, workflow_id: Segment) -> Response:
+    """Make the tasks that wait out a callback or a retry delay due now."""
+    await engine.commands.submit(workflow_id, commands.ResetCallbacks())
+    return empty_response(204)
+
+
+@router.post("/{workflow_id}/messages", **spec(takes=JsonObject, gives=str))
+async def push_message(engine: TheEngine, request: Request, workflow_id: Segment) -> Response:
+    """Add a message to the inbox that PULL_WORKFLOW_MESSAGES tasks read. The answer is its id."""
+    return text_response(await engine.commands.submit(workflow_id, commands.PushMessage(await body_object(request))))

@@ -1,0 +1,83 @@
+"""One server process: an engine, its brokers and its HTTP listener, started and stopped together."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import socket
+from collections.abc import Iterator, Mapping
+
+import uvicorn
+
+from podium_api.app import create_app
+from podium_api.settings import Settings
+from podium_engine.events.messaging import Messaging
+from podium_engine.model.errors import CannotStart
+from podium_engine.runtime.engine import Engine
+from podium_engine.store.database import Clock, real_time
+from podium_engine.store.urls import database_at
+
+log = logging.getLogger(__name__)
+
+# Longer than the 30 s for which the Python SDK keeps an idle connection: it does not resend a POST on a dead one.
+_KEEP_ALIVE_SECONDS = 75
+_STOP_GRACE_SECONDS = 10
+
+
+class _Listener(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals belong to the command. Uvicorn would raise them again, before the engine had stopped."""
+        yield
+
+
+class Server:
+    def __init__(self, settings: Settings, clock: Clock = real_time, variables: Mapping[str, str] = os.environ) -> None:
+        database = database_at(settings.db, clock)
+        if settings.role != "all" and not database.is_shared:
+            raise CannotStart(f"--role {settings.role} needs Postgres: a SQLite database serves one process only.")
+        self._settings = settings
+        self.engine = Engine(database, settings.engine_options(variables))
+        self.messaging = Messaging(self.engine, settings.sqs_options())
+
+    async def start(self) -> None:
+        settings = self._settings
+        with contextlib.ExitStack() as on_failure:
+            listening = on_failure.enter_context(_listen(settings.host, settings.port))
+            await self.engine.start()
+            on_failure.pop_all()
+        self.messaging.start()
+        config = uvicorn.Config(
+            create_app(self.engine, self.messaging, serves_api=settings.role != "decider"),
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_STOP_GRACE_SECONDS,
+        )
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        self.url = f"http://{host}:{listening.getsockname()[1]}"
+        self._listener = _Listener(config)
+        self._serving = asyncio.create_task(self._listener.serve([listening]))
+        log.info("Podium is serving on %s with the role %s", self.url, settings.role)
+
+    async def stop(self) -> None:
+        """Answer the waiting polls with nothing, finish the requests in hand, and then stop the engine."""
+        self.engine.commit_loop.polls.close()
+        self._listener.should_exit = True
+        await self._serving
+        await self.engine.stop()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        raise CannotStart(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another with --port.") from None

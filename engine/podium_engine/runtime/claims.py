@@ -1,0 +1,57 @@
+"""The last part of a batch: claiming tasks for the polls that wait, within each task's limits.
+
+It comes after the batch's own writes, so a task made a moment ago is handed over in the same commit, by the
+same query and the same rules as any other.
+"""
+
+from podium_engine.decider.claiming import claim
+from podium_engine.decider.deadlines import is_limited
+from podium_engine.model.changes import Changes
+from podium_engine.model.definitions import TaskDef
+from podium_engine.plan.steps import step_of
+from podium_engine.runtime.plans import Plans
+from podium_engine.runtime.polls import Claimed, Waiter
+from podium_engine.store import queues
+from podium_engine.store.database import Connection
+from podium_engine.store.queues import Usage
+
+
+async def claim_for(connection: Connection, plans: Plans, reserved: dict[str, list[Waiter]], now: int) -> Changes:
+    """Fill the waiters' `claimed`. In the result, `stirred_queues` are those whose limiter was busy."""
+    counts = {name: sum(waiter.count for waiter in waiters) for name, waiters in reserved.items()}
+    heads = await queues.lock_heads(connection, counts)
+    by_hash = await plans.get(connection, (run.snapshot_hash for head in heads.values() for _, run in head))
+    candidates = {
+        name: [Claimed(task, step_of(task, by_hash[run.snapshot_hash]), run) for task, run in head]
+        for name, head in heads.items()
+    }
+    limited = {each.task.def_name for head in candidates.values() for each in head if is_limited(each.step.definition)}
+    usage = await queues.lock_limiters(connection, limited, now) if limited else {}
+
+    changes = Changes()
+    for name, head in candidates.items():
+        waiters = iter(reserved[name])
+        waiter = next(waiters)
+        for candidate in head:
+            task, step, run = candidate
+            if is_limited(step.definition) and not _admit(usage, task.def_name, step.definition):
+                if task.def_name not in usage:
+                    changes.stirred_queues.append(name)
+                continue
+            if len(waiter.claimed) == waiter.count:
+                waiter = next(waiters)
+            claim(task, step, run, waiter.worker_id, now, changes)
+            waiter.claimed.append(candidate)
+    return changes
+
+
+def _admit(usage: dict[str, Usage], name: str, definition: TaskDef) -> bool:
+    used = usage.get(name)
+    if (
+        used is None
+        or (definition.limits_concurrency and used.in_progress >= (definition.concurrent_exec_limit or 0))
+        or (definition.limits_rate and used.handed_out >= definition.rate_limit_per_frequency)
+    ):
+        return False
+    usage[name] = Usage(used.in_progress + 1, used.handed_out + 1)
+    return True

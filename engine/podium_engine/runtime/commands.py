@@ -1,0 +1,49 @@
+"""Sending commands to runs."""
+
+import asyncio
+import time
+from typing import Any
+
+from podium_engine.model.commands import Command, Start
+from podium_engine.model.errors import no_such_workflow
+from podium_engine.model.records import is_id
+from podium_engine.model.requests import StartWorkflowRequest
+from podium_engine.runtime.commit_loop import CommitLoop
+from podium_engine.runtime.entries import Entry, NextPoll, Trail
+from podium_engine.runtime.ids import Ids
+
+# How long an answer waits for children to start, parents to hear and scripts to run. They happen regardless.
+FOLLOW_UP_SECONDS = 2.0
+
+
+class Commands:
+    def __init__(self, loop: CommitLoop, ids: Ids) -> None:
+        self._loop = loop
+        self._ids = ids
+
+    async def start(self, request: StartWorkflowRequest, *, size: int = 0) -> str:
+        execution_id = self._ids.new(time.time_ns() // 1_000_000)
+        await self.submit(execution_id, Start(request), size=size)
+        return execution_id
+
+    async def submit(
+        self, execution_id: str, command: Command, *, size: int = 0, next_poll: NextPoll | None = None
+    ) -> Any:
+        """Give the command's answer once its effect is durable and its follow-ups have had their time."""
+        if not is_id(execution_id):
+            raise no_such_workflow(execution_id)
+        trail, answer = Trail(), asyncio.get_running_loop().create_future()
+        self._loop.post(Entry(execution_id, command, answer, (trail,), size, next_poll))
+        result = await answer
+        await trail.wait(FOLLOW_UP_SECONDS)
+        return result
+
+    def send(self, execution_id: str, command: Command, trails: tuple[Trail, ...] = ()) -> "asyncio.Future[Any]":
+        """The future is done when the command's own effect is durable."""
+        answer = asyncio.get_running_loop().create_future()
+        self._loop.post(Entry(execution_id, command, answer, trails))
+        return answer
+
+    def post(self, execution_id: str, command: Command) -> None:
+        """Try once, for a command that may be lost."""
+        self._loop.post(Entry(execution_id, command, None))

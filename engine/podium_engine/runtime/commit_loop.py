@@ -1,0 +1,209 @@
+"""Group commit. Whatever arrived during one transaction forms the next, and nobody is answered before it commits.
+
+A batch is run again only after a definite rollback, and then from freshly loaded state. If it cannot be stored,
+it is halved until the command to blame fails alone.
+"""
+
+import asyncio
+import contextlib
+import logging
+from collections import OrderedDict, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from podium_engine.decider.results import PollNext
+from podium_engine.model.changes import Changes
+from podium_engine.model.commands import Wake
+from podium_engine.model.errors import PodiumError, Unavailable
+from podium_engine.model.records import Job, queue_name
+from podium_engine.runtime.claims import claim_for
+from podium_engine.runtime.deciding import Deciding, Group
+from podium_engine.runtime.entries import Entry, Trail
+from podium_engine.runtime.hints import Hints
+from podium_engine.runtime.plans import Plans
+from podium_engine.runtime.polls import Polls, Waiter
+from podium_engine.store.database import Database, RolledBack
+from podium_engine.store.saving import save
+
+log = logging.getLogger(__name__)
+
+MAX_BATCH_COMMANDS = 256
+MAX_BATCH_BYTES = 8_000_000
+# Enough to get past every dead connection in the pool after a restart of the database.
+_MAX_REPLAYS = 10
+_MAX_TIMES_PUT_OFF = 120
+_REMEMBERED_SNAPSHOTS = 4096
+
+
+@dataclass(slots=True)
+class _Batch:
+    groups: dict[str, Group] = field(default_factory=dict)
+    changes: Changes = field(default_factory=Changes)
+    reserved: dict[str, list[Waiter]] = field(default_factory=dict)
+    next_polls: dict[Entry, Waiter] = field(default_factory=dict)
+    claims: Changes = field(default_factory=Changes)
+
+
+class CommitLoop:
+    def __init__(
+        self,
+        database: Database,
+        deciding: Deciding,
+        plans: Plans,
+        hints: Hints,
+        run_scripts: Callable[[Job, tuple[Trail, ...]], None],
+    ) -> None:
+        self._database = database
+        self._deciding = deciding
+        self._plans = plans
+        self._hints = hints
+        self._run_scripts = run_scripts
+        self._entries: deque[Entry] = deque()
+        self._has_work = asyncio.Event()
+        self._stored_snapshots: OrderedDict[str, None] = OrderedDict()
+        self._in_hand = 0
+        self._idle = asyncio.Event()
+        self._idle.set()
+        self.polls = Polls(self._has_work.set)
+        self.closed_task_count = 0
+
+    @property
+    def is_idle(self) -> bool:
+        return self._idle.is_set()
+
+    async def wait_until_idle(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._idle.wait(), seconds)
+
+    def post(self, entry: Entry) -> None:
+        self._in_hand += 1
+        self._idle.clear()
+        for trail in entry.trails:
+            trail.open += 1
+        self._enqueue(entry)
+
+    def _enqueue(self, entry: Entry) -> None:
+        self._entries.append(entry)
+        self._has_work.set()
+
+    async def run(self) -> None:
+        while True:
+            await self._has_work.wait()
+            self._has_work.clear()
+            while self._entries or self.polls.has_work:
+                await self._commit(self._take())
+                await asyncio.sleep(0)
+
+    def _take(self) -> list[Entry]:
+        entries: list[Entry] = []
+        size = 0
+        while self._entries and len(entries) < MAX_BATCH_COMMANDS and size < MAX_BATCH_BYTES:
+            entries.append(self._entries.popleft())
+            size += entries[-1].size
+        return entries
+
+    async def _commit(self, entries: list[Entry], replays: int = 0) -> None:
+        batch = _Batch()
+        for entry in entries:
+            batch.groups.setdefault(entry.execution_id, Group([])).entries.append(entry)
+        try:
+            await self._transact(batch)
+        except Exception as error:
+            self.polls.roll_back(batch.reserved)
+            if isinstance(error, RolledBack) and replays < _MAX_REPLAYS:
+                await self._commit(entries, replays + 1)
+            elif not isinstance(error, Unavailable) and len(entries) > 1:
+                await self._commit(entries[: len(entries) // 2])
+                await self._commit(entries[len(entries) // 2 :])
+            else:
+                self._give_up(entries, error)
+        else:
+            self._announce(batch)
+
+    async def _transact(self, batch: _Batch) -> None:
+        async with self._database.transaction() as connection:
+            now = await self._deciding.decide(connection, batch.groups)
+            changes = batch.changes
+            for group in batch.groups.values():
+                changes.extend(group.changes)
+            changes.snapshots = [each for each in changes.snapshots if each[0] not in self._stored_snapshots]
+            await save(connection, changes, self._hints.describe(changes))
+            self.polls.stir(changes.stirred_queues)
+            batch.reserved = self.polls.reserve(_next_polls(batch))
+            if batch.reserved:
+                batch.claims = await claim_for(connection, self._plans, batch.reserved, now)
+                await save(connection, batch.claims)
+
+    def _give_up(self, entries: list[Entry], error: Exception) -> None:
+        # With commands in the batch, one of them may be to blame, and the polls get a batch of their own.
+        if isinstance(error, Unavailable) or not entries:
+            self.polls.fail(error)
+        for entry in entries:
+            self._finish(entry, error)
+
+    def _announce(self, batch: _Batch) -> None:
+        self.polls.deliver(batch.reserved)
+        self._hints.act_on_own(batch.changes)
+        self.closed_task_count += len(batch.changes.closed_task_ids)
+        self._remember_snapshots(batch.changes)
+        self._follow_up(batch.claims, [])
+        if contended := batch.claims.stirred_queues:
+            asyncio.get_running_loop().call_later(0.005, self.polls.stir, contended)
+        for group in batch.groups.values():
+            if group.answers is None:
+                self._put_off(group.entries)
+                continue
+            self._follow_up(group.changes, group.entries)
+            for entry, answer in zip(group.entries, group.answers, strict=True):
+                if entry.next_poll and not isinstance(answer, Exception):
+                    answer = batch.next_polls[entry].claimed if entry in batch.next_polls else []
+                self._finish(entry, answer)
+
+    def _remember_snapshots(self, changes: Changes) -> None:
+        for snapshot_hash, _ in changes.snapshots:
+            self._stored_snapshots[snapshot_hash] = None
+        while len(self._stored_snapshots) > _REMEMBERED_SNAPSHOTS:
+            self._stored_snapshots.popitem(last=False)
+
+    def _follow_up(self, changes: Changes, causes: list[Entry]) -> None:
+        if changes.letters or changes.jobs:
+            trails = tuple({trail for entry in causes for trail in entry.trails if not trail.abandoned})
+            for addressee in dict.fromkeys(addressee for addressee, _ in changes.letters):
+                self.post(Entry(addressee, Wake(), None, trails))
+            for job in changes.jobs:
+                if job.kind == "scripts":
+                    self._run_scripts(job, trails)
+
+    def _put_off(self, entries: list[Entry]) -> None:
+        """Another server holds the run. Waiting for it here would hold up every other run of the batch."""
+        for entry in entries:
+            entry.times_put_off += 1
+            if entry.times_put_off > _MAX_TIMES_PUT_OFF:
+                self._finish(entry, Unavailable(f"Workflow {entry.execution_id} is held by another server."))
+            else:
+                asyncio.get_running_loop().call_later(entry.times_put_off / 1000, self._enqueue, entry)
+
+    def _finish(self, entry: Entry, answer: Any) -> None:
+        self._in_hand -= 1
+        if not self._in_hand:
+            self._idle.set()
+        if isinstance(answer, Exception) and not isinstance(answer, PodiumError):
+            log.error("%s failed for workflow %s", type(entry.command).__name__, entry.execution_id, exc_info=answer)
+        if entry.answer and not entry.answer.done():
+            if isinstance(answer, Exception):
+                entry.answer.set_exception(answer)
+            else:
+                entry.answer.set_result(answer)
+        for trail in entry.trails:
+            trail.release()
+
+
+def _next_polls(batch: _Batch) -> dict[str, list[Waiter]]:
+    by_queue: dict[str, list[Waiter]] = {}
+    for group in batch.groups.values():
+        for entry, answer in zip(group.entries, group.answers or (), strict=False):
+            if entry.next_poll and isinstance(answer, PollNext):
+                batch.next_polls[entry] = waiter = Waiter(entry.next_poll.worker_id, 1)
+                by_queue.setdefault(queue_name(*answer), []).append(waiter)
+    return by_queue

@@ -1,0 +1,127 @@
+"""The first part of a batch: lock its runs, load what their decisions need, and decide."""
+
+import random
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from podium_engine.decider.decide import decide
+from podium_engine.decider.starting import new_execution
+from podium_engine.decider.world import World
+from podium_engine.model.changes import Changes
+from podium_engine.model.commands import Letter, Start
+from podium_engine.model.errors import no_such_workflow
+from podium_engine.model.needs import Loaded, Missing, Need
+from podium_engine.plan.catalog import Catalog
+from podium_engine.plan.steps import Plan
+from podium_engine.runtime.entries import Entry
+from podium_engine.runtime.ids import Ids
+from podium_engine.runtime.options import Options
+from podium_engine.runtime.plans import CATALOG_NEEDS, Plans, fill_catalog
+from podium_engine.store import runs
+from podium_engine.store.database import Connection
+
+_MAILBOX = Need("mailbox")
+_read_letter = msgspec.json.Decoder(Letter).decode
+
+
+@dataclass(slots=True)
+class Group:
+    """The entries of one batch that address one run, and what came of them."""
+
+    entries: list[Entry]
+    loaded: Loaded | None = None
+    plan: Plan | None = None
+    misses: int = 0
+    changes: Changes = field(default_factory=Changes)
+    # One for each entry; a refusal is an exception. None if another transaction holds the run.
+    answers: list[Any] | None = None
+
+    def refuse(self, error: Exception) -> None:
+        self.answers = [error] * len(self.entries)
+
+
+class Deciding:
+    def __init__(
+        self, options: Options, plans: Plans, ids: Ids, recent_polls: Mapping[tuple[str, str], object]
+    ) -> None:
+        self._options = options
+        self._env = options.env
+        self._plans = plans
+        self._ids = ids
+        self._recent_polls = recent_polls
+        self._catalog = Catalog()
+
+    async def decide(self, connection: Connection, groups: dict[str, Group]) -> int:
+        """Fill in each group's outcome, and give the time at which the batch counts as happening."""
+        addressed = [run_id for run_id, group in groups.items() if not isinstance(group.entries[0].command, Start)]
+        now, revision, locked = await runs.lock(connection, addressed)
+        self._catalog = self._catalog.at_revision(revision)
+        world = World(
+            now=now,
+            new_id=lambda: self._ids.new(now),
+            jitter=lambda most: random.randint(0, most),
+            catalog=self._catalog,
+            env=self._env,
+            keep_replies_ms=self._options.keep_replies_seconds * 1000,
+        )
+        unlocked = {run_id for run_id in addressed if run_id not in locked}
+        for run_id in unlocked - await runs.existing(connection, unlocked):
+            groups[run_id].refuse(no_such_workflow(run_id))
+        plans = await self._plans.get(connection, (execution.snapshot_hash for execution in locked.values()))
+        needs: list[tuple[Group, Need]] = []
+        for run_id, execution in locked.items():
+            group = groups[run_id]
+            group.loaded, group.plan = Loaded(execution), plans[execution.snapshot_hash]
+            task_ids = {task_id for entry in group.entries for task_id in entry.command.task_ids()}
+            needs += [(group, _MAILBOX), *((group, Need("task", (task_id,))) for task_id in task_ids)]
+
+        undecided = [group for run_id, group in groups.items() if run_id not in unlocked]
+        while undecided:
+            await self._load(connection, needs, world)
+            needs = [(group, need) for group in undecided for need in _try(group, world)]
+            undecided = [group for group in undecided if group.answers is None]
+        return now
+
+    async def _load(self, connection: Connection, needs: list[tuple[Group, Need]], world: World) -> None:
+        if definitions := {need for _, need in needs if need.kind in CATALOG_NEEDS}:
+            await fill_catalog(connection, world.catalog, definitions)
+        of_runs = [(group.loaded, need) for group, need in needs if group.loaded and need.kind not in CATALOG_NEEDS]
+        await runs.load(connection, of_runs, world.now)
+        for loaded, need in of_runs:
+            if need.kind == "polled_domains":
+                loaded.met[need] += [domain for task_type, domain in self._recent_polls if task_type == need.key[0]]
+
+
+def _try(group: Group, world: World) -> set[Need]:
+    """Decide a group, or say what it needs first."""
+    first = group.entries[0]
+    try:
+        if isinstance(first.command, Start) and not group.loaded:
+            execution, group.plan = new_execution(first.execution_id, first.command.request, world)
+            group.loaded = Loaded(execution, is_new=True, met={_MAILBOX: []})
+        assert group.loaded and group.plan
+        mail = group.loaded.met[_MAILBOX]
+        letters = [_read_letter(body) for _, body in mail]
+        named = {Need("task", (task_id,)) for letter in letters for task_id in letter.task_ids()}
+        if unread := named - group.loaded.met.keys():
+            return unread
+        commands = [entry.command for entry in group.entries]
+        group.changes, group.answers = decide(group.loaded, group.plan, letters, commands, world)
+        group.changes.read_letter_ids = [letter_id for letter_id, _ in mail]
+    except Missing as missing:
+        return set(missing.needs) | _likely_next(group, missing)
+    except Exception as error:
+        group.refuse(error)
+    return set()
+
+
+def _likely_next(group: Group, missing: Missing) -> set[Need]:
+    """Many branches that each read something else would cost a round apiece. Cut that short."""
+    if not (group.plan and group.loaded and missing.needs[0].kind == "newest"):
+        return set()
+    group.misses += 1
+    refs = group.plan.refs_read & group.plan.steps.keys() if group.misses == 3 else ()
+    return {Need("newest", (ref,)) for ref in refs}

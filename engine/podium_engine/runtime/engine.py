@@ -1,0 +1,100 @@
+"""One server's engine: its parts, and the loops that keep them going."""
+
+import asyncio
+from collections.abc import Collection
+
+from podium_engine.model.records import JobKind
+from podium_engine.runtime.background import Background
+from podium_engine.runtime.commands import Commands
+from podium_engine.runtime.commit_loop import CommitLoop
+from podium_engine.runtime.deciding import Deciding
+from podium_engine.runtime.hints import Hints
+from podium_engine.runtime.ids import Ids
+from podium_engine.runtime.jobs import JobRunner, Perform
+from podium_engine.runtime.metadata import Metadata
+from podium_engine.runtime.options import Options
+from podium_engine.runtime.plans import Plans
+from podium_engine.runtime.queries import Queries
+from podium_engine.runtime.system_tasks import SystemTasks
+from podium_engine.runtime.timers import Timers
+from podium_engine.runtime.workers import Workers
+from podium_engine.store import queues
+from podium_engine.store.database import Database
+
+_TIDY_AFTER_CLOSED_TASKS = 10_000
+_DRAIN_SECONDS = 5
+
+
+class Engine:
+    def __init__(self, database: Database, options: Options) -> None:
+        self.database = database
+        self.options = options
+        self.ids = Ids()
+        self.runners: dict[str, JobRunner] = {}
+        plans = Plans()
+        recent_polls: dict[tuple[str, str], str | None] = {}
+        self._system_tasks = SystemTasks(options)
+        self._hints = Hints(self._on_hint, is_shared=database.is_shared)
+        self.commit_loop = CommitLoop(
+            database,
+            Deciding(options, plans, self.ids, recent_polls),
+            plans,
+            self._hints,
+            lambda job, trails: self.runners["scripts"].run(job, trails),
+        )
+        self.commands = Commands(self.commit_loop, self.ids)
+        self.workers = Workers(database, self.commands, self.commit_loop.polls, options, recent_polls)
+        self.metadata = Metadata(database, self._system_tasks.sandbox)
+        self.queries = Queries(database, plans)
+        self.timers = Timers(database, self.commands.send)
+        self.add_runner("scripts", self._system_tasks.run_scripts, at_once=64)
+        self.add_runner("http", self._system_tasks.call_http, at_once=256)
+        # Stopped in this order: what takes on new work, and then what the work in hand relies on.
+        self.intake = Background()
+        self._core = Background()
+
+    def add_runner(self, kind: JobKind, perform: Perform, *, at_once: int) -> None:
+        self.runners[kind] = JobRunner(self.database, kind, perform, self.commands.send, at_once=at_once)
+
+    async def start(self) -> None:
+        await self.database.open()
+        self._core.spawn(self.commit_loop.run())
+        self._core.repeat("Checking queues", self.workers.check_queues)
+        self._core.repeat("Saving poll data", self.workers.save_poll_data)
+        for kind, runner in self.runners.items():
+            self._core.repeat(f"Renewing {kind} leases", runner.renew_leases)
+        if self.database.is_shared:
+            self._core.repeat("Listening to other servers", lambda: self.database.listen(self._hints.receive))
+            self._core.repeat("Tidying queues", self._tidy_queues)
+        if self.options.decides:
+            self.intake.repeat("Firing timers", self.timers.fire_due)
+            self.intake.repeat("Admitting system tasks", self.workers.admit_system_tasks, self.workers.admissions_nudge)
+            self.intake.repeat("Forgetting old hand-outs", self._forget_hand_outs)
+            for kind, runner in self.runners.items():
+                self.intake.repeat(f"Taking {kind} jobs", runner.take_due, runner.nudge)
+
+    async def stop(self) -> None:
+        self.commit_loop.polls.close()
+        await self.intake.stop()
+        await asyncio.gather(*(runner.stop() for runner in self.runners.values()))
+        # Follow-ups that are still in hand after this stay in their mailboxes, for a decider to find.
+        await self.commit_loop.wait_until_idle(_DRAIN_SECONDS)
+        await self._core.stop()
+        await asyncio.gather(*(runner.stop() for runner in self.runners.values()))
+        await self._system_tasks.close()
+        await self.database.close()
+
+    def _on_hint(self, queue_names: Collection[str], job_kinds: Collection[str]) -> None:
+        self.workers.stir(queue_names)
+        for kind in self.runners.keys() & job_kinds:
+            self.runners[kind].nudge.set()
+
+    async def _tidy_queues(self) -> None:
+        if self.commit_loop.closed_task_count >= _TIDY_AFTER_CLOSED_TASKS:
+            self.commit_loop.closed_task_count = 0
+            await self.database.tidy_queues()
+
+    async def _forget_hand_outs(self) -> float:
+        async with self.database.transaction() as connection:
+            await queues.forget_hand_outs(connection)
+        return 30

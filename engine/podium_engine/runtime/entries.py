@@ -1,0 +1,47 @@
+"""A command on its way through the commit loop."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any
+
+from podium_engine.model.commands import Command
+
+
+class Trail:
+    """Counts the follow-ups of one caller's command, so that its answer can wait until they are applied."""
+
+    __slots__ = ("_waiter", "abandoned", "open")
+
+    def __init__(self) -> None:
+        self.open = 0
+        self.abandoned = False
+        self._waiter: asyncio.Future[None] | None = None
+
+    def release(self) -> None:
+        self.open -= 1
+        if not self.open and self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    async def wait(self, seconds: float) -> None:
+        if self.open:
+            self._waiter = asyncio.get_running_loop().create_future()
+            await asyncio.wait([self._waiter], timeout=seconds)
+        self.abandoned = True
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    execution_id: str
+    command: Command
+    # None for a follow-up, whose letter is durable and is found by a decider if this attempt fails.
+    answer: "asyncio.Future[Any] | None"
+    trails: tuple[Trail, ...] = ()
+    size: int = 0
+    # Set for a worker's result whose answer is that worker's next task.
+    next_poll: "NextPoll | None" = None
+    times_put_off: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class NextPoll:
+    worker_id: str | None

@@ -1,0 +1,50 @@
+"""Telling servers, this one included, that there is new work. A hint may be lost; the next tick makes up for it."""
+
+import secrets
+from collections.abc import Callable, Collection
+
+import msgspec
+
+from podium_engine.model.changes import Changes
+from podium_engine.model.payload import encode
+from podium_engine.model.records import ADMISSION_PREFIX
+
+# Postgres refuses a notification of 8000 bytes or more.
+_MAX_BYTES = 7900
+
+
+class _Hint(msgspec.Struct, omit_defaults=True):
+    sender: str
+    queues: list[str] = []
+    job_kinds: list[str] = []
+
+
+class Hints:
+    def __init__(self, on_work: Callable[[Collection[str], Collection[str]], None], *, is_shared: bool) -> None:
+        """`on_work` gets the queues and the kinds of job that have something new."""
+        self._on_work = on_work
+        self._is_shared = is_shared
+        self._name = secrets.token_hex(6)
+
+    def describe(self, changes: Changes) -> str | None:
+        if not self._is_shared:
+            return None
+        hint = _Hint(self._name, list(set(changes.stirred_queues)), _job_kinds(changes))
+        while len(text := encode(hint)) > _MAX_BYTES:
+            del hint.queues[len(hint.queues) // 2 :]
+        return text.decode() if hint.queues or hint.job_kinds else None
+
+    def act_on_own(self, changes: Changes) -> None:
+        # Queues that workers poll were stirred inside the transaction, in time for its own claims.
+        admissions = [queue for queue in changes.stirred_queues if queue.startswith(ADMISSION_PREFIX)]
+        if admissions or changes.jobs:
+            self._on_work(admissions, _job_kinds(changes))
+
+    def receive(self, text: str) -> None:
+        hint = msgspec.json.decode(text, type=_Hint)
+        if hint.sender != self._name:
+            self._on_work(hint.queues, hint.job_kinds)
+
+
+def _job_kinds(changes: Changes) -> list[str]:
+    return list({job.kind for job in changes.jobs if job.kind != "scripts"})

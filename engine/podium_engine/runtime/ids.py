@@ -1,0 +1,20 @@
+"""UUIDv7 ids. Those of one process ascend, which keeps tasks of the same millisecond in order."""
+
+import random
+
+_RANDOM_BITS = 74
+
+
+class Ids:
+    def __init__(self) -> None:
+        self._random = random.Random()
+        self._last = 0
+
+    def new(self, now: int) -> str:
+        if now > self._last >> _RANDOM_BITS:
+            self._last = now << _RANDOM_BITS | self._random.getrandbits(_RANDOM_BITS - 1)
+        else:
+            self._last += 1 + self._random.getrandbits(48)
+        time, high, low = self._last >> _RANDOM_BITS, self._last >> 62 & 0xFFF, self._last & (1 << 62) - 1
+        digits = f"{time:012x}7{high:03x}{1 << 63 | low:016x}"
+        return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"

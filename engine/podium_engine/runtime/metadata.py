@@ -1,0 +1,143 @@
+"""Registering and reading definitions."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from podium_engine.model.definitions import TaskDef, WorkflowDef, walk
+from podium_engine.model.errors import Conflict, Invalid, NotFound, Violation, no_such_definition
+from podium_engine.model.payload import Json, decode, to_text
+from podium_engine.model.wire import document, name_problem, read
+from podium_engine.plan.checks import check_task_def, check_workflow_def, scripts_to_parse
+from podium_engine.runtime.sandbox import Sandbox
+from podium_engine.store import definitions
+from podium_engine.store.database import Database
+from podium_engine.store.definitions import StoredWorkflow
+
+T = TypeVar("T")
+
+
+class Submitted(NamedTuple):
+    """One definition of a request, and its path in the body."""
+
+    path: str
+    value: Json
+
+
+def _under(path: str, violations: Iterable[Violation]) -> list[Violation]:
+    return [Violation(".".join(filter(None, (path, each.path))), each.message) for each in violations]
+
+
+def _read(submitted: Submitted, shape: type[T]) -> T:
+    try:
+        return read(submitted.value, shape)
+    except Invalid as error:
+        raise Invalid(_under(submitted.path, error.violations)) from None
+
+
+class Metadata:
+    def __init__(self, database: Database, sandbox: Sandbox) -> None:
+        self._database = database
+        self._sandbox = sandbox
+
+    async def check(self, definition: WorkflowDef, path: str = "") -> None:
+        templated = {
+            task.name
+            for _, task in walk(definition.tasks)
+            if task.type in ("HTTP", "JSON_JQ_TRANSFORM") and not name_problem(task.name)
+        }
+        bodies = {}
+        if templated:
+            async with self._database.reading() as connection:
+                bodies = await definitions.find_tasks(connection, templated)
+        task_defs = {name: msgspec.json.decode(body, type=TaskDef) for name, body in bodies.items()}
+        violations = list(check_workflow_def(definition, task_defs))
+        for where, source in scripts_to_parse(definition):
+            if error := await self._sandbox.syntax_error(source):
+                violations.append(Violation(where, f"is not valid JavaScript: {error}"))
+        if violations:
+            raise Invalid(_under(path, violations))
+
+    async def validate(self, submitted: Submitted) -> WorkflowDef:
+        definition = _read(submitted, WorkflowDef)
+        await self.check(definition, submitted.path)
+        return definition
+
+    async def register_workflows(self, submitted: list[Submitted], *, overwrite: bool) -> list[str]:
+        """Register all of them or none."""
+        checked = [(await self.validate(each), each.value) for each in submitted]
+        latest = {(definition.name, definition.version): (definition, source) for definition, source in checked}
+        async with self._database.transaction() as connection:
+            await definitions.begin_change(connection)
+            now, stored = await connection.now(), await definitions.find_workflows(connection, list(latest))
+            rows = []
+            for key, (definition, source) in latest.items():
+                if key in stored and not overwrite:
+                    raise Conflict(f"Workflow {key[0]} version {key[1]} already exists. Use PUT or ?overwrite=true.")
+                times = (stored[key].created_at, now) if key in stored else (now, 0)
+                definition.create_time, definition.update_time = times
+                rows.append(StoredWorkflow(*key, *times, to_text(document(definition, source))))
+            await definitions.put_workflows(connection, rows)
+        return [definition.name for definition, _ in checked]
+
+    async def register_tasks(self, submitted: list[Submitted], *, must_exist: bool) -> None:
+        given = [_read(each, TaskDef) for each in submitted]
+        pairs = list(zip(submitted, given, strict=True))
+        if violations := [each for (path, _), task in pairs for each in _under(path, check_task_def(task))]:
+            raise Invalid(violations)
+        async with self._database.transaction() as connection:
+            await definitions.begin_change(connection)
+            now, stored = (
+                await connection.now(),
+                await definitions.find_tasks(connection, {task.name for task in given}),
+            )
+            for task in given:
+                if task.name in stored:
+                    task.create_time, task.update_time = decode(stored[task.name])["createTime"], now
+                elif must_exist:
+                    raise _no_such_task_def(task.name)
+                else:
+                    task.create_time, task.update_time = now, 0
+            await definitions.put_tasks(
+                connection, {task.name: to_text(document(task, each.value)) for each, task in pairs}
+            )
+
+    async def workflow(self, name: str, version: int | None) -> StoredWorkflow:
+        async with self._database.reading() as connection:
+            found = await definitions.find_workflows(connection, [] if name_problem(name) else [(name, version)])
+        if not found:
+            raise no_such_definition(name, version)
+        return found[name, version]
+
+    async def workflows(self, name: str | None = None) -> list[StoredWorkflow]:
+        """Ordered by name, then by version."""
+        async with self._database.reading() as connection:
+            return [] if name_problem(name or "") else await definitions.all_workflows(connection, name)
+
+    async def task(self, name: str) -> str:
+        async with self._database.reading() as connection:
+            found = await definitions.find_tasks(connection, [] if name_problem(name) else [name])
+        if not found:
+            raise _no_such_task_def(name)
+        return found[name]
+
+    async def tasks(self) -> list[str]:
+        async with self._database.reading() as connection:
+            return await definitions.all_tasks(connection)
+
+    async def delete_workflow(self, name: str, version: int) -> None:
+        async with self._database.transaction() as connection:
+            await definitions.begin_change(connection)
+            if name_problem(name) or not await definitions.delete_workflow(connection, name, version):
+                raise no_such_definition(name, version)
+
+    async def delete_task(self, name: str) -> None:
+        async with self._database.transaction() as connection:
+            await definitions.begin_change(connection)
+            if name_problem(name) or not await definitions.delete_task(connection, name):
+                raise _no_such_task_def(name)
+
+
+def _no_such_task_def(name: str) -> NotFound:
+    return NotFound(f"No such task definition found by name: {name}")

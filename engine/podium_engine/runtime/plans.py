@@ -1,0 +1,56 @@
+"""Caches of what never changes (plans, by their snapshot's hash) and of what rarely does (definitions)."""
+
+from collections import OrderedDict
+from collections.abc import Collection, Iterable
+
+import msgspec
+
+from podium_engine.model.definitions import TaskDef, WorkflowDef
+from podium_engine.model.needs import Need
+from podium_engine.plan.catalog import Catalog
+from podium_engine.plan.steps import Plan, plan_from_text
+from podium_engine.store import definitions, runs
+from podium_engine.store.database import Connection
+
+CATALOG_NEEDS = ("workflow_def", "task_def")
+_MAX_SNAPSHOT_BYTES = 8_000_000
+
+
+class Plans:
+    def __init__(self) -> None:
+        self._plans: OrderedDict[str, tuple[Plan, int]] = OrderedDict()
+        self._bytes = 0
+
+    async def get(self, connection: Connection, hashes: Iterable[str]) -> dict[str, Plan]:
+        found: dict[str, Plan] = {}
+        unknown = []
+        for key in set(hashes):
+            if key in self._plans:
+                self._plans.move_to_end(key)
+                found[key] = self._plans[key][0]
+            else:
+                unknown.append(key)
+        for key, text in (await runs.snapshot_texts(connection, unknown)).items():
+            found[key] = plan_from_text(text)
+            self._remember(key, found[key], len(text))
+        return found
+
+    def _remember(self, key: str, plan: Plan, size: int) -> None:
+        if key not in self._plans:
+            self._plans[key] = plan, size
+            self._bytes += size
+        while self._bytes > _MAX_SNAPSHOT_BYTES and len(self._plans) > 1:
+            self._bytes -= self._plans.popitem(last=False)[1][1]
+
+
+async def fill_catalog(connection: Connection, catalog: Catalog, needs: Collection[Need]) -> None:
+    keys = [(need.key[0], need.key[1]) for need in needs if need.kind == "workflow_def"]
+    names = [need.key[0] for need in needs if need.kind == "task_def"]
+    workflows = await definitions.find_workflows(connection, keys)
+    tasks = await definitions.find_tasks(connection, names)
+    for key in keys:
+        catalog.workflow_defs[key] = (
+            msgspec.json.decode(workflows[key].body, type=WorkflowDef) if key in workflows else None
+        )
+    for name in names:
+        catalog.task_defs[name] = msgspec.json.decode(tasks[name], type=TaskDef) if name in tasks else None

@@ -1,0 +1,177 @@
+"""Long polls. An idle one costs no query: a queue is looked at only while it is stirred.
+
+A queue is stirred by a commit here, by another server's hint, or by the check that runs at every tick. It is
+calmed just before a claim, never after, so that a hint which arrives during the claim is not lost.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+from podium_engine.model.records import RunHeader, Task
+from podium_engine.plan.steps import Step
+
+_MAX_POLLS_PER_CLAIM = 128
+_FORGET_QUEUE_SECONDS = 10
+
+
+class Claimed(NamedTuple):
+    task: Task
+    step: Step
+    run: RunHeader
+
+
+@dataclass(slots=True, eq=False)
+class Waiter:
+    worker_id: str | None
+    count: int
+    answer: "asyncio.Future[list[Claimed]] | None" = None
+    # What the current transaction has claimed for it. That is delivered only once it has committed.
+    claimed: list[Claimed] = field(default_factory=list)
+    is_reserved: bool = False
+    is_overdue: bool = False
+
+
+@dataclass(slots=True)
+class _Queue:
+    polled_at: float
+    # Used as an ordered set.
+    waiters: dict[Waiter, None] = field(default_factory=dict)
+    # Those whose time is up, but which have yet to see a claim come back short.
+    overdue: list[Waiter] = field(default_factory=list)
+    is_stirred: bool = True
+    is_being_claimed: bool = False
+
+
+class Polls:
+    def __init__(self, on_work: Callable[[], None]) -> None:
+        self._on_work = on_work
+        self._queues: dict[str, _Queue] = {}
+        # The queues that are stirred and have waiters.
+        self._wanting: set[str] = set()
+        self._closed = False
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._wanting)
+
+    async def wait(self, name: str, waiter: Waiter, seconds: float) -> list[Claimed]:
+        loop = asyncio.get_running_loop()
+        if self._closed:
+            return []
+        queue = self._touch(name)
+        waiter.answer = loop.create_future()
+        queue.waiters[waiter] = None
+        # A poll that will not wait cannot rely on hints, which may still be on their way.
+        if queue.is_stirred or not seconds:
+            self.stir([name])
+        timer = loop.call_later(seconds, self._time_up, queue, waiter)
+        try:
+            return await asyncio.shield(waiter.answer)
+        finally:
+            timer.cancel()
+
+    def withdraw(self, name: str, waiter: Waiter) -> None:
+        """The client has gone. If a claim is under way for it, it still gets that claim's outcome."""
+        if (queue := self._queues.get(name)) and not waiter.is_reserved:
+            _answer(queue, waiter, [])
+        waiter.is_overdue = True
+
+    def stir(self, names: Iterable[str]) -> None:
+        for name in names:
+            if queue := self._queues.get(name):
+                queue.is_stirred = True
+                if queue.waiters:
+                    self._wanting.add(name)
+        if self._wanting:
+            self._on_work()
+
+    def reserve(self, extra: dict[str, list[Waiter]]) -> dict[str, list[Waiter]]:
+        """Pick the polls to claim for. `extra` are workers that have just reported, and they go first."""
+        reserved = {}
+        for name in self._wanting.union(extra):
+            queue = self._touch(name)
+            waiters = [*extra.get(name, ()), *islice(queue.waiters, _MAX_POLLS_PER_CLAIM)]
+            if queue.is_stirred and waiters:
+                queue.is_stirred, queue.is_being_claimed = False, True
+                reserved[name] = waiters
+                for waiter in waiters:
+                    waiter.is_reserved = True
+        self._wanting.clear()
+        return reserved
+
+    def deliver(self, reserved: dict[str, list[Waiter]]) -> None:
+        for name, waiters in reserved.items():
+            queue = self._end_claim(name, waiters)
+            for waiter in waiters:
+                if waiter.claimed or waiter.is_overdue:
+                    _answer(queue, waiter, waiter.claimed)
+            if len(waiters[-1].claimed) == waiters[-1].count:
+                self.stir([name])
+            else:
+                while queue.overdue:
+                    _answer(queue, queue.overdue.pop(), [])
+
+    def roll_back(self, reserved: dict[str, list[Waiter]]) -> None:
+        for name, waiters in reserved.items():
+            self._end_claim(name, waiters)
+            for waiter in waiters:
+                waiter.claimed = []
+        self.stir(reserved)
+
+    def fail(self, error: Exception) -> None:
+        """Answer the polls that a claim could not be made for."""
+        for name in self._wanting:
+            queue = self._queues[name]
+            for waiter in list(queue.waiters):
+                _answer(queue, waiter, error)
+            queue.overdue.clear()
+        self._wanting.clear()
+
+    def close(self) -> None:
+        self._closed = True
+        for name, queue in self._queues.items():
+            for waiter in list(queue.waiters):
+                self.withdraw(name, waiter)
+
+    def calm_queues(self) -> list[str]:
+        """The queues that have been polled lately and are believed to be empty."""
+        stale = asyncio.get_running_loop().time() - _FORGET_QUEUE_SECONDS
+        self._queues = {
+            name: queue
+            for name, queue in self._queues.items()
+            if queue.waiters or queue.is_being_claimed or queue.polled_at > stale or name in self._wanting
+        }
+        return [name for name, queue in self._queues.items() if not queue.is_stirred]
+
+    def _touch(self, name: str) -> _Queue:
+        now = asyncio.get_running_loop().time()
+        queue = self._queues.get(name) or self._queues.setdefault(name, _Queue(now))
+        queue.polled_at = now
+        return queue
+
+    def _end_claim(self, name: str, waiters: list[Waiter]) -> _Queue:
+        queue = self._queues[name]
+        queue.is_being_claimed = False
+        for waiter in waiters:
+            waiter.is_reserved = False
+        return queue
+
+    @staticmethod
+    def _time_up(queue: _Queue, waiter: Waiter) -> None:
+        if queue.is_stirred or queue.is_being_claimed:
+            waiter.is_overdue = True
+            queue.overdue.append(waiter)
+        else:
+            _answer(queue, waiter, [])
+
+
+def _answer(queue: _Queue, waiter: Waiter, outcome: list[Claimed] | Exception) -> None:
+    queue.waiters.pop(waiter, None)
+    if waiter.answer and not waiter.answer.done():
+        if isinstance(outcome, Exception):
+            waiter.answer.set_exception(outcome)
+        else:
+            waiter.answer.set_result(outcome)

@@ -1,0 +1,66 @@
+"""Reading runs, tasks and logs."""
+
+from podium_engine.decider.loop_output import is_partial
+from podium_engine.decider.views import task_views, workflow_view
+from podium_engine.model.changes import Changes
+from podium_engine.model.errors import no_such_task, no_such_workflow
+from podium_engine.model.payload import storable
+from podium_engine.model.records import DeadLetter, Execution, LogLine, Task, is_id
+from podium_engine.model.views import LogView, TaskView, WorkflowView
+from podium_engine.plan.steps import Plan
+from podium_engine.runtime.plans import Plans
+from podium_engine.store import dead_letters, reading
+from podium_engine.store.database import Connection, Database
+from podium_engine.store.saving import save
+
+
+class Queries:
+    def __init__(self, database: Database, plans: Plans) -> None:
+        self._database = database
+        self._plans = plans
+
+    async def workflow(self, execution_id: str, *, include_tasks: bool) -> WorkflowView:
+        async with self._database.reading() as connection:
+            execution = await find_execution(connection, execution_id)
+            tasks = await reading.tasks_of(connection, execution_id) if include_tasks else []
+            plan = await self._plan(connection, execution)
+        return workflow_view(execution, plan, tasks)
+
+    async def task(self, task_id: str) -> TaskView:
+        async with self._database.reading() as connection:
+            task = await find_task(connection, task_id)
+            execution = await find_execution(connection, task.execution_id)
+            records = await reading.tasks_of(connection, execution.id) if is_partial(task) else []
+            plan = await self._plan(connection, execution)
+        return task_views(execution, plan, [task, *(each for each in records if each.loop_id == task.id)])[0]
+
+    async def logs(self, task_id: str) -> list[LogView]:
+        async with self._database.reading() as connection:
+            lines = await reading.logs(connection, task_id) if is_id(task_id) else []
+        return [LogView(line.text, line.task_id, line.created_at) for line in lines]
+
+    async def add_log(self, task_id: str, text: str) -> None:
+        """A log line is no part of a run's state, so it needs no command."""
+        async with self._database.transaction() as connection:
+            task = await find_task(connection, task_id)
+            line = LogLine(task.id, task.execution_id, await connection.now(), storable(text))
+            await save(connection, Changes(logs=[line]))
+
+    async def dead_letters(self, start: int, size: int) -> tuple[int, list[DeadLetter]]:
+        async with self._database.reading() as connection:
+            return await dead_letters.newest_first(connection, start, size)
+
+    async def _plan(self, connection: Connection, execution: Execution) -> Plan:
+        return (await self._plans.get(connection, [execution.snapshot_hash]))[execution.snapshot_hash]
+
+
+async def find_execution(connection: Connection, execution_id: str) -> Execution:
+    if is_id(execution_id) and (execution := await reading.execution(connection, execution_id)):
+        return execution
+    raise no_such_workflow(execution_id)
+
+
+async def find_task(connection: Connection, task_id: str) -> Task:
+    if is_id(task_id) and (task := await reading.task(connection, task_id)):
+        return task
+    raise no_such_task(task_id)

@@ -1,0 +1,54 @@
+"""Recoveries that are addressed to one run but belong in a descendant. Its parents then reopen by letter."""
+
+from podium_engine.model.commands import Amend, Rerun, Retry
+from podium_engine.model.errors import Invalid
+from podium_engine.model.records import is_id
+from podium_engine.model.requests import RerunWorkflowRequest
+from podium_engine.model.statuses import UNSUCCESSFUL_TASK
+from podium_engine.runtime.commands import Commands
+from podium_engine.runtime.queries import find_execution
+from podium_engine.store import reading
+from podium_engine.store.database import Connection, Database
+
+
+async def retry_deepest_failure(database: Database, commands: Commands, execution_id: str) -> None:
+    async with database.reading() as connection:
+        while child_id := await _failed_child(connection, execution_id):
+            execution_id = child_id
+    await commands.submit(execution_id, Retry())
+
+
+async def _failed_child(connection: Connection, execution_id: str) -> str | None:
+    """The child behind the failure that ended this run, if it has a failure of its own to retry."""
+    execution = await find_execution(connection, execution_id)
+    tasks = [] if execution.is_open else await reading.tasks_of(connection, execution_id)
+    failures = [task for task in tasks if task.status in UNSUCCESSFUL_TASK and not task.retried]
+    work = (task for task in failures if task.kind not in ("DO_WHILE", "JOIN", "EXCLUSIVE_JOIN"))
+    cause = next((task for task in failures if task.id == execution.failed_task_id and task.child_id), next(work, None))
+    if not cause or not cause.child_id or (await find_execution(connection, cause.child_id)).is_open:
+        return None
+    inside = await reading.tasks_of(connection, cause.child_id)
+    return cause.child_id if any(task.status in UNSUCCESSFUL_TASK and not task.retried for task in inside) else None
+
+
+async def rerun(database: Database, commands: Commands, execution_id: str, request: RerunWorkflowRequest) -> None:
+    task_id = request.re_run_from_task_id
+    owner_id = execution_id
+    if task_id:
+        async with database.reading() as connection:
+            await find_execution(connection, execution_id)
+            owner_id = await _owner_under(connection, execution_id, task_id)
+    if owner_id != execution_id:
+        await commands.submit(execution_id, Amend(request))
+        request = RerunWorkflowRequest(re_run_from_task_id=task_id, task_input=request.task_input)
+    await commands.submit(owner_id, Rerun(request))
+
+
+async def _owner_under(connection: Connection, execution_id: str, task_id: str) -> str:
+    task = await reading.task(connection, task_id) if is_id(task_id) else None
+    ancestor_id = task.execution_id if task else None
+    while ancestor_id and ancestor_id != execution_id:
+        ancestor_id = (await find_execution(connection, ancestor_id)).parent_id
+    if not task or not ancestor_id:
+        raise Invalid.at("reRunFromTaskId", f"Task {task_id} not found in this workflow or its sub-workflows")
+    return task.execution_id

@@ -1,0 +1,55 @@
+"""The jobs of script and HTTP tasks. Secrets are filled in here, in a copy that is never stored."""
+
+import asyncio
+
+import msgspec
+
+from podium_engine.expressions import ExpressionTooLarge, java_text, reveal
+from podium_engine.model.commands import JobDone, ScriptsDone
+from podium_engine.model.errors import CannotStart
+from podium_engine.model.jobs import HttpCall, ScriptCall
+from podium_engine.model.records import Job
+from podium_engine.model.scripts import Script, ScriptResult
+from podium_engine.runtime.address_guard import AddressGuard
+from podium_engine.runtime.http_calls import HttpCaller
+from podium_engine.runtime.options import Options
+from podium_engine.runtime.sandbox import Sandbox
+
+
+class SystemTasks:
+    def __init__(self, options: Options) -> None:
+        try:
+            guard = AddressGuard(options.http_allow, options.http_deny)
+        except ValueError as error:
+            raise CannotStart(f"The allow or deny list for HTTP tasks is wrong: {error}") from None
+        self._secrets = options.secrets
+        self._http = HttpCaller(guard)
+        self.sandbox = Sandbox(workers=options.script_workers, timeout_seconds=options.script_timeout_seconds)
+
+    async def close(self) -> None:
+        await self._http.close()
+        await self.sandbox.close()
+
+    async def call_http(self, job: Job) -> JobDone:
+        assert job.task_id
+        call = msgspec.json.decode(job.payload, type=HttpCall)
+        try:
+            result = await self._http.call(reveal(call.input, call.secret_uses, self._secrets))
+        except ExpressionTooLarge as error:
+            return JobDone(job.task_id, job.id, error=f"The request is too large: {error}")
+        return JobDone(job.task_id, job.id, result.output, result.error)
+
+    async def run_scripts(self, job: Job) -> ScriptsDone:
+        calls = msgspec.json.decode(job.payload, type=list[ScriptCall])
+        results = await asyncio.gather(*map(self._run_script, calls))
+        return ScriptsDone(job.id, {call.key: result for call, result in zip(calls, results, strict=True)})
+
+    async def _run_script(self, call: ScriptCall) -> ScriptResult:
+        try:
+            values = reveal(call.script.input, call.secret_uses, self._secrets)
+            source = java_text(values[call.source_member]) if call.source_member else call.script.source
+        except ExpressionTooLarge as error:
+            return ScriptResult(error=f"The script's input is too large: {error}")
+        if call.is_function_body:
+            source = f"(function () {{{source}\n}})();"
+        return await self.sandbox.run(Script(call.script.language, source, values))

@@ -1,0 +1,141 @@
+"""What workers do: poll for tasks and report results."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection
+from typing import Any
+
+from msgspec import Raw
+
+from podium_engine.decider.inputs import secret_uses
+from podium_engine.decider.views import task_view
+from podium_engine.expressions import reveal
+from podium_engine.model.commands import Release, UpdateTask
+from podium_engine.model.errors import Invalid, Violation, no_such_task
+from podium_engine.model.payload import decode, encode, storable
+from podium_engine.model.records import ADMISSION_PREFIX, is_id, queue_name
+from podium_engine.model.requests import TaskResult
+from podium_engine.model.views import TaskView
+from podium_engine.plan.checks import check_name
+from podium_engine.runtime.commands import Commands
+from podium_engine.runtime.entries import NextPoll
+from podium_engine.runtime.options import ENV_PREFIX, Options
+from podium_engine.runtime.polls import Claimed, Polls, Waiter
+from podium_engine.store import queues
+from podium_engine.store.database import Database
+
+MAX_TASKS_PER_POLL = 1000
+_ADMISSIONS_PER_CLAIM = 100
+
+# Returns when the client has disconnected.
+ClientGone = Callable[[], Awaitable[Any]]
+
+
+class Workers:
+    def __init__(
+        self,
+        database: Database,
+        commands: Commands,
+        polls: Polls,
+        options: Options,
+        recent_polls: dict[tuple[str, str], str | None],
+    ) -> None:
+        self._database = database
+        self._commands = commands
+        self._polls = polls
+        self._env, self._secrets = options.env, options.secrets
+        # The worker that last polled each task type and domain, until that is saved.
+        self._recent_polls = recent_polls
+        self.admissions_nudge = asyncio.Event()
+
+    async def poll(
+        self, task_type: str, domain: str | None, worker_id: str | None, count: int, seconds: float, gone: ClientGone
+    ) -> list[TaskView]:
+        if violations := [*check_name("taskType", task_type), *check_name("domain", domain, required=False)]:
+            raise Invalid(violations)
+        worker_id = worker_id and storable(worker_id)
+        self._recent_polls[task_type, domain or ""] = worker_id
+        if count < 1:
+            return []
+        name, waiter = queue_name(task_type, domain), Waiter(worker_id, min(count, MAX_TASKS_PER_POLL))
+        watch = asyncio.ensure_future(gone())
+        watch.add_done_callback(lambda _: self._polls.withdraw(name, waiter))
+        try:
+            return self._hand_over(await self._polls.wait(name, waiter, seconds), watch)
+        finally:
+            watch.cancel()
+
+    async def report(self, result: TaskResult, size: int) -> None:
+        await self._commands.submit(result.workflow_instance_id, _update(result), size=size)
+
+    async def report_and_poll(self, result: TaskResult, size: int, gone: ClientGone) -> list[TaskView]:
+        command, next_poll = _update(result), NextPoll(result.worker_id and storable(result.worker_id))
+        watch = asyncio.ensure_future(gone())
+        try:
+            claimed = await self._commands.submit(result.workflow_instance_id, command, size=size, next_poll=next_poll)
+            for each in claimed:
+                self._recent_polls[each.task.task_type, each.task.domain or ""] = next_poll.worker_id
+            return self._hand_over(claimed, watch)
+        finally:
+            watch.cancel()
+
+    def _hand_over(self, claimed: list[Claimed], watch: "asyncio.Future[Any]") -> list[TaskView]:
+        if not watch.done():
+            return [self._view(each) for each in claimed]
+        # Nobody will get these, and they should not have to wait for their response timeouts.
+        for task, _, _ in claimed:
+            self._commands.post(task.execution_id, Release(task.id, task.poll_count))
+        return []
+
+    def _view(self, claimed: Claimed) -> TaskView:
+        """The only copy of a worker's task that has its secrets filled in."""
+        task, step, run = claimed
+        view = task_view(task, step, run)
+        if task.secret_uses:
+            view.input_data = Raw(encode(reveal(decode(task.input), secret_uses(task), self._secrets)))
+        if step.trusts_definition and (names := step.definition.runtime_metadata):
+            found = {name: self._secrets.get(name, self._env.get(ENV_PREFIX + name)) for name in names}
+            view.runtime_metadata = {name: value for name, value in found.items() if value is not None} or None
+        return view
+
+    def stir(self, names: Collection[str]) -> None:
+        self._polls.stir(names)
+        if any(name.startswith(ADMISSION_PREFIX) for name in names):
+            self.admissions_nudge.set()
+
+    async def check_queues(self) -> None:
+        """Make up for lost hints and lapsed limits, with one query however many polls are waiting."""
+        if calm := self._polls.calm_queues():
+            async with self._database.reading() as connection:
+                self._polls.stir(await queues.with_ready_tasks(connection, calm))
+
+    async def save_poll_data(self) -> None:
+        if saving := dict(self._recent_polls):
+            async with self._database.transaction() as connection:
+                await queues.save_poll_data(connection, saving)
+            for key in saving:
+                self._recent_polls.pop(key, None)
+
+    async def admit_system_tasks(self) -> float | None:
+        """Claim the system tasks that wait under a limit, as a worker would. The claim is what starts them."""
+        async with self._database.reading() as connection:
+            names = await queues.admission_queues(connection)
+        claims = await asyncio.gather(
+            *(self._polls.wait(name, Waiter(None, _ADMISSIONS_PER_CLAIM), 0) for name in names)
+        )
+        return 0 if any(len(each) == _ADMISSIONS_PER_CLAIM for each in claims) else None
+
+
+def _update(result: TaskResult) -> UpdateTask:
+    given = {
+        "workflowInstanceId": result.workflow_instance_id,
+        "taskId": result.task_id,
+        "status": result.status or result.extend_lease,
+    }
+    violations = [Violation(path, "is required") for path, value in given.items() if not value]
+    if result.external_output_payload_storage_path:
+        violations.append(Violation("externalOutputPayloadStoragePath", "is not supported; send outputData itself"))
+    if violations:
+        raise Invalid(violations)
+    if not is_id(result.task_id):
+        raise no_such_task(result.task_id)
+    return UpdateTask(result.task_id, result)
