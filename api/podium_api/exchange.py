@@ -37,11 +37,11 @@ TheEngine = Annotated[Engine, Depends(_engine)]
 
 
 async def body_text(request: Request) -> str:
-    declared, chunks, size = int(request.headers.get("content-length") or 0), [], 0
+    chunks, size = [], 0
     async for chunk in request.stream():
         chunks.append(chunk)
         size += len(chunk)
-        if max(size, declared) > MAX_BODY_BYTES:
+        if size > MAX_BODY_BYTES:
             raise TooLarge(f"The request body is larger than {MAX_BODY_BYTES} bytes.")
     try:
         return b"".join(chunks).decode("utf-8-sig")

@@ -18,11 +18,15 @@ def run(settings: Settings) -> None:
     uvloop.run(_serve(settings))
 
 
-async def _serve(settings: Settings) -> None:
+def stop_on_signals() -> asyncio.Event:
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    server = Server(settings)
+    return stop
+
+
+async def _serve(settings: Settings) -> None:
+    stop, server = stop_on_signals(), Server(settings)
     await server.start()
     # What has been imported lives for good, and a batch makes thousands of objects that die without the collector.
     gc.freeze()

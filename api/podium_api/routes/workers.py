@@ -65,20 +65,26 @@ async def update_task(request: Request) -> Response:
 async def update_task_and_poll(request: Request) -> Response:
     """Report a result and, if it ends the task, claim the next task of the same type and domain."""
     text = await body_text(request)
-    result, gone = read(parse_body(text), TaskResult), functools.partial(_disconnection, request)
+    result, gone = read(parse_body(text), TaskResult), functools.partial(_has_disconnected, request)
     return _one_or_none(await engine_of(request).workers.report_and_poll(result, len(text), gone))
 
 
 async def _poll(request: Request, count: int, timeout_ms: int) -> list[TaskView]:
-    query, gone = request.query_params, functools.partial(_disconnection, request)
+    query, gone = request.query_params, functools.partial(_has_disconnected, request)
     task_type = unquote(request.path_params["name"])
     workers = engine_of(request).workers
     return await workers.poll(task_type, query.get("domain"), query.get("workerid"), count, timeout_ms / 1000, gone)
 
 
-async def _disconnection(request: Request) -> None:
-    while (await request.receive())["type"] != "http.disconnect":
-        pass
+def _has_disconnected(request: Request) -> bool:
+    """Look at the server's next message without waiting for one. Starlette's way costs a turn of the loop."""
+    receiving = request.receive().__await__()
+    try:
+        next(receiving)
+    except StopIteration as received:
+        return bool(received.value["type"] == "http.disconnect")
+    receiving.close()
+    return False
 
 
 def _whole_number(request: Request, name: str, default: int) -> int:

@@ -13,7 +13,7 @@ from podium_engine.model import commands as c
 from podium_engine.model.changes import Changes
 from podium_engine.model.needs import Loaded, Missing
 from podium_engine.model.payload import to_text
-from podium_engine.model.records import UNREAD, Task
+from podium_engine.model.records import UNREAD, Receipt, Task
 from podium_engine.plan.steps import Plan
 
 
@@ -51,6 +51,13 @@ def _apply(run: Run, command: c.Command) -> Any:
     return answer
 
 
+def _start(run: Run, command: c.Start) -> str:
+    run.execution.event = command.event
+    if command.once_key:
+        run.changes.receipts.append(Receipt(command.once_key, run.execution.id, run.now))
+    return run.execution.id
+
+
 def _scripts_done(run: Run, command: c.ScriptsDone) -> None:
     run.drop_job(command.job_id)
     if run.progress.script_job_id == command.job_id:
@@ -64,7 +71,7 @@ def _admitted(run: Run, command: c.Admitted) -> None:
 
 
 _HANDLERS: dict[type[c.Command], Callable[[Run, Any], Any]] = {
-    c.Start: lambda run, _: run.execution.id,
+    c.Start: _start,
     c.Wake: timers.wake,
     c.UpdateTask: results.update_task,
     c.UpdateByRef: results.update_by_ref,

@@ -4,10 +4,9 @@ import asyncio
 
 from podium_engine.events.reply_format import ReplyStatus, read_reply
 from podium_engine.events.sqs import Received, Sqs
-from podium_engine.model.commands import receipt_key
 from podium_engine.model.errors import Invalid, NotFound, Unavailable
 from podium_engine.model.payload import storable
-from podium_engine.model.records import DeadLetter
+from podium_engine.model.records import DeadLetter, receipt_key
 from podium_engine.runtime.engine import Engine
 from podium_engine.store import dead_letters
 
@@ -51,5 +50,7 @@ class ReplyQueue:
                 reason=storable(reason),
                 body=storable(message.body),
             )
-            if not await dead_letters.add_once(connection, letter, receipt_key(self._source, message.message_id)):
+            if not await dead_letters.add_once(
+                connection, letter, receipt_key("message", self._source, message.message_id)
+            ):
                 raise Unavailable(f"Another server is recording the message {message.message_id}.")

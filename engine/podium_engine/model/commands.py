@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 import msgspec
 
 from podium_engine.model.payload import JsonObject
+from podium_engine.model.records import receipt_key
 from podium_engine.model.requests import (
     RerunWorkflowRequest,
     SkipTaskRequest,
@@ -29,7 +30,11 @@ class TaskCommand(Command, frozen=True):
 
 
 class Start(Command, frozen=True):
+    """The answer is the run's id: that of the earlier run, if one was started with the same `once_key`."""
+
     request: StartWorkflowRequest
+    event: str | None = None
+    once_key: str | None = None
 
 
 class Wake(Command, frozen=True):
@@ -83,11 +88,7 @@ class Reply(Command, frozen=True):
 
     @property
     def key(self) -> str:
-        return receipt_key(self.source, self.message_id)
-
-
-def receipt_key(source: str, message_id: str) -> str:
-    return f"{source} {message_id}"
+        return receipt_key("message", self.source, self.message_id)
 
 
 class PushMessage(Command, frozen=True):

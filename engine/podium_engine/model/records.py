@@ -3,6 +3,7 @@
 Times are epoch milliseconds, with 0 for "not yet". Payloads are JSON text.
 """
 
+import hashlib
 import re
 from typing import Final, Literal, NamedTuple, TypeAlias
 
@@ -189,8 +190,13 @@ class LogLine(NamedTuple):
     text: str
 
 
+def receipt_key(kind: str, *parts: str | int) -> str:
+    """A key of fixed length, whatever a sender puts in its parts."""
+    return f"{kind}:{hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:40]}"
+
+
 class Receipt(NamedTuple):
-    """Proof that a message has been dealt with."""
+    """Proof that something which must happen only once has happened. It commits together with the effect."""
 
     key: str
     execution_id: str | None

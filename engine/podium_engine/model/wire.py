@@ -4,6 +4,7 @@ Conductor's reader is lenient, and definitions in the wild rely on it: unknown f
 number or a flag reads as 0 or false, and scalars are converted to the type of their field.
 """
 
+import contextlib
 import functools
 import re
 from collections.abc import Callable
@@ -72,6 +73,8 @@ def _place(before: str) -> str:
 
 
 def read(value: Json, shape: type[T]) -> T:
+    with contextlib.suppress(msgspec.ValidationError):
+        return msgspec.convert(value, shape, strict=False)
     try:
         return msgspec.convert(_tidy(_type_info(shape), value), shape, strict=False)
     except msgspec.ValidationError as error:

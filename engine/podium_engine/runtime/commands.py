@@ -21,9 +21,12 @@ class Commands:
         self._loop = loop
         self._ids = ids
 
-    async def start(self, request: StartWorkflowRequest, *, size: int = 0) -> str:
-        execution_id = self._ids.new(time.time_ns() // 1_000_000)
-        await self.submit(execution_id, Start(request), size=size)
+    async def start(
+        self, request: StartWorkflowRequest, *, size: int = 0, event: str | None = None, once_key: str | None = None
+    ) -> str:
+        """Give the run's id. Starts that share a `once_key` (see `receipt_key`) make one run between them."""
+        new_id = self._ids.new(time.time_ns() // 1_000_000)
+        execution_id: str = await self.submit(new_id, Start(request, event, once_key), size=size)
         return execution_id
 
     async def submit(

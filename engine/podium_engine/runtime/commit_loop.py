@@ -45,6 +45,20 @@ class _Batch:
     claims: Changes = field(default_factory=Changes)
 
 
+@dataclass(slots=True)
+class _Lane:
+    entries: deque[Entry] = field(default_factory=deque)
+    has_work: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def take(self) -> list[Entry]:
+        taken: list[Entry] = []
+        size = 0
+        while self.entries and len(taken) < MAX_BATCH_COMMANDS and size < MAX_BATCH_BYTES:
+            taken.append(self.entries.popleft())
+            size += taken[-1].size
+        return taken
+
+
 class CommitLoop:
     def __init__(
         self,
@@ -59,13 +73,13 @@ class CommitLoop:
         self._plans = plans
         self._hints = hints
         self._run_scripts = run_scripts
-        self._entries: deque[Entry] = deque()
-        self._has_work = asyncio.Event()
+        # With a database in another process, a second lane decides while the first waits. A run keeps to one lane.
+        self._lanes = [_Lane() for _ in range(2 if database.is_shared else 1)]
         self._stored_snapshots: OrderedDict[str, None] = OrderedDict()
         self._in_hand = 0
         self._idle = asyncio.Event()
         self._idle.set()
-        self.polls = Polls(self._has_work.set)
+        self.polls = Polls(self._wake_for_polls)
         self.closed_task_count = 0
 
     @property
@@ -84,24 +98,25 @@ class CommitLoop:
         self._enqueue(entry)
 
     def _enqueue(self, entry: Entry) -> None:
-        self._entries.append(entry)
-        self._has_work.set()
+        lane = self._lanes[hash(entry.execution_id) % len(self._lanes)]
+        lane.entries.append(entry)
+        lane.has_work.set()
+
+    def _wake_for_polls(self) -> None:
+        # A lane with commands in line makes the claims on its way. Otherwise any lane will do.
+        if not any(lane.entries for lane in self._lanes):
+            self._lanes[0].has_work.set()
 
     async def run(self) -> None:
-        while True:
-            await self._has_work.wait()
-            self._has_work.clear()
-            while self._entries or self.polls.has_work:
-                await self._commit(self._take())
-                await asyncio.sleep(0)
+        await asyncio.gather(*map(self._run_lane, self._lanes))
 
-    def _take(self) -> list[Entry]:
-        entries: list[Entry] = []
-        size = 0
-        while self._entries and len(entries) < MAX_BATCH_COMMANDS and size < MAX_BATCH_BYTES:
-            entries.append(self._entries.popleft())
-            size += entries[-1].size
-        return entries
+    async def _run_lane(self, lane: _Lane) -> None:
+        while True:
+            await lane.has_work.wait()
+            lane.has_work.clear()
+            while lane.entries or self.polls.has_work:
+                await self._commit(lane.take())
+                await asyncio.sleep(0)
 
     async def _commit(self, entries: list[Entry], replays: int = 0) -> None:
         batch = _Batch()
@@ -129,8 +144,7 @@ class CommitLoop:
                 changes.extend(group.changes)
             changes.snapshots = [each for each in changes.snapshots if each[0] not in self._stored_snapshots]
             await save(connection, changes, self._hints.describe(changes))
-            self.polls.stir(changes.stirred_queues)
-            batch.reserved = self.polls.reserve(_next_polls(batch))
+            batch.reserved = self.polls.reserve(set(changes.stirred_queues), _next_polls(batch))
             if batch.reserved:
                 batch.claims = await claim_for(connection, self._plans, batch.reserved, now)
                 await save(connection, batch.claims)
@@ -143,7 +157,7 @@ class CommitLoop:
             self._finish(entry, error)
 
     def _announce(self, batch: _Batch) -> None:
-        self.polls.deliver(batch.reserved)
+        self.polls.deliver(set(batch.changes.stirred_queues), batch.reserved)
         self._hints.act_on_own(batch.changes)
         self.closed_task_count += len(batch.changes.closed_task_ids)
         self._remember_snapshots(batch.changes)

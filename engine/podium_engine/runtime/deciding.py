@@ -20,7 +20,7 @@ from podium_engine.runtime.entries import Entry
 from podium_engine.runtime.ids import Ids
 from podium_engine.runtime.options import Options
 from podium_engine.runtime.plans import CATALOG_NEEDS, Plans, fill_catalog
-from podium_engine.store import runs
+from podium_engine.store import receipts, runs
 from podium_engine.store.database import Connection
 
 _MAILBOX = Need("mailbox")
@@ -56,6 +56,7 @@ class Deciding:
 
     async def decide(self, connection: Connection, groups: dict[str, Group]) -> int:
         """Fill in each group's outcome, and give the time at which the batch counts as happening."""
+        passed_over = await _sort_out_repeated_starts(connection, groups)
         addressed = [run_id for run_id, group in groups.items() if not isinstance(group.entries[0].command, Start)]
         now, revision, locked = await runs.lock(connection, addressed)
         self._catalog = self._catalog.at_revision(revision)
@@ -78,7 +79,7 @@ class Deciding:
             task_ids = {task_id for entry in group.entries for task_id in entry.command.task_ids()}
             needs += [(group, _MAILBOX), *((group, Need("task", (task_id,))) for task_id in task_ids)]
 
-        undecided = [group for run_id, group in groups.items() if run_id not in unlocked]
+        undecided = [group for run_id, group in groups.items() if run_id not in unlocked and run_id not in passed_over]
         while undecided:
             await self._load(connection, needs, world)
             needs = [(group, need) for group in undecided for need in _try(group, world)]
@@ -93,6 +94,25 @@ class Deciding:
         for loaded, need in of_runs:
             if need.kind == "polled_domains":
                 loaded.met[need] += [domain for task_type, domain in self._recent_polls if task_type == need.key[0]]
+
+
+async def _sort_out_repeated_starts(connection: Connection, groups: dict[str, Group]) -> set[str]:
+    """Answer the starts whose key has been used. Give those, and the ones that must wait for their key."""
+    keys = {
+        run_id: command.once_key
+        for run_id, group in groups.items()
+        if isinstance(command := group.entries[0].command, Start) and command.once_key
+    }
+    found = await receipts.lock(connection, set(keys.values())) if keys else {}
+    passed_over = set()
+    for run_id, key in keys.items():
+        if key in found and found[key] is None:
+            del found[key]
+            continue
+        passed_over.add(run_id)
+        if receipt := found.get(key):
+            groups[run_id].answers = [receipt.execution_id]
+    return passed_over
 
 
 def _try(group: Group, world: World) -> set[Need]:

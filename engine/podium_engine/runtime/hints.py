@@ -35,7 +35,7 @@ class Hints:
         return text.decode() if hint.queues or hint.job_kinds else None
 
     def act_on_own(self, changes: Changes) -> None:
-        # Queues that workers poll were stirred inside the transaction, in time for its own claims.
+        # The commit loop itself sees to the queues that workers poll.
         admissions = [queue for queue in changes.stirred_queues if queue.startswith(ADMISSION_PREFIX)]
         if admissions or changes.jobs:
             self._on_work(admissions, _job_kinds(changes))

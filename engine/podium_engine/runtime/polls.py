@@ -5,7 +5,7 @@ calmed just before a claim, never after, so that a hint which arrives during the
 """
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
@@ -40,9 +40,9 @@ class _Queue:
     # Used as an ordered set.
     waiters: dict[Waiter, None] = field(default_factory=dict)
     # Those whose time is up, but which have yet to see a claim come back short.
-    overdue: list[Waiter] = field(default_factory=list)
+    overdue: set[Waiter] = field(default_factory=set)
     is_stirred: bool = True
-    is_being_claimed: bool = False
+    claims_under_way: int = 0
 
 
 class Polls:
@@ -58,10 +58,9 @@ class Polls:
         return bool(self._wanting)
 
     async def wait(self, name: str, waiter: Waiter, seconds: float) -> list[Claimed]:
-        loop = asyncio.get_running_loop()
         if self._closed:
             return []
-        queue = self._touch(name)
+        loop, queue = asyncio.get_running_loop(), self._touch(name)
         waiter.answer = loop.create_future()
         queue.waiters[waiter] = None
         # A poll that will not wait cannot rely on hints, which may still be on their way.
@@ -69,15 +68,9 @@ class Polls:
             self.stir([name])
         timer = loop.call_later(seconds, self._time_up, queue, waiter)
         try:
-            return await asyncio.shield(waiter.answer)
+            return await waiter.answer
         finally:
             timer.cancel()
-
-    def withdraw(self, name: str, waiter: Waiter) -> None:
-        """The client has gone. If a claim is under way for it, it still gets that claim's outcome."""
-        if (queue := self._queues.get(name)) and not waiter.is_reserved:
-            _answer(queue, waiter, [])
-        waiter.is_overdue = True
 
     def stir(self, names: Iterable[str]) -> None:
         for name in names:
@@ -88,31 +81,37 @@ class Polls:
         if self._wanting:
             self._on_work()
 
-    def reserve(self, extra: dict[str, list[Waiter]]) -> dict[str, list[Waiter]]:
-        """Pick the polls to claim for. `extra` are workers that have just reported, and they go first."""
+    def reserve(self, written: Collection[str], extra: dict[str, list[Waiter]]) -> dict[str, list[Waiter]]:
+        """Pick the polls that a transaction claims for.
+
+        `written` are the queues that it has added to. `extra` are workers that have just reported, who go first.
+        """
         reserved = {}
-        for name in self._wanting.union(extra):
-            queue = self._touch(name)
-            waiters = [*extra.get(name, ()), *islice(queue.waiters, _MAX_POLLS_PER_CLAIM)]
-            if queue.is_stirred and waiters:
-                queue.is_stirred, queue.is_being_claimed = False, True
+        for name in self._wanting.union(extra, self._queues.keys() & written):
+            queue = self._touch(name) if name in extra else self._queues[name]
+            free = (waiter for waiter in queue.waiters if not waiter.is_reserved)
+            waiters = [*extra.get(name, ()), *islice(free, _MAX_POLLS_PER_CLAIM)]
+            if waiters and (queue.is_stirred or name in written):
+                queue.is_stirred = False
+                queue.claims_under_way += 1
                 reserved[name] = waiters
                 for waiter in waiters:
                     waiter.is_reserved = True
         self._wanting.clear()
         return reserved
 
-    def deliver(self, reserved: dict[str, list[Waiter]]) -> None:
+    def deliver(self, written: Collection[str], reserved: dict[str, list[Waiter]]) -> None:
         for name, waiters in reserved.items():
             queue = self._end_claim(name, waiters)
             for waiter in waiters:
                 if waiter.claimed or waiter.is_overdue:
                     _answer(queue, waiter, waiter.claimed)
-            if len(waiters[-1].claimed) == waiters[-1].count:
+            if queue.is_stirred or len(waiters[-1].claimed) == waiters[-1].count:
                 self.stir([name])
-            else:
+            elif not queue.claims_under_way:
                 while queue.overdue:
                     _answer(queue, queue.overdue.pop(), [])
+        self.stir(name for name in written if name not in reserved)
 
     def roll_back(self, reserved: dict[str, list[Waiter]]) -> None:
         for name, waiters in reserved.items():
@@ -125,16 +124,17 @@ class Polls:
         """Answer the polls that a claim could not be made for."""
         for name in self._wanting:
             queue = self._queues[name]
-            for waiter in list(queue.waiters):
+            for waiter in [waiter for waiter in queue.waiters if not waiter.is_reserved]:
                 _answer(queue, waiter, error)
-            queue.overdue.clear()
         self._wanting.clear()
 
     def close(self) -> None:
         self._closed = True
-        for name, queue in self._queues.items():
+        for queue in self._queues.values():
             for waiter in list(queue.waiters):
-                self.withdraw(name, waiter)
+                waiter.is_overdue = True
+                if not waiter.is_reserved:
+                    _answer(queue, waiter, [])
 
     def calm_queues(self) -> list[str]:
         """The queues that have been polled lately and are believed to be empty."""
@@ -142,7 +142,7 @@ class Polls:
         self._queues = {
             name: queue
             for name, queue in self._queues.items()
-            if queue.waiters or queue.is_being_claimed or queue.polled_at > stale or name in self._wanting
+            if queue.waiters or queue.claims_under_way or queue.polled_at > stale or name in self._wanting
         }
         return [name for name, queue in self._queues.items() if not queue.is_stirred]
 
@@ -154,22 +154,23 @@ class Polls:
 
     def _end_claim(self, name: str, waiters: list[Waiter]) -> _Queue:
         queue = self._queues[name]
-        queue.is_being_claimed = False
+        queue.claims_under_way -= 1
         for waiter in waiters:
             waiter.is_reserved = False
         return queue
 
     @staticmethod
     def _time_up(queue: _Queue, waiter: Waiter) -> None:
-        if queue.is_stirred or queue.is_being_claimed:
+        if waiter in queue.waiters and (queue.is_stirred or queue.claims_under_way):
             waiter.is_overdue = True
-            queue.overdue.append(waiter)
+            queue.overdue.add(waiter)
         else:
             _answer(queue, waiter, [])
 
 
 def _answer(queue: _Queue, waiter: Waiter, outcome: list[Claimed] | Exception) -> None:
     queue.waiters.pop(waiter, None)
+    queue.overdue.discard(waiter)
     if waiter.answer and not waiter.answer.done():
         if isinstance(outcome, Exception):
             waiter.answer.set_exception(outcome)

@@ -1,8 +1,7 @@
 """What workers do: poll for tasks and report results."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
-from typing import Any
+from collections.abc import Callable, Collection
 
 from msgspec import Raw
 
@@ -26,8 +25,8 @@ from podium_engine.store.database import Database
 MAX_TASKS_PER_POLL = 1000
 _ADMISSIONS_PER_CLAIM = 100
 
-# Returns when the client has disconnected.
-ClientGone = Callable[[], Awaitable[Any]]
+# Says whether the client has disconnected.
+ClientGone = Callable[[], bool]
 
 
 class Workers:
@@ -56,30 +55,21 @@ class Workers:
         self._recent_polls[task_type, domain or ""] = worker_id
         if count < 1:
             return []
-        name, waiter = queue_name(task_type, domain), Waiter(worker_id, min(count, MAX_TASKS_PER_POLL))
-        watch = asyncio.ensure_future(gone())
-        watch.add_done_callback(lambda _: self._polls.withdraw(name, waiter))
-        try:
-            return self._hand_over(await self._polls.wait(name, waiter, seconds), watch)
-        finally:
-            watch.cancel()
+        waiter = Waiter(worker_id, min(count, MAX_TASKS_PER_POLL))
+        return self._hand_over(await self._polls.wait(queue_name(task_type, domain), waiter, seconds), gone)
 
     async def report(self, result: TaskResult, size: int) -> None:
         await self._commands.submit(result.workflow_instance_id, _update(result), size=size)
 
     async def report_and_poll(self, result: TaskResult, size: int, gone: ClientGone) -> list[TaskView]:
         command, next_poll = _update(result), NextPoll(result.worker_id and storable(result.worker_id))
-        watch = asyncio.ensure_future(gone())
-        try:
-            claimed = await self._commands.submit(result.workflow_instance_id, command, size=size, next_poll=next_poll)
-            for each in claimed:
-                self._recent_polls[each.task.task_type, each.task.domain or ""] = next_poll.worker_id
-            return self._hand_over(claimed, watch)
-        finally:
-            watch.cancel()
+        claimed = await self._commands.submit(result.workflow_instance_id, command, size=size, next_poll=next_poll)
+        for each in claimed:
+            self._recent_polls[each.task.task_type, each.task.domain or ""] = next_poll.worker_id
+        return self._hand_over(claimed, gone)
 
-    def _hand_over(self, claimed: list[Claimed], watch: "asyncio.Future[Any]") -> list[TaskView]:
-        if not watch.done():
+    def _hand_over(self, claimed: list[Claimed], gone: ClientGone) -> list[TaskView]:
+        if not claimed or not gone():
             return [self._view(each) for each in claimed]
         # Nobody will get these, and they should not have to wait for their response timeouts.
         for task, _, _ in claimed:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, select, update
 
+from podium_engine.store.columns import Name, Number
 from podium_engine.store.database import Connection
-from podium_engine.store.schema import Name, Number, catalog, task_defs, workflow_defs
+from podium_engine.store.schema import catalog, task_defs, workflow_defs
 from podium_engine.store.statements import Insert, Lookup
 
 _WORKFLOW = Lookup(

@@ -6,8 +6,9 @@ from sqlalchemy import select, update
 
 from podium_engine.model.jobs import JOB_LEASE_MS
 from podium_engine.model.records import Job, JobKind
+from podium_engine.store.columns import Name, Number
 from podium_engine.store.database import Connection
-from podium_engine.store.schema import Name, Number, jobs
+from podium_engine.store.schema import jobs
 from podium_engine.store.statements import Insert, Lookup, columns_of
 
 _DUE = Lookup(

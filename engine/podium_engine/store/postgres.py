@@ -17,6 +17,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 from sqlalchemy.types import TypeEngine
 
 from podium_engine.model.errors import CannotStart, Unavailable
+from podium_engine.model.payload import to_text
 from podium_engine.store import migrate
 from podium_engine.store.database import Clock, Connection, Database, RolledBack, compile_positional
 from podium_engine.store.statements import Delete, Lookup, Row, Write
@@ -59,8 +60,12 @@ def _is_passing(error: BaseException) -> bool:
     return isinstance(error, OSError | asyncpg.InterfaceError | asyncpg.InternalClientError) and not is_bad_value
 
 
+def _type(kind: TypeEngine[Any]) -> str:
+    return kind.compile(_DIALECT).split()[0]
+
+
 def _array(position: int, kind: TypeEngine[Any]) -> str:
-    return f"${position}::{kind.compile(_DIALECT).split()[0]}[]"
+    return f"${position}::{_type(kind)}[]"
 
 
 def _lookup_sql(lookup: Lookup, positions: Iterator[int]) -> str:
@@ -81,15 +86,17 @@ def fetch_sql(lookups: tuple[Lookup, ...]) -> str:
 
 @functools.cache
 def write_sql(writes: tuple[Write, ...], notifies: bool) -> str:
-    positions = itertools.count(1)
+    """Each write is one parameter. Rows to insert travel as JSON, which is far cheaper to encode than arrays."""
     parts = []
-    for index, write in enumerate(writes):
-        arrays = ", ".join(_array(next(positions), column.type) for column in write.columns)
+    for position, write in enumerate(writes, 1):
         if isinstance(write, Delete):
-            parts.append(f"w{index} AS (DELETE FROM {write.table.name} WHERE {write.columns[0].name} = ANY({arrays}))")
+            [column] = write.columns
+            sql = f"DELETE FROM {write.table.name} WHERE {column.name} = ANY({_array(position, column.type)})"
         else:
-            parts.append(f"w{index} AS ({write.head} SELECT * FROM unnest({arrays}) {write.tail})")
-    last = f"SELECT pg_notify('{_CHANNEL}', ${next(positions)})" if notifies else "SELECT 1"
+            values = ", ".join(f"(r->>{index})::{_type(column.type)}" for index, column in enumerate(write.columns))
+            sql = f"{write.head} SELECT {values} FROM jsonb_array_elements(${position}::jsonb) r {write.tail}"
+        parts.append(f"w{position} AS ({sql})")
+    last = f"SELECT pg_notify('{_CHANNEL}', ${len(writes) + 1})" if notifies else "SELECT 1"
     return f"WITH {', '.join(parts)} {last}" if parts else last
 
 
@@ -112,9 +119,11 @@ class _Connection(Connection):
 
     async def write(self, writes: Sequence[tuple[Write, Sequence[Row]]], hint: str | None = None) -> None:
         if (writes := [each for each in writes if each[1]]) or hint:
-            arrays: list[Any] = [array for _, rows in writes for array in zip(*rows, strict=True)]
+            values = [
+                [key for (key,) in rows] if isinstance(write, Delete) else to_text(rows) for write, rows in writes
+            ]
             sql = write_sql(tuple(write for write, _ in writes), hint is not None)
-            await self._raw.fetch(sql, *arrays, *([] if hint is None else [hint]))
+            await self._raw.fetch(sql, *values, *([] if hint is None else [hint]))
 
     async def run(self, statement: ClauseElement) -> list[Row]:
         sql, values = compile_positional(statement, _DIALECT)

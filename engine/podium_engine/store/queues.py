@@ -6,8 +6,9 @@ from typing import NamedTuple
 from sqlalchemy import delete, func, select
 
 from podium_engine.model.records import ADMISSION_PREFIX, RunHeader, Task
+from podium_engine.store.columns import Name, Number
 from podium_engine.store.database import Connection
-from podium_engine.store.schema import Name, Number, executions, hand_outs, open_tasks, poll_data, tasks
+from podium_engine.store.schema import executions, hand_outs, open_tasks, poll_data, tasks
 from podium_engine.store.statements import Insert, Lookup, TryLock, columns_of
 
 _is_ready = open_tasks.c.ready_at.is_not(None)

@@ -3,8 +3,9 @@
 from sqlalchemy import select
 
 from podium_engine.model.records import Execution, LogLine, Task
+from podium_engine.store.columns import Id
 from podium_engine.store.database import Connection
-from podium_engine.store.schema import Id, executions, task_logs, tasks
+from podium_engine.store.schema import executions, task_logs, tasks
 from podium_engine.store.statements import Lookup, columns_of
 
 _EXECUTION = Lookup(lambda run_id: select(*columns_of(executions)).where(executions.c.id == run_id), Id)

@@ -14,12 +14,9 @@ from sqlalchemy import ColumnElement, Select, case, select
 from podium_engine.model.needs import Loaded, Need, NeedKind
 from podium_engine.model.records import UNREAD, Execution, Kept, Task
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK
+from podium_engine.store.columns import Id, Name, Number, Words
 from podium_engine.store.database import NOW, Connection
 from podium_engine.store.schema import (
-    Id,
-    Name,
-    Number,
-    Words,
     catalog,
     executions,
     kept,

@@ -8,7 +8,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.types import TypeEngine
 
-from podium_engine.store.schema import Id, Serial
+from podium_engine.store.columns import Id, Serial
 
 Row = Sequence[Any]
 

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
+from podium_engine.store.columns import Number
 from podium_engine.store.database import Connection
-from podium_engine.store.schema import Number, executions, mailbox, open_tasks
+from podium_engine.store.schema import executions, mailbox, open_tasks
 from podium_engine.store.statements import Lookup, as_text
 
 PAGE_SIZE = 500

@@ -1,0 +1,48 @@
+PYTHON ?= python3
+URL ?= http://127.0.0.1:8080
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: run test lint format bench conformance soak check-install lock clean
+
+run: $(INSTALLED)  ## Run the demo, and keep serving
+	$(BIN)/podium demo
+
+test: $(INSTALLED)  ## Run the tests; pass more to pytest as ARGS="-k retries"
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(INSTALLED)
+	$(BIN)/ruff format
+	$(BIN)/ruff check --fix
+
+bench: $(INSTALLED)  ## Measure the server at URL
+	$(BIN)/python -m bench --url $(URL) $(ARGS)
+
+conformance: $(INSTALLED)  ## Run the scenarios against the server at URL; for Conductor add ARGS=--reference
+	$(BIN)/python -m tests.conformance --url $(patsubst %/api,%,$(URL:/=))/api --jobs 4 $(ARGS)
+
+soak: $(INSTALLED)  ## Run the race, crash and property tests at their full size
+	FULL_SIZE=true $(BIN)/pytest --numprocesses=2 --timeout=3600 -m scaled $(ARGS)
+
+check-install: $(INSTALLED)  ## Install a wheel and a git URL outside the checkout, and run the order example on each
+	$(BIN)/pytest -m install $(ARGS)
+
+lock: $(INSTALLED)  ## Pin the dependencies of pyproject.toml
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate \
+		--quiet --output-file requirements.lock
+
+clean:
+	rm -rf .venv dist .mypy_cache .pytest_cache .ruff_cache .import_linter_cache
+
+$(INSTALLED): pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Podium needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --requirement requirements.lock
+	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	touch $@

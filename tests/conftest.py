@@ -1,0 +1,100 @@
+import os
+
+import pytest
+
+from tests.support import postgres, sqs
+from tests.support.embedded import Clock, Embedded
+from tests.support.processes import ServerProcess
+
+sqs.keep_boto3_on_loopback()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI, a test that is skipped for want of a program fails. The corpus is no program, and CI cannot install it."""
+    report = yield
+    if report.skipped and os.environ.get("CI") == "true" and "corpus" not in str(report.longrepr[-1]):
+        report.outcome, report.longrepr = "failed", f"Skipping is not allowed in CI. {report.longrepr[-1]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with postgres.Cluster() as running:
+        yield running
+
+
+@pytest.fixture
+def postgres_url(cluster):
+    with cluster.database() as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request, tmp_path):
+    return f"sqlite:///{tmp_path}/podium.db" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def embed(clock):
+    """Starts servers in this process, on the test's clock."""
+    started = []
+
+    def start(url, variables=None, **settings):
+        started.append(Embedded(url, clock, variables or {}, settings))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.stop()
+
+
+@pytest.fixture
+def podium(embed, database_url):
+    """A server on each database in turn."""
+    return embed(database_url)
+
+
+@pytest.fixture
+def pair(embed, postgres_url):
+    """Two servers on one Postgres."""
+    return embed(postgres_url), embed(postgres_url)
+
+
+@pytest.fixture
+def launch(tmp_path):
+    """Starts `podium serve` processes, on the real clock."""
+    started = []
+
+    def start(*flags, **variables):
+        started.append(ServerProcess(tmp_path / f"server-{len(started)}.log", flags, variables))
+        return started[-1].start()
+
+    yield start
+    for process in started:
+        process.kill()
+        process.close()
+
+
+@pytest.fixture(scope="session")
+def sqs_endpoint():
+    with sqs.local_server() as url:
+        yield url
+
+
+@pytest.fixture
+def aws(sqs_endpoint, monkeypatch):
+    """Points boto3, here and in child processes, at the local SQS."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", sqs_endpoint)
+    return sqs.Aws()
+
+
+@pytest.fixture
+def messaging(embed, database_url, aws):
+    """A server with SQS on, on each database in turn."""
+    return embed(database_url, sqs_enabled=True, sqs_queue_prefix=aws.prefix)

@@ -1,0 +1,89 @@
+"""A real server on a loopback port, run by a thread of the test's own process so that its clock can be set."""
+
+import asyncio
+import threading
+
+import uvloop
+
+from podium_api.server import Server
+from podium_api.settings import Settings
+from podium_engine.store import timers
+from tests.support.api import Api
+
+
+class Clock:
+    def __init__(self):
+        self.now = 1_900_000_000_000
+        self.servers = []
+
+    def __call__(self, _database_ms):
+        return self.now
+
+    def advance(self, seconds):
+        """Move time on, and return once every server has acted on it."""
+        self._settle()
+        self.now += round(seconds * 1000)
+        self._settle()
+
+    def _settle(self):
+        for server in self.servers:
+            server.settle()
+
+
+class Embedded(Api):
+    def __init__(self, database_url, clock, variables, settings):
+        self._clock = clock
+        self._loop = uvloop.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        self.server = Server(Settings(db=database_url, port=0, **settings), clock, variables)
+        self.engine = self.server.engine
+        try:
+            self.on_loop(self.server.start())
+        except BaseException:
+            self._end_loop()
+            raise
+        super().__init__(self.server.url)
+        clock.servers.append(self)
+
+    def on_loop(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(timeout=60)
+
+    def sql(self, statement):
+        """Run a SQLAlchemy statement in a transaction of its own."""
+
+        async def run():
+            async with self.engine.database.transaction() as connection:
+                return await connection.run(statement)
+
+        return self.on_loop(run())
+
+    def settle(self):
+        """Make the passes that the background loops would make, until no timer or letter is left over."""
+        self.on_loop(self._settle())
+
+    async def _settle(self):
+        engine = self.engine
+        await engine.workers.save_poll_data()
+        while engine.options.decides:
+            await engine.commit_loop.wait_until_idle(30)
+            await engine.workers.admit_system_tasks()
+            async with engine.database.reading() as connection:
+                if not (await timers.due(connection, look_ahead_ms=0)).runs:
+                    break
+            await engine.timers.fire_due()
+        for runner in engine.runners.values():
+            runner.nudge.set()
+        await engine.workers.check_queues()
+
+    def stop(self):
+        if self in self._clock.servers:
+            self._clock.servers.remove(self)
+            self.close()
+            self.on_loop(self.server.stop())
+            self._end_loop()
+
+    def _end_loop(self):
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()

@@ -1,0 +1,49 @@
+"""`podium serve` as a process of its own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+
+from tests.support.api import Api
+from tests.support.waiting import eventually, free_port
+
+PODIUM = str(Path(sys.executable).with_name("podium"))
+ROOT = Path(__file__).parents[2]
+
+
+class ServerProcess(Api):
+    def __init__(self, log_path, flags, variables):
+        port = free_port()
+        super().__init__(f"http://127.0.0.1:{port}")
+        self._log_path = log_path
+        self._command = [PODIUM, "serve", "--port", str(port), *flags]
+        self._variables = variables
+
+    @property
+    def log(self):
+        return self._log_path.read_text()
+
+    def spawn(self):
+        with self._log_path.open("a") as log:
+            self.process = subprocess.Popen(
+                self._command, env=os.environ | self._variables, cwd=self._log_path.parent, stdout=log, stderr=log
+            )
+
+    def start(self):
+        self.spawn()
+        eventually(self.is_serving, 60)
+        return self
+
+    def is_serving(self):
+        assert self.process.poll() is None, self.log
+        try:
+            return self.http.get("/health").is_success
+        except httpx.TransportError:
+            return False
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()

@@ -1,0 +1,35 @@
+import os
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
+
+def eventually(condition, seconds=30, what=None):
+    """Wait until `condition()` gives something true, and return that."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"Still not true after {seconds} s: {what() if what else condition}"
+        time.sleep(0.02)
+    return value
+
+
+def at_once(*calls):
+    """Make the calls at the same instant, each in its own thread, and return their results."""
+    barrier = Barrier(len(calls))
+
+    def make(call):
+        barrier.wait()
+        return call()
+
+    with ThreadPoolExecutor(len(calls)) as pool:
+        return list(pool.map(make, calls))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def size(full, reduced):
+    return full if os.environ.get("FULL_SIZE") else reduced

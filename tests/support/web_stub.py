@@ -1,0 +1,53 @@
+"""A loopback HTTP server that records its requests, and can hold its answers back."""
+
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+
+
+class Request(NamedTuple):
+    path: str
+    headers: dict
+    body: bytes
+
+
+class WebStub(ThreadingHTTPServer):
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self, body=b"{}", status=200, *, held=False):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.body, self.status, self.requests = body, status, []
+        self.may_answer = threading.Event()
+        if not held:
+            self.may_answer.set()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.may_answer.set()
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        """A caller that was killed is gone by the time it is answered."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        stub = self.server
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        stub.requests.append(Request(self.path, {name.lower(): value for name, value in self.headers.items()}, body))
+        stub.may_answer.wait()
+        self.send_response(stub.status)
+        self.send_header("Content-Length", str(len(stub.body)))
+        self.end_headers()
+        self.wfile.write(stub.body)
+
+    do_POST = do_GET
+
+    def log_message(self, *_):
+        pass
