@@ -98,3 +98,20 @@ def aws(sqs_endpoint, monkeypatch):
 def messaging(embed, database_url, aws):
     """A server with SQS on, on each database in turn."""
     return embed(database_url, sqs_enabled=True, sqs_queue_prefix=aws.prefix)
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def shared_database_url(request, tmp_path_factory):
+    if request.param == "sqlite":
+        yield f"sqlite:///{tmp_path_factory.mktemp('shared')}/podium.db"
+    else:
+        with request.getfixturevalue("cluster").database() as url:
+            yield url
+
+
+@pytest.fixture(scope="module")
+def shared_podium(shared_database_url):
+    """One server on each database for a whole module, whose tests must not mind each other."""
+    server = Embedded(shared_database_url, Clock(), {}, {})
+    yield server
+    server.stop()

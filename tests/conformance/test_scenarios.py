@@ -1,4 +1,3 @@
-import contextlib
 import re
 
 import pytest
@@ -9,17 +8,15 @@ from tests.support.processes import ROOT, ServerProcess
 SCENARIOS = load_scenarios()
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgres"])
-def server(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("conformance")
-    with contextlib.ExitStack() as stack:
-        url = f"sqlite:///{folder}/podium.db"
-        if request.param == "postgres":
-            url = stack.enter_context(request.getfixturevalue("cluster").database())
-        process = ServerProcess(folder / "server.log", ["--db", url], SERVER_ENVIRONMENT)
-        stack.callback(process.kill)
+@pytest.fixture(scope="module")
+def server(shared_database_url, tmp_path_factory):
+    log_path = tmp_path_factory.mktemp("conformance") / "server.log"
+    process = ServerProcess(log_path, ["--db", shared_database_url], SERVER_ENVIRONMENT)
+    try:
         yield process.start()
-        assert "ERROR" not in process.log, process.log
+    finally:
+        process.kill()
+    assert "ERROR" not in process.log, process.log
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.name)

@@ -1,0 +1,80 @@
+import pytest
+
+from tests.support.definitions import fork, simple, sub, task, workflow
+
+
+def test_a_rerun_from_one_branch_leaves_the_others_alone(podium):
+    branches = ([simple(f"{name}1"), simple(f"{name}2")] for name in "abc")
+    run_id = podium.start(workflow(fork(*branches), simple("z")))
+    for name in ("a1", "b1", "c1", "a2", "b2", "c2", "z"):
+        podium.complete(name, {"round": 1})
+
+    podium.call("POST", f"/workflow/{run_id}/rerun", {"reRunFromTaskId": podium.task(run_id, "b1")["taskId"]})
+    for name in ("b1", "b2", "z"):
+        assert [podium.poll(other) for other in ("a1", "a2", "c1", "c2")] == [None] * 4
+        podium.complete(name, {"round": 2})
+
+    assert podium.status(run_id) == "COMPLETED"
+    assert podium.task(run_id, "join")["outputData"] == {"a2": {"round": 1}, "b2": {"round": 2}, "c2": {"round": 1}}
+
+
+@pytest.mark.parametrize("through_parent", [False, True])
+def test_retrying_a_child_brings_its_parent_back(podium, through_parent):
+    podium.register(workflow(simple("a"), simple("b"), name="kid"))
+    parent = podium.start(workflow(fork([sub("sub", "kid")], [simple("s")]), simple("z")))
+    child = podium.task(parent, "sub")["subWorkflowId"]
+    podium.complete("a")
+    podium.fail("b")
+    assert [podium.status(each) for each in (child, parent)] == ["FAILED", "FAILED"]
+
+    podium.call("POST", f"/workflow/{parent if through_parent else child}/retry", resumeSubworkflowTasks=through_parent)
+
+    assert (podium.status(parent), podium.task(parent, "sub")["subWorkflowId"]) == ("RUNNING", child)
+    assert podium.poll("a") is None
+    for name in ("b", "s", "z"):
+        podium.complete(podium.poll(name))
+    assert (podium.status(parent), podium.records(parent).count("z COMPLETED")) == ("COMPLETED", 1)
+
+
+@pytest.mark.parametrize("way", ["FAILED", "FAILED_WITH_TERMINAL_ERROR", "COMPLETED"])
+def test_every_way_of_failing_starts_one_failure_workflow(podium, way):
+    podium.register(workflow(simple("tidy", {"given": "${workflow.input}"}), name="cleanup"))
+    stop = task("TERMINATE", "stop", {"terminationStatus": "FAILED"})
+    run_id = podium.start(workflow(simple("a"), stop, failureWorkflow="cleanup"), {"order": 7})
+
+    podium.report(podium.take("a"), way)
+
+    [tidy] = podium.poll_many("tidy", 10)
+    given, run = tidy["inputData"]["given"], podium.run(run_id)
+    assert (given["order"], given["workflowId"], given["failureStatus"]) == (7, run_id, "FAILED")
+    assert given["reason"] == given["failedWorkflow"]["reasonForIncompletion"] == run["reasonForIncompletion"]
+    assert run["output"]["conductor.failure_workflow"] == tidy["workflowInstanceId"]
+
+
+def test_the_failure_workflow_of_a_huge_run_starts_without_its_tasks(podium):
+    podium.register(workflow(simple("tidy", {"failed": "${workflow.input.failedWorkflow}"}), name="cleanup"))
+    podium.start(workflow(simple("a"), simple("b"), simple("c"), failureWorkflow="cleanup"))
+    for name in "ab":
+        podium.complete(name, {"blob": "x" * 6_000_000})
+    podium.fail("c")
+    failed = podium.take("tidy")["inputData"]["failed"]
+    assert (failed["status"], failed["tasks"]) == ("FAILED", [])
+
+
+@pytest.mark.parametrize("body", [{"input": {}}, {}, {"input": {"lang": None}}])
+def test_the_input_template_applies_however_little_input_is_given(podium, body):
+    podium.register(workflow(simple("a", {"lang": "${workflow.input.lang}"}), inputTemplate={"lang": "fi"}))
+    podium.call("POST", "/workflow", {"name": "flow", **body})
+    assert podium.take("a")["inputData"] == {"lang": "fi"}
+
+
+def test_a_restart_on_the_latest_definition_gets_its_new_variables(podium):
+    reads_zone = simple("a", {"zone": "${workflow.variables.zone}"})
+    podium.register(workflow(reads_zone))
+    run_id = podium.start("flow")
+    podium.fail("a")
+    podium.register(workflow(reads_zone, version=2, variables={"zone": "z2"}))
+
+    podium.call("POST", f"/workflow/{run_id}/restart", useLatestDefinitions=True)
+
+    assert (podium.take("a")["inputData"], podium.run(run_id)["workflowVersion"]) == ({"zone": "z2"}, 2)
