@@ -25,9 +25,11 @@ def cluster():
 
 
 @pytest.fixture
-def postgres_url(cluster):
+def postgres_url(cluster, clock):
     with cluster.database() as url:
         yield url
+        for server in list(clock.servers):
+            server.stop()
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -73,7 +75,7 @@ def launch(tmp_path):
 
     def start(*flags, **variables):
         started.append(ServerProcess(tmp_path / f"server-{len(started)}.log", flags, variables))
-        return started[-1].start()
+        return started[-1].boot()
 
     yield start
     for process in started:

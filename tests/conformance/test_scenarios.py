@@ -13,7 +13,7 @@ def server(shared_database_url, tmp_path_factory):
     log_path = tmp_path_factory.mktemp("conformance") / "server.log"
     process = ServerProcess(log_path, ["--db", shared_database_url], SERVER_ENVIRONMENT)
     try:
-        yield process.start()
+        yield process.boot()
     finally:
         process.kill()
     assert "ERROR" not in process.log, process.log

@@ -15,25 +15,22 @@ ROOT = Path(__file__).parents[2]
 
 
 class ServerProcess(Api):
-    def __init__(self, log_path, flags, variables):
-        port = free_port()
+    def __init__(self, log_path, flags, variables, program=PODIUM):
+        self.port = port = free_port()
         super().__init__(f"http://127.0.0.1:{port}")
         self._log_path = log_path
-        self._command = [PODIUM, "serve", "--port", str(port), *flags]
+        self._command = [program, "serve", "--port", str(port), *flags]
         self._variables = variables
 
     @property
     def log(self):
         return self._log_path.read_text()
 
-    def spawn(self):
+    def boot(self):
         with self._log_path.open("a") as log:
             self.process = subprocess.Popen(
                 self._command, env=os.environ | self._variables, cwd=self._log_path.parent, stdout=log, stderr=log
             )
-
-    def start(self):
-        self.spawn()
         eventually(self.is_serving, 60)
         return self
 

@@ -72,7 +72,7 @@ def _lookup_sql(lookup: Lookup, positions: Iterator[int]) -> str:
     names = [f"k{index}" for index in range(len(lookup.key_types))]
     keys = (literal_column(f"k.{name}", kind) for name, kind in zip(names, lookup.key_types, strict=True))
     # OFFSET 0 keeps the query from being merged with the list of keys, so it runs once for each, by index.
-    query = lookup.build(*keys).offset(0).compile(dialect=_DIALECT, compile_kwargs={"literal_binds": True})
+    query = lookup.build_on_postgres(*keys).offset(0).compile(dialect=_DIALECT, compile_kwargs={"literal_binds": True})
     arrays = ", ".join(_array(next(positions), kind) for kind in lookup.key_types)
     source = f"unnest({arrays}) WITH ORDINALITY k({', '.join(names)}, n)" if names else "(SELECT 1 AS n) k"
     return f"ARRAY(SELECT ROW(k.n, r) FROM {source}, LATERAL ({query}) r)"

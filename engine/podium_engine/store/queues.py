@@ -3,41 +3,43 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import ColumnElement, and_, delete, func, select, true
 
 from podium_engine.model.records import ADMISSION_PREFIX, RunHeader, Task
 from podium_engine.store.columns import Name, Number
 from podium_engine.store.database import Connection
 from podium_engine.store.schema import executions, hand_outs, open_tasks, poll_data, tasks
-from podium_engine.store.statements import Insert, Lookup, TryLock, columns_of
+from podium_engine.store.statements import Insert, Lookup, Query, TryLock, columns_of, probe
 
 _is_ready = open_tasks.c.ready_at.is_not(None)
 _ready_order = (open_tasks.c.queue, open_tasks.c.rank, open_tasks.c.ready_at, open_tasks.c.task_id)
 _header = [executions.c[name] for name in RunHeader._fields]
 
-# Only the task's row is locked. Postgres checks the conditions on that row again once it has the lock, which
-# is what rules out a task that another server has claimed or put off since this statement began.
-HEAD = Lookup(
-    lambda queue, count: (
-        select(*columns_of(tasks), *_header)
-        .select_from(
-            open_tasks.join(tasks, tasks.c.id == open_tasks.c.task_id).join(
-                executions, executions.c.id == tasks.c.execution_id
-            )
-        )
-        .where(
-            open_tasks.c.queue == queue,
-            _is_ready,
-            tasks.c.status == "SCHEDULED",
-            tasks.c.due_at <= open_tasks.c.ready_at,
-        )
-        .order_by(*_ready_order)
-        .limit(count)
-        .with_for_update(of=tasks, skip_locked=True)
-    ),
-    Name,
-    Number,
+_is_claimable = (
+    tasks.c.id == open_tasks.c.task_id,
+    tasks.c.status == "SCHEDULED",
+    tasks.c.due_at <= open_tasks.c.ready_at,
 )
+
+
+def _first(query: Query, queue: ColumnElement[str], count: ColumnElement[int]) -> Query:
+    return query.where(open_tasks.c.queue == queue, _is_ready).order_by(*_ready_order).limit(count)
+
+
+def _head(queue: ColumnElement[str], count: ColumnElement[int]) -> Query:
+    joined = open_tasks.join(tasks, and_(*_is_claimable)).join(executions, executions.c.id == tasks.c.execution_id)
+    return _first(select(*columns_of(tasks), *_header).select_from(joined), queue, count)
+
+
+def _head_on_postgres(queue: ColumnElement[str], count: ColumnElement[int]) -> Query:
+    # Only the task's row is locked. Postgres checks the conditions on that row again once it has the lock, which
+    # is what rules out a task that another server has claimed or put off since this statement began.
+    task = probe(select(*columns_of(tasks)).where(*_is_claimable).with_for_update(skip_locked=True))
+    run = probe(select(*_header).where(executions.c.id == open_tasks.c.execution_id))
+    return _first(select(task, run).select_from(open_tasks.join(task, true()).join(run, true())), queue, count)
+
+
+HEAD = Lookup(_head, Name, Number, on_postgres=_head_on_postgres)
 _HAS_READY = Lookup(
     lambda queue: (
         select(open_tasks.c.rank).where(open_tasks.c.queue == queue, _is_ready).order_by(*_ready_order).limit(1)

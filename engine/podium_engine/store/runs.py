@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, case, select
+from sqlalchemy import ColumnElement, case, select, true
 
 from podium_engine.model.needs import Loaded, Need, NeedKind
 from podium_engine.model.records import UNREAD, Execution, Kept, Task
@@ -27,14 +27,14 @@ from podium_engine.store.schema import (
     snapshots,
     tasks,
 )
-from podium_engine.store.statements import ByteLength, Lookup, Row, as_text, columns_of
+from podium_engine.store.statements import ByteLength, Lookup, Query, Row, as_text, columns_of, probe
 
 # A larger input is read only by the steps that name it.
 _INLINE_INPUT_BYTES = 16_000
 DOMAIN_ACTIVE_MS = 10_000
 
 _small_input = case((ByteLength(executions.c.input) <= _INLINE_INPUT_BYTES, executions.c.input), else_=UNREAD)
-_LOCK = Lookup(
+LOCK = Lookup(
     lambda run_id: (
         select(*(_small_input if c is executions.c.input else as_text(c) for c in executions.c))
         .where(executions.c.id == run_id)
@@ -47,8 +47,13 @@ _EXISTS = Lookup(lambda run_id: select(executions.c.version).where(executions.c.
 _SNAPSHOT = Lookup(lambda key: select(snapshots.c.body).where(snapshots.c.hash == key), Name)
 
 
-def _locked_tasks(*conditions: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+def _locked_tasks(*conditions: ColumnElement[bool]) -> Query:
     return select(*columns_of(tasks)).where(*conditions).with_for_update(of=tasks)
+
+
+def _open_on_postgres(run: ColumnElement[str]) -> Query:
+    task = probe(_locked_tasks(tasks.c.id == open_tasks.c.task_id))
+    return select(task).select_from(open_tasks.join(task, true())).where(open_tasks.c.execution_id == run)
 
 
 # Each takes the run's id, and then the key of the need.
@@ -73,6 +78,7 @@ TASK_LOOKUPS: dict[NeedKind, Lookup] = {
             open_tasks.join(tasks, tasks.c.id == open_tasks.c.task_id)
         ),
         Id,
+        on_postgres=_open_on_postgres,
     ),
     "unsuccessful": Lookup(
         lambda run: _locked_tasks(tasks.c.execution_id == run, tasks.c.status.in_(sorted(UNSUCCESSFUL_TASK))), Id
@@ -105,8 +111,8 @@ class Locked(NamedTuple):
 
 async def lock(connection: Connection, execution_ids: Collection[str]) -> Locked:
     """A locking read gives the row's newest version. All else about a run must be read in a later statement."""
-    found = await connection.fetch({NOW: [()], _REVISION: [()], _LOCK: [(each,) for each in execution_ids]})
-    locked = {row[0]: Execution(*row) for rows in found[_LOCK] for row in rows}
+    found = await connection.fetch({NOW: [()], _REVISION: [()], LOCK: [(each,) for each in execution_ids]})
+    locked = {row[0]: Execution(*row) for rows in found[LOCK] for row in rows}
     return Locked(connection.clock(found[NOW][0][0][0]), found[_REVISION][0][0][0], locked)
 
 

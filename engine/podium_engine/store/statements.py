@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from sqlalchemy import BigInteger, ColumnElement, Select, Table, Text, cast
+from sqlalchemy import BigInteger, ColumnElement, FromClause, Select, Table, Text, cast
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.types import TypeEngine
@@ -11,14 +11,28 @@ from sqlalchemy.types import TypeEngine
 from podium_engine.store.columns import Id, Serial
 
 Row = Sequence[Any]
+Query = Select[*tuple[Any, ...]]
+Build = Callable[..., Query]
 
 
 class Lookup:
-    """A query to be run for each of many keys. `build` gets one SQL expression for each part of a key."""
+    """A query to be run for each of many keys. `build` gets one SQL expression for each part of a key.
 
-    def __init__(self, build: Callable[..., Select[*tuple[Any, ...]]], *key_types: TypeEngine[Any]) -> None:
+    A query with a join needs a form of its own for Postgres, made with `probe`.
+    """
+
+    def __init__(self, build: Build, *key_types: TypeEngine[Any], on_postgres: Build | None = None) -> None:
         self.build = build
+        self.build_on_postgres = on_postgres or build
         self.key_types = key_types
+
+
+def probe(query: Query) -> FromClause:
+    """A joined table that is looked up once for each row before it.
+
+    Given a plain join, Postgres would scan a table that is still small, and keep that plan when it is large.
+    """
+    return query.offset(0).lateral()
 
 
 class Insert:

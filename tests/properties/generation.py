@@ -1,0 +1,84 @@
+"""Random nested definitions."""
+
+import itertools
+
+from tests.support import definitions as d
+
+
+class Generator:
+    def __init__(self, chance):
+        self._chance = chance
+        self._numbers = itertools.count()
+
+    def workflow(self, depth=3):
+        timeout = self._chance.choice([{}, {}, {}, {"timeoutSeconds": 120, "timeoutPolicy": "TIME_OUT_WF"}])
+        return d.workflow(*self._tasks(depth, least=1), name=self._ref("flow"), **timeout)
+
+    def _ref(self, kind):
+        return f"{kind}{next(self._numbers)}"
+
+    def _tasks(self, depth, least=0):
+        containers = [self._fork, self._loop, self._switch, self._sub, self._fan_out] if depth else []
+        kinds = [self._worker, self._worker, self._leaf, *containers]
+        return d.workflow(*(self._chance.choice(kinds)(depth - 1) for _ in range(self._chance.randint(least, 2))))[
+            "tasks"
+        ]
+
+    def _leniency(self):
+        return self._chance.choice([{}, {}, {}, {"optional": True}, {"permissive": True}])
+
+    def _worker(self, _depth):
+        choose = self._chance.choice
+        return d.simple(
+            self._ref("work"),
+            name="work",
+            fields=self._leniency() | {"startDelay": choose([0, 0, 5])},
+            retryCount=choose([0, 0, 1, 2]),
+            retryDelaySeconds=choose([0, 5]),
+            responseTimeoutSeconds=choose([10, 3600]),
+            pollTimeoutSeconds=choose([0, 0, 0, 30]),
+            timeoutPolicy=choose(["RETRY", "TIME_OUT_WF", "ALERT_ONLY"]),
+        )
+
+    def _leaf(self, _depth):
+        ref = self._ref("leaf")
+        stop = d.task("TERMINATE", ref, {"terminationStatus": self._chance.choice(["COMPLETED", "FAILED"])})
+        usual = [
+            d.wait(ref, duration="5s"),
+            d.task("HUMAN", ref, **self._leniency()),
+            d.task("NOOP", ref),
+            d.task("SET_VARIABLE", ref, {ref: 1}),
+            d.inline(ref, "1"),
+        ]
+        return self._chance.choice([*usual * 3, stop, d.inline(ref, "throw 1") | self._leniency()])
+
+    def _fork(self, depth):
+        branches = [self._tasks(depth, least=1) for _ in range(self._chance.randint(1, 3))]
+        joined = [branch[-1]["taskReferenceName"] for branch in branches if self._chance.random() < 0.85]
+        return d.fork(*branches, ref=self._ref("fork"), join=self._ref("join"), join_on=joined)
+
+    def _loop(self, depth):
+        keep = self._chance.choice([{}, {}, {"keepLastN": 1}])
+        loop = d.loop(2, *self._tasks(depth, least=1), ref=self._ref("loop"), **keep) | self._leniency()
+        return loop | self._chance.choice([{}, {"loopCondition": "", "items": "${workflow.input.items}"}])
+
+    def _switch(self, depth):
+        switch = d.switch(
+            self._chance.choice("ab"), {"a": self._tasks(depth)}, self._tasks(depth), ref=self._ref("switch")
+        )
+        return switch | self._chance.choice([{}, {"evaluatorType": "javascript", "expression": "$.value"}])
+
+    def _sub(self, depth):
+        ref = self._ref("sub")
+        limits = {
+            "name": ref,
+            "retryCount": self._chance.choice([0, 1]),
+            "retryDelaySeconds": 5,
+            "timeoutPolicy": "RETRY",
+        }
+        limits["timeoutSeconds"] = self._chance.choice([0, 0, 40])
+        return d.sub(ref, self.workflow(depth), {"items": [1, 2]}, taskDefinition=limits, **self._leniency())
+
+    def _fan_out(self, _depth):
+        inputs = [self._leniency() for _ in range(self._chance.randint(0, 3))]
+        return d.fan_out(inputs, ref=self._ref("fan"), join=self._ref("join"), forkTaskName="work")
