@@ -1,7 +1,7 @@
 from sqlalchemy import func, select
 
 from podium_engine.store import schema
-from tests.support.definitions import fan_out, inline, loop, simple, task, wait, workflow
+from tests.support.definitions import fan_out, fork, inline, loop, simple, task, wait, workflow
 
 
 def test_a_message_without_a_suffix_ends_the_wait_of_each_pass_in_turn(messaging, aws):
@@ -62,3 +62,9 @@ def test_a_wide_fork_joins_only_after_its_last_result(podium):
 
     podium.complete(held, {"n": 0})
     assert podium.run(run_id)["output"] == {f"_a_{index}": {"n": index} for index in range(300)}
+
+
+def test_dynamic_forks_that_open_together_give_their_children_distinct_references(podium):
+    branches = (fan_out([1], ref=name, join=f"{name}_join", forkTaskName="a") for name in ("left", "right"))
+    podium.start(workflow(fork(*branches)))
+    assert [attempt["referenceTaskName"] for attempt in podium.poll_many("a", 9)] == ["_a_0", "_right_a_0"]

@@ -46,6 +46,7 @@ def _take_next(run: Run) -> None:
         for key in run.answers_used:
             progress.answers.pop(key, None)
     run.answers_used.clear()
+    run.forked_names.clear()
 
 
 def _perform(run: Run, action: Action, task_id: str) -> None:

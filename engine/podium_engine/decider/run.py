@@ -46,6 +46,8 @@ class Run:
         self.saw_secrets = False
         # The script answers that the current action has read. They are dropped when it is done.
         self.answers_used: list[str] = []
+        # The dynamic forks that the current action has drafted, and their children. They are not in the run yet.
+        self.forked_names: set[str] = set()
         self._has_all = loaded.is_new or _ALL in loaded.met
         self._by_ref: dict[str, list[Task]] = {}
         self._newest_known: set[str] = set()

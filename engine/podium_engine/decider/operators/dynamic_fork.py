@@ -35,7 +35,7 @@ class DynamicFork(Fork):
         except Invalid as error:
             raise CannotMap(f"Tasks could not be dynamically forked by {task.name}: {error}") from None
         definitions = [replace(child.task, input_parameters=sealed(run, child.parameters)) for child in children]
-        _check(run, task, definitions)
+        _reserve_references(run, task, definitions)
         join = map_join(run, step, task)
         plans = _plans(children, run.world.catalog.fragments(definitions))
         run.require_newest({ref for plan, _ in plans for ref in plan.refs_read})
@@ -63,15 +63,20 @@ def _plans(children: list[_Child], snapshots: list[Snapshot]) -> list[tuple[Plan
     return plans
 
 
-def _check(run: Run, fork: Task, definitions: list[WorkflowTask]) -> None:
+def _reserve_references(run: Run, fork: Task, definitions: list[WorkflowTask]) -> None:
     if problem := next(check_references(definitions, "children"), None):
         raise CannotMap(f"Tasks could not be dynamically forked by {fork.name}: {problem}")
     refs = [task.task_reference_name for _, task in walk(definitions)]
     run.require_newest(refs)
     for ref in refs:
         earlier = run.newest(ref)
-        if ref in run.plan.steps or (earlier and earlier.suffix == fork.suffix):
+        if (
+            ref in run.plan.steps
+            or ref + fork.suffix in run.forked_names
+            or (earlier and earlier.suffix == fork.suffix)
+        ):
             raise CannotMap(f"Dynamic fork {fork.name} attempted to create a duplicate task reference name: {ref}")
+    run.forked_names.update([fork.name, *(ref + fork.suffix for ref in refs)])
 
 
 def _children(run: Run, step: Step, values: JsonObject) -> list[_Child]:
@@ -126,7 +131,7 @@ def _one_for_each_input(run: Run, step: Step, values: JsonObject) -> list[_Child
     kind = setting("forkTaskType") or "SIMPLE"
     name = setting("forkTaskName") or (kind if kind in SYSTEM_TYPES else step.ref)
     # A rerun expands a fork that is itself in the run already.
-    is_first = not run.progress.has_dynamic_fork or _is_only_dynamic_fork(run, step)
+    is_first = not run.forked_names and (not run.progress.has_dynamic_fork or _is_only_dynamic_fork(run, step))
     prefix = f"_{name}_" if is_first else f"_{step.ref}_{name}_"
     children = []
     for index, element in enumerate(values["forkTaskInputs"]):
