@@ -1,0 +1,166 @@
+"""Saving, steering and reading cron schedules."""
+
+from msgspec import Raw
+
+from podium_engine.model.errors import Invalid, NotFound
+from podium_engine.model.payload import Json, JsonObject, decode, to_text
+from podium_engine.model.schedules import ScheduleExecution, Search, WorkflowSchedule
+from podium_engine.model.wire import document, name_problem, read
+from podium_engine.plan.cron import next_time
+from podium_engine.plan.cron_fields import BadCron, parse
+from podium_engine.plan.cron_zones import zone_named
+from podium_engine.runtime.engine import Engine
+from podium_engine.runtime.schedule_checks import check_schedule
+from podium_engine.runtime.schedule_firing import Firing
+from podium_engine.runtime.schedule_slots import first_slots, schedule_of, slots_of, with_slots
+from podium_engine.store import schedules
+from podium_engine.store.database import Connection
+from podium_engine.store.schedules import StoredExecution, StoredSchedule
+
+MAX_PREVIEW = 5
+
+
+class Schedules:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._database = engine.database
+        self._firing = Firing(engine)
+
+    async def fire_due(self) -> float | None:
+        """Give the seconds until there may be more to do."""
+        return await self._firing.fire_due()
+
+    async def save(self, source: Json) -> JsonObject:
+        schedule = read(source, WorkflowSchedule)
+        if violations := list(check_schedule(schedule, await self._now())):
+            raise Invalid(violations)
+        assert schedule.start_workflow_request
+        if inline := schedule.start_workflow_request.workflow_def:
+            await self._engine.metadata.check(inline, "startWorkflowRequest.workflowDef")
+        async with self._database.transaction() as connection:
+            return _shown(
+                await self._put(connection, schedule, source, await schedules.lock(connection, schedule.name))
+            )
+
+    async def pause(self, name: str, reason: str | None = None) -> None:
+        async with self._database.transaction() as connection:
+            stored = await _locked(connection, name)
+            schedule = schedule_of(stored)
+            schedule.paused, schedule.paused_reason = True, reason
+            await self._put(connection, schedule, decode(stored.body), stored)
+
+    async def resume(self, name: str) -> None:
+        async with self._database.transaction() as connection:
+            stored = await _locked(connection, name)
+            if not stored.paused:
+                # Conductor answers 404 here.
+                raise NotFound(f"Schedule {name!r} is not paused, so there is nothing to resume.")
+            schedule = schedule_of(stored)
+            schedule.paused, schedule.paused_reason = False, None
+            await self._put(connection, schedule, decode(stored.body), stored)
+
+    async def set_all_paused(self, paused: bool) -> None:
+        async with self._database.transaction() as connection:
+            await schedules.set_all_paused(connection, paused)
+
+    async def delete(self, name: str) -> None:
+        if not name_problem(name):
+            async with self._database.transaction() as connection:
+                await schedules.remove(connection, name)
+
+    async def get(self, name: str) -> JsonObject:
+        async with self._database.reading() as connection:
+            found = await schedules.find(connection, [] if name_problem(name) else [name])
+        if not found:
+            raise _no_such_schedule(name)
+        return _shown(found[0])
+
+    async def all(self, workflow_name: str | None) -> list[JsonObject]:
+        if name_problem(workflow_name or ""):
+            return []
+        async with self._database.reading() as connection:
+            found = await schedules.all_schedules(connection, workflow_name)
+        return list(map(_shown, found))
+
+    async def search(self, search: Search) -> tuple[int, list[JsonObject]]:
+        async with self._database.reading() as connection:
+            total, found = await schedules.search_schedules(connection, search)
+        return total, list(map(_shown, found))
+
+    async def search_executions(self, search: Search) -> tuple[int, list[ScheduleExecution]]:
+        async with self._database.reading() as connection:
+            total, found = await schedules.search_executions(connection, search)
+        return total, list(map(_shown_execution, found))
+
+    async def preview(self, expression: str, start_ms: int | None, end_ms: int | None, limit: int) -> list[int]:
+        """The next times of an expression, read in UTC."""
+        try:
+            cron = parse(expression)
+        except BadCron as error:
+            raise Invalid.at("cronExpression", str(error)) from None
+        times: list[int] = []
+        after = await self._now()
+        while len(times) < min(limit, MAX_PREVIEW):
+            if (found := next_time(cron, zone_named("UTC"), after, start_ms, end_ms)) is None:
+                break
+            times.append(after := found)
+        return times
+
+    async def _now(self) -> int:
+        async with self._database.reading() as connection:
+            return await connection.now()
+
+    async def _put(
+        self, connection: Connection, schedule: WorkflowSchedule, source: JsonObject, earlier: StoredSchedule | None
+    ) -> StoredSchedule:
+        now = await connection.now()
+        created_at = earlier.created_at if earlier else now
+        schedule.create_time, schedule.updated_time, schedule.next_run_time = created_at, now, None
+        schedule.created_by = schedule.updated_by = ""
+        # The start request keeps the fields that Podium does not know.
+        body = document(schedule, {"startWorkflowRequest": source["startWorkflowRequest"]})
+        idle = StoredSchedule(
+            name=schedule.name,
+            revision=self._engine.ids.new(now),
+            workflow_name=schedule.workflow_name,
+            paused=schedule.paused,
+            created_at=created_at,
+            updated_at=now,
+            next_at=None,
+            due_at=None,
+            slots="[]",
+            body=to_text(body),
+        )
+        stored = with_slots(idle, first_slots(schedule, slots_of(earlier) if earlier else [], now), now)
+        await schedules.put(connection, stored)
+        return stored
+
+
+async def _locked(connection: Connection, name: str) -> StoredSchedule:
+    if name_problem(name) or not (stored := await schedules.lock(connection, name)):
+        raise _no_such_schedule(name)
+    return stored
+
+
+def _no_such_schedule(name: str) -> NotFound:
+    return NotFound(f"Schedule {name!r} not found")
+
+
+def _shown(stored: StoredSchedule) -> JsonObject:
+    body: JsonObject = decode(stored.body)
+    return body if stored.next_at is None else body | {"nextRunTime": stored.next_at}
+
+
+def _shown_execution(stored: StoredExecution) -> ScheduleExecution:
+    return ScheduleExecution(
+        execution_id=stored.id,
+        schedule_name=stored.schedule_name,
+        scheduled_time=stored.scheduled_at,
+        execution_time=stored.executed_at,
+        workflow_name=stored.workflow_name,
+        state=stored.state,
+        zone_id=stored.zone_id,
+        start_workflow_request=Raw(stored.request),
+        workflow_id=stored.workflow_id,
+        reason=stored.reason,
+    )
