@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from podium_engine.model.errors import Conflict, Full, Invalid, NotFound, TooLarge, Unavailable, Violation
+from podium_engine.model.errors import BadSignature, Conflict, Full, Invalid, NotFound, TooLarge, Unavailable, Violation
 from podium_engine.model.views import View
 
 log = logging.getLogger(__name__)
@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 _STATUS: dict[type[Exception], int] = {
     Invalid: 400,
     ClientDisconnect: 400,
+    BadSignature: 401,
     NotFound: 404,
     Conflict: 409,
     TooLarge: 413,

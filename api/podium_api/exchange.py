@@ -8,10 +8,12 @@ from pydantic import AfterValidator
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
+from podium_engine.events.messaging import Messaging
 from podium_engine.model.errors import Invalid, TooLarge
 from podium_engine.model.payload import Json, JsonObject, encode
 from podium_engine.model.wire import parse, read
 from podium_engine.runtime.engine import Engine
+from podium_engine.runtime.metadata import Submitted
 
 T = TypeVar("T")
 
@@ -36,15 +38,27 @@ async def _engine(request: Request) -> Engine:
 TheEngine = Annotated[Engine, Depends(_engine)]
 
 
-async def body_text(request: Request) -> str:
+async def _messaging(request: Request) -> Messaging:
+    messaging: Messaging = request.app.state.messaging
+    return messaging
+
+
+TheMessaging = Annotated[Messaging, Depends(_messaging)]
+
+
+async def body_bytes(request: Request) -> bytes:
     chunks, size = [], 0
     async for chunk in request.stream():
         chunks.append(chunk)
         size += len(chunk)
         if size > MAX_BODY_BYTES:
             raise TooLarge(f"The request body is larger than {MAX_BODY_BYTES} bytes.")
+    return b"".join(chunks)
+
+
+async def body_text(request: Request) -> str:
     try:
-        return b"".join(chunks).decode("utf-8-sig")
+        return (await body_bytes(request)).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise Invalid.at("", f"The body is not UTF-8: byte {error.start} is invalid. Save it as UTF-8.") from None
 
@@ -57,6 +71,13 @@ def parse_body(text: str) -> Json:
 
 async def body_json(request: Request) -> Json:
     return parse_body(await body_text(request))
+
+
+async def one_or_many(request: Request) -> list[Submitted]:
+    body = await body_json(request)
+    if isinstance(body, list):
+        return [Submitted(f"[{index}]", each) for index, each in enumerate(body)]
+    return [Submitted("", body)]
 
 
 async def optional_body(request: Request, shape: type[T]) -> T:

@@ -14,6 +14,7 @@ from podium_api.settings import Settings
 from podium_engine.events.messaging import Messaging
 from podium_engine.model.errors import CannotStart
 from podium_engine.runtime.engine import Engine
+from podium_engine.runtime.schedules import Schedules
 from podium_engine.store.database import Clock, real_time
 from podium_engine.store.urls import database_at
 
@@ -39,6 +40,7 @@ class Server:
         self._settings = settings
         self.engine = Engine(database, settings.engine_options(variables))
         self.messaging = Messaging(self.engine, settings.sqs_options())
+        self.schedules = Schedules(self.engine)
 
     async def start(self) -> None:
         settings = self._settings
@@ -47,8 +49,10 @@ class Server:
             await self.engine.start()
             on_failure.pop_all()
         self.messaging.start()
+        if self.engine.options.decides:
+            self.engine.intake.repeat("Firing schedules", self.schedules.fire_due)
         config = uvicorn.Config(
-            create_app(self.engine, self.messaging, serves_api=settings.role != "decider"),
+            create_app(self.engine, self.messaging, self.schedules, serves_api=settings.role != "decider"),
             http="httptools",
             ws="none",
             lifespan="off",
@@ -71,6 +75,7 @@ class Server:
         self.engine.commit_loop.polls.close()
         self._listener.should_exit = True
         await self._serving
+        await self.messaging.stop()
         await self.engine.stop()
 
 

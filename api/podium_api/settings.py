@@ -7,8 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from podium_engine.events.messaging import SqsOptions
+from podium_engine.events.queues import SqsOptions
 from podium_engine.model.errors import CannotStart
+from podium_engine.model.messages import Listeners
+from podium_engine.model.statuses import TaskStatus
 from podium_engine.runtime.options import Options
 
 
@@ -16,6 +18,7 @@ def _split(value: Any) -> Any:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
+Sink = Annotated[str | None, Field(max_length=255, pattern=r"^(conductor|sqs|sns|eventbridge|webhook):[^\x00-\x1f]+$")]
 CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
@@ -30,6 +33,12 @@ class Settings(BaseSettings):
     sqs_enabled: bool = False
     sqs_queue_prefix: str = Field(default="conductor_sqs_notify_test_", pattern=r"^[A-Za-z0-9_-]{0,71}$")
     sqs_create_queues: bool = True
+    sqs_visibility_seconds: int = Field(default=30, ge=1, le=12 * 3600)
+    sqs_authorized_accounts: CommaList = []
+    sqs_replies_end_only_waits: bool = False
+    workflow_status_sink: Sink = None
+    task_status_sink: Sink = None
+    task_status_filter: Annotated[list[TaskStatus], NoDecode, BeforeValidator(_split)] = []
     keep_replies_seconds: int = Field(default=24 * 3600, ge=1, le=365 * 24 * 3600)
     exposed_variables: CommaList = []
     http_allow: CommaList = []
@@ -43,14 +52,22 @@ class Settings(BaseSettings):
             variables=dict(variables),
             exposed_variables=self.exposed_variables,
             keep_replies_seconds=self.keep_replies_seconds,
+            listeners=Listeners(self.workflow_status_sink, self.task_status_sink, frozenset(self.task_status_filter)),
             http_allow=self.http_allow,
             http_deny=self.http_deny,
             script_workers=self.script_workers,
             script_timeout_seconds=self.script_timeout_seconds,
         )
 
-    def sqs_options(self) -> SqsOptions | None:
-        return SqsOptions(self.sqs_queue_prefix, self.sqs_create_queues) if self.sqs_enabled else None
+    def sqs_options(self) -> SqsOptions:
+        return SqsOptions(
+            enabled=self.sqs_enabled,
+            queue_prefix=self.sqs_queue_prefix,
+            create_queues=self.sqs_create_queues,
+            visibility_seconds=self.sqs_visibility_seconds,
+            authorized_accounts=self.sqs_authorized_accounts,
+            replies_end_only_waits=self.sqs_replies_end_only_waits,
+        )
 
 
 def load_settings(**flags: Any) -> Settings:

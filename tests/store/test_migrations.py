@@ -7,7 +7,18 @@ from sqlalchemy import NullPool, create_engine, inspect, text
 from sqlalchemy.ext.asyncio import create_async_engine
 
 from podium_engine.model.errors import CannotStart
-from podium_engine.model.records import DeadLetter, Execution, Job, Kept, LogLine, OpenTask, Receipt, Task
+from podium_engine.model.records import (
+    DeadLetter,
+    Execution,
+    Job,
+    Kept,
+    LogLine,
+    MessageEntry,
+    OpenTask,
+    Outgoing,
+    Receipt,
+    Task,
+)
 from podium_engine.store import schema
 from podium_engine.store.columns import Serial, metadata
 from podium_engine.store.migrate import VERSION_TABLE
@@ -57,6 +68,8 @@ def test_a_file_that_is_no_database_is_refused_and_left_alone(embed, tmp_path):
         (Job, schema.jobs),
         (Kept, schema.kept),
         (LogLine, schema.task_logs),
+        (Outgoing, schema.outbox),
+        (MessageEntry, schema.message_history),
         (Receipt, schema.receipts),
         (DeadLetter, schema.dead_letters),
     ],

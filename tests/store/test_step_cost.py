@@ -6,7 +6,7 @@ import json
 import asyncpg
 import pytest
 
-from podium_engine.store import postgres, queues, runs, sqlite, timers
+from podium_engine.store import outbox, postgres, queues, runs, sqlite, timers
 from podium_engine.store.columns import Id, Number
 from tests.support.definitions import fan_out, loop, simple, workflow
 from tests.support.postgres import query
@@ -19,6 +19,7 @@ HOT_LOOKUPS = {
     "open": (runs.TASK_LOOKUPS["open"], {"open_tasks_by_execution", "tasks_pkey"}),
     "mailbox": (runs.FACT_LOOKUPS["mailbox"], {"mailbox_by_execution"}),
     "head": (queues.HEAD, {"open_tasks_ready", "tasks_pkey", "executions_pkey"}),
+    "outbox": (outbox.DUE, {"outbox_by_sink", "outbox_by_group"}),
     "task timers": (timers.TASK_TIMERS, {"open_tasks_by_wake"}),
     "run timers": (timers.RUN_TIMERS, {"executions_by_wake"}),
 }

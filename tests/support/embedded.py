@@ -72,8 +72,8 @@ class Embedded(Api):
                 if not (await timers.due(connection, look_ahead_ms=0)).runs:
                     break
             await engine.timers.fire_due()
-        for runner in engine.runners.values():
-            runner.nudge.set()
+        for nudge in engine.nudges.values():
+            nudge.set()
         await engine.workers.check_queues()
 
     def stop(self):

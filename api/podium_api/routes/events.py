@@ -1,54 +1,87 @@
-"""The reply queues, and the messages that could not be applied."""
+"""Event handlers, and the reply queues."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query
+from msgspec import Raw
 from starlette.requests import Request
 from starlette.responses import Response
 
-from podium_api.exchange import TheEngine, json_response
+from podium_api.exchange import Segment, TheMessaging, body_object, empty_response, json_response, one_or_many
 from podium_api.openapi import spec
-from podium_engine.events.messaging import Messaging
-from podium_engine.model.views import View
+from podium_engine.model.handlers import EventHandler
+from podium_engine.model.payload import JsonObject
 
 router = APIRouter(tags=["events"])
 
 
-class DeadLetterView(View):
-    id: str
-    source: str
-    message_id: str
-    create_time: int
-    reason: str
-    body: str
-    workflow_id: str | None = None
+@router.post("/event", **spec(takes=EventHandler))
+async def add_handlers(messaging: TheMessaging, request: Request) -> Response:
+    """Add a handler, or a list of them. A handler does nothing unless `active` is true."""
+    await messaging.registry.register(await one_or_many(request), replacing=False)
+    return empty_response()
 
 
-class DeadLetterPage(View):
-    total_hits: int
-    results: list[DeadLetterView]
+@router.put("/event", **spec(takes=EventHandler))
+async def replace_handlers(messaging: TheMessaging, request: Request) -> Response:
+    await messaging.registry.register(await one_or_many(request), replacing=True)
+    return empty_response()
+
+
+@router.get("/event", **spec(gives=list[EventHandler]))
+async def list_handlers(messaging: TheMessaging) -> Response:
+    return json_response([Raw(stored.body) for stored in await messaging.registry.all()])
+
+
+@router.get("/event/handler/{name}", **spec(gives=EventHandler))
+async def get_handler(messaging: TheMessaging, name: Segment) -> Response:
+    return json_response(Raw((await messaging.registry.named(name)).body))
+
+
+@router.get("/event/{name}", **spec(gives=list[EventHandler]))
+async def list_handlers_of_event(
+    messaging: TheMessaging, name: Segment, active_only: Annotated[bool, Query(alias="activeOnly")] = True
+) -> Response:
+    """The handlers of the event with this name, such as `sqs:orders`."""
+    matching = (stored for stored in await messaging.registry.all() if stored.event == name)
+    return json_response([Raw(stored.body) for stored in matching if stored.active or not active_only])
+
+
+@router.delete("/event/{name}", **spec())
+async def delete_handler(messaging: TheMessaging, name: Segment) -> Response:
+    await messaging.registry.delete(name)
+    return empty_response()
 
 
 @router.get("/queue", **spec(gives=dict[str, str]))
 @router.get("/queue/", include_in_schema=False)
-async def reply_queues(request: Request) -> Response:
+async def reply_queues(messaging: TheMessaging) -> Response:
     """The URL of the SQS queue for each status. It is empty when SQS is off."""
-    messaging: Messaging = request.app.state.messaging
-    return json_response(await messaging.reply_queue_urls())
+    return json_response(await messaging.queues.urls())
 
 
-@router.get("/podium/dead-letters", **spec(gives=DeadLetterPage))
-async def dead_letters(
-    engine: TheEngine,
-    start: Annotated[int, Query(ge=0, lt=2**31)] = 0,
-    size: Annotated[int, Query(ge=0, le=1000)] = 100,
+@router.get("/queue/size", **spec(gives=dict[str, int]))
+async def reply_queue_sizes(messaging: TheMessaging) -> Response:
+    """About how many messages wait in each reply queue, or -1 if SQS does not say."""
+    return json_response(await messaging.queues.sizes())
+
+
+@router.post("/queue/update/{workflow_id}/{ref}/{status}", **spec(takes=JsonObject))
+async def reply_by_reference(
+    messaging: TheMessaging, request: Request, workflow_id: Segment, ref: Segment, status: Segment
 ) -> Response:
-    """Messages that had no effect, newest first, each with the reason."""
-    total, letters = await engine.queries.dead_letters(start, size)
-    views = [
-        DeadLetterView(
-            each.id, each.source, each.message_id, each.created_at, each.reason, each.body, each.execution_id
-        )
-        for each in letters
-    ]
-    return json_response(DeadLetterPage(total, views))
+    """Send a reply through SQS. It takes effect when a decider receives it."""
+    await messaging.queues.post_reply(
+        status, {"workflowId": workflow_id, "taskRefName": ref}, await body_object(request)
+    )
+    return empty_response()
+
+
+@router.post("/queue/update/{workflow_id}/task/{task_id}/{status}", **spec(takes=JsonObject))
+async def reply_by_task_id(
+    messaging: TheMessaging, request: Request, workflow_id: Segment, task_id: Segment, status: Segment
+) -> Response:
+    await messaging.queues.post_reply(
+        status, {"workflowId": workflow_id, "taskId": task_id}, await body_object(request)
+    )
+    return empty_response()

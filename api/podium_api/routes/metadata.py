@@ -15,6 +15,7 @@ from podium_api.exchange import (
     body_json,
     empty_response,
     json_response,
+    one_or_many,
 )
 from podium_api.openapi import spec
 from podium_engine.model.definitions import TaskDef, WorkflowDef
@@ -41,13 +42,6 @@ async def _one(request: Request) -> Submitted:
     return Submitted("", await body_json(request))
 
 
-async def _one_or_many(request: Request) -> list[Submitted]:
-    body = await body_json(request)
-    if isinstance(body, list):
-        return [Submitted(f"[{index}]", each) for index, each in enumerate(body)]
-    return [Submitted("", body)]
-
-
 def _summary(stored: StoredWorkflow) -> VersionSummary:
     return VersionSummary(stored.name, stored.version, stored.created_at, stored.updated_at)
 
@@ -61,7 +55,7 @@ async def create_workflow_def(engine: TheEngine, request: Request, overwrite: bo
 @router.put("/workflow", **spec(takes=list[WorkflowDef], gives=BulkResponse))
 async def put_workflow_defs(engine: TheEngine, request: Request) -> Response:
     """Create or replace definitions: all of them, or none if one is invalid. Runs keep the one they began with."""
-    names = await engine.metadata.register_workflows(await _one_or_many(request), overwrite=True)
+    names = await engine.metadata.register_workflows(await one_or_many(request), overwrite=True)
     return json_response(BulkResponse(names, {}))
 
 
@@ -111,7 +105,7 @@ async def delete_workflow_def(engine: TheEngine, name: Segment, version: Version
 
 @router.post("/taskdefs", **spec(takes=list[TaskDef]))
 async def put_task_defs(engine: TheEngine, request: Request) -> Response:
-    await engine.metadata.register_tasks(await _one_or_many(request), must_exist=False)
+    await engine.metadata.register_tasks(await one_or_many(request), must_exist=False)
     return empty_response()
 
 

@@ -70,6 +70,7 @@ def reset(run: Run, task: Task) -> None:
 def reopen(run: Run, task: Task) -> None:
     """Make a finished JOIN, loop or sub-workflow wait again. Its timeouts start over."""
     task.status, task.reason, task.executed, task.retried = "IN_PROGRESS", None, False, False
+    task.timed_out = False
     task.generation += 1
     task.first_scheduled_at = task.scheduled_at = task.updated_at = run.now
     task.ended_at = task.due_at = 0

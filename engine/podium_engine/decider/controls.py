@@ -2,9 +2,11 @@
 
 from podium_engine.decider import timers
 from podium_engine.decider.ending import end, report_to_parent
+from podium_engine.decider.operators.variables import set_variables
+from podium_engine.decider.outgoing import announce
 from podium_engine.decider.records import Place, conclude, draft
 from podium_engine.decider.run import Run
-from podium_engine.model.commands import Pause, Resume, Skip, Terminate
+from podium_engine.model.commands import Pause, Resume, Skip, Terminate, UpdateVariables
 from podium_engine.model.errors import Conflict, Invalid
 from podium_engine.model.payload import size_problem, storable, to_text
 
@@ -12,7 +14,9 @@ from podium_engine.model.payload import size_problem, storable, to_text
 def pause(run: Run, _: Pause) -> None:
     if not run.execution.is_open:
         raise Conflict(f"Workflow {run.execution.id} has ended as {run.execution.status}, so it cannot be paused.")
-    run.execution.status = "PAUSED"
+    if run.execution.status != "PAUSED":
+        run.execution.status = "PAUSED"
+        announce(run, "PAUSED")
 
 
 def resume(run: Run, _: Resume) -> None:
@@ -20,6 +24,7 @@ def resume(run: Run, _: Resume) -> None:
     if execution.status != "PAUSED":
         raise Conflict(f"Workflow {execution.id} is {execution.status}, not PAUSED, so it cannot be resumed.")
     execution.status, execution.retried_at = "RUNNING", run.now
+    announce(run, "RESUMED")
     for task in run.open_tasks():
         timers.review(run, task)
     # Results that came during the pause are acted on in the order of their records.
@@ -36,6 +41,21 @@ def terminate(run: Run, command: Terminate) -> None:
     elif execution.status != "TERMINATED":
         execution.status, execution.reason = "TERMINATED", command.reason and storable(command.reason)
         report_to_parent(run)
+        announce(run, "TERMINATED")
+
+
+def update_variables(run: Run, command: UpdateVariables) -> None:
+    execution = run.execution
+    if not execution.is_open:
+        raise Conflict(f"Workflow {execution.id} has ended as {execution.status}, so its variables cannot change.")
+    old = run.json(execution.variables)
+    appended = {
+        name: [*old[name], *(value if isinstance(value, list) else [value])]
+        for name, value in command.variables.items()
+        if command.append_arrays and isinstance(old.get(name), list)
+    }
+    if problem := set_variables(run, command.variables | appended):
+        raise Invalid.at("variables", problem)
 
 
 def skip(run: Run, command: Skip) -> None:

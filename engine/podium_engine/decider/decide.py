@@ -7,13 +7,14 @@ from podium_engine.decider import controls, family, recovery, replies, rerun, re
 from podium_engine.decider.deadlines import queue_of, queue_row
 from podium_engine.decider.flow import advance
 from podium_engine.decider.operators import messages
+from podium_engine.decider.outgoing import announce, task_news
 from podium_engine.decider.run import Run
 from podium_engine.decider.world import World
 from podium_engine.model import commands as c
 from podium_engine.model.changes import Changes
 from podium_engine.model.needs import Loaded, Missing
 from podium_engine.model.payload import to_text
-from podium_engine.model.records import UNREAD, Receipt, Task
+from podium_engine.model.records import UNREAD, Outcome, Task
 from podium_engine.plan.steps import Plan
 
 
@@ -54,8 +55,19 @@ def _apply(run: Run, command: c.Command) -> Any:
 def _start(run: Run, command: c.Start) -> str:
     run.execution.event = command.event
     if command.once_key:
-        run.changes.receipts.append(Receipt(command.once_key, run.execution.id, run.now))
+        run.add_receipt(command.once_key)
+    if command.origin:
+        run.record(command.origin, "APPLIED", f"Started {run.execution.name}.")
+    announce(run, "STARTED")
     return run.execution.id
+
+
+def _by_message(run: Run, asked: c.ByMessage) -> Outcome:
+    if run.has_receipt(asked.origin.key):
+        return run.record(asked.origin, "DUPLICATE", replies.REDELIVERED)
+    run.add_receipt(asked.origin.key)
+    _HANDLERS[type(asked.command)](run, asked.command)
+    return run.record(asked.origin, "APPLIED", "")
 
 
 def _scripts_done(run: Run, command: c.ScriptsDone) -> None:
@@ -72,6 +84,9 @@ def _admitted(run: Run, command: c.Admitted) -> None:
 
 _HANDLERS: dict[type[c.Command], Callable[[Run, Any], Any]] = {
     c.Start: _start,
+    c.Begin: lambda run, _: announce(run, "STARTED"),
+    c.ByMessage: _by_message,
+    c.UpdateVariables: controls.update_variables,
     c.Wake: timers.wake,
     c.UpdateTask: results.update_task,
     c.UpdateByRef: results.update_by_ref,
@@ -133,6 +148,10 @@ def _task_changes(run: Run, task: Task, before: Task | None) -> None:
         step = run.step(task)
         if step.definition.limits_concurrency and (queue := queue_of(task, step)):
             changes.stirred_queues.append(queue)
+    if run.world.listeners.task_sink and (not before or task.status != before.status):
+        changes.outgoing += task_news(
+            task, run.step(task), run.execution, run.world.listeners, run.world.new_id, run.now
+        )
     if changed:
         if before:
             _leave_out_unchanged(task, before, ("input", "output"))

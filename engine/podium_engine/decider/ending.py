@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from podium_engine.decider import replies
 from podium_engine.decider.inputs import BadInput, resolve
 from podium_engine.decider.loop_output import output_of
+from podium_engine.decider.outgoing import announce
 from podium_engine.decider.records import close
 from podium_engine.decider.run import Run
 from podium_engine.decider.starting import spawn
@@ -69,6 +70,7 @@ def end(
     report_to_parent(run)
     if execution.status != "COMPLETED" and not on_request:
         _start_failure_workflow(run)
+    announce(run, "COMPLETED" if execution.status == "COMPLETED" else "TERMINATED")
 
 
 def cancel_child(run: Run, task: Task, reason: str) -> None:

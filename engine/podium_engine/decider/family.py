@@ -43,7 +43,7 @@ def child_reopened(run: Run, letter: ChildReopened) -> None:
             elif other.status == "CANCELED":
                 reset(run, other)
                 other.retry_count += 1
-    reopen_run(run)
+    reopen_run(run, "RETRIED")
 
 
 def _wait_again(run: Run, task: Task, child_id: str, *, retry: bool) -> None:

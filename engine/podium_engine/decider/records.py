@@ -57,7 +57,7 @@ def draft(run: Run, step: Step, place: Place) -> Task:
 
 def conclude(run: Run, task: Task, status: TaskStatus, reason: str | None = None) -> None:
     """Set the outcome of a record, and no more. `finish` is for one that is already in the run."""
-    task.status = status
+    task.status, task.timed_out = status, status == "TIMED_OUT"
     task.reason = reason and storable(reason)
     task.updated_at = task.ended_at = run.now
     if not is_polled(task):
@@ -84,11 +84,15 @@ def append(run: Run, tasks: list[Task]) -> None:
             progress.agenda.append(("start", task.id))
 
 
+def withdraw_work(run: Run, task: Task) -> None:
+    (run.drop_outgoing if task.kind == "EVENT" else run.drop_job)(task.job_id)
+    task.job_id = None
+
+
 def close(run: Run, task: Task, status: TaskStatus, reason: str | None = None) -> None:
     """End an open record, and withdraw whatever was waiting or being done for it."""
     conclude(run, task, status, reason)
-    run.drop_job(task.job_id)
-    task.job_id = None
+    withdraw_work(run, task)
     run.progress.loops.pop(task.id, None)
     if task.kind in ("JOIN", "EXCLUSIVE_JOIN"):
         run.progress.joins.pop(task.id, None)

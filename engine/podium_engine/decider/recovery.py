@@ -31,7 +31,7 @@ def retry_failures(run: Run, *, tell_parent: bool = True) -> None:
     for task in failures:
         if task.kind in WAITING_TYPES:
             reopen(run, task)
-    reopen_run(run, tell_parent=tell_parent)
+    reopen_run(run, "RETRIED", tell_parent=tell_parent)
     for task in failures:
         if task.kind not in WAITING_TYPES:
             append(run, [next_attempt(run, task, run.step(task))])
@@ -51,5 +51,6 @@ def restart(run: Run, command: Restart) -> None:
     if execution.status == "COMPLETED" and not run.plan.definition.restartable:
         raise NotFound(f"Workflow {execution.id} has completed, and its definition is not restartable.")
     run.delete(run.all_tasks())
-    reopen_run(run)
-    execution.created_at, execution.retried_at, execution.failures = run.now, 0, "[]"
+    execution.created_at, execution.failures = run.now, "[]"
+    reopen_run(run, "RESTARTED")
+    execution.retried_at = 0

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from podium_engine.decider.outgoing import WorkflowChange, announce
 from podium_engine.decider.records import is_polled
 from podium_engine.decider.run import Run
 from podium_engine.model.commands import ChildReopened
@@ -25,12 +26,13 @@ def final_failures(run: Run) -> list[Task]:
     return [task for task in run.all_tasks() if task.status in UNSUCCESSFUL_TASK and not task.retried]
 
 
-def reopen_run(run: Run, *, tell_parent: bool = True) -> None:
+def reopen_run(run: Run, change: WorkflowChange, *, tell_parent: bool = True) -> None:
     execution = run.execution
     execution.generation += 1
     if not execution.is_open:
         execution.status, execution.reason, execution.failed_task_id = "RUNNING", None, None
         execution.retried_at, execution.ended_at, execution.output = run.now, 0, "{}"
+        announce(run, change)
         if tell_parent and execution.parent_id and execution.parent_task_id:
             run.send(execution.parent_id, ChildReopened(execution.parent_task_id, execution.id))
     rebuild_progress(run)

@@ -32,8 +32,8 @@ def rerun(run: Run, command: Rerun) -> None:
         _rerun_from_task(run, command.request)
     else:
         run.delete(tasks)
-    reopen_run(run)
     run.execution.failures = "[]"
+    reopen_run(run, "RERAN")
 
 
 def _rerun_from_task(run: Run, request: RerunWorkflowRequest) -> None:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from podium_engine.decider.deadlines import END_OF_TIME, later
-from podium_engine.decider.records import finish, is_polled, set_output
+from podium_engine.decider.records import finish, is_polled, set_output, withdraw_work
 from podium_engine.decider.run import Run
 from podium_engine.model.commands import JobDone, Release, ResetCallbacks, UpdateByRef, UpdateTask
 from podium_engine.model.errors import Conflict, no_such_task
@@ -104,11 +104,11 @@ def job_done(run: Run, command: JobDone) -> None:
     """The end of an HTTP call or a publication. A job of an earlier attempt or generation has another id."""
     task = run.task(command.task_id)
     if task is None or task.job_id != command.job_id:
-        run.drop_job(command.job_id)
-    elif command.error is not None:
+        return
+    if command.error is not None:
         finish(run, task, "FAILED", output=command.output, reason=command.error)
     elif not run.step(task).task.async_complete:
         finish(run, task, "COMPLETED", output=command.output)
     elif command.output is None or _store_output(run, task, command.output):
-        run.drop_job(task.job_id)
-        task.status, task.job_id, task.updated_at = "IN_PROGRESS", None, run.now
+        withdraw_work(run, task)
+        task.status, task.updated_at = "IN_PROGRESS", run.now

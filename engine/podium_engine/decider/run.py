@@ -14,10 +14,11 @@ from podium_engine.decider.world import World
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import Letter
 from podium_engine.model.jobs import JOB_LEASE_MS
+from podium_engine.model.messages import Origin
 from podium_engine.model.needs import Loaded, Missing, Need
 from podium_engine.model.payload import Json, JsonObject, decode, to_text
 from podium_engine.model.progress import Progress
-from podium_engine.model.records import UNREAD, Job, JobKind, Kept, KeptKind, Task
+from podium_engine.model.records import UNREAD, Job, JobKind, Kept, KeptKind, Outcome, Receipt, Task
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK
 from podium_engine.model.wire import name_problem
 from podium_engine.plan.steps import Plan, Step, step_of
@@ -165,6 +166,20 @@ class Run:
     def drop_job(self, job_id: str | None) -> None:
         if job_id:
             _cancel(job_id, self.changes.jobs, self.changes.dropped_job_ids)
+
+    def drop_outgoing(self, message_id: str | None) -> None:
+        if message_id:
+            _cancel(message_id, self.changes.outgoing, self.changes.dropped_outgoing_ids)
+
+    def has_receipt(self, key: str) -> bool:
+        return bool(self.fact(Need("receipt", (key,)))) or any(each.key == key for each in self.changes.receipts)
+
+    def add_receipt(self, key: str) -> None:
+        self.changes.receipts.append(Receipt(key, self.execution.id, self.now))
+
+    def record(self, origin: Origin, outcome: Outcome, detail: str) -> Outcome:
+        self.changes.record(origin, outcome, detail, id=self.world.new_id(), run_id=self.execution.id, now=self.now)
+        return outcome
 
     def _knows(self, kind: Any, *key: Any) -> bool:
         return self._has_all or Need(kind, key) in self.loaded.met

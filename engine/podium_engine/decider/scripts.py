@@ -3,7 +3,7 @@
 from podium_engine.decider.inputs import sealed
 from podium_engine.decider.run import Run
 from podium_engine.model.jobs import ScriptCall
-from podium_engine.model.payload import JsonObject
+from podium_engine.model.payload import Json, JsonObject
 from podium_engine.model.scripts import Language, Script, ScriptResult
 
 LANGUAGES: dict[str, Language] = {"javascript": "javascript", "graaljs": "javascript", "python": "python"}
@@ -14,6 +14,11 @@ class NeedsScript(Exception):
 
     def __init__(self, call: ScriptCall) -> None:
         self.call = call
+
+
+def is_true(value: Json) -> bool:
+    """As in Conductor, a condition holds only if it gives true or a number above zero."""
+    return isinstance(value, int | float) and value > 0
 
 
 def answer(run: Run, call: ScriptCall) -> ScriptResult:

@@ -2,7 +2,7 @@
 
 from podium_engine.decider.run import Run
 from podium_engine.decider.world import World
-from podium_engine.model.commands import Wake
+from podium_engine.model.commands import Begin
 from podium_engine.model.errors import Invalid
 from podium_engine.model.payload import JsonObject, size_problem, storable, to_text
 from podium_engine.model.progress import Progress
@@ -57,5 +57,5 @@ def spawn(run: Run, request: StartWorkflowRequest, *, trusted: bool = False) -> 
     execution, plan = new_execution(run.world.new_id(), request, run.world, trusted=trusted)
     run.changes.snapshots.append((plan.hash, plan.text))
     run.changes.executions.append(execution)
-    run.send(execution.id, Wake())
+    run.send(execution.id, Begin())
     return execution

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from podium_engine.model.messages import Listeners
 from podium_engine.plan.catalog import Catalog
 
 
@@ -16,3 +17,4 @@ class World:
     # The process variables that definitions may read.
     env: Mapping[str, str]
     keep_replies_ms: int
+    listeners: Listeners

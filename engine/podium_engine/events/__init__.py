@@ -1,1 +1,1 @@
-"""Messages in and out: the outbox, the reply queues, and one module for each broker."""
+"""Messages in and out: the outbox, the reply queues, event handlers, webhooks and dead letters."""

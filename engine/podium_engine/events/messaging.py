@@ -1,41 +1,46 @@
 """Connecting an engine to its brokers."""
 
-from dataclasses import dataclass
-from typing import get_args
-
-from podium_engine.events.brokers import Broker, InternalBroker
-from podium_engine.events.inbox import ReplyQueue
+from podium_engine.events.brokers.base import Broker
+from podium_engine.events.brokers.eventbridge import EventBridge
+from podium_engine.events.brokers.sns import Sns
+from podium_engine.events.brokers.sqs import Sqs
+from podium_engine.events.brokers.webhook import WebhookSender
+from podium_engine.events.dead_letters import DeadLetters
+from podium_engine.events.dispatch import Dispatcher
 from podium_engine.events.outbox import Outbox
-from podium_engine.events.reply_format import ReplyStatus
-from podium_engine.events.sqs import Sqs
+from podium_engine.events.queues import Queues, SqsOptions
+from podium_engine.events.registry import Registry
+from podium_engine.events.webhooks import Webhooks
+from podium_engine.runtime.background import Background
 from podium_engine.runtime.engine import Engine
-
-
-@dataclass(frozen=True)
-class SqsOptions:
-    queue_prefix: str
-    create_queues: bool
+from podium_engine.runtime.hints import OUTBOX
 
 
 class Messaging:
-    def __init__(self, engine: Engine, sqs: SqsOptions | None) -> None:
-        """Call this before the engine starts."""
+    def __init__(self, engine: Engine, options: SqsOptions) -> None:
         self._engine = engine
-        self._sqs = Sqs(create_queues=bool(sqs and sqs.create_queues))
-        self._reply_queues = {
-            status: ReplyQueue(engine, self._sqs, sqs.queue_prefix + status, status)
-            for status in get_args(ReplyStatus)
-            if sqs
+        self._loops = Background()
+        sqs = Sqs(create_queues=options.create_queues)
+        on_aws: dict[str, Broker] = {"sqs": sqs, "sns": Sns(), "eventbridge": EventBridge()}
+        brokers: dict[str, Broker | None] = {
+            name: broker if options.enabled else None for name, broker in on_aws.items()
         }
-        brokers: dict[str, Broker] = {"conductor": InternalBroker()}
-        if sqs:
-            brokers["sqs"] = self._sqs
-        engine.add_runner("publish", Outbox(brokers, engine.options.secrets).publish, at_once=32)
+        brokers["webhook"] = WebhookSender(engine.database, engine.system_tasks.guard)
+        self.dispatcher = Dispatcher(engine, replies_end_only_waits=options.replies_end_only_waits)
+        self.outbox = Outbox(engine, brokers, self.dispatcher)
+        self.queues = Queues(engine, sqs, options, self.dispatcher)
+        self.registry = Registry(engine, [f"sqs:{queue}" for queue in self.queues.reply_queues.values()])
+        self.webhooks = Webhooks(engine)
+        self.dead_letters = DeadLetters(engine, self.dispatcher)
 
     def start(self) -> None:
         if self._engine.options.decides:
-            for queue in self._reply_queues.values():
-                self._engine.intake.repeat(f"Receiving from {queue.name}", queue.receive_once)
+            self.queues.start()
+            self._loops.repeat("Sending from the outbox", self.outbox.send_due, self._engine.nudges[OUTBOX])
+            self._loops.repeat("Renewing outbox leases", self.outbox.renew_leases)
 
-    async def reply_queue_urls(self) -> dict[str, str]:
-        return {status: await self._sqs.url(queue.name) for status, queue in self._reply_queues.items()}
+    async def stop(self) -> None:
+        """Call this before the engine stops. A message that is in hand comes again, and is then recognised."""
+        await self.queues.stop()
+        await self._loops.stop()
+        await self.outbox.stop()

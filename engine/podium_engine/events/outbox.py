@@ -1,46 +1,215 @@
-"""Sending the messages of EVENT tasks. Each was committed with its task, and is delivered at least once."""
+"""Sending what is in the outbox. A message was committed with its cause, and is delivered at least once."""
 
+import asyncio
+import contextlib
 import json
 import random
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 
 import msgspec
 
-from podium_engine.events.brokers import Broker, SendFailed
-from podium_engine.expressions import reveal
+from podium_engine.events.brokers.aws import AwsError
+from podium_engine.events.brokers.base import MAX_BATCH_MESSAGES, Broker, Failure, Message, SendFailed
+from podium_engine.events.dispatch import Dispatcher
+from podium_engine.expressions import ExpressionTooLarge, reveal
+from podium_engine.model.changes import Changes
 from podium_engine.model.commands import JobDone
-from podium_engine.model.jobs import Publication
-from podium_engine.model.records import Job
-from podium_engine.runtime.jobs import TryAgain
+from podium_engine.model.errors import NotFound, Unavailable
+from podium_engine.model.jobs import JOB_LEASE_MS
+from podium_engine.model.messages import FOR_HANDLERS, Origin, Publication
+from podium_engine.model.payload import to_text
+from podium_engine.model.records import Outgoing
+from podium_engine.runtime.background import Background, until_available
+from podium_engine.runtime.engine import Engine
+from podium_engine.store import handlers, jobs, outbox, schema
+from podium_engine.store.saving import save
 
 MAX_TRIES = 10
 _FIRST_BACKOFF_MS = 500
 _MAX_BACKOFF_MS = 60_000
+_BATCHES_AT_ONCE_PER_SINK = 4
+_STOP_GRACE_SECONDS = 5
+_SINK_FORMS = "conductor[:name], sqs:<queue>, sns:<topic>, eventbridge:<bus> or webhook:<name>"
+
+_read_payload = msgspec.json.Decoder(Publication).decode
 
 
 class Outbox:
-    def __init__(self, brokers: Mapping[str, Broker], secrets: Mapping[str, str]) -> None:
+    def __init__(self, engine: Engine, brokers: Mapping[str, Broker | None], dispatcher: Dispatcher) -> None:
+        """A broker of None is one that has not been turned on."""
+        self._engine = engine
+        self._database = engine.database
         self._brokers = brokers
-        self._secrets = secrets
+        self._dispatcher = dispatcher
+        self._secrets = engine.options.secrets
+        self._senders = Background()
+        self._sender_count: Counter[str] = Counter()
+        self._held: set[str] = set()
+        self._is_stopping = False
 
-    async def publish(self, job: Job) -> JobDone | TryAgain:
-        assert job.task_id
-        message = msgspec.json.decode(job.payload, type=Publication)
+    async def send_due(self) -> None:
+        async with self._database.reading() as connection:
+            sinks = await outbox.sinks_due(connection, await handlers.handled_events(connection))
+        for sink in sinks:
+            self._add_sender(sink)
+
+    async def renew_leases(self) -> float:
+        await self._put_off(set(self._held), JOB_LEASE_MS)
+        return JOB_LEASE_MS / 1000 / 5
+
+    async def stop(self) -> None:
+        self._is_stopping = True
+        if self._senders.tasks:
+            await asyncio.wait(self._senders.tasks, timeout=_STOP_GRACE_SECONDS)
+        unsent = set(self._held)
+        await self._senders.stop()
+        with contextlib.suppress(Unavailable):
+            await self._put_off(unsent, 0)
+
+    def _add_sender(self, sink: str) -> None:
+        if self._sender_count[sink] < _BATCHES_AT_ONCE_PER_SINK and not self._is_stopping:
+            self._sender_count[sink] += 1
+            self._senders.spawn(self._drain(sink))
+
+    async def _drain(self, sink: str) -> None:
         try:
-            await self._send(job, message)
-        except SendFailed as failure:
-            if failure.is_final or job.attempts >= MAX_TRIES:
-                return JobDone(job.task_id, job.id, error=f"Could not publish to {message.sink}. {failure}")
-            backoff_ms = min(_FIRST_BACKOFF_MS * 2 ** (job.attempts - 1), _MAX_BACKOFF_MS)
-            return TryAgain(random.randint(backoff_ms // 2, backoff_ms))
-        return JobDone(job.task_id, job.id)
+            with contextlib.suppress(Unavailable):
+                has_more = True
+                while has_more and not self._is_stopping:
+                    has_more = await self._send_batch(sink)
+        finally:
+            self._sender_count -= Counter([sink])
 
-    async def _send(self, job: Job, message: Publication) -> None:
-        provider, _, destination = message.sink.partition(":")
-        if provider == "sqs" and provider not in self._brokers:
-            raise SendFailed("SQS is off. Set PODIUM_SQS_ENABLED=true on every decider.", is_final=True)
+    async def _send_batch(self, sink: str) -> bool:
+        event = sink.removeprefix(FOR_HANDLERS) if sink.startswith(FOR_HANDLERS) else None
+        listening = await self._dispatcher.handlers_of(event) if event else None
+        if listening == []:
+            return False
+        async with self._database.transaction() as connection:
+            batch = [
+                each for each in await outbox.lease(connection, sink, MAX_BATCH_MESSAGES) if each.id not in self._held
+            ]
+        if len(batch) == MAX_BATCH_MESSAGES:
+            self._add_sender(sink)
+        self._held.update(each.id for each in batch)
+        try:
+            if event and listening:
+                await asyncio.gather(*(self._dispatcher.handle(_origin(event, each), listening) for each in batch))
+                failures: dict[str, Failure | None] = {}
+            else:
+                failures = await self._publish(sink, batch) if batch else {}
+            await asyncio.gather(*(self._conclude(each, failures.get(each.id)) for each in batch if each.task_id))
+            await until_available(lambda: self._conclude_news([each for each in batch if not each.task_id], failures))
+        finally:
+            self._held.difference_update(each.id for each in batch)
+        return bool(batch)
+
+    async def _publish(self, sink: str, batch: list[Outgoing]) -> dict[str, Failure | None]:
+        """Give what went wrong for each message that was not taken."""
+        provider, _, destination = sink.partition(":")
+        outcomes: dict[str, Failure | None] = {}
+        try:
+            broker = self._broker(provider, destination)
+            limit, fitting = await broker.max_bytes(destination), []
+            for message in map(self._message, batch):
+                if len(message.body) > limit:
+                    reason = f"The message is {len(message.body)} bytes, and the destination takes at most {limit}."
+                    outcomes[message.id] = Failure(reason, is_final=True)
+                else:
+                    fitting.append(message)
+            for part in _parts(fitting, limit):
+                outcomes |= zip((message.id for message in part), await broker.send(destination, part), strict=True)
+        except (SendFailed, AwsError, ExpressionTooLarge, ValueError) as error:
+            failure = error.failure if isinstance(error, SendFailed) else Failure(str(error))
+            outcomes = dict.fromkeys((each.id for each in batch), failure) | outcomes
+        return outcomes
+
+    def _broker(self, provider: str, destination: str) -> Broker:
         if provider not in self._brokers or not destination:
-            raise SendFailed("A sink is 'sqs:<name, URL or ARN>' or 'conductor[:name]'.", is_final=True)
+            raise SendFailed(f"A sink is one of {_SINK_FORMS}.", is_final=True)
+        if not (broker := self._brokers[provider]):
+            raise SendFailed("Sinks on AWS are off. Set PODIUM_SQS_ENABLED=true on every decider.", is_final=True)
+        return broker
+
+    def _message(self, row: Outgoing) -> Message:
+        payload = _read_payload(row.payload)
         # Escaped to ASCII, since SQS refuses some characters that JSON allows.
-        body = json.dumps(reveal(message.body, message.secret_uses, self._secrets), separators=(",", ":"))
-        await self._brokers[provider].send(destination, body, message_id=job.id, group_id=job.execution_id)
+        body = json.dumps(reveal(payload.body, payload.secret_uses, self._secrets), separators=(",", ":"))
+        return Message(row.id, row.execution_id or row.id, payload.kind, body)
+
+    async def _conclude(self, message: Outgoing, failure: Failure | None) -> None:
+        """The decision that takes an EVENT task's outcome deletes its message."""
+        assert message.execution_id and message.task_id
+        if failure and not _is_last(message, failure):
+            self._held.discard(message.id)
+            await until_available(lambda: self._put_off({message.id}, _backoff_ms(message)))
+            return
+        run_id, done = (
+            message.execution_id,
+            JobDone(message.task_id, message.id, error=failure and _why(message, failure)),
+        )
+        with contextlib.suppress(NotFound):
+            await until_available(lambda: self._engine.commands.send(run_id, done))
+
+    async def _conclude_news(self, messages: list[Outgoing], failures: Mapping[str, Failure | None]) -> None:
+        """No task waits for these, so one that keeps failing becomes a dead letter."""
+        if not messages:
+            return
+        async with self._database.transaction() as connection:
+            changes, now = Changes(), await connection.now()
+            for message in messages:
+                failure = failures.get(message.id)
+                if failure and not _is_last(message, failure):
+                    self._held.discard(message.id)
+                    await jobs.put_off(connection, schema.outbox, [message.id], _backoff_ms(message))
+                    continue
+                changes.dropped_outgoing_ids.append(message.id)
+                if failure:
+                    origin = msgspec.structs.replace(
+                        _origin(message.sink, message), kind=_read_payload(message.payload).kind
+                    )
+                    changes.record(
+                        origin,
+                        "DEAD_LETTER",
+                        _why(message, failure),
+                        id=self._engine.ids.new(now),
+                        run_id=message.execution_id,
+                        now=now,
+                    )
+            await save(connection, changes)
+
+    async def _put_off(self, message_ids: set[str], delay_ms: int) -> None:
+        if message_ids:
+            async with self._database.transaction() as connection:
+                await jobs.put_off(connection, schema.outbox, message_ids, delay_ms)
+
+
+def _origin(source: str, message: Outgoing) -> Origin:
+    payload = _read_payload(message.payload)
+    return Origin(source, payload.message_id or message.id, to_text(payload.body))
+
+
+def _parts(messages: list[Message], limit: int) -> Iterator[list[Message]]:
+    part: list[Message] = []
+    for message in messages:
+        if sum(len(each.body) for each in [*part, message]) > limit:
+            yield part
+            part = []
+        part.append(message)
+    if part:
+        yield part
+
+
+def _is_last(message: Outgoing, failure: Failure) -> bool:
+    return failure.is_final or message.attempts >= MAX_TRIES
+
+
+def _backoff_ms(message: Outgoing) -> int:
+    ceiling = min(_FIRST_BACKOFF_MS * 2 ** (message.attempts - 1), _MAX_BACKOFF_MS)
+    return random.randint(ceiling // 2, ceiling)
+
+
+def _why(message: Outgoing, failure: Failure) -> str:
+    tries = "" if failure.is_final else f" in {message.attempts} tries"
+    return f"Could not publish to {message.sink}{tries}. {failure.reason}"

@@ -1,37 +1,55 @@
 """Reading a message from the COMPLETED or FAILED queue."""
 
-from typing import Literal
+from msgspec.structs import replace
 
 from podium_engine.model.commands import Reply
 from podium_engine.model.errors import Invalid
+from podium_engine.model.messages import Origin
 from podium_engine.model.payload import Json, JsonObject
-from podium_engine.model.wire import parse
-
-ReplyStatus = Literal["COMPLETED", "FAILED"]
+from podium_engine.model.wire import name_problem, parse
 
 _EXAMPLE = r'{"externalId": "{\"workflowId\": \"...\", \"taskRefName\": \"...\"}"}'
 
 
-def read_reply(source: str, message_id: str, status: ReplyStatus, body: str) -> tuple[str, Reply]:
+def without_envelope(origin: Origin) -> Origin:
+    """The message inside an SNS notification. SNS may deliver one twice, under two SQS ids but one of its own."""
+    try:
+        envelope = _object(origin.body, "")
+    except Invalid:
+        return origin
+    message, message_id = envelope.get("Message"), envelope.get("MessageId")
+    if envelope.get("Type") != "Notification" or "TopicArn" not in envelope or not isinstance(message, str):
+        return origin
+    has_id = isinstance(message_id, str) and message_id and not name_problem(message_id)
+    return replace(origin, body=message, message_id=message_id if has_id else origin.message_id)
+
+
+def read_reply(origin: Origin, *, ends_only_waits: bool) -> tuple[str, Reply]:
     """Give the id of the run that the message is for, and the command. Raise `Invalid` if it names none."""
-    payload = _object(body.removeprefix("\ufeff"), "The body")
-    if payload.get("Type") == "Notification" and "TopicArn" in payload and isinstance(payload.get("Message"), str):
-        payload = _object(payload["Message"], "The Message of the SNS notification")
+    assert origin.status
+    payload = _object(origin.body, "The body")
     external_id = _find(payload, "externalId")
     if not isinstance(external_id, str | dict):
         raise Invalid.at("", f"The body has no externalId. It should look like {_EXAMPLE}.")
     target = _object(external_id, "externalId") if isinstance(external_id, str) else external_id
-    workflow_id, task_id, ref = (_text(target, key) for key in ("workflowId", "taskId", "taskRefName"))
-    if not workflow_id:
+    if not (workflow_id := _text(target, "workflowId")):
         raise Invalid.at("", "externalId has no workflowId.")
-    reason = payload.get("reasonForIncompletion") if status == "FAILED" else None
-    reply = Reply(source, message_id, status, body, payload, task_id, ref, reason if isinstance(reason, str) else None)
-    return workflow_id, reply
+    reason = payload.get("reasonForIncompletion") if origin.status == "FAILED" else None
+    return workflow_id, Reply(
+        origin,
+        origin.status,
+        payload,
+        task_id=_text(target, "taskId"),
+        ref=_text(target, "taskRefName"),
+        reason=None if reason is None else str(reason),
+        idempotency_key=_text(target, "idempotencyKey"),
+        ends_only_waits=ends_only_waits,
+    )
 
 
 def _object(text: str, what: str) -> JsonObject:
     try:
-        value = parse(text)
+        value = parse(text.removeprefix("\ufeff"))
     except Invalid as error:
         raise Invalid.at("", f"{what} is not JSON. {error}") from None
     if not isinstance(value, dict):

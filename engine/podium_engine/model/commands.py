@@ -1,11 +1,11 @@
 """Commands: the only way to change an execution. Each is addressed to exactly one."""
 
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import msgspec
 
+from podium_engine.model.messages import Origin, ReplyStatus
 from podium_engine.model.payload import JsonObject
-from podium_engine.model.records import receipt_key
 from podium_engine.model.requests import (
     RerunWorkflowRequest,
     SkipTaskRequest,
@@ -35,6 +35,11 @@ class Start(Command, frozen=True):
     request: StartWorkflowRequest
     event: str | None = None
     once_key: str | None = None
+    origin: Origin | None = None
+
+
+class Begin(Command, frozen=True):
+    """The first letter of a run that another run's decision has inserted."""
 
 
 class Wake(Command, frozen=True):
@@ -74,21 +79,30 @@ class ScriptsDone(Command, frozen=True):
     answers: dict[str, ScriptResult]
 
 
-class Reply(Command, frozen=True):
+class Reply(Command, frozen=True, omit_defaults=True):
     """A message that ends a waiting task: the one with this id, else this reference, else the first WAIT."""
 
-    source: str
-    message_id: str
-    status: Literal["COMPLETED", "FAILED"]
-    body: str
+    origin: Origin
+    status: ReplyStatus
     output: JsonObject
     task_id: str | None = None
     ref: str | None = None
     reason: str | None = None
+    idempotency_key: str | None = None
+    replaces_output: bool = False
+    ends_only_waits: bool = False
 
-    @property
-    def key(self) -> str:
-        return receipt_key("message", self.source, self.message_id)
+
+class UpdateVariables(Command, frozen=True):
+    variables: JsonObject
+    append_arrays: bool
+
+
+class ByMessage(Command, frozen=True):
+    """Another command, applied once however often the message that asks for it is delivered."""
+
+    origin: Origin
+    command: Command
 
 
 class PushMessage(Command, frozen=True):
@@ -163,4 +177,4 @@ class Admitted(TaskCommand, frozen=True):
 
 
 # What one run, or a claim, can leave in a run's mailbox. These are stored, so their names and fields are a format.
-Letter: TypeAlias = Wake | ChildEnded | ChildReopened | CancelChild | ReviveChild | Admitted
+Letter: TypeAlias = Begin | Wake | ChildEnded | ChildReopened | CancelChild | ReviveChild | Admitted

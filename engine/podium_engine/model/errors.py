@@ -32,6 +32,10 @@ class NotFound(PodiumError):
     pass
 
 
+class BadSignature(PodiumError):
+    pass
+
+
 class Conflict(PodiumError):
     """The request is well formed, but the present state does not allow it."""
 

@@ -21,9 +21,3 @@ class ScriptCall(msgspec.Struct, frozen=True, omit_defaults=True):
 class HttpCall(msgspec.Struct, frozen=True):
     input: JsonObject
     secret_uses: list[SecretUse]
-
-
-class Publication(msgspec.Struct, frozen=True):
-    sink: str
-    body: JsonObject
-    secret_uses: list[SecretUse]

@@ -1,5 +1,6 @@
 """JSON values. They are shared freely, so nothing changes one in place."""
 
+from datetime import datetime, timedelta
 from typing import Any, TypeAlias
 
 import msgspec
@@ -10,12 +11,18 @@ JsonObject: TypeAlias = dict[str, Any]
 MAX_PAYLOAD_BYTES = 10 * 1024 * 1024
 MAX_PAYLOAD_DEPTH = 250
 
+_EPOCH = datetime(1970, 1, 1)
+
 encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder().decode
 
 
 def to_text(value: Json) -> str:
     return encode(value).decode()
+
+
+def iso_time(epoch_ms: int) -> str:
+    return (_EPOCH + timedelta(milliseconds=epoch_ms)).isoformat(timespec="milliseconds") + "Z"
 
 
 def storable(text: str) -> str:

@@ -101,6 +101,8 @@ class Task(msgspec.Struct):
     executed: bool = False
     # Whether its successor has been mapped, by this attempt or by one before a reopening.
     continued: bool = False
+    # Remembered apart from the status, which becomes COMPLETED_WITH_ERRORS in an optional task.
+    timed_out: bool = False
     generation: int = 0
     first_scheduled_at: int = 0
     scheduled_at: int = 0
@@ -116,6 +118,7 @@ class Task(msgspec.Struct):
     domain: str | None = None
     reason: str | None = None
     child_id: str | None = None
+    # The job, or for an EVENT the message in the outbox, whose outcome it waits for.
     job_id: str | None = None
     # A Snapshot for a task that a dynamic fork made, and a TaskDef for a name chosen at run time.
     fragment: str | None = None
@@ -153,11 +156,11 @@ class OpenTask(NamedTuple):
     holds_slot_of: str | None
 
 
-JobKind: TypeAlias = Literal["scripts", "http", "publish"]
+JobKind: TypeAlias = Literal["scripts", "http"]
 
 
 class Job(NamedTuple):
-    """Work that happens outside any transaction. Rows of the kind "publish" are the outbox."""
+    """Work that happens outside any transaction."""
 
     id: str
     execution_id: str
@@ -203,11 +206,42 @@ class Receipt(NamedTuple):
     received_at: int
 
 
+class Outgoing(NamedTuple):
+    """A message in the outbox. That of an EVENT task names the task, which ends when the message is taken."""
+
+    id: str
+    execution_id: str | None
+    task_id: str | None
+    sink: str
+    # Messages with the same sink and group leave one at a time, in order.
+    group_id: str | None
+    due_at: int
+    attempts: int
+    payload: str
+
+
 class DeadLetter(NamedTuple):
     id: str
-    source: str
-    message_id: str
     execution_id: str | None
     created_at: int
     reason: str
-    body: str
+    # An Origin: the message, and the way that a replay sends it.
+    origin: str
+
+
+# What came of a message. One that is KEPT gets a second entry when it is applied or given up on.
+Outcome: TypeAlias = Literal["APPLIED", "KEPT", "DUPLICATE", "SKIPPED", "DEAD_LETTER"]
+
+
+class MessageEntry(NamedTuple):
+    """One line of the history of what messages did."""
+
+    id: str
+    execution_id: str | None
+    created_at: int
+    source: str
+    message_id: str
+    handler: str | None
+    action: str | None
+    outcome: Outcome
+    detail: str

@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
-from podium_engine.model.payload import Json, JsonObject
+from podium_engine.model.payload import Json
 
 Language: TypeAlias = Literal["javascript", "python", "jq"]
 
@@ -12,7 +12,7 @@ Language: TypeAlias = Literal["javascript", "python", "jq"]
 class Script(msgspec.Struct, frozen=True):
     language: Language
     source: str
-    input: JsonObject
+    input: Json
 
 
 class ScriptResult(msgspec.Struct, frozen=True):

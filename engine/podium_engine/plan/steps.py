@@ -93,6 +93,10 @@ class Plan:
         """Every reference that some task's input names."""
         return frozenset().union(*(step.parameters.roots for step in self.steps.values())) - {"workflow"}
 
+    def containers_of(self, ref: str) -> list[Step]:
+        """The forks, switches and loops around a task, outermost first."""
+        return [step for step in reversed(self.steps.values()) if ref in step.inner_refs]
+
     def _link(self, tasks: list[WorkflowTask], after: Step | None, *, in_branch: bool, in_loop: bool) -> Step | None:
         """Compile a list from its end, and give its first step."""
         for task in reversed(tasks):

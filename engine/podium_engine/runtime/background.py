@@ -4,11 +4,13 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any
+from typing import Any, TypeVar
 
 from podium_engine.model.errors import Unavailable
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 # Notifications are only hints. Whatever they miss is found within this time.
 TICK_SECONDS = 0.5
@@ -41,6 +43,15 @@ class Background:
         self.tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
             log.error("A background task failed", exc_info=error)
+
+
+async def until_available(attempt: Callable[[], Awaitable[T]]) -> T:
+    """For a step that is safe to repeat, and whose caller holds a lease meanwhile."""
+    while True:
+        try:
+            return await attempt()
+        except Unavailable:
+            await asyncio.sleep(TICK_SECONDS)
 
 
 async def _repeat(name: str, one_pass: Callable[[], Awaitable[float | None]], nudge: asyncio.Event) -> None:

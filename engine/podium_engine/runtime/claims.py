@@ -6,6 +6,7 @@ same query and the same rules as any other.
 
 from podium_engine.decider.claiming import claim
 from podium_engine.decider.deadlines import is_limited
+from podium_engine.decider.world import World
 from podium_engine.model.changes import Changes
 from podium_engine.model.definitions import TaskDef
 from podium_engine.plan.steps import step_of
@@ -16,8 +17,10 @@ from podium_engine.store.database import Connection
 from podium_engine.store.queues import Usage
 
 
-async def claim_for(connection: Connection, plans: Plans, reserved: dict[str, list[Waiter]], now: int) -> Changes:
-    """Fill the waiters' `claimed`. In the result, `stirred_queues` are those whose limiter was busy."""
+async def claim_for(
+    connection: Connection, plans: Plans, reserved: dict[str, list[Waiter]], world: World
+) -> tuple[Changes, set[str]]:
+    """Fill the waiters' `claimed`. Give what must be written, and the queues whose limiter another server held."""
     counts = {name: sum(waiter.count for waiter in waiters) for name, waiters in reserved.items()}
     heads = await queues.lock_heads(connection, counts)
     by_hash = await plans.get(connection, (run.snapshot_hash for head in heads.values() for _, run in head))
@@ -26,9 +29,9 @@ async def claim_for(connection: Connection, plans: Plans, reserved: dict[str, li
         for name, head in heads.items()
     }
     limited = {each.task.def_name for head in candidates.values() for each in head if is_limited(each.step.definition)}
-    usage = await queues.lock_limiters(connection, limited, now) if limited else {}
+    usage = await queues.lock_limiters(connection, limited, world.now) if limited else {}
 
-    changes = Changes()
+    changes, contended = Changes(), set()
     for name, head in candidates.items():
         waiters = iter(reserved[name])
         waiter = next(waiters)
@@ -36,13 +39,13 @@ async def claim_for(connection: Connection, plans: Plans, reserved: dict[str, li
             task, step, run = candidate
             if is_limited(step.definition) and not _admit(usage, task.def_name, step.definition):
                 if task.def_name not in usage:
-                    changes.stirred_queues.append(name)
+                    contended.add(name)
                 continue
             if len(waiter.claimed) == waiter.count:
                 waiter = next(waiters)
-            claim(task, step, run, waiter.worker_id, now, changes)
+            claim(task, step, run, waiter.worker_id, world, changes)
             waiter.claimed.append(candidate)
-    return changes
+    return changes, contended
 
 
 def _admit(usage: dict[str, Usage], name: str, definition: TaskDef) -> bool:

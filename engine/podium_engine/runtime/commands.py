@@ -21,12 +21,14 @@ class Commands:
         self._loop = loop
         self._ids = ids
 
+    def new_id(self) -> str:
+        return self._ids.new(time.time_ns() // 1_000_000)
+
     async def start(
         self, request: StartWorkflowRequest, *, size: int = 0, event: str | None = None, once_key: str | None = None
     ) -> str:
         """Give the run's id. Starts that share a `once_key` (see `receipt_key`) make one run between them."""
-        new_id = self._ids.new(time.time_ns() // 1_000_000)
-        execution_id: str = await self.submit(new_id, Start(request, event, once_key), size=size)
+        execution_id: str = await self.submit(self.new_id(), Start(request, event, once_key), size=size)
         return execution_id
 
     async def submit(
@@ -41,10 +43,12 @@ class Commands:
         await trail.wait(FOLLOW_UP_SECONDS)
         return result
 
-    def send(self, execution_id: str, command: Command, trails: tuple[Trail, ...] = ()) -> "asyncio.Future[Any]":
+    def send(
+        self, execution_id: str, command: Command, trails: tuple[Trail, ...] = (), *, size: int = 0
+    ) -> "asyncio.Future[Any]":
         """The future is done when the command's own effect is durable."""
         answer = asyncio.get_running_loop().create_future()
-        self._loop.post(Entry(execution_id, command, answer, trails))
+        self._loop.post(Entry(execution_id, command, answer, trails, size))
         return answer
 
     def post(self, execution_id: str, command: Command) -> None:

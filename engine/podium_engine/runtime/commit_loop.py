@@ -43,6 +43,7 @@ class _Batch:
     reserved: dict[str, list[Waiter]] = field(default_factory=dict)
     next_polls: dict[Entry, Waiter] = field(default_factory=dict)
     claims: Changes = field(default_factory=Changes)
+    contended_queues: set[str] = field(default_factory=set)
 
 
 @dataclass(slots=True)
@@ -138,7 +139,7 @@ class CommitLoop:
 
     async def _transact(self, batch: _Batch) -> None:
         async with self._database.transaction() as connection:
-            now = await self._deciding.decide(connection, batch.groups)
+            world = await self._deciding.decide(connection, batch.groups)
             changes = batch.changes
             for group in batch.groups.values():
                 changes.extend(group.changes)
@@ -146,8 +147,8 @@ class CommitLoop:
             await save(connection, changes, self._hints.describe(changes))
             batch.reserved = self.polls.reserve(set(changes.stirred_queues), _next_polls(batch))
             if batch.reserved:
-                batch.claims = await claim_for(connection, self._plans, batch.reserved, now)
-                await save(connection, batch.claims)
+                batch.claims, batch.contended_queues = await claim_for(connection, self._plans, batch.reserved, world)
+                await save(connection, batch.claims, self._hints.describe(batch.claims))
 
     def _give_up(self, entries: list[Entry], error: Exception) -> None:
         # With commands in the batch, one of them may be to blame, and the polls get a batch of their own.
@@ -159,11 +160,12 @@ class CommitLoop:
     def _announce(self, batch: _Batch) -> None:
         self.polls.deliver(set(batch.changes.stirred_queues), batch.reserved)
         self._hints.act_on_own(batch.changes)
+        self._hints.act_on_own(batch.claims)
         self.closed_task_count += len(batch.changes.closed_task_ids)
         self._remember_snapshots(batch.changes)
         self._follow_up(batch.claims, [])
-        if contended := batch.claims.stirred_queues:
-            asyncio.get_running_loop().call_later(0.005, self.polls.stir, contended)
+        if batch.contended_queues:
+            asyncio.get_running_loop().call_later(0.005, self.polls.stir, batch.contended_queues)
         for group in batch.groups.values():
             if group.answers is None:
                 self._put_off(group.entries)

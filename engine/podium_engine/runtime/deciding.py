@@ -54,8 +54,8 @@ class Deciding:
         self._recent_polls = recent_polls
         self._catalog = Catalog()
 
-    async def decide(self, connection: Connection, groups: dict[str, Group]) -> int:
-        """Fill in each group's outcome, and give the time at which the batch counts as happening."""
+    async def decide(self, connection: Connection, groups: dict[str, Group]) -> World:
+        """Fill in each group's outcome, and give the world in which the batch happens."""
         passed_over = await _sort_out_repeated_starts(connection, groups)
         addressed = [run_id for run_id, group in groups.items() if not isinstance(group.entries[0].command, Start)]
         now, revision, locked = await runs.lock(connection, addressed)
@@ -67,6 +67,7 @@ class Deciding:
             catalog=self._catalog,
             env=self._env,
             keep_replies_ms=self._options.keep_replies_seconds * 1000,
+            listeners=self._options.listeners,
         )
         unlocked = {run_id for run_id in addressed if run_id not in locked}
         for run_id in unlocked - await runs.existing(connection, unlocked):
@@ -84,7 +85,7 @@ class Deciding:
             await self._load(connection, needs, world)
             needs = [(group, need) for group in undecided for need in _try(group, world)]
             undecided = [group for group in undecided if group.answers is None]
-        return now
+        return world
 
     async def _load(self, connection: Connection, needs: list[tuple[Group, Need]], world: World) -> None:
         if definitions := {need for _, need in needs if need.kind in CATALOG_NEEDS}:

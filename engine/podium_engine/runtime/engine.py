@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import Collection
 
-from podium_engine.model.records import JobKind
+from podium_engine.model.changes import Changes
 from podium_engine.runtime.background import Background
 from podium_engine.runtime.commands import Commands
 from podium_engine.runtime.commit_loop import CommitLoop
 from podium_engine.runtime.deciding import Deciding
-from podium_engine.runtime.hints import Hints
+from podium_engine.runtime.hints import OUTBOX, Hints
 from podium_engine.runtime.ids import Ids
-from podium_engine.runtime.jobs import JobRunner, Perform
+from podium_engine.runtime.jobs import JobRunner
 from podium_engine.runtime.metadata import Metadata
 from podium_engine.runtime.options import Options
 from podium_engine.runtime.plans import Plans
@@ -19,7 +19,8 @@ from podium_engine.runtime.system_tasks import SystemTasks
 from podium_engine.runtime.timers import Timers
 from podium_engine.runtime.workers import Workers
 from podium_engine.store import queues
-from podium_engine.store.database import Database
+from podium_engine.store.database import Connection, Database
+from podium_engine.store.saving import save
 
 _TIDY_AFTER_CLOSED_TASKS = 10_000
 _DRAIN_SECONDS = 5
@@ -30,10 +31,9 @@ class Engine:
         self.database = database
         self.options = options
         self.ids = Ids()
-        self.runners: dict[str, JobRunner] = {}
         plans = Plans()
         recent_polls: dict[tuple[str, str], str | None] = {}
-        self._system_tasks = SystemTasks(options)
+        self.system_tasks = SystemTasks(options)
         self._hints = Hints(self._on_hint, is_shared=database.is_shared)
         self.commit_loop = CommitLoop(
             database,
@@ -44,17 +44,22 @@ class Engine:
         )
         self.commands = Commands(self.commit_loop, self.ids)
         self.workers = Workers(database, self.commands, self.commit_loop.polls, options, recent_polls)
-        self.metadata = Metadata(database, self._system_tasks.sandbox)
+        self.metadata = Metadata(database, self.system_tasks.sandbox)
         self.queries = Queries(database, plans)
         self.timers = Timers(database, self.commands.send)
-        self.add_runner("scripts", self._system_tasks.run_scripts, at_once=64)
-        self.add_runner("http", self._system_tasks.call_http, at_once=256)
+        self.runners = {
+            "scripts": JobRunner(database, "scripts", self.system_tasks.run_scripts, self.commands.send, at_once=64),
+            "http": JobRunner(database, "http", self.system_tasks.call_http, self.commands.send, at_once=256),
+        }
+        # Each cuts short the wait of the loop that takes one kind of work.
+        self.nudges = {kind: runner.nudge for kind, runner in self.runners.items()} | {OUTBOX: asyncio.Event()}
         # Stopped in this order: what takes on new work, and then what the work in hand relies on.
         self.intake = Background()
         self._core = Background()
 
-    def add_runner(self, kind: JobKind, perform: Perform, *, at_once: int) -> None:
-        self.runners[kind] = JobRunner(self.database, kind, perform, self.commands.send, at_once=at_once)
+    async def save(self, connection: Connection, changes: Changes) -> None:
+        """Write rows that belong to no run's state, such as a message for the outbox, and hint at them."""
+        await save(connection, changes, self._hints.describe(changes))
 
     async def start(self) -> None:
         await self.database.open()
@@ -81,13 +86,13 @@ class Engine:
         await self.commit_loop.wait_until_idle(_DRAIN_SECONDS)
         await self._core.stop()
         await asyncio.gather(*(runner.stop() for runner in self.runners.values()))
-        await self._system_tasks.close()
+        await self.system_tasks.close()
         await self.database.close()
 
     def _on_hint(self, queue_names: Collection[str], job_kinds: Collection[str]) -> None:
         self.workers.stir(queue_names)
-        for kind in self.runners.keys() & job_kinds:
-            self.runners[kind].nudge.set()
+        for kind in self.nudges.keys() & job_kinds:
+            self.nudges[kind].set()
 
     async def _tidy_queues(self) -> None:
         if self.commit_loop.closed_task_count >= _TIDY_AFTER_CLOSED_TASKS:

@@ -11,6 +11,8 @@ from podium_engine.model.records import ADMISSION_PREFIX
 
 # Postgres refuses a notification of 8000 bytes or more.
 _MAX_BYTES = 7900
+# Hinted at like a kind of job.
+OUTBOX = "outbox"
 
 
 class _Hint(msgspec.Struct, omit_defaults=True):
@@ -37,7 +39,7 @@ class Hints:
     def act_on_own(self, changes: Changes) -> None:
         # The commit loop itself sees to the queues that workers poll.
         admissions = [queue for queue in changes.stirred_queues if queue.startswith(ADMISSION_PREFIX)]
-        if admissions or changes.jobs:
+        if admissions or changes.jobs or changes.outgoing:
             self._on_work(admissions, _job_kinds(changes))
 
     def receive(self, text: str) -> None:
@@ -47,4 +49,4 @@ class Hints:
 
 
 def _job_kinds(changes: Changes) -> list[str]:
-    return list({job.kind for job in changes.jobs if job.kind != "scripts"})
+    return list({job.kind for job in changes.jobs if job.kind != "scripts"}) + ([OUTBOX] if changes.outgoing else [])

@@ -3,25 +3,20 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
-from typing import NamedTuple
 
 from podium_engine.model.commands import Command
 from podium_engine.model.errors import NotFound, Unavailable
 from podium_engine.model.jobs import JOB_LEASE_MS
 from podium_engine.model.records import Job, JobKind
-from podium_engine.runtime.background import TICK_SECONDS, Background
+from podium_engine.runtime.background import Background, until_available
 from podium_engine.runtime.entries import Trail
-from podium_engine.store import jobs
+from podium_engine.store import jobs, schema
 from podium_engine.store.database import Database
 
 _STOP_GRACE_SECONDS = 5
 
 
-class TryAgain(NamedTuple):
-    after_ms: int
-
-
-Perform = Callable[[Job], Awaitable[Command | TryAgain]]
+Perform = Callable[[Job], Awaitable[Command]]
 Report = Callable[[str, Command, tuple[Trail, ...]], Awaitable[object]]
 
 
@@ -36,10 +31,6 @@ class JobRunner:
         self._running = Background()
         self._was_full = False
         self.nudge = asyncio.Event()
-
-    @property
-    def is_idle(self) -> bool:
-        return not self._held
 
     async def take_due(self) -> None:
         room = self._at_once - len(self._held)
@@ -76,11 +67,8 @@ class JobRunner:
         try:
             outcome = await self._perform(job)
             # The work is done. Losing its result to a passing fault would mean doing it twice.
-            while True:
-                try:
-                    return await self._record(job, outcome, trails)
-                except Unavailable:
-                    await asyncio.sleep(TICK_SECONDS)
+            with contextlib.suppress(NotFound):
+                await until_available(lambda: self._report(job.execution_id, outcome, trails))
         finally:
             self._held.discard(job.id)
             for trail in trails:
@@ -88,14 +76,7 @@ class JobRunner:
             if self._was_full:
                 self.nudge.set()
 
-    async def _record(self, job: Job, outcome: Command | TryAgain, trails: tuple[Trail, ...]) -> None:
-        if isinstance(outcome, TryAgain):
-            await self._put_off({job.id}, outcome.after_ms)
-        else:
-            with contextlib.suppress(NotFound):
-                await self._report(job.execution_id, outcome, trails)
-
     async def _put_off(self, job_ids: set[str], delay_ms: int) -> None:
         if job_ids:
             async with self._database.transaction() as connection:
-                await jobs.put_off(connection, job_ids, delay_ms)
+                await jobs.put_off(connection, schema.jobs, job_ids, delay_ms)

@@ -24,16 +24,20 @@ class Submitted(NamedTuple):
     path: str
     value: Json
 
+    def read(self, shape: type[T]) -> T:
+        try:
+            return read(self.value, shape)
+        except Invalid as error:
+            raise Invalid(_under(self.path, error.violations)) from None
+
+    def refuse(self, violations: Iterable[Violation]) -> None:
+        """Raise them, if there are any."""
+        if found := _under(self.path, violations):
+            raise Invalid(found)
+
 
 def _under(path: str, violations: Iterable[Violation]) -> list[Violation]:
     return [Violation(".".join(filter(None, (path, each.path))), each.message) for each in violations]
-
-
-def _read(submitted: Submitted, shape: type[T]) -> T:
-    try:
-        return read(submitted.value, shape)
-    except Invalid as error:
-        raise Invalid(_under(submitted.path, error.violations)) from None
 
 
 class Metadata:
@@ -60,7 +64,7 @@ class Metadata:
             raise Invalid(_under(path, violations))
 
     async def validate(self, submitted: Submitted) -> WorkflowDef:
-        definition = _read(submitted, WorkflowDef)
+        definition = submitted.read(WorkflowDef)
         await self.check(definition, submitted.path)
         return definition
 
@@ -82,7 +86,7 @@ class Metadata:
         return [definition.name for definition, _ in checked]
 
     async def register_tasks(self, submitted: list[Submitted], *, must_exist: bool) -> None:
-        given = [_read(each, TaskDef) for each in submitted]
+        given = [each.read(TaskDef) for each in submitted]
         pairs = list(zip(submitted, given, strict=True))
         if violations := [each for (path, _), task in pairs for each in _under(path, check_task_def(task))]:
             raise Invalid(violations)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from podium_engine.model.messages import Listeners
+
 ENV_PREFIX = "CONDUCTOR_ENV_"
 SECRET_PREFIX = "CONDUCTOR_SECRET_"
 
@@ -15,6 +17,7 @@ class Options:
     variables: Mapping[str, str] = field(default_factory=dict)
     exposed_variables: Sequence[str] = ()
     keep_replies_seconds: int = 24 * 3600
+    listeners: Listeners = field(default_factory=Listeners)
     http_allow: Sequence[str] = ()
     http_deny: Sequence[str] = ()
     script_workers: int = 2

@@ -5,11 +5,11 @@ from podium_engine.decider.views import task_views, workflow_view
 from podium_engine.model.changes import Changes
 from podium_engine.model.errors import no_such_task, no_such_workflow
 from podium_engine.model.payload import storable
-from podium_engine.model.records import DeadLetter, Execution, LogLine, Task, is_id
+from podium_engine.model.records import Execution, LogLine, Task, is_id
 from podium_engine.model.views import LogView, TaskView, WorkflowView
 from podium_engine.plan.steps import Plan
 from podium_engine.runtime.plans import Plans
-from podium_engine.store import dead_letters, reading
+from podium_engine.store import reading
 from podium_engine.store.database import Connection, Database
 from podium_engine.store.saving import save
 
@@ -45,10 +45,6 @@ class Queries:
             task = await find_task(connection, task_id)
             line = LogLine(task.id, task.execution_id, await connection.now(), storable(text))
             await save(connection, Changes(logs=[line]))
-
-    async def dead_letters(self, start: int, size: int) -> tuple[int, list[DeadLetter]]:
-        async with self._database.reading() as connection:
-            return await dead_letters.newest_first(connection, start, size)
 
     async def _plan(self, connection: Connection, execution: Execution) -> Plan:
         return (await self._plans.get(connection, [execution.snapshot_hash]))[execution.snapshot_hash]

@@ -19,11 +19,11 @@ from podium_engine.runtime.sandbox import Sandbox
 class SystemTasks:
     def __init__(self, options: Options) -> None:
         try:
-            guard = AddressGuard(options.http_allow, options.http_deny)
+            self.guard = AddressGuard(options.http_allow, options.http_deny)
         except ValueError as error:
             raise CannotStart(f"The allow or deny list for HTTP tasks is wrong: {error}") from None
         self._secrets = options.secrets
-        self._http = HttpCaller(guard)
+        self._http = HttpCaller(self.guard)
         self.sandbox = Sandbox(workers=options.script_workers, timeout_seconds=options.script_timeout_seconds)
 
     async def close(self) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import select, update
+from sqlalchemy import Table, select, update
 
 from podium_engine.model.jobs import JOB_LEASE_MS
 from podium_engine.model.records import Job, JobKind
@@ -34,7 +34,7 @@ async def lease(connection: Connection, kind: JobKind, count: int) -> list[Job]:
     return leased
 
 
-async def put_off(connection: Connection, job_ids: Collection[str], delay_ms: int) -> None:
-    """Renew leases, or end them early. A row that is locked is about to be deleted, and is passed over."""
-    free = select(jobs.c.id).where(jobs.c.id.in_(job_ids)).with_for_update(skip_locked=True)
-    await connection.run(update(jobs).where(jobs.c.id.in_(free)).values(due_at=await connection.now() + delay_ms))
+async def put_off(connection: Connection, table: Table, ids: Collection[str], delay_ms: int) -> None:
+    """Renew leases on jobs or outgoing messages, or end them early. A locked row is about to be deleted."""
+    free = select(table.c.id).where(table.c.id.in_(ids)).with_for_update(skip_locked=True)
+    await connection.run(update(table).where(table.c.id.in_(free)).values(due_at=await connection.now() + delay_ms))

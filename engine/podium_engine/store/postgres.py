@@ -229,7 +229,9 @@ class Postgres(Database):
 
     async def tidy_queues(self) -> None:
         # Autovacuum comes too late for a table whose every row is deleted within moments.
-        await self._pool.execute("VACUUM (TRUNCATE false, INDEX_CLEANUP on, SKIP_LOCKED) open_tasks, mailbox, jobs")
+        await self._pool.execute(
+            "VACUUM (TRUNCATE false, INDEX_CLEANUP on, SKIP_LOCKED) open_tasks, mailbox, jobs, outbox"
+        )
 
 
 async def _keep_session(_: object) -> None:

@@ -21,6 +21,9 @@ _JOBS = Insert(schema.jobs)
 _KEPT = Insert(schema.kept)
 _LOGS = Insert(schema.task_logs)
 _DEAD_LETTERS = Insert(schema.dead_letters)
+_HISTORY = Insert(schema.message_history)
+_OUTGOING = Insert(schema.outbox)
+_DELETE_OUTGOING = Delete(schema.outbox, "id")
 _HAND_OUTS = Insert(schema.hand_outs)
 _CLOSE_TASKS = Delete(schema.open_tasks, "task_id")
 _DELETE_TASKS = Delete(schema.tasks, "id")
@@ -44,6 +47,9 @@ async def save(connection: Connection, changes: Changes, hint: str | None = None
             (_LOGS, changes.logs),
             (_RECEIPTS, changes.receipts),
             (_DEAD_LETTERS, changes.dead_letters),
+            (_HISTORY, changes.history),
+            (_OUTGOING, changes.outgoing),
+            (_DELETE_OUTGOING, _keys(changes.dropped_outgoing_ids)),
             (_HAND_OUTS, changes.hand_outs),
             (_CLOSE_TASKS, _keys(changes.closed_task_ids)),
             (_DELETE_TASKS, _keys(changes.deleted_task_ids)),

@@ -70,7 +70,7 @@ tasks = Table(
     *optional(Name, "join_ref"),
     *required(Number, "retry_count"),
     *optional(Id, "retried_id"),
-    *required(Flag, "retried", "executed", "continued"),
+    *required(Flag, "retried", "executed", "continued", "timed_out"),
     *required(Number, "generation", "first_scheduled_at", "scheduled_at", "due_at", "started_at", "updated_at"),
     *required(Number, "ended_at", "delay_seconds", "callback_seconds", "poll_count"),
     *optional(Words, "worker_id", "domain", "reason"),
@@ -141,15 +141,57 @@ receipts = Table(
     "receipts", metadata, key("key", Name), *optional(Id, "execution_id"), *required(Number, "received_at")
 )
 
+outbox = Table(
+    "outbox",
+    metadata,
+    key("position", Serial),
+    *required(Id, "id"),
+    *optional(Id, "execution_id", "task_id"),
+    *required(Name, "sink"),
+    *optional(Name, "group_id"),
+    *required(Number, "due_at", "attempts"),
+    *required(Words, "payload"),
+    Index("outbox_by_id", "id", unique=True),
+    Index("outbox_by_sink", "sink", "due_at", "position"),
+    partial_index("outbox_by_group", "group_id", "sink", "position", when_set="group_id"),
+)
+
 dead_letters = Table(
     "dead_letters",
     metadata,
     key("id", Id),
-    *required(Name, "source", "message_id"),
     *optional(Id, "execution_id"),
     *required(Number, "created_at"),
-    *required(Words, "reason", "body"),
+    *required(Words, "reason", "origin"),
+    partial_index("dead_letters_by_execution", "execution_id", when_set="execution_id"),
 )
+
+message_history = Table(
+    "message_history",
+    metadata,
+    key("id", Id),
+    *optional(Id, "execution_id"),
+    *required(Number, "created_at"),
+    *required(Name, "source", "message_id"),
+    *optional(Name, "handler", "action"),
+    *required(Name, "outcome"),
+    *required(Words, "detail"),
+    partial_index("message_history_by_execution", "execution_id", when_set="execution_id"),
+    Index("message_history_by_message", "message_id"),
+)
+
+event_handlers = Table(
+    "event_handlers",
+    metadata,
+    key("name", Name),
+    *required(Name, "event"),
+    *required(Flag, "active"),
+    *required(Words, "body"),
+    Index("event_handlers_by_event", "event"),
+)
+
+# One with a URL is a sink, and one without takes calls.
+webhooks = Table("webhooks", metadata, key("name", Name), *optional(Words, "url"), *required(Words, "scheme", "secret"))
 
 hand_outs = Table(
     "hand_outs",

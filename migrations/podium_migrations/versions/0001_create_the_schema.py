@@ -87,6 +87,7 @@ def upgrade() -> None:
         sa.Column("retried", sa.Boolean, nullable=False),
         sa.Column("executed", sa.Boolean, nullable=False),
         sa.Column("continued", sa.Boolean, nullable=False),
+        sa.Column("timed_out", sa.Boolean, nullable=False),
         sa.Column("generation", sa.BigInteger, nullable=False),
         sa.Column("first_scheduled_at", sa.BigInteger, nullable=False),
         sa.Column("scheduled_at", sa.BigInteger, nullable=False),
@@ -166,14 +167,57 @@ def upgrade() -> None:
         sa.Column("received_at", sa.BigInteger, nullable=False),
     )
     op.create_table(
+        "outbox",
+        sa.Column("position", SERIAL, primary_key=True),
+        sa.Column("id", ID, nullable=False),
+        sa.Column("execution_id", ID),
+        sa.Column("task_id", ID),
+        sa.Column("sink", NAME, nullable=False),
+        sa.Column("group_id", NAME),
+        sa.Column("due_at", sa.BigInteger, nullable=False),
+        sa.Column("attempts", sa.BigInteger, nullable=False),
+        sa.Column("payload", sa.Text, nullable=False),
+    )
+    _partial_index("outbox_by_group", "outbox", ["group_id", "sink", "position"], "group_id IS NOT NULL")
+    op.create_index("outbox_by_id", "outbox", ["id"], unique=True)
+    op.create_index("outbox_by_sink", "outbox", ["sink", "due_at", "position"])
+    op.create_table(
         "dead_letters",
         sa.Column("id", ID, primary_key=True),
-        sa.Column("source", NAME, nullable=False),
-        sa.Column("message_id", NAME, nullable=False),
         sa.Column("execution_id", ID),
         sa.Column("created_at", sa.BigInteger, nullable=False),
         sa.Column("reason", sa.Text, nullable=False),
+        sa.Column("origin", sa.Text, nullable=False),
+    )
+    _partial_index("dead_letters_by_execution", "dead_letters", ["execution_id"], "execution_id IS NOT NULL")
+    op.create_table(
+        "message_history",
+        sa.Column("id", ID, primary_key=True),
+        sa.Column("execution_id", ID),
+        sa.Column("created_at", sa.BigInteger, nullable=False),
+        sa.Column("source", NAME, nullable=False),
+        sa.Column("message_id", NAME, nullable=False),
+        sa.Column("handler", NAME),
+        sa.Column("action", NAME),
+        sa.Column("outcome", NAME, nullable=False),
+        sa.Column("detail", sa.Text, nullable=False),
+    )
+    _partial_index("message_history_by_execution", "message_history", ["execution_id"], "execution_id IS NOT NULL")
+    op.create_index("message_history_by_message", "message_history", ["message_id"])
+    op.create_table(
+        "event_handlers",
+        sa.Column("name", NAME, primary_key=True),
+        sa.Column("event", NAME, nullable=False),
+        sa.Column("active", sa.Boolean, nullable=False),
         sa.Column("body", sa.Text, nullable=False),
+    )
+    op.create_index("event_handlers_by_event", "event_handlers", ["event"])
+    op.create_table(
+        "webhooks",
+        sa.Column("name", NAME, primary_key=True),
+        sa.Column("url", sa.Text),
+        sa.Column("scheme", sa.Text, nullable=False),
+        sa.Column("secret", sa.Text, nullable=False),
     )
     op.create_table(
         "hand_outs",

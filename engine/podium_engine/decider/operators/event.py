@@ -2,11 +2,12 @@
 
 from podium_engine.decider.inputs import resolve, secret_uses
 from podium_engine.decider.operators.base import Operator
+from podium_engine.decider.outgoing import is_internal, outgoing, sink_problem
 from podium_engine.decider.records import finish, set_output
 from podium_engine.decider.run import Run
 from podium_engine.expressions import compile_template
-from podium_engine.model.jobs import Publication
-from podium_engine.model.payload import JsonObject
+from podium_engine.model.messages import Publication
+from podium_engine.model.payload import JsonObject, to_text
 from podium_engine.model.records import Task
 from podium_engine.plan.steps import Step
 
@@ -21,13 +22,8 @@ class Event(Operator):
     def start(self, run: Run, task: Task, step: Step) -> None:
         execution, values = run.execution, run.json(task.input)
         sink = values.get("sink")
-        if not isinstance(sink, str):
-            finish(
-                run,
-                task,
-                "FAILED",
-                reason="The sink is missing or is not text. Write it as 'sqs:<queue name>'.",
-            )
+        if not isinstance(sink, str) or sink_problem(sink):
+            finish(run, task, "FAILED", reason=f"The sink {to_text(sink)[:300]} {sink_problem(sink)}.")
             return
         provider, _, name = sink.partition(":")
         if provider == "conductor":
@@ -44,4 +40,19 @@ class Event(Operator):
             finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=problem)
             return
         task.status = "IN_PROGRESS"
-        task.job_id = run.add_job("publish", Publication(sink, body, secret_uses(task)), task.id)
+        # For Podium's own handlers the outbox is the destination. What they get becomes data, so it has no secrets.
+        awaits_broker = not is_internal(sink)
+        message = outgoing(
+            sink,
+            Publication("Workflow Event", body, secret_uses(task) if awaits_broker else []),
+            id=run.world.new_id(),
+            run_id=execution.id,
+            task_id=task.id if awaits_broker else None,
+            is_ordered=sink.endswith(".fifo"),
+            now=run.now,
+        )
+        run.changes.outgoing.append(message)
+        if awaits_broker:
+            task.job_id = message.id
+        elif not step.task.async_complete:
+            finish(run, task, "COMPLETED")

@@ -5,7 +5,7 @@ from podium_engine.decider.loop_output import output_of
 from podium_engine.decider.operators.base import Operator, map_step
 from podium_engine.decider.records import Place, append, finish
 from podium_engine.decider.run import Run
-from podium_engine.decider.scripts import evaluate
+from podium_engine.decider.scripts import evaluate, is_true
 from podium_engine.expressions import compile_template
 from podium_engine.model.payload import Json, JsonObject, to_text
 from podium_engine.model.progress import OpenLoop
@@ -106,8 +106,7 @@ def _goes_on(run: Run, loop: Task, step: Step) -> bool:
     result = evaluate(run, key, "javascript", condition, values)
     if result.error is not None:
         raise BadInput(f"Unable to evaluate condition {condition}, exception {result.error}")
-    holds = result.value is True or (isinstance(result.value, int | float) and result.value > 0)
-    return holds and (items is None or has_more)
+    return is_true(result.value) and (items is None or has_more)
 
 
 def _condition_input(run: Run, loop: Task, step: Step, condition: str, items: list[Json] | None) -> JsonObject:

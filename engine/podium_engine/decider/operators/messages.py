@@ -1,13 +1,11 @@
 """PULL_WORKFLOW_MESSAGES, and the run's inbox that it reads."""
 
-from datetime import UTC, datetime
-
 from podium_engine.decider.operators.base import Operator
 from podium_engine.decider.records import finish
 from podium_engine.decider.run import Run
 from podium_engine.model.commands import PushMessage
 from podium_engine.model.errors import Conflict, Full
-from podium_engine.model.payload import decode
+from podium_engine.model.payload import decode, iso_time
 from podium_engine.model.records import Task
 from podium_engine.plan.steps import Step
 
@@ -31,10 +29,9 @@ def push(run: Run, command: PushMessage) -> str:
     if run.progress.unpulled_messages >= MAX_UNPULLED_MESSAGES:
         raise Full(f"Workflow {execution.id} already has {MAX_UNPULLED_MESSAGES} messages that it has not pulled.")
     message_id = run.world.new_id()
-    received_at = datetime.fromtimestamp(run.now / 1000, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
     run.keep(
         "message",
-        {"id": message_id, "workflowId": execution.id, "payload": command.payload, "receivedAt": received_at},
+        {"id": message_id, "workflowId": execution.id, "payload": command.payload, "receivedAt": iso_time(run.now)},
     )
     run.progress.unpulled_messages += 1
     for task in run.open_tasks():

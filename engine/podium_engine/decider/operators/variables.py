@@ -22,10 +22,14 @@ class SetVariable(Operator):
     knows_task_id = False
 
     def start(self, run: Run, task: Task, step: Step) -> None:
-        variables = encode(run.json(run.execution.variables) | run.json(task.input))
-        if len(variables) > MAX_VARIABLES_BYTES:
-            reason = f"The variables would be {len(variables)} bytes of JSON; the limit is {MAX_VARIABLES_BYTES}."
-            finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=reason)
-        else:
-            run.execution.variables = variables.decode()
-            finish(run, task, "COMPLETED")
+        problem = set_variables(run, run.json(task.input))
+        finish(run, task, "FAILED_WITH_TERMINAL_ERROR" if problem else "COMPLETED", reason=problem)
+
+
+def set_variables(run: Run, values: JsonObject) -> str | None:
+    """Replace these variables, or change nothing and say why."""
+    variables = encode(run.json(run.execution.variables) | values)
+    if len(variables) > MAX_VARIABLES_BYTES:
+        return f"The variables would be {len(variables)} bytes of JSON; the limit is {MAX_VARIABLES_BYTES}."
+    run.execution.variables = variables.decode()
+    return None

@@ -1,0 +1,131 @@
+"""Amazon SQS. A queue is given by its name, its URL or its ARN."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from podium_engine.events.brokers.aws import LONG_POLL_SECONDS, AwsError, AwsService
+from podium_engine.events.brokers.base import MAX_BATCH_MESSAGES, Failure, Message, batch_entries, batch_outcomes
+
+_MAX_MESSAGE_BYTES = 1024 * 1024
+_NO_SUCH_QUEUE = ("AWS.SimpleQueueService.NonExistentQueue", "QueueDoesNotExist")
+_OWN_STATEMENT = "PodiumAuthorizedAccounts"
+
+
+class Received(NamedTuple):
+    message_id: str
+    body: str
+    receipt_handle: str
+    # From when it was sent until it was first received.
+    waited_ms: int
+
+
+class Sqs:
+    def __init__(self, *, create_queues: bool) -> None:
+        self._aws = AwsService("sqs")
+        self._create_queues = create_queues
+        self._urls: dict[str, str] = {}
+        self._max_bytes: dict[str, int] = {}
+
+    async def url(self, queue: str) -> str:
+        if queue not in self._urls:
+            self._urls[queue] = await self._look_up(queue)
+        return self._urls[queue]
+
+    async def max_bytes(self, destination: str) -> int:
+        if destination not in self._max_bytes:
+            try:
+                limit = (await self._attributes(destination, "MaximumMessageSize")).get("MaximumMessageSize")
+            except AwsError as error:
+                # The owner of a queue may grant SendMessage and nothing else.
+                if not error.code.startswith("AccessDenied"):
+                    raise
+                limit = None
+            self._max_bytes[destination] = int(limit or _MAX_MESSAGE_BYTES)
+        return self._max_bytes[destination]
+
+    async def send(self, destination: str, messages: Sequence[Message]) -> list[Failure | None]:
+        entries = batch_entries(destination, messages, "MessageBody")
+        answer = await self._on(destination, "send_message_batch", Entries=entries)
+        return batch_outcomes(len(messages), answer.get("Failed", ()))
+
+    async def receive(self, queue: str, visibility_seconds: int) -> list[Received]:
+        answer = await self._on(
+            queue,
+            "receive_message",
+            MaxNumberOfMessages=MAX_BATCH_MESSAGES,
+            WaitTimeSeconds=LONG_POLL_SECONDS,
+            VisibilityTimeout=visibility_seconds,
+            MessageSystemAttributeNames=["SentTimestamp", "ApproximateFirstReceiveTimestamp"],
+        )
+        return [
+            Received(each["MessageId"], each["Body"], each["ReceiptHandle"], _waited_ms(each.get("Attributes", {})))
+            for each in answer.get("Messages", ())
+        ]
+
+    async def delete(self, queue: str, messages: Sequence[Received]) -> None:
+        await self._on_each(queue, "delete_message_batch", messages)
+
+    async def hide(self, queue: str, messages: Sequence[Received], seconds: int) -> None:
+        await self._on_each(queue, "change_message_visibility_batch", messages, VisibilityTimeout=seconds)
+
+    async def depth(self, queue: str) -> int:
+        return int((await self._attributes(queue, "ApproximateNumberOfMessages"))["ApproximateNumberOfMessages"])
+
+    async def let_accounts_send(self, queue: str, accounts: Sequence[str]) -> None:
+        """Set Podium's own statement in the queue's policy, and leave every other as it is."""
+        attributes = await self._attributes(queue, "Policy", "QueueArn")
+        policy = json.loads(attributes.get("Policy") or '{"Version": "2012-10-17"}')
+        statements = policy.get("Statement", [])
+        statements = statements if isinstance(statements, list) else [statements]
+        own = {
+            "Sid": _OWN_STATEMENT,
+            "Effect": "Allow",
+            "Principal": {"AWS": list(accounts)},
+            "Action": "sqs:SendMessage",
+            "Resource": attributes["QueueArn"],
+        }
+        policy["Statement"] = [*(each for each in statements if each.get("Sid") != _OWN_STATEMENT), own]
+        await self._on(queue, "set_queue_attributes", Attributes={"Policy": json.dumps(policy)})
+
+    async def _look_up(self, queue: str) -> str:
+        if queue.startswith(("https://", "http://")):
+            return queue
+        *arn, name = queue.split(":")
+        owner = {"QueueOwnerAWSAccountId": arn[-1]} if arn else {}
+        try:
+            answer = await self._aws.call("get_queue_url", QueueName=name, **owner)
+        except AwsError as error:
+            if error.code not in _NO_SUCH_QUEUE or arn:
+                raise
+            if not self._create_queues:
+                raise AwsError(f"The SQS queue {name} does not exist, and PODIUM_SQS_CREATE_QUEUES is false.") from None
+            fifo = {"Attributes": {"FifoQueue": "true"}} if name.endswith(".fifo") else {}
+            answer = await self._aws.call("create_queue", QueueName=name, **fifo)
+        return str(answer["QueueUrl"])
+
+    async def _on(self, queue: str, operation: str, **parameters: Any) -> dict[str, Any]:
+        try:
+            return await self._aws.call(operation, QueueUrl=await self.url(queue), **parameters)
+        except AwsError:
+            # The queue may have been deleted or changed.
+            self._urls.pop(queue, None)
+            self._max_bytes.pop(queue, None)
+            raise
+
+    async def _on_each(self, queue: str, operation: str, messages: Sequence[Received], **fields: int) -> None:
+        entries = [
+            {"Id": str(index), "ReceiptHandle": each.receipt_handle, **fields} for index, each in enumerate(messages)
+        ]
+        if failed := (await self._on(queue, operation, Entries=entries)).get("Failed"):
+            raise AwsError(f"{operation} failed for {len(failed)} of {len(messages)} messages: {failed[0]['Code']}")
+
+    async def _attributes(self, queue: str, *names: str) -> dict[str, str]:
+        return dict((await self._on(queue, "get_queue_attributes", AttributeNames=list(names))).get("Attributes", {}))
+
+
+def _waited_ms(attributes: dict[str, str]) -> int:
+    sent_at, received_at = (
+        int(attributes.get(name, 0)) for name in ("SentTimestamp", "ApproximateFirstReceiveTimestamp")
+    )
+    return max(received_at - sent_at, 0) if sent_at else 0

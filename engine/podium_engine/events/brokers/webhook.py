@@ -1,0 +1,60 @@
+"""A stored URL, called with a POST that is signed by the Standard Webhooks scheme."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from podium_engine.events.brokers.base import Failure, Message, SendFailed
+from podium_engine.events.signatures import standard_headers
+from podium_engine.model.payload import MAX_PAYLOAD_BYTES
+from podium_engine.runtime.address_guard import AddressGuard, AddressRefused, guarded_session
+from podium_engine.store import handlers
+from podium_engine.store.database import Database
+
+if TYPE_CHECKING:
+    from aiohttp import ClientSession
+
+_TIMEOUT_SECONDS = 15
+# By the scheme, this is how a receiver says that it wants no more.
+_GONE = 410
+_TOO_LARGE = 413
+
+
+class WebhookSender:
+    def __init__(self, database: Database, guard: AddressGuard) -> None:
+        self._database = database
+        self._guard = guard
+
+    async def max_bytes(self, destination: str) -> int:
+        return MAX_PAYLOAD_BYTES
+
+    async def send(self, destination: str, messages: Sequence[Message]) -> list[Failure | None]:
+        async with self._database.reading() as connection:
+            webhook, now = await handlers.webhook(connection, destination), await connection.now()
+        if not webhook or not webhook.url:
+            raise SendFailed(
+                f"No webhook named {destination} has a URL. PUT one to /api/podium/webhooks/{destination}."
+            )
+        async with guarded_session(self._guard) as session:
+            calls = (
+                _post(
+                    session, webhook.url, message.body, standard_headers(webhook.secret, message.id, now, message.body)
+                )
+                for message in messages
+            )
+            return await asyncio.gather(*calls)
+
+
+async def _post(session: "ClientSession", url: str, body: str, headers: dict[str, str]) -> Failure | None:
+    # A URL may hold a token, so no reason repeats it. A redirect is not followed, as the scheme advises.
+    request = session.post(
+        url, data=body.encode(), headers=headers | {"Content-Type": "application/json"}, allow_redirects=False
+    )
+    try:
+        async with asyncio.timeout(_TIMEOUT_SECONDS), request as response:
+            status = response.status
+    except AddressRefused as error:
+        return Failure(str(error), is_final=True)
+    except Exception as error:
+        return Failure(f"The call failed with {type(error).__name__}.")
+    return None if 200 <= status < 300 else Failure(f"It answered {status}.", status in (_GONE, _TOO_LARGE))

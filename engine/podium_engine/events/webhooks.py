@@ -1,0 +1,111 @@
+"""Stored webhooks, and the signed calls that come in on them."""
+
+from collections.abc import Mapping
+from typing import Literal
+from urllib.parse import parse_qs, urlsplit
+
+from podium_engine.events.signatures import check_github, check_standard, new_secret, standard_key
+from podium_engine.model.changes import Changes
+from podium_engine.model.errors import Invalid, NotFound, Unavailable, Violation
+from podium_engine.model.messages import FOR_HANDLERS, Origin, Publication
+from podium_engine.model.payload import to_text
+from podium_engine.model.records import Outgoing, Receipt, receipt_key
+from podium_engine.model.wire import Wire, name_problem, parse
+from podium_engine.plan.checks import check_name
+from podium_engine.runtime.engine import Engine
+from podium_engine.runtime.hints import OUTBOX
+from podium_engine.store import handlers, receipts
+from podium_engine.store.handlers import Webhook
+
+_CHECKS = {"standard": check_standard, "github": check_github}
+_MIN_SECRET_LENGTH = 16
+
+
+class WebhookRequest(Wire, kw_only=True):
+    url: str | None = None
+    scheme: Literal["standard", "github"] = "standard"
+    secret: str | None = None
+
+
+class Webhooks:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    async def put(self, name: str, request: WebhookRequest) -> tuple[Webhook, bool]:
+        """Without a secret, it keeps the one it has or gets a new one. Also say whether the secret is new."""
+        if violations := list(check_name("name", name)):
+            raise Invalid(violations)
+        async with self._engine.database.transaction() as connection:
+            old = await handlers.webhook(connection, name)
+            secret = request.secret or (old.secret if old else new_secret())
+            webhook = Webhook(name, request.url or None, request.scheme, secret)
+            if violations := _check(webhook):
+                raise Invalid(violations)
+            await handlers.put_webhook(connection, webhook)
+        return webhook, not request.secret and not old
+
+    async def all(self) -> list[Webhook]:
+        async with self._engine.database.reading() as connection:
+            return await handlers.all_webhooks(connection)
+
+    async def delete(self, name: str) -> None:
+        async with self._engine.database.transaction() as connection:
+            if name_problem(name) or not await handlers.delete_webhook(connection, name):
+                raise NotFound(f"No such webhook: {name}")
+
+    async def receive(self, name: str, headers: Mapping[str, str], body: bytes) -> tuple[str, bool]:
+        """Keep a call for the handlers of `webhook:<name>`. Give its id, and whether it has been seen before."""
+        engine, event = self._engine, f"webhook:{name}"
+        async with engine.database.reading() as connection:
+            webhook = None if name_problem(name) else await handlers.webhook(connection, name)
+            now = await connection.now()
+        # One with a URL signs what Podium sends. If it took calls too, those messages could be played back here.
+        if not webhook or webhook.url:
+            raise NotFound(f"No webhook named {name} takes calls.")
+        message_id = _CHECKS[webhook.scheme](webhook.secret, headers, body, now)
+        if violations := list(check_name("webhook-id", message_id)):
+            raise Invalid(violations)
+        message = Publication("Webhook", parse(_json_text(body)), message_id=message_id)
+        key, changes = receipt_key("webhook", name, message_id), Changes()
+        async with engine.database.transaction() as connection:
+            found = await receipts.lock(connection, [key])
+            if key not in found:
+                raise Unavailable("The same call is being taken in right now.")
+            if found[key]:
+                origin, detail = Origin(event, message_id, ""), "This call has been made before."
+                changes.record(origin, "DUPLICATE", detail, id=engine.ids.new(now), run_id=None, now=now)
+            else:
+                changes.receipts.append(Receipt(key, None, now))
+                row = Outgoing(engine.ids.new(now), None, None, FOR_HANDLERS + event, None, now, 0, to_text(message))
+                changes.outgoing.append(row)
+            await engine.save(connection, changes)
+        engine.nudges[OUTBOX].set()
+        return message_id, found[key] is not None
+
+
+def _json_text(body: bytes) -> str:
+    """By default GitHub sends its JSON as one field of a form."""
+    text = body.decode("utf-8-sig", errors="replace")
+    return parse_qs(text).get("payload", [""])[0] if text.startswith("payload=") else text
+
+
+def _check(webhook: Webhook) -> list[Violation]:
+    violations = list(check_name("secret", webhook.secret))
+    try:
+        if len(standard_key(webhook.secret) if webhook.scheme == "standard" else webhook.secret) < _MIN_SECRET_LENGTH:
+            violations.append(Violation("secret", f"must have at least {_MIN_SECRET_LENGTH} bytes"))
+    except ValueError:
+        violations.append(Violation("secret", "must be base64, usually after 'whsec_'. Leave it out to be given one"))
+    if webhook.url and not _is_web_address(webhook.url):
+        violations.append(Violation("url", "must be an http or https URL"))
+    if webhook.url and webhook.scheme != "standard":
+        violations.append(Violation("scheme", "must be standard for a webhook with a URL"))
+    return violations
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and url.isprintable()
+    except ValueError:
+        return False

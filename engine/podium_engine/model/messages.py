@@ -1,0 +1,58 @@
+"""Messages, coming and going."""
+
+from typing import Final, Literal, TypeAlias
+
+import msgspec
+
+from podium_engine.model.payload import Json
+from podium_engine.model.records import receipt_key
+from podium_engine.model.secret_use import SecretUse
+
+ReplyStatus: TypeAlias = Literal["COMPLETED", "FAILED"]
+
+# Before an event's name, this makes the sink under which its messages wait in the outbox for event handlers.
+FOR_HANDLERS: Final = "handlers:"
+
+
+class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A message and the way that it took. With none of `status`, `handler` and `kind`, that is every handler's."""
+
+    # The event, as handlers name it, or the sink of a message that was going out.
+    source: str
+    message_id: str
+    body: str
+    # Set for a message from the COMPLETED or FAILED queue.
+    status: ReplyStatus | None = None
+    # Set once it has reached a handler, and then one of its actions.
+    handler: str | None = None
+    action_index: int | None = None
+    action: str | None = None
+    # Set for a message that was going out.
+    kind: str | None = None
+    # It is at least this old, by its broker's own clock.
+    age_ms: int = 0
+
+    @property
+    def key(self) -> str:
+        """What a redelivery is recognised by."""
+        index = -1 if self.action_index is None else self.action_index
+        return receipt_key("message", self.source, self.message_id, self.handler or "", index)
+
+
+class Publication(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The payload of a message in the outbox. It is stored, so it holds secret references and never secrets."""
+
+    kind: str
+    body: Json
+    secret_uses: list[SecretUse] = []
+    # For a message that came from outside, the id that its sender gave it.
+    message_id: str | None = None
+
+
+class Listeners(msgspec.Struct, frozen=True):
+    """Where status changes go."""
+
+    workflow_sink: str | None = None
+    task_sink: str | None = None
+    # Empty stands for all.
+    task_statuses: frozenset[str] = frozenset()

@@ -1,0 +1,37 @@
+"""The record of what messages did: the history, and the dead letters."""
+
+from collections.abc import Mapping
+
+from sqlalchemy import Table, delete, func, select
+
+from podium_engine.model.records import DeadLetter, MessageEntry
+from podium_engine.store.database import Connection
+from podium_engine.store.schema import dead_letters, message_history
+from podium_engine.store.statements import Row, columns_of
+
+# By column. A value of None is no filter.
+Filters = Mapping[str, str | None]
+
+
+async def _newest_first(
+    connection: Connection, table: Table, filters: Filters, start: int, size: int
+) -> tuple[int, list[Row]]:
+    matching = [table.c[name] == value for name, value in filters.items() if value is not None]
+    [(total,)] = await connection.run(select(func.count()).select_from(table).where(*matching))
+    page = select(*columns_of(table)).where(*matching).order_by(table.c.id.desc()).offset(start).limit(size)
+    return total, await connection.run(page)
+
+
+async def history(connection: Connection, filters: Filters, start: int, size: int) -> tuple[int, list[MessageEntry]]:
+    total, rows = await _newest_first(connection, message_history, filters, start, size)
+    return total, [MessageEntry(*row) for row in rows]
+
+
+async def dead(connection: Connection, filters: Filters, start: int, size: int) -> tuple[int, list[DeadLetter]]:
+    total, rows = await _newest_first(connection, dead_letters, filters, start, size)
+    return total, [DeadLetter(*row) for row in rows]
+
+
+async def delete_dead(connection: Connection, letter_id: str) -> bool:
+    matching = delete(dead_letters).where(dead_letters.c.id == letter_id)
+    return bool(await connection.run(matching.returning(dead_letters.c.created_at)))
