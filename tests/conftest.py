@@ -99,7 +99,7 @@ def aws(sqs_endpoint, monkeypatch):
 @pytest.fixture
 def messaging(embed, database_url, aws):
     """A server with SQS on, on each database in turn."""
-    return embed(database_url, sqs_enabled=True, sqs_queue_prefix=aws.prefix)
+    return embed(database_url, sqs_enabled=True, sqs_queue_prefix=aws.prefix, sqs_visibility_seconds=2)
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgres"])

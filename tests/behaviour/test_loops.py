@@ -7,13 +7,13 @@ from tests.support.definitions import fan_out, fork, inline, loop, simple, task,
 def test_a_message_without_a_suffix_ends_the_wait_of_each_pass_in_turn(messaging, aws):
     run_id = messaging.start(workflow(loop(3, simple("a"), wait("w"))))
     for number in (1, 2, 3):
-        attempt = messaging.poll("a")
+        attempt = messaging.take("a")
         assert attempt["referenceTaskName"] == f"a__{number}"
         messaging.complete(attempt)
         aws.reply(run_id, "w", note=number)
         aws.wait_until_empty()
         assert messaging.task(run_id, f"w__{number}")["outputData"]["note"] == number
-    assert messaging.status(run_id) == "COMPLETED"
+    messaging.wait_for(run_id)
 
 
 def test_double_underscores_in_references_are_only_text(podium):

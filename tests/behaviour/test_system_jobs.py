@@ -12,7 +12,7 @@ def test_a_slow_call_is_sent_once_however_many_leases_it_outlasts(pair, clock):
         for _ in range(15):
             clock.advance(5)
             for server in pair:
-                server.on_loop(server.engine.runners["http"].renew_leases())
+                server.on_loop(server.engine.runners["http"].leases.renew())
                 server.on_loop(server.engine.runners["http"].take_due())
         stub.may_answer.set()
         pair[1].wait_for(run_id, "b SCHEDULED")
@@ -33,7 +33,7 @@ def test_the_result_of_a_call_from_before_a_rerun_is_dropped(podium):
         eventually(lambda: new.requests)
 
         old.may_answer.set()
-        eventually(lambda: len(podium.engine.runners["http"]._held) == 1)
+        eventually(lambda: len(podium.engine.runners["http"].leases.held) == 1)
         assert podium.status(run_id) == "RUNNING"
         new.may_answer.set()
         assert "new" in podium.wait_for(run_id)["output"]["response"]["body"]
@@ -77,7 +77,7 @@ def suspended(podium, monkeypatch):
 
 async def _run(runner, job):
     runner.run(job, ())
-    await runner.stop()
+    await runner.leases.stop()
 
 
 def test_a_result_that_comes_during_a_script_is_kept_and_acted_on_after_it(podium, suspended):

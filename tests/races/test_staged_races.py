@@ -161,7 +161,8 @@ def test_a_connection_lost_during_the_commit_is_a_retryable_503_and_is_not_repla
         "CREATE SEQUENCE tries",
         "CREATE FUNCTION die() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
         "PERFORM nextval('tries'), pg_terminate_backend(pg_backend_pid()), pg_sleep(5); RETURN NULL; END $$",
-        "CREATE CONSTRAINT TRIGGER die AFTER UPDATE ON executions INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION die()",
+        "CREATE CONSTRAINT TRIGGER die AFTER UPDATE ON executions INITIALLY DEFERRED "
+        "FOR EACH ROW EXECUTE FUNCTION die()",
     ):
         query(postgres_url, statement)
 

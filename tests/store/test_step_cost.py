@@ -61,7 +61,7 @@ def test_hot_queries_on_sqlite_neither_scan_nor_sort(embed, tmp_path):
     connection = sqlite.sqlite3.connect(tmp_path / "podium.db")
     for name, (lookup, _) in HOT_LOOKUPS.items():
         plan = connection.execute(f"EXPLAIN QUERY PLAN {sqlite.lookup_sql(lookup)}", [1] * len(lookup.key_types))
-        assert all(step[3].startswith("SEARCH") for step in plan), name
+        assert {step[3].split()[0] for step in plan} - {"CORRELATED"} == {"SEARCH"}, name
     connection.close()
 
 

@@ -78,6 +78,15 @@ class Api:
         )
         return self.run(workflow_id)
 
+    def outcomes(self, count=1, **filters):
+        """Wait for this many entries in the history of messages, and return their outcomes, oldest first."""
+
+        def entries():
+            return self.get("/podium/messages", size=1000, **filters)["results"]
+
+        eventually(lambda: len(entries()) >= count, what=entries)
+        return [entry["outcome"] for entry in reversed(entries())]
+
     def dead_letters(self):
         return self.get("/podium/dead-letters", size=1000)["results"]
 

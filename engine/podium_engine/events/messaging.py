@@ -37,7 +37,7 @@ class Messaging:
         if self._engine.options.decides:
             self.queues.start()
             self._loops.repeat("Sending from the outbox", self.outbox.send_due, self._engine.nudges[OUTBOX])
-            self._loops.repeat("Renewing outbox leases", self.outbox.renew_leases)
+            self._loops.repeat("Renewing outbox leases", self.outbox.leases.renew)
 
     async def stop(self) -> None:
         """Call this before the engine stops. A message that is in hand comes again, and is then recognised."""

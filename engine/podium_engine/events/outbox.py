@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 import msgspec
+from msgspec.structs import replace
 
 from podium_engine.events.brokers.aws import AwsError
 from podium_engine.events.brokers.base import MAX_BATCH_MESSAGES, Broker, Failure, Message, SendFailed
@@ -16,20 +17,19 @@ from podium_engine.expressions import ExpressionTooLarge, reveal
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import JobDone
 from podium_engine.model.errors import NotFound, Unavailable
-from podium_engine.model.jobs import JOB_LEASE_MS
 from podium_engine.model.messages import FOR_HANDLERS, Origin, Publication
 from podium_engine.model.payload import to_text
 from podium_engine.model.records import Outgoing
-from podium_engine.runtime.background import Background, until_available
+from podium_engine.runtime.background import until_available
 from podium_engine.runtime.engine import Engine
-from podium_engine.store import handlers, jobs, outbox, schema
+from podium_engine.runtime.leases import Leases
+from podium_engine.store import handlers, outbox
 from podium_engine.store.saving import save
 
 MAX_TRIES = 10
 _FIRST_BACKOFF_MS = 500
 _MAX_BACKOFF_MS = 60_000
 _BATCHES_AT_ONCE_PER_SINK = 4
-_STOP_GRACE_SECONDS = 5
 _SINK_FORMS = "conductor[:name], sqs:<queue>, sns:<topic>, eventbridge:<bus> or webhook:<name>"
 
 _read_payload = msgspec.json.Decoder(Publication).decode
@@ -43,9 +43,8 @@ class Outbox:
         self._brokers = brokers
         self._dispatcher = dispatcher
         self._secrets = engine.options.secrets
-        self._senders = Background()
         self._sender_count: Counter[str] = Counter()
-        self._held: set[str] = set()
+        self.leases = Leases(engine.database, "outbox")
         self._is_stopping = False
 
     async def send_due(self) -> None:
@@ -54,23 +53,14 @@ class Outbox:
         for sink in sinks:
             self._add_sender(sink)
 
-    async def renew_leases(self) -> float:
-        await self._put_off(set(self._held), JOB_LEASE_MS)
-        return JOB_LEASE_MS / 1000 / 5
-
     async def stop(self) -> None:
         self._is_stopping = True
-        if self._senders.tasks:
-            await asyncio.wait(self._senders.tasks, timeout=_STOP_GRACE_SECONDS)
-        unsent = set(self._held)
-        await self._senders.stop()
-        with contextlib.suppress(Unavailable):
-            await self._put_off(unsent, 0)
+        await self.leases.stop()
 
     def _add_sender(self, sink: str) -> None:
         if self._sender_count[sink] < _BATCHES_AT_ONCE_PER_SINK and not self._is_stopping:
             self._sender_count[sink] += 1
-            self._senders.spawn(self._drain(sink))
+            self.leases.work.spawn(self._drain(sink))
 
     async def _drain(self, sink: str) -> None:
         try:
@@ -88,21 +78,22 @@ class Outbox:
             return False
         async with self._database.transaction() as connection:
             batch = [
-                each for each in await outbox.lease(connection, sink, MAX_BATCH_MESSAGES) if each.id not in self._held
+                each
+                for each in await outbox.lease(connection, sink, MAX_BATCH_MESSAGES)
+                if each.id not in self.leases.held
             ]
         if len(batch) == MAX_BATCH_MESSAGES:
             self._add_sender(sink)
-        self._held.update(each.id for each in batch)
+        self.leases.held.update(each.id for each in batch)
         try:
             if event and listening:
                 await asyncio.gather(*(self._dispatcher.handle(_origin(event, each), listening) for each in batch))
                 failures: dict[str, Failure | None] = {}
             else:
                 failures = await self._publish(sink, batch) if batch else {}
-            await asyncio.gather(*(self._conclude(each, failures.get(each.id)) for each in batch if each.task_id))
-            await until_available(lambda: self._conclude_news([each for each in batch if not each.task_id], failures))
+            await self._conclude(batch, failures)
         finally:
-            self._held.difference_update(each.id for each in batch)
+            self.leases.held.difference_update(each.id for each in batch)
         return bool(batch)
 
     async def _publish(self, sink: str, batch: list[Outgoing]) -> dict[str, Failure | None]:
@@ -138,13 +129,21 @@ class Outbox:
         body = json.dumps(reveal(payload.body, payload.secret_uses, self._secrets), separators=(",", ":"))
         return Message(row.id, row.execution_id or row.id, payload.kind, body)
 
-    async def _conclude(self, message: Outgoing, failure: Failure | None) -> None:
+    async def _conclude(self, batch: list[Outgoing], failures: Mapping[str, Failure | None]) -> None:
+        delays_ms = {
+            each.id: _backoff_ms(each)
+            for each in batch
+            if (failure := failures.get(each.id)) and not failure.is_final and each.attempts < MAX_TRIES
+        }
+        done = [(each, failures.get(each.id)) for each in batch if each.id not in delays_ms]
+        await asyncio.gather(*(self._end_task(message, failure) for message, failure in done if message.task_id))
+        if news := [(message, failure) for message, failure in done if not message.task_id]:
+            await until_available(lambda: self._drop(news))
+        await until_available(lambda: self.leases.give_back(delays_ms))
+
+    async def _end_task(self, message: Outgoing, failure: Failure | None) -> None:
         """The decision that takes an EVENT task's outcome deletes its message."""
         assert message.execution_id and message.task_id
-        if failure and not _is_last(message, failure):
-            self._held.discard(message.id)
-            await until_available(lambda: self._put_off({message.id}, _backoff_ms(message)))
-            return
         run_id, done = (
             message.execution_id,
             JobDone(message.task_id, message.id, error=failure and _why(message, failure)),
@@ -152,37 +151,16 @@ class Outbox:
         with contextlib.suppress(NotFound):
             await until_available(lambda: self._engine.commands.send(run_id, done))
 
-    async def _conclude_news(self, messages: list[Outgoing], failures: Mapping[str, Failure | None]) -> None:
-        """No task waits for these, so one that keeps failing becomes a dead letter."""
-        if not messages:
-            return
+    async def _drop(self, news: list[tuple[Outgoing, Failure | None]]) -> None:
+        """No task waits for these, so one that has failed for good becomes a dead letter."""
         async with self._database.transaction() as connection:
-            changes, now = Changes(), await connection.now()
-            for message in messages:
-                failure = failures.get(message.id)
-                if failure and not _is_last(message, failure):
-                    self._held.discard(message.id)
-                    await jobs.put_off(connection, schema.outbox, [message.id], _backoff_ms(message))
-                    continue
-                changes.dropped_outgoing_ids.append(message.id)
+            changes, now = Changes(dropped_outgoing_ids=[message.id for message, _ in news]), await connection.now()
+            for message, failure in news:
                 if failure:
-                    origin = msgspec.structs.replace(
-                        _origin(message.sink, message), kind=_read_payload(message.payload).kind
-                    )
-                    changes.record(
-                        origin,
-                        "DEAD_LETTER",
-                        _why(message, failure),
-                        id=self._engine.ids.new(now),
-                        run_id=message.execution_id,
-                        now=now,
-                    )
+                    origin = replace(_origin(message.sink, message), kind=_read_payload(message.payload).kind)
+                    letter_id, why = self._engine.ids.new(now), _why(message, failure)
+                    changes.record(origin, "DEAD_LETTER", why, id=letter_id, run_id=message.execution_id, now=now)
             await save(connection, changes)
-
-    async def _put_off(self, message_ids: set[str], delay_ms: int) -> None:
-        if message_ids:
-            async with self._database.transaction() as connection:
-                await jobs.put_off(connection, schema.outbox, message_ids, delay_ms)
 
 
 def _origin(source: str, message: Outgoing) -> Origin:
@@ -199,10 +177,6 @@ def _parts(messages: list[Message], limit: int) -> Iterator[list[Message]]:
         part.append(message)
     if part:
         yield part
-
-
-def _is_last(message: Outgoing, failure: Failure) -> bool:
-    return failure.is_final or message.attempts >= MAX_TRIES
 
 
 def _backoff_ms(message: Outgoing) -> int:

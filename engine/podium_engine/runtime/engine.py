@@ -67,7 +67,7 @@ class Engine:
         self._core.repeat("Checking queues", self.workers.check_queues)
         self._core.repeat("Saving poll data", self.workers.save_poll_data)
         for kind, runner in self.runners.items():
-            self._core.repeat(f"Renewing {kind} leases", runner.renew_leases)
+            self._core.repeat(f"Renewing {kind} leases", runner.leases.renew)
         if self.database.is_shared:
             self._core.repeat("Listening to other servers", lambda: self.database.listen(self._hints.receive))
             self._core.repeat("Tidying queues", self._tidy_queues)
@@ -81,11 +81,11 @@ class Engine:
     async def stop(self) -> None:
         self.commit_loop.polls.close()
         await self.intake.stop()
-        await asyncio.gather(*(runner.stop() for runner in self.runners.values()))
+        await asyncio.gather(*(runner.leases.stop() for runner in self.runners.values()))
         # Follow-ups that are still in hand after this stay in their mailboxes, for a decider to find.
         await self.commit_loop.wait_until_idle(_DRAIN_SECONDS)
         await self._core.stop()
-        await asyncio.gather(*(runner.stop() for runner in self.runners.values()))
+        await asyncio.gather(*(runner.leases.stop() for runner in self.runners.values()))
         await self.system_tasks.close()
         await self.database.close()
 

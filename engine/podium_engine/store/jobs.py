@@ -1,8 +1,6 @@
-"""Leases on jobs. A job is deleted by the decision that takes its result, or that no longer wants one."""
+"""Jobs. A job is deleted by the decision that takes its result, or that no longer wants one."""
 
-from collections.abc import Collection
-
-from sqlalchemy import Table, select, update
+from sqlalchemy import select
 
 from podium_engine.model.jobs import JOB_LEASE_MS
 from podium_engine.model.records import Job, JobKind
@@ -32,9 +30,3 @@ async def lease(connection: Connection, kind: JobKind, count: int) -> list[Job]:
     leased = [job._replace(due_at=now + JOB_LEASE_MS, attempts=job.attempts + 1) for job in due]
     await connection.write([(_LEASE, [job._replace(payload="") for job in leased])])
     return leased
-
-
-async def put_off(connection: Connection, table: Table, ids: Collection[str], delay_ms: int) -> None:
-    """Renew leases on jobs or outgoing messages, or end them early. A locked row is about to be deleted."""
-    free = select(table.c.id).where(table.c.id.in_(ids)).with_for_update(skip_locked=True)
-    await connection.run(update(table).where(table.c.id.in_(free)).values(due_at=await connection.now() + delay_ms))

@@ -1,0 +1,50 @@
+"""The leases that this server holds on jobs or outgoing messages, and the tasks that work on them."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping
+
+from podium_engine.model.errors import Unavailable
+from podium_engine.model.jobs import JOB_LEASE_MS
+from podium_engine.runtime.background import Background
+from podium_engine.store import leases
+from podium_engine.store.database import Database
+from podium_engine.store.leases import Leased
+
+_RENEWALS_PER_LEASE = 5
+_STOP_GRACE_SECONDS = 5
+
+
+class Leases:
+    def __init__(self, database: Database, table: Leased) -> None:
+        self._database = database
+        self._table: Leased = table
+        # Keeps a renewal that is under way from landing on top of a lease that has just been given back.
+        self._turn = asyncio.Lock()
+        self.held: set[str] = set()
+        self.work = Background()
+
+    async def renew(self) -> float:
+        """Give the seconds until the next renewal."""
+        async with self._turn:
+            if self.held:
+                async with self._database.transaction() as connection:
+                    await leases.renew(connection, self._table, list(self.held))
+        return JOB_LEASE_MS / 1000 / _RENEWALS_PER_LEASE
+
+    async def give_back(self, delays_ms: Mapping[str, int]) -> None:
+        """Make each row due again after its delay."""
+        self.held -= delays_ms.keys()
+        async with self._turn:
+            for row_id, delay_ms in delays_ms.items():
+                async with self._database.transaction() as connection:
+                    await leases.end(connection, self._table, row_id, delay_ms)
+
+    async def stop(self) -> None:
+        """Give the work a moment, and then hand it back so that another server need not wait out the leases."""
+        if self.work.tasks:
+            await asyncio.wait(self.work.tasks, timeout=_STOP_GRACE_SECONDS)
+        unfinished = dict.fromkeys(self.held, 0)
+        await self.work.stop()
+        with contextlib.suppress(Unavailable):
+            await self.give_back(unfinished)
