@@ -1,0 +1,81 @@
+"""A loopback TCP proxy that a test can cut."""
+
+import contextlib
+import socket
+import socketserver
+import threading
+from urllib.parse import urlsplit
+
+
+class TcpProxy:
+    def __init__(self, target_url):
+        self._target = ("127.0.0.1", urlsplit(target_url).port)
+        self._lock = threading.Lock()
+        self._open = set()
+        self._is_cut = False
+        self._marker = None
+        # How many connections were turned away while it was cut.
+        self.refused = 0
+        self._server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), lambda client, *_: self._relay(client))
+        self.url = f"http://127.0.0.1:{self._server.server_address[1]}"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        with self.cut():
+            self._server.shutdown()
+            self._server.server_close()
+
+    @contextlib.contextmanager
+    def cut(self):
+        """Break every open connection, and each new one."""
+        with self._lock:
+            self._is_cut = True
+            _hang_up(*self._open)
+        try:
+            yield
+        finally:
+            self._is_cut = False
+
+    @contextlib.contextmanager
+    def losing(self, marker):
+        """Break a connection rather than pass on a request that holds these bytes."""
+        self._marker = marker
+        try:
+            yield
+        finally:
+            self._marker = None
+
+    def _relay(self, client):
+        with socket.create_connection(self._target) as server:
+            with self._lock:
+                if self._is_cut:
+                    self.refused += 1
+                    return
+                self._open |= {client, server}
+            answers = threading.Thread(target=_pump, args=(server, client, lambda _: True), daemon=True)
+            answers.start()
+            _pump(client, server, self._may_pass)
+            answers.join()
+            with self._lock:
+                self._open -= {client, server}
+
+    def _may_pass(self, data):
+        marker = self._marker
+        return marker is None or marker not in data
+
+
+def _pump(source, sink, may_pass):
+    with contextlib.suppress(OSError):
+        sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while (data := source.recv(65536)) and may_pass(data):
+            sink.sendall(data)
+    _hang_up(source, sink)
+
+
+def _hang_up(*sockets):
+    for each in sockets:
+        with contextlib.suppress(OSError):
+            each.shutdown(socket.SHUT_RDWR)
