@@ -2,7 +2,8 @@
 
 An example is a folder named for its workflow. It holds `workflows.json`, `taskdefs.json`, `input.json` and
 `workers.py`, whose WORKERS maps task names to functions. SERVICES there may list stand-ins for outside systems,
-each a function that takes the API's URL and an event that tells it to stop.
+each a function that takes the API's URL and an event that tells it to stop. START there may replace the plain start
+request: a function that takes the API's URL and the input, and gives the run's id.
 """
 
 import importlib
@@ -13,6 +14,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import httpx
@@ -32,13 +34,17 @@ def _read(example: str, name: str) -> Any:
     return json.loads((HERE / example / name).read_bytes())
 
 
+def _module(example: str) -> ModuleType:
+    return importlib.import_module(f".{example}.workers", __package__)
+
+
 @contextmanager
 def running(example: str, api_url: str) -> Iterator[None]:
     """Register the example's definitions, and keep its workers and services going."""
     with httpx.Client(base_url=api_url, trust_env=False) as api:
         api.post("/metadata/taskdefs", json=_read(example, "taskdefs.json")).raise_for_status()
         api.put("/metadata/workflow", json=_read(example, "workflows.json")).raise_for_status()
-    module = importlib.import_module(f".{example}.workers", __package__)
+    module = _module(example)
     configuration = Configuration(server_api_url=api_url, log_level=logging.WARNING)
     runners = [TaskRunner(Worker(name, work, poll_interval=10), configuration) for name, work in module.WORKERS.items()]
     stop = threading.Event()
@@ -60,7 +66,10 @@ def running(example: str, api_url: str) -> Iterator[None]:
 
 
 def start(example: str, api_url: str) -> str:
-    request = {"name": example, "input": _read(example, "input.json")}
+    given = _read(example, "input.json")
+    if start_its_own_way := getattr(_module(example), "START", None):
+        return str(start_its_own_way(api_url, given))
+    request = {"name": example, "input": given}
     return httpx.post(f"{api_url}/workflow", json=request, trust_env=False).raise_for_status().text
 
 

@@ -1,0 +1,1 @@
+"""A build: a forge's signed webhook reports a push, and an event handler starts one run for each commit on main."""
