@@ -1,6 +1,6 @@
 import json
 
-from tests.support.definitions import simple, workflow
+from tests.support.definitions import fork, loop, simple, switch, task, workflow
 
 
 def test_versions_are_kept_side_by_side(podium):
@@ -44,6 +44,26 @@ def test_one_bad_definition_keeps_the_whole_list_out(podium):
     assert [error["path"] for error in answer.json()["validationErrors"]] == ["[1].tasks"]
     podium.call("POST", "/metadata/workflow/validate", workflow(simple("a")))
     assert podium.get("/metadata/workflow") == []
+
+
+def test_mistakes_that_conductor_lets_through_are_registered_with_warnings(podium):
+    body = simple("a", {"x": "${frist.output}"}), task("EVENT", "e"), task("KAFKA_PUBLISH", "k")
+    unjoined = switch(1, {"1": fork([simple("b")], ref="alone")[:1]})
+    definition = workflow(simple("first"), loop(2, *body), unjoined, fork([simple("c")], join_on=["c", "雪\r\n"]))
+
+    warned = podium.call("POST", "/metadata/workflow", definition).headers.get_list("Podium-Warning")
+
+    assert [json.loads(text).partition(": ")[0] for text in warned] == [
+        "tasks[1].loopOver[0].inputParameters.x",
+        "tasks[1].loopOver[1].sink",
+        "tasks[1].loopOver[2].type",
+        "tasks[4].joinOn[1]",
+        "tasks[2].decisionCases.1[0]",
+    ]
+    assert (
+        "Podium-Warning"
+        not in podium.call("POST", "/metadata/workflow/validate", workflow(fork([simple("a")]))).headers
+    )
 
 
 def test_fields_that_podium_does_not_know_are_read_back(podium):

@@ -1,5 +1,7 @@
 """Workflow and task definitions."""
 
+import json
+import logging
 from itertools import groupby
 
 from fastapi import APIRouter
@@ -20,10 +22,14 @@ from podium_api.exchange import (
 from podium_api.openapi import spec
 from podium_engine.model.definitions import TaskDef, WorkflowDef
 from podium_engine.model.views import View
-from podium_engine.runtime.metadata import Submitted
+from podium_engine.runtime.metadata import Checked, Submitted
 from podium_engine.store.definitions import StoredWorkflow
 
 router = APIRouter(prefix="/metadata", tags=["metadata"])
+log = logging.getLogger(__name__)
+
+_MAX_WARNINGS = 10
+_MAX_WARNING_LENGTH = 300
 
 
 class BulkResponse(View):
@@ -42,27 +48,38 @@ async def _one(request: Request) -> Submitted:
     return Submitted("", await body_json(request))
 
 
+def _warned(response: Response, checked: list[Checked]) -> Response:
+    """The body has Conductor's shape, so warnings go in headers, each as a JSON string, and in the log."""
+    found = [(each.definition.name, warning) for each in checked for warning in each.warnings]
+    for name, warning in found[:_MAX_WARNINGS]:
+        text = json.dumps(str(warning)[:_MAX_WARNING_LENGTH])
+        response.headers.append("Podium-Warning", text.replace("\x7f", "\\u007f"))
+        log.warning("In the workflow %r: %s", name, text)
+    return response
+
+
 def _summary(stored: StoredWorkflow) -> VersionSummary:
     return VersionSummary(stored.name, stored.version, stored.created_at, stored.updated_at)
 
 
 @router.post("/workflow", **spec(takes=WorkflowDef))
 async def create_workflow_def(engine: TheEngine, request: Request, overwrite: bool = False) -> Response:
-    await engine.metadata.register_workflows([await _one(request)], overwrite=overwrite)
-    return empty_response()
+    return _warned(
+        empty_response(), await engine.metadata.register_workflows([await _one(request)], overwrite=overwrite)
+    )
 
 
 @router.put("/workflow", **spec(takes=list[WorkflowDef], gives=BulkResponse))
 async def put_workflow_defs(engine: TheEngine, request: Request) -> Response:
     """Create or replace definitions: all of them, or none if one is invalid. Runs keep the one they began with."""
-    names = await engine.metadata.register_workflows(await one_or_many(request), overwrite=True)
-    return json_response(BulkResponse(names, {}))
+    checked = await engine.metadata.register_workflows(await one_or_many(request), overwrite=True)
+    return _warned(json_response(BulkResponse([each.definition.name for each in checked], {})), checked)
 
 
 @router.post("/workflow/validate", **spec(takes=WorkflowDef))
 async def validate_workflow_def(engine: TheEngine, request: Request) -> Response:
-    await engine.metadata.validate(await _one(request))
-    return empty_response()
+    """Check a definition as registration would. Mistakes that are let through come as `Podium-Warning` headers."""
+    return _warned(empty_response(), [await engine.metadata.validate(await _one(request))])
 
 
 @router.get("/workflow", **spec(gives=list[WorkflowDef]))

@@ -84,18 +84,22 @@ def check_workflow_def(definition: WorkflowDef, task_defs: Mapping[str, TaskDef 
     if definition.schema_version != 2:
         yield Violation("schemaVersion", f"is {definition.schema_version}, but only 2 is supported")
     for path, task in checked_tasks(definition):
-        if not task.name:
-            yield Violation(f"{path}.name", "is required, and cannot be empty")
-        if task.start_delay < 0:
-            yield Violation(f"{path}.startDelay", f"is {task.start_delay}, but cannot be negative")
-        if rule := _RULES.get(task.type):
-            task_def = task.task_definition or task_defs.get(task.name) or TaskDef()
-            yield from (Violation(f"{path}.{field}", message) for field, message in rule(task, task_def))
+        yield from check_task(path, task, task_defs)
     refs = {task.task_reference_name for _, task in walk(definition.tasks)}
     for index, task in enumerate(definition.tasks):
         for location, text in find_expressions(task.input_parameters):
             if (problem := expression_problem(text, refs)) and problem[1]:
                 yield Violation(f"tasks[{index}].inputParameters{location}", problem[0])
+
+
+def check_task(path: str, task: WorkflowTask, task_defs: Mapping[str, TaskDef | None]) -> Iterator[Violation]:
+    if not task.name:
+        yield Violation(f"{path}.name", "is required, and cannot be empty")
+    if task.start_delay < 0:
+        yield Violation(f"{path}.startDelay", f"is {task.start_delay}, but cannot be negative")
+    if rule := _RULES.get(task.type):
+        task_def = task.task_definition or task_defs.get(task.name) or TaskDef()
+        yield from (Violation(f"{path}.{field}", message) for field, message in rule(task, task_def))
 
 
 def checked_tasks(definition: WorkflowDef) -> list[tuple[str, WorkflowTask]]:

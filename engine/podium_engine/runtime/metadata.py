@@ -1,6 +1,6 @@
 """Registering and reading definitions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -10,6 +10,7 @@ from podium_engine.model.errors import Conflict, Invalid, NotFound, Violation, n
 from podium_engine.model.payload import Json, decode, to_text
 from podium_engine.model.wire import document, name_problem, read
 from podium_engine.plan.checks import check_task_def, check_workflow_def, scripts_to_parse
+from podium_engine.plan.warnings import warnings
 from podium_engine.runtime.sandbox import Sandbox
 from podium_engine.store import definitions
 from podium_engine.store.database import Database
@@ -36,6 +37,12 @@ class Submitted(NamedTuple):
             raise Invalid(found)
 
 
+class Checked(NamedTuple):
+    definition: WorkflowDef
+    source: Json
+    warnings: list[Violation]
+
+
 def _under(path: str, violations: Iterable[Violation]) -> list[Violation]:
     return [Violation(".".join(filter(None, (path, each.path))), each.message) for each in violations]
 
@@ -45,7 +52,8 @@ class Metadata:
         self._database = database
         self._sandbox = sandbox
 
-    async def check(self, definition: WorkflowDef, path: str = "") -> None:
+    async def check(self, definition: WorkflowDef, path: str = "") -> Iterator[Violation]:
+        """Raise what is refused, and give what is only warned of."""
         templated = {
             task.name
             for _, task in walk(definition.tasks)
@@ -62,28 +70,29 @@ class Metadata:
                 violations.append(Violation(where, f"is not valid JavaScript: {error}"))
         if violations:
             raise Invalid(_under(path, violations))
+        return warnings(definition, task_defs)
 
-    async def validate(self, submitted: Submitted) -> WorkflowDef:
+    async def validate(self, submitted: Submitted) -> Checked:
         definition = submitted.read(WorkflowDef)
-        await self.check(definition, submitted.path)
-        return definition
+        found = await self.check(definition, submitted.path)
+        return Checked(definition, submitted.value, _under(submitted.path, found))
 
-    async def register_workflows(self, submitted: list[Submitted], *, overwrite: bool) -> list[str]:
+    async def register_workflows(self, submitted: list[Submitted], *, overwrite: bool) -> list[Checked]:
         """Register all of them or none."""
-        checked = [(await self.validate(each), each.value) for each in submitted]
-        latest = {(definition.name, definition.version): (definition, source) for definition, source in checked}
+        checked = [await self.validate(each) for each in submitted]
+        latest = {(each.definition.name, each.definition.version): each for each in checked}
         async with self._database.transaction() as connection:
             await definitions.begin_change(connection)
             now, stored = await connection.now(), await definitions.find_workflows(connection, list(latest))
             rows = []
-            for key, (definition, source) in latest.items():
+            for key, (definition, source, _) in latest.items():
                 if key in stored and not overwrite:
                     raise Conflict(f"Workflow {key[0]} version {key[1]} already exists. Use PUT or ?overwrite=true.")
                 times = (stored[key].created_at, now) if key in stored else (now, 0)
                 definition.create_time, definition.update_time = times
                 rows.append(StoredWorkflow(*key, *times, to_text(document(definition, source))))
             await definitions.put_workflows(connection, rows)
-        return [definition.name for definition, _ in checked]
+        return checked
 
     async def register_tasks(self, submitted: list[Submitted], *, must_exist: bool) -> None:
         given = [each.read(TaskDef) for each in submitted]

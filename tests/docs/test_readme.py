@@ -1,0 +1,42 @@
+import itertools
+import os
+import re
+import signal
+import subprocess
+import sys
+
+from podium_api.settings import Settings
+from tests.support.processes import PODIUM, ROOT
+
+
+def test_the_first_workflow_gives_the_output_that_the_readme_shows(tmp_path):
+    section = (ROOT / "README.md").read_text().partition("## A first workflow")[2].partition("\n## ")[0]
+    for name, code in re.findall(r"as `(\w+\.py)`:\n\n```python\n(.*?)```", section, re.DOTALL):
+        (tmp_path / name).write_text(code)
+    script = "set -e\n" + "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL))
+
+    with subprocess.Popen([PODIUM, "demo", "--port", "0"], stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            printed = "".join(itertools.takewhile(lambda line: not line.startswith("Still serving"), demo.stdout))
+            script = script.replace("http://127.0.0.1:8080", re.search(r"Podium is at (\S+),", printed)[1])
+            command = ["bash", "-c", script.replace(".venv/bin/python", sys.executable)]
+            with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True, process_group=0) as shell:
+                try:
+                    answer, _ = shell.communicate(timeout=90)
+                finally:
+                    os.killpg(shell.pid, signal.SIGKILL)
+        finally:
+            demo.terminate()
+
+    assert f'"output":{re.search(r"The output is `(.*?)`", section)[1]}' in answer
+
+
+def test_every_link_in_the_docs_leads_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#\s]+)[^)\s]*\)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_the_server_page_lists_exactly_the_settings():
+    listed = re.findall(r"^\| `PODIUM_(\w+)`", (ROOT / "docs/reference/server.md").read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(name.upper() for name in Settings.model_fields)
