@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from tests.support.definitions import http, simple, workflow
+from tests.support.definitions import http, simple, sub, workflow
 from tests.support.waiting import at_once, eventually, size
 from tests.support.web_stub import WebStub
 
@@ -80,3 +80,22 @@ def test_a_concurrency_limit_applies_to_http_tasks(podium):
         for run_id in runs:
             podium.wait_for(run_id)
         assert len(stub.requests) == 5
+
+
+def test_a_paused_run_takes_no_slot_for_a_task_that_it_cannot_start(podium):
+    limited = sub("s", workflow(simple("a"), name="kid"), taskDefinition={"name": "s", "concurrentExecLimit": 1})
+    first, paused, last = (podium.start(workflow(limited)) for _ in range(3))
+    podium.call("PUT", f"/workflow/{paused}/pause")
+    for run_id in (first, last):
+        podium.complete("a")
+        podium.wait_for(run_id)
+    podium.call("PUT", f"/workflow/{paused}/resume")
+    podium.complete("a")
+    podium.wait_for(paused)
+
+
+def test_a_task_that_is_held_back_does_not_block_others_of_its_custom_type(podium):
+    for name, limit in (("slow", 1), ("slow", 1), ("slow", 1), ("free", 0)):
+        podium.start(workflow(simple(name, concurrentExecLimit=limit) | {"type": "SCAN"}))
+    assert [podium.poll("SCAN")["taskDefName"] for _ in range(2)] == ["slow", "free"]
+    assert podium.poll("SCAN") is None

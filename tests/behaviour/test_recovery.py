@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.definitions import fork, simple, sub, task, workflow
+from tests.support.definitions import fork, simple, sub, switch, task, workflow
 
 
 def test_a_rerun_from_one_branch_leaves_the_others_alone(podium):
@@ -78,3 +78,35 @@ def test_a_restart_on_the_latest_definition_gets_its_new_variables(podium):
     podium.call("POST", f"/workflow/{run_id}/restart", useLatestDefinitions=True)
 
     assert (podium.take("a")["inputData"], podium.run(run_id)["workflowVersion"]) == ({"zone": "z2"}, 2)
+
+
+def test_retrying_a_permissive_switch_does_not_repeat_what_came_after_it(podium):
+    script = {"evaluatorType": "javascript", "expression": "$.value.length", "permissive": True}
+    choice = switch("${workflow.variables.word}", {"2": [simple("inside")]}) | script
+    run_id = podium.start(workflow(choice, task("SET_VARIABLE", "mend", {"word": "ok"}), simple("charge")))
+    podium.complete("charge")
+    podium.call("POST", f"/workflow/{run_id}/retry")
+    podium.complete("inside")
+    assert (podium.status(run_id), podium.poll("charge")) == ("COMPLETED", None)
+
+
+def test_a_rerun_builds_an_input_that_could_not_be_built_before(podium):
+    run_id = podium.start(
+        workflow(simple("a", {"x": "${workflow.input.v}", "y": "${workflow.input.v}"})), {"v": "x" * 6_000_000}
+    )
+    again = {"reRunFromTaskId": podium.task(run_id, "a")["taskId"]}
+    podium.call("POST", f"/workflow/{run_id}/rerun", again)
+    assert podium.records(run_id) == ["a FAILED_WITH_TERMINAL_ERROR"]
+    podium.call("POST", f"/workflow/{run_id}/rerun", again | {"workflowInput": {"v": 1}})
+    assert podium.take("a")["inputData"] == {"x": 1, "y": 1}
+
+
+def test_a_refused_rerun_in_a_child_leaves_the_parent_as_it_was(podium):
+    parent = podium.start(workflow(sub("s", workflow(simple("a"), name="kid"), optional=True)), {"n": 1})
+    attempt = podium.take("a")
+    podium.fail(attempt)
+    podium.call("POST", f"/workflow/{attempt['workflowInstanceId']}/retry")
+    answer = podium.http.post(
+        f"/workflow/{parent}/rerun", json={"reRunFromTaskId": attempt["taskId"], "workflowInput": {}}
+    )
+    assert (answer.status_code, podium.run(parent)["input"]) == (409, {"n": 1})

@@ -79,3 +79,16 @@ def test_a_definition_that_arrives_as_data_reads_nothing(podium, route):
 def test_a_sub_workflow_written_inline_reads_secrets_like_its_parent(podium):
     podium.start(workflow(sub("s", workflow(simple("a", {"key": TOKEN}), name="kid"))))
     assert podium.take("a")["inputData"] == {"key": "hunter2"}
+
+
+def test_a_scripts_error_does_not_quote_its_secret(podium):
+    run = podium.wait_for(podium.start(workflow(inline("calc", "throw new Error($.token)", token=TOKEN))), "FAILED")
+    assert "withheld" in run["reasonForIncompletion"]
+    assert "hunter2" not in stored_text(podium)
+
+
+def test_a_forked_child_keeps_every_secret_on_a_retry(podium):
+    podium.call("POST", "/metadata/taskdefs", [{"name": "a", "retryDelaySeconds": 0, "inputTemplate": {"own": TOKEN}}])
+    podium.start(workflow(fan_out([{"given": TOKEN}], forkTaskName="a")))
+    podium.fail("a")
+    assert podium.take("a")["inputData"] == {"given": "hunter2", "own": "hunter2", "__index": 0}

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.support.definitions import fork, http, inline, simple, task, workflow
@@ -110,3 +112,21 @@ def test_a_full_inbox_asks_the_sender_to_try_later(podium, monkeypatch):
     podium.complete("a")
     assert answers == [200, 200, 429]
     assert [message["payload"] for message in podium.run(run_id)["output"]["messages"]] == [{"n": 0}, {"n": 1}]
+
+
+def test_an_update_for_a_task_that_a_script_is_holding_up_waits_for_it(podium, suspended):
+    run_id, let_it_run = suspended
+    with ThreadPoolExecutor() as pool:
+        updating = pool.submit(podium.call, "POST", f"/tasks/{run_id}/after_calc/COMPLETED", {})
+        eventually(lambda: updating.done() or not podium.engine.commit_loop.is_idle)
+        let_it_run()
+        assert updating.result().text == podium.task(run_id, "after_calc")["taskId"]
+
+
+def test_a_run_terminated_between_two_tasks_can_be_retried(podium):
+    run_id = podium.start(workflow(simple("a"), simple("b")))
+    podium.call("PUT", f"/workflow/{run_id}/pause")
+    podium.complete("a")
+    podium.call("DELETE", f"/workflow/{run_id}")
+    podium.call("POST", f"/workflow/{run_id}/retry")
+    assert podium.records(run_id) == ["a COMPLETED", "b SCHEDULED"]

@@ -258,3 +258,14 @@ def test_authorized_accounts_are_added_beside_the_queues_other_statements(embed,
         eventually(lambda accounts=accounts: statements()[-1]["Principal"] == {"AWS": accounts})
         podium.stop()
     assert (len(statements()), statements()[0]) == (2, theirs)
+
+
+def test_a_restart_forgets_the_idempotency_keys_that_its_run_had_used(messaging, aws, clock):
+    run_id = messaging.start(workflow(wait("w")))
+    aws.reply(run_id, "w", target={"idempotencyKey": "pay-1"})
+    messaging.wait_for(run_id)
+    clock.advance(1)
+    messaging.call("POST", f"/workflow/{run_id}/restart")
+    clock.advance(60)
+    aws.reply(run_id, "w", target={"idempotencyKey": "pay-1"})
+    assert messaging.outcomes(2) == ["APPLIED", "APPLIED"]

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import socket
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -216,3 +217,15 @@ def test_starts_that_share_a_key_make_one_run_across_servers(pair):
         lambda server=server: server.on_loop(server.engine.commands.start(request, once_key="k")) for server in pair
     ]
     assert len(set(at_once(*starts * 10))) == len(pair[0].poll_many("a", 20)) == 1
+
+
+def test_an_outside_writer_on_sqlite_delays_writes_and_nothing_else(embed, tmp_path):
+    podium = embed(f"sqlite:///{tmp_path}/podium.db")
+    earlier = podium.start(workflow(wait("w")))
+    with ThreadPoolExecutor() as pool, contextlib.closing(sqlite3.connect(tmp_path / "podium.db")) as outside:
+        outside.execute("BEGIN IMMEDIATE")
+        starting = pool.submit(podium.start, workflow(wait("w")))
+        eventually(lambda: not podium.engine.commit_loop.is_idle)
+        assert (podium.status(earlier), starting.done()) == ("RUNNING", False)
+        outside.rollback()
+        assert podium.status(starting.result()) == "RUNNING"

@@ -1,12 +1,13 @@
 """Further attempts at a task: a new record, or the same one opened again."""
 
 from podium_engine.decider.deadlines import later
-from podium_engine.decider.inputs import BadInput, set_input
+from podium_engine.decider.inputs import BadInput, CannotMap, set_input
+from podium_engine.decider.loop_output import without_passes
 from podium_engine.decider.operators import operator_for
 from podium_engine.decider.records import Place, conclude, draft
 from podium_engine.decider.run import Run
 from podium_engine.model.definitions import TaskDef
-from podium_engine.model.payload import to_text
+from podium_engine.model.payload import JsonObject, to_text
 from podium_engine.model.records import Task
 from podium_engine.model.statuses import RETRIABLE_TASK
 from podium_engine.plan.steps import Step
@@ -48,23 +49,31 @@ def next_attempt(run: Run, old: Task, step: Step) -> Task:
     task.retry_count, task.retried_id = old.retry_count + 1, old.id
     task.join_ref, task.continued, task.secret_uses = old.join_ref, old.continued, old.secret_uses
     task.due_at = run.now
-    operator = operator_for(task.kind)
-    try:
-        if not operator.expands:
-            set_input(run, task, run.json(old.input) | operator.input(run, step, task))
-    except BadInput as error:
-        conclude(run, task, "FAILED_WITH_TERMINAL_ERROR", str(error))
+    if not operator_for(task.kind).expands:
+        _resolve_again(run, task, step, run.json(old.input))
     return task
 
 
-def reset(run: Run, task: Task) -> None:
-    """Make a finished record begin again, with the same id."""
+def reset(run: Run, task: Task, new_input: str | None = None) -> None:
+    """Make a finished record begin again, with the same id and, unless one is given, the same input."""
     reopen(run, task)
     task.status, task.output, task.child_id, task.worker_id = "SCHEDULED", "{}", None, None
     task.started_at = task.poll_count = task.passes = task.delay_seconds = task.callback_seconds = 0
     task.due_at = run.now
-    if operator_for(task.kind).expands:
+    if new_input is not None:
+        task.input, task.secret_uses = new_input, None
+    elif operator_for(task.kind).expands:
         task.input = "{}"
+    elif task.input == "{}":
+        # It may be empty because it could not be built.
+        _resolve_again(run, task, run.step(task), {})
+
+
+def _resolve_again(run: Run, task: Task, step: Step, old: JsonObject) -> None:
+    try:
+        set_input(run, task, old | operator_for(task.kind).input(run, step, task))
+    except (BadInput, CannotMap) as error:
+        conclude(run, task, "FAILED_WITH_TERMINAL_ERROR", str(error))
 
 
 def reopen(run: Run, task: Task) -> None:
@@ -78,6 +87,6 @@ def reopen(run: Run, task: Task) -> None:
     if not task.passes and not task.child_id:
         task.started_at = 0
     if task.kind == "DO_WHILE":
-        task.output = to_text({key: value for key, value in run.json(task.output).items() if not key.isdigit()})
+        task.output = to_text(without_passes(task))
     else:
         task.output = to_text({"subWorkflowId": task.child_id} if task.child_id else {})

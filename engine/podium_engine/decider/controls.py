@@ -4,7 +4,7 @@ from podium_engine.decider import timers
 from podium_engine.decider.ending import end, report_to_parent
 from podium_engine.decider.operators.variables import set_variables
 from podium_engine.decider.outgoing import announce
-from podium_engine.decider.records import Place, conclude, draft
+from podium_engine.decider.records import Place, conclude, draft, is_polled
 from podium_engine.decider.run import Run
 from podium_engine.model.commands import Pause, Resume, Skip, Terminate, UpdateVariables
 from podium_engine.model.errors import Conflict, Invalid
@@ -17,18 +17,28 @@ def pause(run: Run, _: Pause) -> None:
     if run.execution.status != "PAUSED":
         run.execution.status = "PAUSED"
         announce(run, "PAUSED")
+        # A system task that waits under a limit must not be given a slot that it cannot use.
+        run.reviewed.update(task.id for task in run.open_tasks() if not is_polled(task))
+
+
+def set_aside(run: Run, fault: Exception) -> None:
+    if run.execution.is_open:
+        pause(run, Pause())
+        run.execution.reason = storable(
+            f"Podium paused this run after a fault of its own, and has logged it: {fault!r:.300}"
+        )
 
 
 def resume(run: Run, _: Resume) -> None:
     execution = run.execution
     if execution.status != "PAUSED":
         raise Conflict(f"Workflow {execution.id} is {execution.status}, not PAUSED, so it cannot be resumed.")
-    execution.status, execution.retried_at = "RUNNING", run.now
+    execution.status, execution.retried_at, execution.reason = "RUNNING", run.now, None
     announce(run, "RESUMED")
     for task in run.open_tasks():
         timers.review(run, task)
     # Results that came during the pause are acted on in the order of their records.
-    seq_of = {task.id: task.seq for task in run.all_tasks()} if run.progress.agenda else {}
+    seq_of = {task.id: task.seq for task in run.tasks_by_id(each for _, each in run.progress.agenda if each)}
     run.progress.agenda.sort(key=lambda item: seq_of.get(item[1], 0) if item[0] == "settle" else 0)
 
 

@@ -22,34 +22,43 @@ class Decision(NamedTuple):
     changes: Changes
     # For each command, its result, or the exception that it raised and that left no trace of it.
     answers: list[Any]
+    # The faults in Podium for which the run was set aside.
+    faults: list[Exception]
 
 
 def decide(
     loaded: Loaded, plan: Plan, letters: Sequence[c.Letter], commands: Sequence[c.Command], world: World
 ) -> Decision:
-    """Apply the mailbox and then the commands, each seeing the effect of those before it."""
-    failed: dict[int, Exception] = {}
+    """Apply the mailbox and then the commands, each seeing the effect of those before it.
+
+    When one raises, the decision is made again without it. If no caller can be told, because it was a letter or
+    what followed from a command, the run is paused with the reason: nothing is lost, and it can still be reached.
+    """
+    everything = [*letters, *commands]
+    refused: dict[int, Exception] = {}
+    faults: dict[int, Exception] = {}
     while True:
-        run = Run(loaded, plan, world)
-        for letter in letters:
-            _apply(run, letter)
-        answers: list[Any] = []
-        for index, command in enumerate(commands):
-            try:
-                answers.append(failed[index] if index in failed else _apply(run, command))
-            except Missing:
+        run, answers = Run(loaded, plan, world), []
+        try:
+            for index, command in enumerate(everything):
+                is_applied = False
+                answers.append(refused[index] if index in refused else _HANDLERS[type(command)](run, command))
+                is_applied = True
+                if index in faults:
+                    controls.set_aside(run, faults[index])
+                elif index not in refused:
+                    advance(run)
+        except Missing:
+            raise
+        except Exception as error:
+            if (is_applied and index in faults) or (loaded.is_new and not is_applied):
                 raise
-            except Exception as error:
-                failed[index] = error
-                break
+            if not is_applied:
+                refused[index] = error
+            if is_applied or index < len(letters):
+                faults[index] = error
         else:
-            return Decision(_changes(run), answers)
-
-
-def _apply(run: Run, command: c.Command) -> Any:
-    answer = _HANDLERS[type(command)](run, command)
-    advance(run)
-    return answer
+            return Decision(_changes(run), answers[len(letters) :], list(faults.values()))
 
 
 def _start(run: Run, command: c.Start) -> str:

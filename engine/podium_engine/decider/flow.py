@@ -4,16 +4,20 @@ from podium_engine.decider import replies
 from podium_engine.decider.attempts import automatic_retry, may_retry
 from podium_engine.decider.deadlines import later, queue_of
 from podium_engine.decider.ending import complete, describe_failure, end
+from podium_engine.decider.inputs import CannotMap
 from podium_engine.decider.operators import join, loop, operator_for, script, terminate
-from podium_engine.decider.operators.base import CannotMap, map_step
+from podium_engine.decider.operators.base import map_step
 from podium_engine.decider.records import Place, append, mark_executed
 from podium_engine.decider.run import Run
 from podium_engine.decider.scripts import NeedsScript
+from podium_engine.expressions import ExpressionTooLarge
 from podium_engine.model.commands import Wake
 from podium_engine.model.progress import Action
 from podium_engine.model.records import Task
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK, WORKFLOW_STATUS_AFTER
 from podium_engine.plan.steps import Step
+
+_INPUT_LENGTH_PER_STEP = 100_000
 
 
 def advance(run: Run) -> None:
@@ -37,16 +41,21 @@ def _take_next(run: Run) -> None:
     try:
         _perform(run, action, task_id)
     except NeedsScript as needed:
-        calls = [needed.call, *script.calls_coming_up(run)]
+        calls = [*needed.calls, *script.calls_coming_up(run)]
         progress.agenda.insert(0, (action, task_id))
         progress.script_job_id = run.add_job("scripts", calls)
     except CannotMap as error:
         end(run, "FAILED", str(error))
+    except ExpressionTooLarge as error:
+        end(run, "FAILED", f"A value is too large to use as text: {error}")
     else:
         for key in run.answers_used:
             progress.answers.pop(key, None)
     run.answers_used.clear()
     run.forked_names.clear()
+    # Large inputs use up the transaction's share sooner.
+    run.steps_left = max(run.steps_left - run.drafted_input_length // _INPUT_LENGTH_PER_STEP, 0)
+    run.drafted_input_length = 0
 
 
 def _perform(run: Run, action: Action, task_id: str) -> None:
@@ -84,10 +93,16 @@ def _settle(run: Run, task: Task, step: Step) -> None:
     if task.kind == "TERMINATE" and task.status == "COMPLETED":
         terminate.end_run(run, task)
         return
-    if not task.continued:
+    if not task.continued and not _has_run(run, step.next, task.suffix):
         append(run, map_step(run, step.next, Place.after(task)))
-        task.continued = True
+    task.continued = True
     mark_executed(run, task)
+
+
+def _has_run(run: Run, step: Step | None, suffix: str) -> bool:
+    """After a retry, the case of a permissive SWITCH leads into tasks that its failure had already let run."""
+    record = run.newest(step.ref) if step and run.execution.generation else None
+    return record is not None and record.suffix == suffix and record.status != "SKIPPED"
 
 
 def _retry(run: Run, task: Task, step: Step) -> None:

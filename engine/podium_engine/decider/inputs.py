@@ -11,6 +11,13 @@ from podium_engine.model.payload import Json, JsonObject, size_problem, to_text
 from podium_engine.model.records import Task
 from podium_engine.plan.steps import Step
 
+# The inputs of all the records that one step makes, as in a fork.
+MAX_INPUTS_AT_ONCE = 256 * 1024 * 1024
+
+
+class CannotMap(Exception):
+    """A step cannot be turned into records. The run fails, with this as its reason."""
+
 
 class BadInput(Exception):
     """A task's input cannot be built. The task fails for good, with this as its reason."""
@@ -109,9 +116,15 @@ def set_input(run: Run, task: Task, value: JsonObject) -> None:
     text = to_text(value)
     if problem := size_problem(value, text):
         raise BadInput(f"The input {problem}.")
+    run.drafted_input_length += len(text)
+    if run.drafted_input_length > MAX_INPUTS_AT_ONCE:
+        raise CannotMap(
+            f"The inputs of the tasks that open with {task.name} are over {MAX_INPUTS_AT_ONCE} bytes in all."
+        )
     task.input = text
     if uses:
-        task.secret_uses = to_text(uses)
+        # A retry's input is laid over the old one, whose references stay where they were.
+        task.secret_uses = to_text(list({use.position: use for use in [*secret_uses(task), *uses]}.values()))
 
 
 def secret_uses(task: Task) -> list[SecretUse]:

@@ -12,9 +12,13 @@ def is_partial(task: Task) -> bool:
     return task.kind == "DO_WHILE" and task.status in ("IN_PROGRESS", "CANCELED", "TIMED_OUT")
 
 
+def without_passes(loop: Task) -> JsonObject:
+    return {key: value for key, value in decode(loop.output).items() if not key.isdigit()}
+
+
 def with_passes(loop: Task, records: Iterable[Task]) -> JsonObject:
     """`records` are in order, and include the loop's body. Children of a dynamic fork are left out."""
-    output: JsonObject = decode(loop.output)
+    output = without_passes(loop)
     for task in records:
         if task.loop_id == loop.id and task.fragment == loop.fragment:
             output.setdefault(str(task.iteration), {})[task.ref] = decode(task.output)

@@ -16,6 +16,9 @@ SYSTEM_TYPES = frozenset(
     | {"INLINE", "LAMBDA", "JSON_JQ_TRANSFORM", "NOOP", "SET_VARIABLE", "TERMINATE"}
 )
 
+# A JOIN or a loop gathers outputs that have each passed the limit for one task.
+MAX_GATHERED_OUTPUT = 50_000_000
+
 
 class Place(NamedTuple):
     """Where in the run a new record goes."""
@@ -107,6 +110,16 @@ def finish(
     close(run, task, status, reason)
     run.progress.has_failures |= status in UNSUCCESSFUL_TASK
     run.progress.agenda.append(("settle", task.id))
+
+
+def finish_gathering(run: Run, task: Task, status: TaskStatus, output: JsonObject, reason: str | None = None) -> None:
+    text = to_text(output)
+    if len(text) > MAX_GATHERED_OUTPUT:
+        status = "FAILED_WITH_TERMINAL_ERROR"
+        reason = f"The outputs that it gathers are {len(text)} characters of JSON; the limit is {MAX_GATHERED_OUTPUT}."
+    else:
+        task.output = text
+    finish(run, task, status, reason=reason)
 
 
 def set_output(task: Task, output: JsonObject) -> str | None:

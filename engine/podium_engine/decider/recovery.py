@@ -21,7 +21,8 @@ def retry(run: Run, _: Retry) -> None:
     # Conductor answers 404 here, and clients have come to expect it.
     if execution.is_open:
         raise NotFound(f"Workflow is still running. status={execution.status}")
-    if not final_failures(run) and execution.status != "TIMED_OUT":
+    was_between_tasks = execution.status == "TERMINATED" and execution.failed_task_id is None
+    if not final_failures(run) and execution.status != "TIMED_OUT" and not was_between_tasks:
         raise Conflict("There are no retryable tasks. Use restart to run the whole workflow again.")
     retry_failures(run)
 

@@ -85,7 +85,8 @@ def _apply(run: Run, task: Task, reply: Reply) -> Outcome:
 
 
 def _resend_key(run: Run, idempotency_key: str) -> str:
-    return receipt_key("reply", run.execution.id, idempotency_key)
+    # A restart begins the run anew, and its keys with it.
+    return receipt_key("reply", run.execution.id, run.execution.created_at, idempotency_key)
 
 
 def _is_resent(run: Run, reply: Reply) -> bool:

@@ -43,10 +43,10 @@ def _rerun_from_task(run: Run, request: RerunWorkflowRequest) -> None:
     if target.status == "SKIPPED":
         raise Invalid.at("reRunFromTaskId", f"the task {target.name} was skipped, so it has no place in the run")
     _Unwinding(run).redo(target)
-    reset(run, target)
-    if request.task_input is not None and target.kind != "SUB_WORKFLOW":
-        target.input, target.secret_uses = input_text(request.task_input), None
-    for task in final_failures(run):
+    takes_input = request.task_input is not None and target.kind != "SUB_WORKFLOW"
+    others = [task for task in final_failures(run) if task is not target]
+    reset(run, target, input_text(request.task_input or {}) if takes_input else None)
+    for task in others:
         (reopen if task.kind in WAITING_TYPES else reset)(run, task)
 
 

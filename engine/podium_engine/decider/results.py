@@ -6,7 +6,7 @@ from podium_engine.decider.deadlines import END_OF_TIME, later
 from podium_engine.decider.records import finish, is_polled, set_output, withdraw_work
 from podium_engine.decider.run import Run
 from podium_engine.model.commands import JobDone, Release, ResetCallbacks, UpdateByRef, UpdateTask
-from podium_engine.model.errors import Conflict, no_such_task
+from podium_engine.model.errors import Busy, Conflict, no_such_task
 from podium_engine.model.payload import JsonObject, storable
 from podium_engine.model.records import LogLine, Task
 from podium_engine.model.requests import TaskExecLog, TaskResult
@@ -38,6 +38,8 @@ def update_task(run: Run, command: UpdateTask) -> PollNext | None:
 
 def update_by_ref(run: Run, command: UpdateByRef) -> str | None:
     task = open_task_named(run, command.ref)
+    if not task and run.progress.agenda and run.execution.status == "RUNNING":
+        raise Busy(f"Workflow {run.execution.id} is in the middle of a decision, which may yet open {command.ref!r}.")
     if task:
         result = TaskResult(
             status=command.status,
@@ -85,7 +87,11 @@ def _log_line(run: Run, task: Task, entry: TaskExecLog) -> LogLine:
 
 def release(run: Run, command: Release) -> None:
     task = run.task(command.task_id)
-    if task and task.status == "IN_PROGRESS" and task.poll_count == command.poll_count:
+    if (
+        task
+        and task.status == "IN_PROGRESS"
+        and (task.generation, task.poll_count) == (command.generation, command.poll_count)
+    ):
         task.status, task.worker_id = "SCHEDULED", None
         task.poll_count -= 1
         if not task.poll_count:

@@ -49,6 +49,7 @@ class Run:
         self.answers_used: list[str] = []
         # The dynamic forks that the current action has drafted, and their children. They are not in the run yet.
         self.forked_names: set[str] = set()
+        self.drafted_input_length = 0
         self._has_all = loaded.is_new or _ALL in loaded.met
         self._by_ref: dict[str, list[Task]] = {}
         self._newest_known: set[str] = set()
@@ -100,10 +101,15 @@ class Run:
         _cancel(item.id, self.changes.kept, self.changes.dropped_kept_ids)
 
     def task(self, task_id: str) -> Task | None:
-        if task_id not in self.tasks and task_id not in self.loaded.tasks and not self._knows("task", task_id):
-            coming = (each for _, each in self.progress.agenda[:STEP_BUDGET] if each and each not in self.tasks)
-            raise Missing(Need("task", (each,)) for each in {task_id, *coming})
+        if self._is_unread(task_id):
+            self.tasks_by_id([task_id, *(each for _, each in self.progress.agenda[:STEP_BUDGET] if each)])
         return self.tasks.get(task_id)
+
+    def tasks_by_id(self, task_ids: Iterable[str]) -> list[Task]:
+        wanted = list(task_ids)
+        if needs := [Need("task", (each,)) for each in wanted if self._is_unread(each)]:
+            raise Missing(needs)
+        return [self.tasks[each] for each in wanted if each in self.tasks]
 
     def require_newest(self, refs: Iterable[str]) -> None:
         if not self._has_all and (
@@ -180,6 +186,9 @@ class Run:
     def record(self, origin: Origin, outcome: Outcome, detail: str) -> Outcome:
         self.changes.record(origin, outcome, detail, id=self.world.new_id(), run_id=self.execution.id, now=self.now)
         return outcome
+
+    def _is_unread(self, task_id: str) -> bool:
+        return task_id not in self.tasks and task_id not in self.loaded.tasks and not self._knows("task", task_id)
 
     def _knows(self, kind: Any, *key: Any) -> bool:
         return self._has_all or Need(kind, key) in self.loaded.met

@@ -12,8 +12,8 @@ LANGUAGES: dict[str, Language] = {"javascript": "javascript", "graaljs": "javasc
 class NeedsScript(Exception):
     """Raised before the action has changed anything that would make a second try go differently."""
 
-    def __init__(self, call: ScriptCall) -> None:
-        self.call = call
+    def __init__(self, calls: list[ScriptCall]) -> None:
+        self.calls = calls
 
 
 def is_true(value: Json) -> bool:
@@ -23,7 +23,7 @@ def is_true(value: Json) -> bool:
 
 def answer(run: Run, call: ScriptCall) -> ScriptResult:
     if call.key not in run.progress.answers:
-        raise NeedsScript(call)
+        raise NeedsScript([call])
     run.answers_used.append(call.key)
     return run.progress.answers[call.key]
 

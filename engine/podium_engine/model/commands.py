@@ -65,6 +65,7 @@ class UpdateByRef(Command, frozen=True):
 class Release(TaskCommand, frozen=True):
     """Undo a claim that never reached its worker."""
 
+    generation: int
     poll_count: int
 
 

@@ -52,6 +52,10 @@ class Unavailable(PodiumError):
     """A passing fault. The request may or may not have taken effect, and can be sent again."""
 
 
+class Busy(Unavailable):
+    """The run cannot take the command yet. The commit loop tries again for a while before it tells the caller."""
+
+
 class CannotStart(PodiumError):
     """The server cannot run with these settings or on this database."""
 

@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 _DURATION = re.compile(
     r"(?:(\d{1,12})\s*(?:days?|d))?\s*(?:(\d{1,12})\s*(?:hours?|hrs?|h))?\s*"
@@ -67,7 +67,7 @@ def until_ms(text: str) -> int:
         else:
             moment = datetime.fromisoformat(text.strip())
         return round(moment.timestamp() * 1000)
-    except (ValueError, OverflowError):
+    except (ValueError, OverflowError, OSError, ZoneInfoNotFoundError):
         raise ValueError(
             f"{text[:100]!r} is not a time. Write '2031-01-31 17:00 UTC', '2031-01-31' or '2031-01-31T17:00:00Z'."
         ) from None
@@ -79,6 +79,4 @@ def _zone(name: str) -> tzinfo:
     if offset := _OFFSET.fullmatch(name):
         span = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
         return timezone(-span if offset[1] == "-" else span) if span else UTC
-    if name in available_timezones():
-        return ZoneInfo(name)
-    raise ValueError(name)
+    return ZoneInfo(name)

@@ -6,6 +6,7 @@ same query and the same rules as any other.
 
 from podium_engine.decider.claiming import claim
 from podium_engine.decider.deadlines import is_limited
+from podium_engine.decider.records import is_polled
 from podium_engine.decider.world import World
 from podium_engine.model.changes import Changes
 from podium_engine.model.definitions import TaskDef
@@ -22,15 +23,7 @@ async def claim_for(
 ) -> tuple[Changes, set[str]]:
     """Fill the waiters' `claimed`. Give what must be written, and the queues whose limiter another server held."""
     counts = {name: sum(waiter.count for waiter in waiters) for name, waiters in reserved.items()}
-    heads = await queues.lock_heads(connection, counts)
-    by_hash = await plans.get(connection, (run.snapshot_hash for head in heads.values() for _, run in head))
-    candidates = {
-        name: [Claimed(task, step_of(task, by_hash[run.snapshot_hash]), run) for task, run in head]
-        for name, head in heads.items()
-    }
-    limited = {each.task.def_name for head in candidates.values() for each in head if is_limited(each.step.definition)}
-    usage = await queues.lock_limiters(connection, limited, world.now) if limited else {}
-
+    candidates, usage = await _candidates(connection, plans, counts, world.now)
     changes, contended = Changes(), set()
     for name, head in candidates.items():
         waiters = iter(reserved[name])
@@ -48,13 +41,43 @@ async def claim_for(
     return changes, contended
 
 
+async def _candidates(
+    connection: Connection, plans: Plans, counts: dict[str, int], now: int
+) -> tuple[dict[str, list[Claimed]], dict[str, Usage]]:
+    """The heads of the queues, and what their limited names use.
+
+    The queue of a custom type mixes names. If one of those is at its limit, the heads are read again without it.
+    """
+    passed_over: set[str] = set()
+    while True:
+        heads = await queues.lock_heads(connection, counts, passed_over)
+        by_hash = await plans.get(connection, (run.snapshot_hash for head in heads.values() for _, run in head))
+        candidates = {
+            name: [Claimed(task, step_of(task, by_hash[run.snapshot_hash]), run) for task, run in head]
+            for name, head in heads.items()
+        }
+        limited = [each for head in candidates.values() for each in head if is_limited(each.step.definition)]
+        usage = await queues.lock_limiters(connection, {each.task.def_name for each in limited}, now) if limited else {}
+        full = {
+            task.def_name
+            for task, step, _ in limited
+            if is_polled(task) and task.task_type != task.def_name and task.def_name in usage
+            if not _has_room(usage[task.def_name], step.definition)
+        }
+        if not full:
+            return candidates, usage
+        passed_over |= full
+
+
+def _has_room(used: Usage, definition: TaskDef) -> bool:
+    if definition.limits_concurrency and used.in_progress >= (definition.concurrent_exec_limit or 0):
+        return False
+    return not definition.limits_rate or used.handed_out < definition.rate_limit_per_frequency
+
+
 def _admit(usage: dict[str, Usage], name: str, definition: TaskDef) -> bool:
     used = usage.get(name)
-    if (
-        used is None
-        or (definition.limits_concurrency and used.in_progress >= (definition.concurrent_exec_limit or 0))
-        or (definition.limits_rate and used.handed_out >= definition.rate_limit_per_frequency)
-    ):
+    if used is None or not _has_room(used, definition):
         return False
     usage[name] = Usage(used.in_progress + 1, used.handed_out + 1)
     return True

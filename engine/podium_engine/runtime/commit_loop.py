@@ -10,12 +10,13 @@ import logging
 from collections import OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any
 
 from podium_engine.decider.results import PollNext
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import Wake
-from podium_engine.model.errors import PodiumError, Unavailable
+from podium_engine.model.errors import Busy, PodiumError, Unavailable
 from podium_engine.model.records import Job, queue_name
 from podium_engine.runtime.claims import claim_for
 from podium_engine.runtime.deciding import Deciding, Group
@@ -167,14 +168,16 @@ class CommitLoop:
         if batch.contended_queues:
             asyncio.get_running_loop().call_later(0.005, self.polls.stir, batch.contended_queues)
         for group in batch.groups.values():
-            if group.answers is None:
-                self._put_off(group.entries)
-                continue
             self._follow_up(group.changes, group.entries)
-            for entry, answer in zip(group.entries, group.answers, strict=True):
-                if entry.next_poll and not isinstance(answer, Exception):
-                    answer = batch.next_polls[entry].claimed if entry in batch.next_polls else []
-                self._finish(entry, answer)
+            for entry, answer in zip(
+                group.entries, group.answers or repeat(Busy("Another server is holding this workflow.")), strict=False
+            ):
+                if isinstance(answer, Busy):
+                    self._put_off(entry, answer)
+                elif entry.next_poll and not isinstance(answer, Exception):
+                    self._finish(entry, batch.next_polls[entry].claimed if entry in batch.next_polls else [])
+                else:
+                    self._finish(entry, answer)
 
     def _remember_snapshots(self, changes: Changes) -> None:
         for snapshot_hash, _ in changes.snapshots:
@@ -191,14 +194,13 @@ class CommitLoop:
                 if job.kind == "scripts":
                     self._run_scripts(job, trails)
 
-    def _put_off(self, entries: list[Entry]) -> None:
-        """Another server holds the run. Waiting for it here would hold up every other run of the batch."""
-        for entry in entries:
-            entry.times_put_off += 1
-            if entry.times_put_off > _MAX_TIMES_PUT_OFF:
-                self._finish(entry, Unavailable(f"Workflow {entry.execution_id} is held by another server."))
-            else:
-                asyncio.get_running_loop().call_later(entry.times_put_off / 1000, self._enqueue, entry)
+    def _put_off(self, entry: Entry, why: Busy) -> None:
+        """Waiting for its run inside a batch would hold up every other run."""
+        entry.times_put_off += 1
+        if entry.times_put_off > _MAX_TIMES_PUT_OFF:
+            self._finish(entry, why)
+        else:
+            asyncio.get_running_loop().call_later(entry.times_put_off / 1000, self._enqueue, entry)
 
     def _finish(self, entry: Entry, answer: Any) -> None:
         self._in_hand -= 1

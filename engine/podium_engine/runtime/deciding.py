@@ -1,8 +1,9 @@
 """The first part of a batch: lock its runs, load what their decisions need, and decide."""
 
+import logging
 import random
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
@@ -23,6 +24,9 @@ from podium_engine.runtime.plans import CATALOG_NEEDS, Plans, fill_catalog
 from podium_engine.store import receipts, runs
 from podium_engine.store.database import Connection
 
+log = logging.getLogger(__name__)
+
+_MAX_TRIES = 2000
 _MAILBOX = Need("mailbox")
 _read_letter = msgspec.json.Decoder(Letter).decode
 
@@ -34,10 +38,19 @@ class Group:
     entries: list[Entry]
     loaded: Loaded | None = None
     plan: Plan | None = None
+    tries: int = 0
     misses: int = 0
+    # Every try gets the same ids, or a need that is made from one could never be met.
+    ids: list[str] = field(default_factory=list)
     changes: Changes = field(default_factory=Changes)
     # One for each entry; a refusal is an exception. None if another transaction holds the run.
     answers: list[Any] | None = None
+
+    def ids_for_a_try(self, new_id: Callable[[], str]) -> Iterator[str]:
+        yield from self.ids[:]
+        while True:
+            self.ids.append(new_id())
+            yield self.ids[-1]
 
     def refuse(self, error: Exception) -> None:
         self.answers = [error] * len(self.entries)
@@ -119,7 +132,10 @@ async def _sort_out_repeated_starts(connection: Connection, groups: dict[str, Gr
 def _try(group: Group, world: World) -> set[Need]:
     """Decide a group, or say what it needs first."""
     first = group.entries[0]
+    world = replace(world, new_id=group.ids_for_a_try(world.new_id).__next__)
+    group.tries += 1
     try:
+        assert group.tries <= _MAX_TRIES, "the decision keeps asking for more"
         if isinstance(first.command, Start) and not group.loaded:
             execution, group.plan = new_execution(first.execution_id, first.command.request, world)
             group.loaded = Loaded(execution, is_new=True, met={_MAILBOX: []})
@@ -130,7 +146,9 @@ def _try(group: Group, world: World) -> set[Need]:
         if unread := named - group.loaded.met.keys():
             return unread
         commands = [entry.command for entry in group.entries]
-        group.changes, group.answers = decide(group.loaded, group.plan, letters, commands, world)
+        group.changes, group.answers, faults = decide(group.loaded, group.plan, letters, commands, world)
+        for fault in faults:
+            log.error("Workflow %s has been paused by a fault", first.execution_id, exc_info=fault)
         group.changes.read_letter_ids = [letter_id for letter_id, _ in mail]
     except Missing as missing:
         return set(missing.needs) | _likely_next(group, missing)

@@ -1,7 +1,7 @@
 """Recoveries that are addressed to one run but belong in a descendant. Its parents then reopen by letter."""
 
 from podium_engine.model.commands import Amend, Rerun, Retry
-from podium_engine.model.errors import Invalid
+from podium_engine.model.errors import Conflict, Invalid
 from podium_engine.model.records import is_id
 from podium_engine.model.requests import RerunWorkflowRequest
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK
@@ -51,4 +51,7 @@ async def _owner_under(connection: Connection, execution_id: str, task_id: str) 
         ancestor_id = (await find_execution(connection, ancestor_id)).parent_id
     if not task or not ancestor_id:
         raise Invalid.at("reRunFromTaskId", f"Task {task_id} not found in this workflow or its sub-workflows")
+    # Refused here, before the addressed run has been given its new input.
+    if (owner := await find_execution(connection, task.execution_id)).is_open:
+        raise Conflict(f"Workflow {owner.id} is {owner.status}. Terminate it before you rerun it.")
     return task.execution_id

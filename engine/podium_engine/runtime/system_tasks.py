@@ -52,4 +52,8 @@ class SystemTasks:
             return ScriptResult(error=f"The script's input is too large: {error}")
         if call.is_function_body:
             source = f"(function () {{{source}\n}})();"
-        return await self.sandbox.run(Script(call.script.language, source, values))
+        result = await self.sandbox.run(Script(call.script.language, source, values))
+        # An engine's message may quote any part of the value that it stumbled on.
+        if call.secret_uses and result.error is not None and not result.timed_out:
+            return ScriptResult(error="The script failed. Its message is withheld, because its input holds a secret.")
+        return result

@@ -73,7 +73,7 @@ class Workers:
             return [self._view(each) for each in claimed]
         # Nobody will get these, and they should not have to wait for their response timeouts.
         for task, _, _ in claimed:
-            self._commands.post(task.execution_id, Release(task.id, task.poll_count))
+            self._commands.post(task.execution_id, Release(task.id, task.generation, task.poll_count))
         return []
 
     def _view(self, claimed: Claimed) -> TaskView:

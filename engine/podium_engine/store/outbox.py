@@ -13,8 +13,8 @@ from podium_engine.store.schema import outbox
 from podium_engine.store.statements import Lookup, Query, columns_of
 
 _BY_SINK = (outbox.c.sink, outbox.c.due_at, outbox.c.position)
-# Sorts after every sink that begins with FOR_HANDLERS.
-_PAST_HANDLERS = FOR_HANDLERS[:-1] + chr(ord(FOR_HANDLERS[-1]) + 1)
+# Sorts after every event's name, since each begins with its provider.
+_PAST_HANDLERS = FOR_HANDLERS + "\U0010ffff"
 
 
 def _due(sink: ColumnElement[str], now: ColumnElement[int], count: ColumnElement[int]) -> Query:
@@ -43,8 +43,11 @@ async def sinks_due(connection: Connection, handled_events: Collection[str]) -> 
     heads = [row for rows in found[_HEAD_OF_SINK] for row in rows]
     last = ""
     while rows := await connection.find(_NEXT_SINK, last):
-        last = _PAST_HANDLERS if rows[0][0].startswith(FOR_HANDLERS) else rows[0][0]
-        heads += [] if last == _PAST_HANDLERS else rows
+        if rows[0][0].startswith(FOR_HANDLERS):
+            last = _PAST_HANDLERS
+        else:
+            last = rows[0][0]
+            heads += rows
     return [sink for sink, due_at, _ in heads if due_at <= now]
 
 

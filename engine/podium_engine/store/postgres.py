@@ -29,6 +29,8 @@ _CHANNEL = "podium"
 _POOL_SIZE = 8
 _CONNECT_SECONDS = 5
 _STATEMENT_SECONDS = 60
+# In characters. A jsonb value holds at most 256 MB.
+MAX_PARAMETER_LENGTH = 32_000_000
 
 # Plans are cached while the tables are still tiny, when a scan looks cheapest, and then used on millions of rows.
 # These settings leave the planner nothing but index look-ups.
@@ -100,6 +102,15 @@ def write_sql(writes: tuple[Write, ...], notifies: bool) -> str:
     return f"WITH {', '.join(parts)} {last}" if parts else last
 
 
+def _parameters(write: Write, rows: Sequence[Row]) -> list[Any]:
+    if isinstance(write, Delete):
+        return [[key for (key,) in rows]]
+    if len(encoded := to_text(rows)) <= MAX_PARAMETER_LENGTH or len(rows) == 1:
+        return [encoded]
+    middle = len(rows) // 2
+    return _parameters(write, rows[:middle]) + _parameters(write, rows[middle:])
+
+
 class _Connection(Connection):
     def __init__(self, raw: "PoolConnectionProxy[asyncpg.Record]", clock: Clock) -> None:
         self._raw = raw
@@ -118,12 +129,15 @@ class _Connection(Connection):
         return found
 
     async def write(self, writes: Sequence[tuple[Write, Sequence[Row]]], hint: str | None = None) -> None:
-        if (writes := [each for each in writes if each[1]]) or hint:
-            values = [
-                [key for (key,) in rows] if isinstance(write, Delete) else to_text(rows) for write, rows in writes
-            ]
-            sql = write_sql(tuple(write for write, _ in writes), hint is not None)
-            await self._raw.fetch(sql, *values, *([] if hint is None else [hint]))
+        pending = [(write, part) for write, rows in writes if rows for part in _parameters(write, rows)]
+        while pending or hint:
+            # The parts of a write that had to be split go in statements of their own.
+            first_parts = dict(reversed(pending))
+            pending = [(write, part) for write, part in pending if first_parts[write] is not part]
+            ordered = tuple(write for write, _ in writes if write in first_parts)
+            values = [*(first_parts[write] for write in ordered), *([hint] if hint else [])]
+            await self._raw.fetch(write_sql(ordered, bool(hint)), *values)
+            hint = None
 
     async def run(self, statement: ClauseElement) -> list[Row]:
         sql, values = compile_positional(statement, _DIALECT)

@@ -15,31 +15,39 @@ _is_ready = open_tasks.c.ready_at.is_not(None)
 _ready_order = (open_tasks.c.queue, open_tasks.c.rank, open_tasks.c.ready_at, open_tasks.c.task_id)
 _header = [executions.c[name] for name in RunHeader._fields]
 
-_is_claimable = (
-    tasks.c.id == open_tasks.c.task_id,
-    tasks.c.status == "SCHEDULED",
-    tasks.c.due_at <= open_tasks.c.ready_at,
-)
+# No name may contain it.
+_SEPARATOR = "\x02"
+
+
+def _is_claimable(passed_over: ColumnElement[str]) -> ColumnElement[bool]:
+    return and_(
+        tasks.c.id == open_tasks.c.task_id,
+        tasks.c.status == "SCHEDULED",
+        tasks.c.due_at <= open_tasks.c.ready_at,
+        func.replace(passed_over, _SEPARATOR + tasks.c.def_name + _SEPARATOR, "") == passed_over,
+    )
 
 
 def _first(query: Query, queue: ColumnElement[str], count: ColumnElement[int]) -> Query:
     return query.where(open_tasks.c.queue == queue, _is_ready).order_by(*_ready_order).limit(count)
 
 
-def _head(queue: ColumnElement[str], count: ColumnElement[int]) -> Query:
-    joined = open_tasks.join(tasks, and_(*_is_claimable)).join(executions, executions.c.id == tasks.c.execution_id)
+def _head(queue: ColumnElement[str], count: ColumnElement[int], passed_over: ColumnElement[str]) -> Query:
+    joined = open_tasks.join(tasks, _is_claimable(passed_over)).join(
+        executions, executions.c.id == tasks.c.execution_id
+    )
     return _first(select(*columns_of(tasks), *_header).select_from(joined), queue, count)
 
 
-def _head_on_postgres(queue: ColumnElement[str], count: ColumnElement[int]) -> Query:
+def _head_on_postgres(queue: ColumnElement[str], count: ColumnElement[int], passed_over: ColumnElement[str]) -> Query:
     # Only the task's row is locked. Postgres checks the conditions on that row again once it has the lock, which
     # is what rules out a task that another server has claimed or put off since this statement began.
-    task = probe(select(*columns_of(tasks)).where(*_is_claimable).with_for_update(skip_locked=True))
+    task = probe(select(*columns_of(tasks)).where(_is_claimable(passed_over)).with_for_update(skip_locked=True))
     run = probe(select(*_header).where(executions.c.id == open_tasks.c.execution_id))
     return _first(select(task, run).select_from(open_tasks.join(task, true()).join(run, true())), queue, count)
 
 
-HEAD = Lookup(_head, Name, Number, on_postgres=_head_on_postgres)
+HEAD = Lookup(_head, Name, Number, Name, on_postgres=_head_on_postgres)
 _HAS_READY = Lookup(
     lambda queue: (
         select(open_tasks.c.rank).where(open_tasks.c.queue == queue, _is_ready).order_by(*_ready_order).limit(1)
@@ -65,8 +73,11 @@ class Usage(NamedTuple):
     handed_out: int
 
 
-async def lock_heads(connection: Connection, counts: Mapping[str, int]) -> dict[str, list[tuple[Task, RunHeader]]]:
-    found = await connection.fetch({HEAD: list(counts.items())})
+async def lock_heads(
+    connection: Connection, counts: Mapping[str, int], passed_over: Collection[str]
+) -> dict[str, list[tuple[Task, RunHeader]]]:
+    names = _SEPARATOR.join(["", *passed_over, ""])
+    found = await connection.fetch({HEAD: [(queue, count, names) for queue, count in counts.items()]})
     split = -len(_header)
     return {
         queue: [(Task(*row[:split]), RunHeader(*row[split:])) for row in rows]

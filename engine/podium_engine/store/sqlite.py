@@ -24,6 +24,7 @@ from podium_engine.store.database import Clock, Connection, Database, RolledBack
 from podium_engine.store.statements import Delete, Lookup, Row, Write
 
 _DIALECT = SQLiteDialect(paramstyle="qmark")
+_LOCK_TRIES = 100
 _PASSING_CODES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY)
 
 sqlite3.register_converter("BOOLEAN", lambda stored: stored != b"0")
@@ -80,6 +81,7 @@ class Sqlite(Database):
                 raise CannotStart(f"Cannot use the SQLite database {self._path}: {error.orig}") from None
             raise
         self._writer = _Connection(self._connect(), self.clock)
+        self._writer.raw.execute("PRAGMA busy_timeout = 0")
         self._reader = _Connection(self._connect(), self.clock)
         self._committer = ThreadPoolExecutor(1, "sqlite-commit")
 
@@ -128,7 +130,7 @@ class Sqlite(Database):
             committing = False
             try:
                 changes_before = raw.total_changes
-                raw.execute("BEGIN IMMEDIATE")
+                await self._begin()
                 yield self._writer
                 committing = True
                 if raw.total_changes != changes_before:
@@ -139,6 +141,18 @@ class Sqlite(Database):
                 raise (Unavailable if committing else RolledBack)(f"The database failed: {error}") from error
             finally:
                 raw.rollback()
+
+    async def _begin(self) -> None:
+        """Wait for another program's write here, since SQLite's own waiting would stop the event loop."""
+        for _ in range(_LOCK_TRIES):
+            try:
+                self._writer.raw.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
+            await asyncio.sleep(0.05)
+        raise Unavailable(f"Another program has a write lock on {self._path}.")
 
     async def _commit(self) -> None:
         commit = self._committer.submit(self._writer.raw.commit)

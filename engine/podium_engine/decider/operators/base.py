@@ -1,16 +1,16 @@
 """What every task type provides, and mapping a step to its records."""
 
+from collections.abc import Iterable
+
 from podium_engine.decider.deadlines import later
-from podium_engine.decider.inputs import BadInput, resolve_parameters, set_input
+from podium_engine.decider.inputs import BadInput, CannotMap, resolve_parameters, set_input
 from podium_engine.decider.records import Place, append, conclude, draft, finish, mark_executed
 from podium_engine.decider.run import Run
+from podium_engine.decider.scripts import NeedsScript
+from podium_engine.model.jobs import ScriptCall
 from podium_engine.model.payload import JsonObject
 from podium_engine.model.records import Task
 from podium_engine.plan.steps import Step
-
-
-class CannotMap(Exception):
-    """A step cannot be turned into records. The run fails, with this as its reason."""
 
 
 class Operator:
@@ -92,3 +92,17 @@ def map_step(run: Run, step: Step | None, place: Place) -> list[Task]:
     while step and not place.fragment and step.ref in run.progress.skipped:
         step = step.next
     return operator_for(step.task.type).map(run, step, place) if step else []
+
+
+def map_branches(run: Run, branches: Iterable[tuple[Step | None, Place]]) -> list[list[Task]]:
+    """Map each, and if some need scripts, ask for all of those at once."""
+    mapped = []
+    calls: list[ScriptCall] = []
+    for first, place in branches:
+        try:
+            mapped.append(map_step(run, first, place))
+        except NeedsScript as needed:
+            calls += needed.calls
+    if calls:
+        raise NeedsScript(calls)
+    return mapped

@@ -1,7 +1,7 @@
 """FORK_JOIN. Its record, the first task of each branch and the JOIN are made together."""
 
-from podium_engine.decider.inputs import set_input
-from podium_engine.decider.operators.base import CannotMap, Container, map_step
+from podium_engine.decider.inputs import CannotMap, set_input
+from podium_engine.decider.operators.base import Container, map_branches, map_step
 from podium_engine.decider.records import Place, conclude, draft
 from podium_engine.decider.run import Run
 from podium_engine.model.payload import JsonObject
@@ -17,10 +17,10 @@ class Fork(Container):
 
     def expand(self, run: Run, step: Step, task: Task, values: JsonObject) -> list[Task]:
         join, place = map_join(run, step, task), Place.after(task)
-        branches = [record for first in step.branches for record in map_step(run, first, place)]
+        branches = map_branches(run, ((first, place) for first in step.branches))
         set_input(run, task, values)
         conclude(run, task, "COMPLETED")
-        return branches + join
+        return [record for records in branches for record in records] + join
 
 
 def map_join(run: Run, step: Step, fork: Task) -> list[Task]:

@@ -2,9 +2,9 @@
 
 from podium_engine.decider.loop_output import output_of
 from podium_engine.decider.operators.base import Operator, operator_for
-from podium_engine.decider.records import Place, draft, finish
+from podium_engine.decider.records import Place, draft, finish, finish_gathering
 from podium_engine.decider.run import Run
-from podium_engine.model.payload import JsonObject, to_text
+from podium_engine.model.payload import JsonObject
 from podium_engine.model.progress import OpenJoin
 from podium_engine.model.records import Task
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK
@@ -35,17 +35,16 @@ class Join(Operator):
         ):
             return waiting
         joined = [each for each in records.values() if each]
-        # The outputs have each passed the size limit; their sum may exceed it, as in Conductor.
-        task.output = to_text({each.name: output_of(run, each) for each in joined if each.output != "{}"})
+        output = {each.name: output_of(run, each) for each in joined if each.output != "{}"}
         if failed := [each for each in joined if each.status in UNSUCCESSFUL_TASK]:
             all_cancelled = all(each.status == "CANCELED" for each in failed)
             reason = " ".join(each.reason for each in failed if each.reason)
-            finish(run, task, "CANCELED" if all_cancelled else "FAILED", reason=reason)
+            finish_gathering(run, task, "CANCELED" if all_cancelled else "FAILED", output, reason)
         elif spared := [each for each in joined if each.status == "COMPLETED_WITH_ERRORS" and _optional(run, each)]:
             names = " ".join(f"{each.def_name}/{each.id}" for each in spared)
-            finish(run, task, "COMPLETED_WITH_ERRORS", reason=f"{names} completed with errors")
+            finish_gathering(run, task, "COMPLETED_WITH_ERRORS", output, f"{names} completed with errors")
         else:
-            finish(run, task, "COMPLETED")
+            finish_gathering(run, task, "COMPLETED", output)
         return 0
 
 

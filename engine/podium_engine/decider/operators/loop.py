@@ -3,7 +3,7 @@
 from podium_engine.decider.inputs import BadInput, resolve, resolve_parameters, sealed
 from podium_engine.decider.loop_output import output_of
 from podium_engine.decider.operators.base import Operator, map_step
-from podium_engine.decider.records import Place, append, finish
+from podium_engine.decider.records import Place, append, finish, finish_gathering
 from podium_engine.decider.run import Run
 from podium_engine.decider.scripts import evaluate, is_true
 from podium_engine.expressions import compile_template
@@ -74,8 +74,7 @@ def _next_pass(run: Run, loop: Task, step: Step) -> None:
 
 
 def _end(run: Run, loop: Task, status: TaskStatus, reason: str | None = None) -> None:
-    loop.output = to_text(output_of(run, loop))
-    finish(run, loop, status, reason=reason)
+    finish_gathering(run, loop, status, output_of(run, loop), reason)
 
 
 def _items(run: Run, loop: Task, step: Step) -> list[Json] | None:

@@ -1,11 +1,13 @@
 """PULL_WORKFLOW_MESSAGES, and the run's inbox that it reads."""
 
+from itertools import accumulate
+
 from podium_engine.decider.operators.base import Operator
 from podium_engine.decider.records import finish
 from podium_engine.decider.run import Run
 from podium_engine.model.commands import PushMessage
-from podium_engine.model.errors import Conflict, Full
-from podium_engine.model.payload import decode, iso_time
+from podium_engine.model.errors import Conflict, Full, Invalid
+from podium_engine.model.payload import MAX_PAYLOAD_BYTES, decode, iso_time, size_problem, to_text
 from podium_engine.model.records import Task
 from podium_engine.plan.steps import Step
 
@@ -29,10 +31,15 @@ def push(run: Run, command: PushMessage) -> str:
     if run.progress.unpulled_messages >= MAX_UNPULLED_MESSAGES:
         raise Full(f"Workflow {execution.id} already has {MAX_UNPULLED_MESSAGES} messages that it has not pulled.")
     message_id = run.world.new_id()
-    run.keep(
-        "message",
-        {"id": message_id, "workflowId": execution.id, "payload": command.payload, "receivedAt": iso_time(run.now)},
-    )
+    message = {
+        "id": message_id,
+        "workflowId": execution.id,
+        "payload": command.payload,
+        "receivedAt": iso_time(run.now),
+    }
+    if problem := size_problem(alone := {"messages": [message], "count": 1}, to_text(alone)):
+        raise Invalid.at("", f"No task could pull this message: its output {problem}.")
+    run.keep("message", message)
     run.progress.unpulled_messages += 1
     for task in run.open_tasks():
         if task.kind == "PULL_WORKFLOW_MESSAGES" and task.started_at and run.progress.unpulled_messages:
@@ -43,7 +50,10 @@ def push(run: Run, command: PushMessage) -> str:
 def _take(run: Run, task: Task) -> None:
     asked = run.json(task.input).get("batchSize")
     count = min(max(int(asked), 1), MAX_BATCH_SIZE) if isinstance(asked, int | float) else 1
-    taken = run.kept("message")[:count] if run.progress.unpulled_messages else []
+    waiting = run.kept("message")[:count] if run.progress.unpulled_messages else []
+    sizes = accumulate(len(item.body.encode()) + 1 for item in waiting)
+    # The first always fits, or it would have been refused.
+    taken = waiting[: max(sum(size < MAX_PAYLOAD_BYTES - 100 for size in sizes), 1)]
     for item in taken:
         run.drop_kept(item)
     run.progress.unpulled_messages -= len(taken)

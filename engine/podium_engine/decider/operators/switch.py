@@ -1,7 +1,7 @@
 """SWITCH, and DECISION, which it replaced."""
 
-from podium_engine.decider.inputs import sealed, set_input
-from podium_engine.decider.operators.base import CannotMap, Container, map_step
+from podium_engine.decider.inputs import CannotMap, sealed, set_input
+from podium_engine.decider.operators.base import Container, map_step
 from podium_engine.decider.records import Place, conclude, draft
 from podium_engine.decider.run import Run
 from podium_engine.decider.scripts import LANGUAGES, evaluate

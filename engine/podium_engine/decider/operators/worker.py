@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from podium_engine.decider.inputs import BadInput, resolve_parameters, sealed
-from podium_engine.decider.operators.base import CannotMap, Operator
+from podium_engine.decider.inputs import BadInput, CannotMap, resolve_parameters, sealed
+from podium_engine.decider.operators.base import Operator
 from podium_engine.decider.records import Place, draft
 from podium_engine.decider.run import Run
 from podium_engine.expressions import java_text
@@ -22,6 +22,8 @@ class Worker(Operator):
         task = draft(run, step, place)
         if task.kind in ("SIMPLE", "DYNAMIC"):
             task.task_type = step.task.name
+        if not task.task_type.strip():
+            raise CannotMap(f"The task {task.name} has no name, so no worker could poll for it.")
         return task
 
 
