@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from fastapi import Depends, Path, Query
 from pydantic import AfterValidator
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 
 from podium_engine.events.messaging import Messaging
@@ -47,10 +47,13 @@ TheMessaging = Annotated[Messaging, Depends(_messaging)]
 
 
 async def body_bytes(request: Request) -> bytes:
-    chunks, size = [], 0
-    async for chunk in request.stream():
-        chunks.append(chunk)
-        size += len(chunk)
+    chunks, size, has_more = [], 0, True
+    while has_more:
+        message = await request.receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        chunks.append(message["body"])
+        size, has_more = size + len(chunks[-1]), message.get("more_body", False)
         if size > MAX_BODY_BYTES:
             raise TooLarge(f"The request body is larger than {MAX_BODY_BYTES} bytes.")
     return b"".join(chunks)

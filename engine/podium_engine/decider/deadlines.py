@@ -1,7 +1,8 @@
 """When a task becomes claimable or times out. Its queue row is derived from this, and checked against it."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+
+import msgspec
 
 from podium_engine.decider.records import is_polled
 from podium_engine.model.definitions import TaskDef
@@ -14,7 +15,7 @@ END_OF_TIME = 2**62
 _LIMITABLE_SYSTEM_TYPES = ("HTTP", "SUB_WORKFLOW", "START_WORKFLOW")
 
 
-class Deadline(NamedTuple):
+class Deadline(msgspec.Struct, frozen=True):
     at: int
     setting: str
     seconds: int

@@ -1,6 +1,6 @@
 """The life of a record: drafted, appended, finished, and at last acted on. The run's counts follow along."""
 
-from typing import NamedTuple
+import msgspec
 
 from podium_engine.decider.run import Run
 from podium_engine.model.needs import Need
@@ -20,7 +20,7 @@ SYSTEM_TYPES = frozenset(
 MAX_GATHERED_OUTPUT = 50_000_000
 
 
-class Place(NamedTuple):
+class Place(msgspec.Struct, frozen=True):
     """Where in the run a new record goes."""
 
     after_id: str | None = None

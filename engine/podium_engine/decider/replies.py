@@ -45,7 +45,8 @@ def receive(run: Run, reply: Reply) -> Outcome:
 
 def deliver_kept(run: Run) -> bool:
     """Deal with the oldest early reply whose task has opened, or now never will."""
-    kept = _kept(run)
+    if not (kept := _kept(run)):
+        return False
     run.require_newest(early.reply.ref for _, early in kept if early.reply.ref)
     for item, early in kept:
         if _settle(run, early.reply):

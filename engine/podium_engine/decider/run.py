@@ -4,11 +4,11 @@ It holds only what has been loaded. Every accessor either answers truthfully or 
 the whole decision is thrown away, so rules may change the copy freely.
 """
 
-import copy
 from collections.abc import Iterable
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from podium_engine.decider.world import World
 from podium_engine.model.changes import Changes
@@ -36,11 +36,11 @@ class Run:
         self.plan = plan
         self.world = world
         self.now = world.now
-        self.execution = copy.copy(loaded.execution)
+        self.execution = replace(loaded.execution)
         self.progress = _read_progress(loaded.execution.progress)
         self.changes = Changes()
         self.steps_left = STEP_BUDGET
-        self.tasks = {task_id: copy.copy(task) for task_id, task in loaded.tasks.items()}
+        self.tasks = {task_id: replace(task) for task_id, task in loaded.tasks.items()}
         # Open tasks whose queue row must be worked out again even if they have not changed.
         self.reviewed: set[str] = set()
         # Whether some value in this decision may be a SecretText.

@@ -1,14 +1,14 @@
 """What a decision may know beyond its own run."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+
+import msgspec
 
 from podium_engine.model.messages import Listeners
 from podium_engine.plan.catalog import Catalog
 
 
-@dataclass(frozen=True, slots=True)
-class World:
+class World(msgspec.Struct, frozen=True):
     now: int
     new_id: Callable[[], str]
     # A uniform whole number from 0 up to and including the argument.

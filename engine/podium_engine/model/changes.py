@@ -1,6 +1,7 @@
 """Everything that decisions want written, committed together or not at all."""
 
-from dataclasses import dataclass, field
+import msgspec
+from msgspec.structs import astuple
 
 from podium_engine.model.commands import Letter
 from podium_engine.model.messages import Origin
@@ -20,30 +21,29 @@ from podium_engine.model.records import (
 )
 
 
-@dataclass(slots=True)
-class Changes:
-    snapshots: list[tuple[str, str]] = field(default_factory=list)
-    executions: list[Execution] = field(default_factory=list)
-    tasks: list[Task] = field(default_factory=list)
-    open_tasks: list[OpenTask] = field(default_factory=list)
-    closed_task_ids: list[str] = field(default_factory=list)
-    deleted_task_ids: list[str] = field(default_factory=list)
-    letters: list[tuple[str, Letter]] = field(default_factory=list)
-    read_letter_ids: list[int] = field(default_factory=list)
-    jobs: list[Job] = field(default_factory=list)
-    dropped_job_ids: list[str] = field(default_factory=list)
-    kept: list[Kept] = field(default_factory=list)
-    dropped_kept_ids: list[str] = field(default_factory=list)
-    logs: list[LogLine] = field(default_factory=list)
-    receipts: list[Receipt] = field(default_factory=list)
-    dead_letters: list[DeadLetter] = field(default_factory=list)
-    history: list[MessageEntry] = field(default_factory=list)
-    outgoing: list[Outgoing] = field(default_factory=list)
-    dropped_outgoing_ids: list[str] = field(default_factory=list)
+class Changes(msgspec.Struct):
+    snapshots: list[tuple[str, str]] = []
+    executions: list[Execution] = []
+    tasks: list[Task] = []
+    open_tasks: list[OpenTask] = []
+    closed_task_ids: list[str] = []
+    deleted_task_ids: list[str] = []
+    letters: list[tuple[str, Letter]] = []
+    read_letter_ids: list[int] = []
+    jobs: list[Job] = []
+    dropped_job_ids: list[str] = []
+    kept: list[Kept] = []
+    dropped_kept_ids: list[str] = []
+    logs: list[LogLine] = []
+    receipts: list[Receipt] = []
+    dead_letters: list[DeadLetter] = []
+    history: list[MessageEntry] = []
+    outgoing: list[Outgoing] = []
+    dropped_outgoing_ids: list[str] = []
     # (task name, when the hand-out stops counting against its rate limit)
-    hand_outs: list[tuple[str, int]] = field(default_factory=list)
+    hand_outs: list[tuple[str, int]] = []
     # Queues where a task has become claimable, or a limit has room again.
-    stirred_queues: list[str] = field(default_factory=list)
+    stirred_queues: list[str] = []
 
     def record(self, origin: Origin, outcome: Outcome, detail: str, *, id: str, run_id: str | None, now: int) -> None:
         """Enter what came of a message in the history, and among the dead letters if it is one."""
@@ -54,6 +54,5 @@ class Changes:
             self.dead_letters.append(DeadLetter(id, run_id, now, detail, to_text(origin)))
 
     def extend(self, other: "Changes") -> None:
-        for name in self.__slots__:
-            if rows := getattr(other, name):
-                getattr(self, name).extend(rows)
+        for own, rows in zip(astuple(self), astuple(other), strict=True):
+            own += rows

@@ -5,8 +5,9 @@ loads that, for every run of the batch at once, and decides again from the start
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
+
+import msgspec
 
 from podium_engine.model.records import Execution, Task
 
@@ -27,7 +28,7 @@ NeedKind: TypeAlias = Literal[
 ]
 
 
-class Need(NamedTuple):
+class Need(msgspec.Struct, frozen=True):
     kind: NeedKind
     key: tuple[Any, ...] = ()
 
@@ -37,12 +38,11 @@ class Missing(Exception):
         self.needs = list(needs)
 
 
-@dataclass(slots=True)
-class Loaded:
+class Loaded(msgspec.Struct):
     """The part of a run that has been read in this transaction, as it was read."""
 
     execution: Execution
     is_new: bool = False
-    tasks: dict[str, Task] = field(default_factory=dict)
+    tasks: dict[str, Task] = {}
     # The needs that have been met. Those that are not for tasks have their rows here.
-    met: dict[Need, list[Any]] = field(default_factory=dict)
+    met: dict[Need, list[Any]] = {}

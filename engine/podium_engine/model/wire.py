@@ -4,7 +4,6 @@ Conductor's reader is lenient, and definitions in the wild rely on it: unknown f
 number or a flag reads as 0 or false, and scalars are converted to the type of their field.
 """
 
-import contextlib
 import functools
 import re
 from collections.abc import Callable
@@ -73,8 +72,13 @@ def _place(before: str) -> str:
 
 
 def read(value: Json, shape: type[T]) -> T:
-    with contextlib.suppress(msgspec.ValidationError):
+    try:
         return msgspec.convert(value, shape, strict=False)
+    except msgspec.ValidationError:
+        return _read_untidy(value, shape)
+
+
+def _read_untidy(value: Json, shape: type[T]) -> T:
     try:
         return msgspec.convert(_tidy(_type_info(shape), value), shape, strict=False)
     except msgspec.ValidationError as error:

@@ -40,7 +40,8 @@ class Commands:
         trail, answer = Trail(), asyncio.get_running_loop().create_future()
         self._loop.post(Entry(execution_id, command, answer, (trail,), size, next_poll))
         result = await answer
-        await trail.wait(FOLLOW_UP_SECONDS)
+        if trail.open:
+            await trail.wait(FOLLOW_UP_SECONDS)
         return result
 
     def send(

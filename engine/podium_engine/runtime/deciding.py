@@ -3,10 +3,11 @@
 import logging
 import random
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from podium_engine.decider.decide import decide
 from podium_engine.decider.starting import new_execution
@@ -142,8 +143,8 @@ def _try(group: Group, world: World) -> set[Need]:
         assert group.loaded and group.plan
         mail = group.loaded.met[_MAILBOX]
         letters = [_read_letter(body) for _, body in mail]
-        named = {Need("task", (task_id,)) for letter in letters for task_id in letter.task_ids()}
-        if unread := named - group.loaded.met.keys():
+        named = (Need("task", (task_id,)) for letter in letters for task_id in letter.task_ids())
+        if letters and (unread := set(named) - group.loaded.met.keys()):
             return unread
         commands = [entry.command for entry in group.entries]
         group.changes, group.answers, faults = decide(group.loaded, group.plan, letters, commands, world)

@@ -23,9 +23,8 @@ class Trail:
             self._waiter.set_result(None)
 
     async def wait(self, seconds: float) -> None:
-        if self.open:
-            self._waiter = asyncio.get_running_loop().create_future()
-            await asyncio.wait([self._waiter], timeout=seconds)
+        self._waiter = asyncio.get_running_loop().create_future()
+        await asyncio.wait([self._waiter], timeout=seconds)
         self.abandoned = True
 
 

@@ -39,7 +39,7 @@ class DynamicFork(Fork):
         join = map_join(run, step, task)
         plans = _plans(children, run.world.catalog.fragments(definitions))
         run.require_newest({ref for plan, _ in plans for ref in plan.refs_read})
-        mapped = map_branches(run, ((plan.first, Place.after(task)._replace(fragment=text)) for plan, text in plans))
+        mapped = map_branches(run, ((plan.first, replace(Place.after(task), fragment=text)) for plan, text in plans))
         if join and step.next and join[0].ref == step.next.ref:
             set_input(run, join[0], step.next.task.input_parameters | {"joinOn": [each[-1].ref for each in mapped]})
             for records in mapped:
