@@ -1,4 +1,3 @@
-import itertools
 import os
 import re
 import signal
@@ -6,27 +5,25 @@ import subprocess
 import sys
 
 from podium_api.settings import Settings
-from tests.support.processes import PODIUM, ROOT
+from tests.support.processes import ROOT, needs, serving_demo
 
 
+@needs("curl")
 def test_the_first_workflow_gives_the_output_that_the_readme_shows(tmp_path):
     section = (ROOT / "README.md").read_text().partition("## A first workflow")[2].partition("\n## ")[0]
     for name, code in re.findall(r"as `(\w+\.py)`:\n\n```python\n(.*?)```", section, re.DOTALL):
         (tmp_path / name).write_text(code)
     script = "set -e\n" + "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL))
 
-    with subprocess.Popen([PODIUM, "demo", "--port", "0"], stdout=subprocess.PIPE, text=True) as demo:
-        try:
-            printed = "".join(itertools.takewhile(lambda line: not line.startswith("Still serving"), demo.stdout))
-            script = script.replace("http://127.0.0.1:8080", re.search(r"Podium is at (\S+),", printed)[1])
-            command = ["bash", "-c", script.replace(".venv/bin/python", sys.executable)]
-            with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True, process_group=0) as shell:
-                try:
-                    answer, _ = shell.communicate(timeout=90)
-                finally:
-                    os.killpg(shell.pid, signal.SIGKILL)
-        finally:
-            demo.terminate()
+    with serving_demo(tmp_path) as (_, _, url):
+        script = script.replace("http://127.0.0.1:8080", url).replace(".venv/bin/python", sys.executable)
+        with subprocess.Popen(
+            ["sh", "-c", script], cwd=tmp_path, stdout=subprocess.PIPE, text=True, process_group=0
+        ) as shell:
+            try:
+                answer, _ = shell.communicate(timeout=90)
+            finally:
+                os.killpg(shell.pid, signal.SIGKILL)
 
     assert f'"output":{re.search(r"The output is `(.*?)`", section)[1]}' in answer
 

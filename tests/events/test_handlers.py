@@ -99,6 +99,14 @@ def test_a_condition_sees_the_expanded_payload_and_a_miss_is_recorded(messaging,
     assert messaging.take("a")["inputData"]["given"]["id"] == 7
 
 
+def test_a_body_that_is_not_json_reaches_the_condition_as_text(messaging, aws, listen):
+    listen(START, condition="$ === 'ping'")
+    assert [messaging.outcomes(messageId=aws.send("orders", body)) for body in ("ping", "pong")] == [
+        ["APPLIED"],
+        ["SKIPPED"],
+    ]
+
+
 def test_a_condition_that_throws_makes_a_dead_letter_and_spares_other_handlers(messaging, aws, listen):
     listen(START, name="broken", condition="$.nothing.here")
     listen(START)({"order": {"id": 1}})

@@ -45,7 +45,7 @@ def test_the_reference_library_accepts_what_podium_sends(podium):
         1,
         "application/json",
     )
-    assert request.path.startswith("/hook?token=a")
+    assert request.path == "/hook?token=a%2Fb"
 
 
 def test_a_secret_is_shown_once_and_survives_a_change_of_url(podium):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.definitions import inline, workflow
-from tests.support.processes import ROOT, ServerProcess
+from tests.support.processes import ROOT, ServerProcess, needs
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(600)]
 
@@ -19,7 +19,7 @@ def run(*command, **options):
     return done.stdout
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
+@pytest.fixture(scope="module", params=["wheel", pytest.param("git", marks=needs("git"))])
 def installed(request, tmp_path_factory):
     """The folder of an installation's programs. The git URL gives the last commit, not the working tree."""
     folder, uv = tmp_path_factory.mktemp("installed"), Path(sys.executable).with_name("uv")

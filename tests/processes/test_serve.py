@@ -1,4 +1,3 @@
-import itertools
 import os
 import re
 import shlex
@@ -14,7 +13,7 @@ from podium_api.settings import is_loopback, load_settings
 from tests.support.api import Api
 from tests.support.definitions import simple, wait, workflow
 from tests.support.postgres import query
-from tests.support.processes import PODIUM, ROOT, ServerProcess
+from tests.support.processes import PODIUM, ROOT, ServerProcess, needs, serving_demo
 from tests.support.waiting import eventually, free_port
 
 
@@ -113,17 +112,14 @@ def test_the_order_example_runs_with_the_api_and_the_decider_apart(launch, postg
     assert attempts == [("FAILED",), ("COMPLETED",)]
 
 
+@needs("curl")
 def test_the_demo_keeps_serving_after_its_run_until_it_is_interrupted(tmp_path):
-    with subprocess.Popen([PODIUM, "demo", "--port", "0"], cwd=tmp_path, stdout=subprocess.PIPE, text=True) as demo:
-        try:
-            printed = "".join(itertools.takewhile(lambda line: not line.startswith("Still serving"), demo.stdout))
-            assert "order_fulfilment is COMPLETED" in printed
-            another = subprocess.check_output(shlex.split(printed.partition("Another order: ")[2]), text=True)
-            Api(re.search(r"Podium is at (\S+),", printed)[1]).wait_for(another)
-            demo.send_signal(signal.SIGINT)
-            assert demo.wait(30) == 0
-        finally:
-            demo.kill()
+    with serving_demo(tmp_path) as (demo, printed, url):
+        assert "order_fulfilment is COMPLETED" in printed
+        another = subprocess.check_output(shlex.split(printed.partition("Another order: ")[2]), text=True)
+        Api(url).wait_for(another)
+        demo.send_signal(signal.SIGINT)
+        assert demo.wait(30) == 0
     assert list(tmp_path.iterdir()) == []
 
 

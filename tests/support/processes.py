@@ -1,17 +1,38 @@
 """`podium serve` as a process of its own."""
 
+import contextlib
+import itertools
 import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import httpx
+import pytest
 
 from tests.support.api import Api
 from tests.support.waiting import eventually, free_port
 
 PODIUM = str(Path(sys.executable).with_name("podium"))
 ROOT = Path(__file__).parents[2]
+
+
+def needs(program):
+    reason = f"{program} is not installed. Get it with `apt-get install {program}` or `brew install {program}`."
+    return pytest.mark.skipif(not shutil.which(program), reason=reason)
+
+
+@contextlib.contextmanager
+def serving_demo(folder):
+    """`podium demo` once its order is done. Gives the process, what it has printed, and the server's URL."""
+    with subprocess.Popen([PODIUM, "demo", "--port", "0"], cwd=folder, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            printed = "".join(itertools.takewhile(lambda line: not line.startswith("Still serving"), demo.stdout))
+            yield demo, printed, re.search(r"Podium is at (\S+),", printed)[1]
+        finally:
+            demo.terminate()
 
 
 class ServerProcess(Api):

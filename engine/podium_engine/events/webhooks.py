@@ -1,5 +1,6 @@
 """Stored webhooks, and the signed calls that come in on them."""
 
+import re
 from collections.abc import Mapping
 from typing import Literal
 from urllib.parse import parse_qs, urlsplit
@@ -19,6 +20,7 @@ from podium_engine.store.handlers import Webhook
 
 _CHECKS = {"standard": check_standard, "github": check_github}
 _MIN_SECRET_LENGTH = 16
+_ENCODED_URL = re.compile(r"[!-~]+")
 
 
 class WebhookRequest(Wire, kw_only=True):
@@ -97,7 +99,7 @@ def _check(webhook: Webhook) -> list[Violation]:
     except ValueError:
         violations.append(Violation("secret", "must be base64, usually after 'whsec_'. Leave it out to be given one"))
     if webhook.url and not _is_web_address(webhook.url):
-        violations.append(Violation("url", "must be an http or https URL"))
+        violations.append(Violation("url", "must be an http or https URL, percent-encoded"))
     if webhook.url and webhook.scheme != "standard":
         violations.append(Violation("scheme", "must be standard for a webhook with a URL"))
     return violations
@@ -106,6 +108,11 @@ def _check(webhook: Webhook) -> list[Violation]:
 def _is_web_address(url: str) -> bool:
     try:
         parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and url.isprintable()
+        return (
+            parts.scheme in ("http", "https")
+            and bool(parts.hostname)
+            and parts.port != 0
+            and _ENCODED_URL.fullmatch(url) is not None
+        )
     except ValueError:
         return False

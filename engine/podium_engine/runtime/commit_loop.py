@@ -10,7 +10,6 @@ import logging
 from collections import OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import repeat
 from typing import Any
 
 from podium_engine.decider.results import PollNext
@@ -169,9 +168,8 @@ class CommitLoop:
             asyncio.get_running_loop().call_later(0.005, self.polls.stir, batch.contended_queues)
         for group in batch.groups.values():
             self._follow_up(group.changes, group.entries)
-            for entry, answer in zip(
-                group.entries, group.answers or repeat(Busy("Another server is holding this workflow.")), strict=False
-            ):
+            answers = group.answers or [Busy("Another server is holding this workflow.")] * len(group.entries)
+            for entry, answer in zip(group.entries, answers, strict=True):
                 if isinstance(answer, Busy):
                     self._put_off(entry, answer)
                 elif entry.next_poll and not isinstance(answer, Exception):

@@ -46,9 +46,14 @@ class WebhookSender:
 
 
 async def _post(session: "ClientSession", url: str, body: str, headers: dict[str, str]) -> Failure | None:
+    from yarl import URL
+
     # A URL may hold a token, so no reason repeats it. A redirect is not followed, as the scheme advises.
     request = session.post(
-        url, data=body.encode(), headers=headers | {"Content-Type": "application/json"}, allow_redirects=False
+        URL(url, encoded=True),
+        data=body.encode(),
+        headers=headers | {"Content-Type": "application/json"},
+        allow_redirects=False,
     )
     try:
         async with asyncio.timeout(_TIMEOUT_SECONDS), request as response:
