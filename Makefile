@@ -9,7 +9,7 @@ run: $(INSTALLED)  ## Run the demo, and keep serving
 	$(BIN)/podium demo
 
 test: $(INSTALLED)  ## Run the tests; pass more to pytest as ARGS="-k retries"
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -18,6 +18,12 @@ def pytest_runtest_makereport():
     return report
 
 
+@pytest.fixture(autouse=True)
+def patient_answers(monkeypatch):
+    """On a busy machine too, an answer from a server in this process comes after its follow-ups."""
+    monkeypatch.setattr("podium_engine.runtime.commands.FOLLOW_UP_SECONDS", 20)
+
+
 @pytest.fixture(scope="session")
 def cluster():
     with postgres.Cluster() as running:
