@@ -46,7 +46,7 @@ class State:
         assert self.queued.keys() == {task.id for tasks in self.tasks.values() for task in tasks if task.is_open}
         for run in self.runs.values():
             tasks = self.tasks[run.id]
-            shown = [(task.name, task.retry_count, task.status) for task in tasks], run.status, run.progress
+            shown = f"{[(task.name, task.retry_count, task.status) for task in tasks]} {run.status} {run.progress}"
             assert max(Counter((task.name, task.retry_count) for task in tasks).values(), default=1) == 1, shown
             assert max(Counter(task.name for task in tasks if not task.retried).values(), default=1) == 1, shown
             still_open = [task for task in tasks if task.is_open]
@@ -148,7 +148,7 @@ def _refs(value):
 
 
 @pytest.mark.scaled
-@pytest.mark.parametrize("first_seed", range(0, size(1000, 30), SEEDS_PER_TEST))
+@pytest.mark.parametrize("first_seed", size(range(0, 1000, SEEDS_PER_TEST), [0, 50, 140]))
 def test_every_step_keeps_the_invariants_and_every_run_can_end(podium, clock, first_seed):
     operations = Counter()
     for seed in range(first_seed, first_seed + SEEDS_PER_TEST):

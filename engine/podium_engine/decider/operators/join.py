@@ -83,10 +83,15 @@ def _joined(run: Run, join: Task, key: str) -> dict[str, Task | None]:
     listed = run.json(join.input).get(key)
     refs = [str(ref) for ref in listed] if isinstance(listed, list) else []
     run.require_newest(refs)
-    return {
-        ref: task if (task := run.newest(ref)) and f"{join.suffix}_".startswith(f"{task.suffix}_") else None
-        for ref in refs
-    }
+    joined = {ref: task if (task := run.newest(ref)) and _is_in_pass(task, join) else None for ref in refs}
+    # A retry of an earlier pass's task puts that pass's record last.
+    if run.execution.generation and (hidden := [ref for ref in refs if not joined[ref] and run.newest(ref)]):
+        joined |= {task.ref: task for task in run.since(hidden, 0) if _is_in_pass(task, join)}
+    return joined
+
+
+def _is_in_pass(task: Task, join: Task) -> bool:
+    return f"{join.suffix}_".startswith(f"{task.suffix}_")
 
 
 def _optional(run: Run, task: Task) -> bool:
