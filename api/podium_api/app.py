@@ -12,24 +12,60 @@ from podium_api import openapi
 from podium_api.errors import respond_to
 from podium_api.front import Front
 from podium_api.routes import (
+    access,
+    admin,
+    bulk,
+    environment,
     events,
     health,
     messages,
     metadata,
+    queues,
     scheduler,
+    schemas,
+    search,
+    secrets,
+    simulation,
+    tags,
     tasks,
     unserved,
+    waiting,
     webhooks,
     workers,
     workflows,
 )
-from podium_engine.events.messaging import Messaging
+from podium_api.settings import Settings
 from podium_engine.model.errors import PodiumError
 from podium_engine.runtime.engine import Engine
-from podium_engine.runtime.schedules import Schedules
+
+# Routes are tried in order, so literal segments come before the variables that would match them.
+_RESOURCES = (
+    unserved,
+    access,
+    search,
+    bulk,
+    simulation,
+    queues,
+    admin,
+    tags,
+    waiting,
+    workers,
+    tasks,
+    workflows,
+    metadata,
+    events,
+    messages,
+    webhooks,
+    scheduler,
+    secrets,
+    environment,
+    schemas,
+)
 
 
-def create_app(engine: Engine, messaging: Messaging, schedules: Schedules, *, serves_api: bool) -> ASGIApp:
+def create_app(settings: Settings, engine: Engine, **parts: object) -> ASGIApp:
+    """Routes find each of `parts` on the application's state, under its name."""
+    serves_api = settings.role != "decider"
     app = FastAPI(
         title="Podium",
         description="A workflow engine that speaks Conductor's protocol.",
@@ -38,13 +74,13 @@ def create_app(engine: Engine, messaging: Messaging, schedules: Schedules, *, se
         redoc_url=None,
         openapi_url="/openapi.json" if serves_api else None,
     )
-    app.state.engine, app.state.messaging, app.state.schedules = engine, messaging, schedules
+    for name, part in {"settings": settings, "engine": engine, **parts}.items():
+        setattr(app.state, name, part)
     app.openapi = lambda: openapi.describe(app)  # type: ignore[method-assign]
     for kind in (PodiumError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, respond_to)
     app.include_router(health.router)
     if serves_api:
-        # Routes are tried in order, so literal segments come before the variables that would match them.
-        for resource in (unserved, workers, tasks, workflows, metadata, events, messages, webhooks, scheduler):
+        for resource in _RESOURCES:
             app.include_router(resource.router, prefix="/api")
     return Front(app, workers.THIN_ROUTES if serves_api else {})

@@ -14,6 +14,7 @@ from podium_api.settings import Settings
 from podium_engine.events.messaging import Messaging
 from podium_engine.model.errors import CannotStart
 from podium_engine.runtime.engine import Engine
+from podium_engine.runtime.retention import Retention
 from podium_engine.runtime.schedules import Schedules
 from podium_engine.store.database import Clock, real_time
 from podium_engine.store.urls import database_at
@@ -34,13 +35,14 @@ class _Listener(uvicorn.Server):
 
 class Server:
     def __init__(self, settings: Settings, clock: Clock = real_time, variables: Mapping[str, str] = os.environ) -> None:
-        database = database_at(settings.db, clock)
+        database = database_at(settings.db, clock, settings.database_options())
         if settings.role != "all" and not database.is_shared:
             raise CannotStart(f"--role {settings.role} needs Postgres: a SQLite database serves one process only.")
         self._settings = settings
         self.engine = Engine(database, settings.engine_options(variables))
         self.messaging = Messaging(self.engine, settings.sqs_options())
         self.schedules = Schedules(self.engine)
+        self.retention = Retention(self.engine)
 
     async def start(self) -> None:
         settings = self._settings
@@ -49,10 +51,13 @@ class Server:
             await self.engine.start()
             on_failure.pop_all()
         self.messaging.start()
+        self.retention.start()
         if self.engine.options.decides:
             self.engine.intake.repeat("Firing schedules", self.schedules.fire_due)
         config = uvicorn.Config(
-            create_app(self.engine, self.messaging, self.schedules, serves_api=settings.role != "decider"),
+            create_app(
+                settings, self.engine, messaging=self.messaging, schedules=self.schedules, retention=self.retention
+            ),
             http="httptools",
             ws="none",
             lifespan="off",

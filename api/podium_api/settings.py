@@ -4,14 +4,16 @@ import ipaddress
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from podium_engine.events.queues import SqsOptions
+from podium_engine.model.definitions import SchemaChecks
 from podium_engine.model.errors import CannotStart
 from podium_engine.model.messages import Listeners
 from podium_engine.model.statuses import TaskStatus
-from podium_engine.runtime.options import Options
+from podium_engine.runtime.options import Options, RetentionOptions
+from podium_engine.store.database import DatabaseOptions
 
 
 def _split(value: Any) -> Any:
@@ -19,6 +21,7 @@ def _split(value: Any) -> Any:
 
 
 Sink = Annotated[str | None, Field(max_length=255, pattern=r"^(conductor|sqs|sns|eventbridge|webhook):[^\x00-\x1f]+$")]
+Days = Annotated[float | None, Field(gt=0, le=36500)]
 CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
@@ -29,7 +32,26 @@ class Settings(BaseSettings):
     port: int = Field(default=8080, ge=0, le=65535)
     db: str = "sqlite:///podium.db"
     role: Literal["all", "api", "decider"] = "all"
+    db_pool_size: int = Field(default=8, ge=4, le=200)
+    db_listen_url: str | None = None
+    migrate_at_start: bool = True
+    auth_enabled: bool = False
+    token_seconds: int = Field(default=3600, ge=1, le=30 * 24 * 3600)
     allow_unauthenticated: bool = False
+    allowed_hosts: CommaList = []
+    allowed_origins: CommaList = []
+    secret_keys: Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)] = []
+    schema_checks: SchemaChecks = "warn"
+    search_timeout_seconds: float = Field(default=10, gt=0, le=50)
+    keep_runs_days: Days = None
+    keep_receipts_days: Days = 15
+    keep_history_days: Days = 30
+    keep_dead_letters_days: Days = None
+    keep_audit_days: Days = None
+    archive_url: str | None = None
+    log_format: Literal["text", "json"] = "text"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    traces_enabled: bool = False
     sqs_enabled: bool = False
     sqs_queue_prefix: str = Field(default="conductor_sqs_notify_test_", pattern=r"^[A-Za-z0-9_-]{0,71}$")
     sqs_create_queues: bool = True
@@ -57,6 +79,24 @@ class Settings(BaseSettings):
             http_deny=self.http_deny,
             script_workers=self.script_workers,
             script_timeout_seconds=self.script_timeout_seconds,
+            secret_keys=[key.get_secret_value() for key in self.secret_keys],
+            schema_checks=self.schema_checks,
+            retention=RetentionOptions(
+                runs_days=self.keep_runs_days,
+                receipts_days=self.keep_receipts_days,
+                history_days=self.keep_history_days,
+                dead_letters_days=self.keep_dead_letters_days,
+                audit_days=self.keep_audit_days,
+                archive_url=self.archive_url,
+            ),
+        )
+
+    def database_options(self) -> DatabaseOptions:
+        return DatabaseOptions(
+            pool_size=self.db_pool_size,
+            listen_url=self.db_listen_url,
+            migrates=self.migrate_at_start,
+            search_seconds=self.search_timeout_seconds,
         )
 
     def sqs_options(self) -> SqsOptions:

@@ -50,7 +50,7 @@ FLOW = workflow(simple("a"))
         ("GET", "/tasks/poll/a%00", None, 400, "taskType: holds the control character"),
         ("GET", "/workflow/%00", None, 404, "No such workflow"),
         ("GET", f"/workflow/{NO_ID}?includeTasks=perhaps", None, 400, "includeTasks: Input should be a valid boolean"),
-        ("GET", "/workflow/search", None, 404, "does not serve GET /api/workflow/search"),
+        ("GET", "/tasks/externalstoragelocation", None, 404, "does not serve GET /api/tasks/external"),
         ("GET", "/metadata/workflow/x%00", None, 404, "No such workflow defined"),
         ("GET", "/metadata/workflow/x?version=99999999999999999999", None, 400, "version: Input should be less"),
         ("GET", "/nowhere", None, 404, "Not Found: GET /api/nowhere"),

@@ -17,9 +17,10 @@ from podium_engine.model.records import (
     OpenTask,
     Outgoing,
     Receipt,
+    Slot,
     Task,
 )
-from podium_engine.store import schema
+from podium_engine.store import access_schema, schema  # noqa: F401
 from podium_engine.store.columns import Serial, metadata
 from podium_engine.store.migrate import VERSION_TABLE
 
@@ -65,6 +66,7 @@ def test_a_file_that_is_no_database_is_refused_and_left_alone(embed, tmp_path):
         (Execution, schema.executions),
         (Task, schema.tasks),
         (OpenTask, schema.open_tasks),
+        (Slot, schema.slots),
         (Job, schema.jobs),
         (Kept, schema.kept),
         (LogLine, schema.task_logs),

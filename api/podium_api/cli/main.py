@@ -1,12 +1,12 @@
 """The commands and their flags. Each imports its work when it runs, so that `--help` is quick."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
-from podium_engine.model.errors import CannotStart
+from podium_api.cli import db as db_commands
+from podium_api.cli import keys
+from podium_api.cli.reporting import plain_errors
 
 app = typer.Typer(
     help="Podium runs Conductor's workflows.",
@@ -15,14 +15,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except CannotStart as error:
-        typer.echo(f"podium: {error}", err=True)
-        raise typer.Exit(1) from None
+app.add_typer(keys.app, name="keys")
+app.add_typer(db_commands.app, name="db")
 
 
 @app.command()
@@ -51,7 +45,7 @@ def serve(
     from podium_api.cli.serve import run
     from podium_api.settings import load_settings
 
-    with _plain_errors():
+    with plain_errors():
         run(load_settings(host=host, port=port, db=db, role=role, allow_unauthenticated=allow_unauthenticated or None))
 
 
@@ -67,5 +61,5 @@ def demo(
     """
     from podium_api.cli.demo import run
 
-    with _plain_errors():
+    with plain_errors():
         raise typer.Exit(run(once=once, port=port, db=db))

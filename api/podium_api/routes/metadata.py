@@ -21,7 +21,7 @@ from podium_api.exchange import (
 )
 from podium_api.openapi import spec
 from podium_engine.model.definitions import TaskDef, WorkflowDef
-from podium_engine.model.views import View
+from podium_engine.model.views import BulkResponse, View
 from podium_engine.runtime.metadata import Checked, Submitted
 from podium_engine.store.definitions import StoredWorkflow
 
@@ -30,11 +30,6 @@ log = logging.getLogger(__name__)
 
 _MAX_WARNINGS = 10
 _MAX_WARNING_LENGTH = 300
-
-
-class BulkResponse(View):
-    bulk_successful_results: list[str]
-    bulk_error_results: dict[str, str]
 
 
 class VersionSummary(View):

@@ -10,10 +10,9 @@ from starlette.responses import Response
 
 from podium_api.exchange import Segment, body_json, empty_response, json_response
 from podium_api.openapi import spec
-from podium_api.routes.metadata import BulkResponse
 from podium_engine.model.errors import Invalid, PodiumError
 from podium_engine.model.schedules import Clause, ScheduleExecution, Search, WorkflowSchedule
-from podium_engine.model.views import View
+from podium_engine.model.views import BulkResponse, View
 from podium_engine.model.wire import read
 from podium_engine.runtime import schedule_search
 from podium_engine.runtime.schedules import MAX_PREVIEW, Schedules

@@ -10,6 +10,7 @@ from starlette.responses import Response
 from podium_api.exchange import body_text, empty_response, engine_of, json_response, parse_body, text_response
 from podium_api.front import ThinRoutes
 from podium_api.openapi import parameter, spec
+from podium_api.starts import admit_start
 from podium_engine.model.errors import Invalid
 from podium_engine.model.requests import StartWorkflowRequest, TaskResult
 from podium_engine.model.views import TaskView
@@ -32,8 +33,7 @@ async def start_workflow(request: Request) -> Response:
     """Start a registered workflow, or the one given as `workflowDef`. The answer is the run's id."""
     engine, text = engine_of(request), await body_text(request)
     start = read(parse_body(text), StartWorkflowRequest)
-    if start.workflow_def:
-        await engine.metadata.check(start.workflow_def, "workflowDef")
+    await admit_start(request, start)
     return text_response(await engine.commands.start(start, size=len(text)))
 
 

@@ -17,6 +17,7 @@ from podium_api.exchange import (
     text_response,
 )
 from podium_api.openapi import spec
+from podium_api.starts import admit_start
 from podium_engine.model import commands
 from podium_engine.model.payload import JsonObject, decode
 from podium_engine.model.requests import RerunWorkflowRequest, SkipTaskRequest, StartWorkflowRequest
@@ -49,6 +50,7 @@ async def start_by_name(
     start = StartWorkflowRequest(
         name=name, version=version, input=given, correlation_id=correlation_id, priority=priority
     )
+    await admit_start(request, start)
     return text_response(await engine.commands.start(start))
 
 
@@ -92,8 +94,13 @@ async def resume(engine: TheEngine, workflow_id: Segment) -> Response:
 
 
 @router.delete("/{workflow_id}", **spec())
-async def terminate(engine: TheEngine, workflow_id: Segment, reason: str | None = None) -> Response:
-    await engine.commands.submit(workflow_id, commands.Terminate(reason))
+async def terminate(
+    engine: TheEngine,
+    workflow_id: Segment,
+    reason: str | None = None,
+    starts_failure_workflow: Annotated[bool, Query(alias="triggerFailureWorkflow")] = False,
+) -> Response:
+    await engine.commands.submit(workflow_id, commands.Terminate(reason, starts_failure_workflow))
     return empty_response()
 
 

@@ -47,7 +47,7 @@ def terminate(run: Run, command: Terminate) -> None:
     if execution.status == "COMPLETED":
         raise Conflict(f"Cannot terminate a COMPLETED workflow: {execution.id}.")
     if execution.is_open:
-        end(run, "TERMINATED", command.reason, on_request=True)
+        end(run, "TERMINATED", command.reason, on_request=not command.starts_failure_workflow)
     elif execution.status != "TERMINATED":
         execution.status, execution.reason = "TERMINATED", command.reason and storable(command.reason)
         report_to_parent(run)

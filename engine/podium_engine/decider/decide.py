@@ -102,6 +102,8 @@ _HANDLERS: dict[type[c.Command], Callable[[Run, Any], Any]] = {
     c.Release: results.release,
     c.JobDone: results.job_done,
     c.ResetCallbacks: results.reset_callbacks,
+    c.Requeue: results.requeue,
+    c.Purge: results.purge,
     c.ScriptsDone: _scripts_done,
     c.Admitted: _admitted,
     c.Reply: replies.receive,

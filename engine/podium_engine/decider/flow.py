@@ -21,6 +21,8 @@ _INPUT_LENGTH_PER_STEP = 100_000
 
 
 def advance(run: Run) -> None:
+    if run.execution.is_held:
+        return
     while run.execution.status == "RUNNING" and not run.progress.script_job_id and run.steps_left >= 0:
         if run.progress.agenda:
             _take_next(run)

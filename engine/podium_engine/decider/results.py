@@ -5,7 +5,7 @@ from typing import NamedTuple
 from podium_engine.decider.deadlines import END_OF_TIME, later
 from podium_engine.decider.records import finish, is_polled, set_output, withdraw_work
 from podium_engine.decider.run import Run
-from podium_engine.model.commands import JobDone, Release, ResetCallbacks, UpdateByRef, UpdateTask
+from podium_engine.model.commands import JobDone, Purge, Release, Requeue, ResetCallbacks, UpdateByRef, UpdateTask
 from podium_engine.model.errors import Busy, Conflict, no_such_task
 from podium_engine.model.payload import JsonObject, storable
 from podium_engine.model.records import LogLine, Task
@@ -30,7 +30,7 @@ def update_task(run: Run, command: UpdateTask) -> PollNext | None:
     if task.is_open and result.extend_lease:
         task.updated_at = run.now
     elif task.is_open:
-        _apply(run, task, result)
+        apply_result(run, task, result)
     if task.is_open or result.extend_lease or not is_polled(task):
         return None
     return PollNext(task.task_type, task.domain)
@@ -47,7 +47,7 @@ def update_by_ref(run: Run, command: UpdateByRef) -> str | None:
             worker_id=command.worker_id or task.worker_id,
             callback_after_seconds=0 if is_polled(task) else task.callback_seconds,
         )
-        _apply(run, task, result)
+        apply_result(run, task, result)
     return task.id if task else None
 
 
@@ -58,7 +58,7 @@ def open_task_named(run: Run, name: str) -> Task | None:
     return next((task for task in run.open_tasks() if name in (task.name, task.ref)), None)
 
 
-def _apply(run: Run, task: Task, result: TaskResult) -> None:
+def apply_result(run: Run, task: Task, result: TaskResult) -> None:
     assert result.status is not None
     task.worker_id = result.worker_id and storable(result.worker_id)
     task.callback_seconds = min(max(result.callback_after_seconds, 0), END_OF_TIME)
@@ -102,8 +102,33 @@ def reset_callbacks(run: Run, _: ResetCallbacks) -> None:
     if not run.execution.is_open:
         raise Conflict(f"Workflow {run.execution.id} has ended as {run.execution.status}, so it has no callbacks.")
     for task in run.open_tasks():
-        if is_polled(task) and task.status == "SCHEDULED" and task.callback_seconds:
-            task.callback_seconds, task.due_at = 0, min(task.due_at, run.now)
+        if _is_queued(task) and task.callback_seconds:
+            _make_due(run, task)
+
+
+def requeue(run: Run, command: Requeue) -> bool:
+    task = run.task(command.task_id)
+    if task and _is_queued(task) and task.due_at > run.now:
+        _make_due(run, task)
+        return True
+    return False
+
+
+def purge(run: Run, command: Purge) -> bool:
+    task = run.task(command.task_id)
+    if task and _is_queued(task):
+        # A plain failure would be retried, straight back into the queue.
+        finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=command.reason)
+        return True
+    return False
+
+
+def _is_queued(task: Task) -> bool:
+    return is_polled(task) and task.status == "SCHEDULED"
+
+
+def _make_due(run: Run, task: Task) -> None:
+    task.callback_seconds, task.due_at = 0, min(task.due_at, run.now)
 
 
 def job_done(run: Run, command: JobDone) -> None:

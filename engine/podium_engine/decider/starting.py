@@ -1,6 +1,7 @@
 """Making a new execution: for a caller, or as the child of a decision."""
 
 from podium_engine.decider.run import Run
+from podium_engine.decider.schema_checks import admit_run_input
 from podium_engine.decider.world import World
 from podium_engine.model.commands import Begin
 from podium_engine.model.errors import Invalid
@@ -34,6 +35,8 @@ def new_execution(
         raise Invalid(violations)
     catalog = world.catalog
     plan = catalog.plan(inline, trusted=trusted) if inline else catalog.registered_plan(request.name, request.version)
+    given = with_defaults(plan, request.input)
+    admit_run_input(plan, given, world)
     execution = Execution(
         id=execution_id,
         name=plan.definition.name,
@@ -47,7 +50,7 @@ def new_execution(
         task_to_domain=to_text(request.task_to_domain),
         progress=_FRESH_PROGRESS,
         variables=to_text(plan.definition.variables),
-        input=input_text(with_defaults(plan, request.input)),
+        input=input_text(given),
     )
     return execution, plan
 

@@ -95,5 +95,7 @@ def workflow_view(execution: Execution, plan: Plan, tasks: list[Task]) -> Workfl
         failed_reference_task_names=list(dict.fromkeys(ref for ref, _ in failures)),
         failed_task_names=list(dict.fromkeys(name for _, name in failures)),
         history=[],
-        rate_limited=False,
+        rate_limited=execution.is_held,
+        rate_limit_key=execution.rate_limit_key,
+        idempotency_key=execution.idempotency_key,
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 import msgspec
 
+from podium_engine.model.definitions import SchemaChecks
 from podium_engine.model.messages import Listeners
 from podium_engine.plan.catalog import Catalog
 
@@ -18,3 +19,4 @@ class World(msgspec.Struct, frozen=True):
     env: Mapping[str, str]
     keep_replies_ms: int
     listeners: Listeners
+    schema_checks: SchemaChecks

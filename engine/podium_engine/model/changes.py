@@ -44,6 +44,8 @@ class Changes(msgspec.Struct):
     hand_outs: list[tuple[str, int]] = []
     # Queues where a task has become claimable, or a limit has room again.
     stirred_queues: list[str] = []
+    # (run id, text) for the server's log, once the rest has committed.
+    warnings: list[tuple[str, str]] = []
 
     def record(self, origin: Origin, outcome: Outcome, detail: str, *, id: str, run_id: str | None, now: int) -> None:
         """Enter what came of a message in the history, and among the dead letters if it is one."""

@@ -120,6 +120,7 @@ class Resume(Command, frozen=True):
 
 class Terminate(Command, frozen=True):
     reason: str | None
+    starts_failure_workflow: bool = False
 
 
 class Retry(Command, frozen=True):
@@ -147,6 +148,16 @@ class Skip(Command, frozen=True):
 
 class ResetCallbacks(Command, frozen=True):
     pass
+
+
+class Requeue(TaskCommand, frozen=True):
+    """Make a task that waits out a callback or a retry delay due now. The answer says whether it was waiting."""
+
+
+class Purge(TaskCommand, frozen=True):
+    """Fail a task for good, if it is still waiting for a worker. The answer says whether it was."""
+
+    reason: str
 
 
 class ChildEnded(TaskCommand, frozen=True):

@@ -1,12 +1,15 @@
 """Workflow and task definitions, with Conductor's field names and defaults."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import msgspec
 
 from podium_engine.model.payload import Json, JsonObject
 from podium_engine.model.wire import Int, IntOrDefault, Long, LongOrDefault, Wire
+
+# What a value that breaks its JSON Schema leads to.
+SchemaChecks: TypeAlias = Literal["off", "warn", "enforce"]
 
 
 class Audited(Wire, kw_only=True):

@@ -25,6 +25,8 @@ NeedKind: TypeAlias = Literal[
     "polled_domains",  # (task type)
     "workflow_def",  # (name, version or None)
     "task_def",  # (name)
+    "schema",  # (name, version or None)
+    "keyed_run",  # (workflow name, idempotency key)
 ]
 
 

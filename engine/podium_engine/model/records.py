@@ -57,6 +57,12 @@ class Execution(msgspec.Struct):
     variables: str = "{}"
     input: str = "{}"
     output: str = "{}"
+    idempotency_key: str | None = None
+    # The key of the definition's `rateLimitConfig`, and whether the run is waiting for a slot under it.
+    rate_limit_key: str | None = None
+    is_held: bool = False
+    # How many parents are above it.
+    depth: int = 0
 
     @property
     def is_open(self) -> bool:
@@ -154,6 +160,18 @@ class OpenTask(NamedTuple):
     wake_at: int | None
     # The name whose concurrency limit this task counts against right now.
     holds_slot_of: str | None
+
+
+class Slot(NamedTuple):
+    """An open run's place under a limit on running workflows. Only the holder of its key's lock writes it."""
+
+    execution_id: str
+    key: str
+    is_granted: bool
+    asked_at: int
+    # The limit and the generation that the run had when it asked.
+    allowed: int
+    generation: int
 
 
 JobKind: TypeAlias = Literal["scripts", "http"]

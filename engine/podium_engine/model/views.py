@@ -80,9 +80,16 @@ class WorkflowView(View, kw_only=True):
     correlation_id: str | None = None
     created_by: str | None = None
     event: str | None = None
+    idempotency_key: str | None = None
+    rate_limit_key: str | None = None
     parent_workflow_id: str | None = None
     parent_workflow_task_id: str | None = None
     reason_for_incompletion: str | None = None
+
+
+class BulkResponse(View):
+    bulk_successful_results: list[str]
+    bulk_error_results: dict[str, str]
 
 
 class LogView(View):

@@ -7,6 +7,7 @@ it is halved until the command to blame fails alone.
 import asyncio
 import contextlib
 import logging
+import time
 from collections import OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from podium_engine.model.errors import Busy, PodiumError, Unavailable
 from podium_engine.model.records import Job, queue_name
 from podium_engine.runtime.claims import claim_for
 from podium_engine.runtime.deciding import Deciding, Group
-from podium_engine.runtime.entries import Entry, Trail
+from podium_engine.runtime.entries import Committed, Entry, Trail
 from podium_engine.runtime.hints import Hints
 from podium_engine.runtime.plans import Plans
 from podium_engine.runtime.polls import Polls, Waiter
@@ -44,6 +45,8 @@ class _Batch:
     next_polls: dict[Entry, Waiter] = field(default_factory=dict)
     claims: Changes = field(default_factory=Changes)
     contended_queues: set[str] = field(default_factory=set)
+    now: int = 0
+    began_at: float = field(default_factory=time.monotonic)
 
 
 @dataclass(slots=True)
@@ -82,6 +85,11 @@ class CommitLoop:
         self._idle.set()
         self.polls = Polls(self._wake_for_polls)
         self.closed_task_count = 0
+        self.observers: list[Callable[[Committed], None]] = []
+
+    @property
+    def commands_in_hand(self) -> int:
+        return self._in_hand
 
     @property
     def is_idle(self) -> bool:
@@ -140,7 +148,7 @@ class CommitLoop:
     async def _transact(self, batch: _Batch) -> None:
         async with self._database.transaction() as connection:
             world = await self._deciding.decide(connection, batch.groups)
-            changes = batch.changes
+            changes, batch.now = batch.changes, world.now
             for group in batch.groups.values():
                 changes.extend(group.changes)
             changes.snapshots = [each for each in changes.snapshots if each[0] not in self._stored_snapshots]
@@ -166,16 +174,29 @@ class CommitLoop:
         self._follow_up(batch.claims, [])
         if batch.contended_queues:
             asyncio.get_running_loop().call_later(0.005, self.polls.stir, batch.contended_queues)
+        outcomes = []
         for group in batch.groups.values():
             self._follow_up(group.changes, group.entries)
             answers = group.answers or [Busy("Another server is holding this workflow.")] * len(group.entries)
             for entry, answer in zip(group.entries, answers, strict=True):
                 if isinstance(answer, Busy):
                     self._put_off(entry, answer)
-                elif entry.next_poll and not isinstance(answer, Exception):
+                    continue
+                outcomes.append((entry, answer))
+                if entry.next_poll and not isinstance(answer, Exception):
                     self._finish(entry, batch.next_polls[entry].claimed if entry in batch.next_polls else [])
                 else:
                     self._finish(entry, answer)
+        self._report(Committed(outcomes, batch.changes, batch.claims, batch.now, time.monotonic() - batch.began_at))
+
+    def _report(self, committed: Committed) -> None:
+        for run_id, text in committed.changes.warnings:
+            log.warning("Workflow %s: %s", run_id, text, extra={"workflow_id": run_id})
+        for observe in self.observers:
+            try:
+                observe(committed)
+            except Exception:
+                log.exception("An observer of commits failed")
 
     def _remember_snapshots(self, changes: Changes) -> None:
         for snapshot_hash, _ in changes.snapshots:
@@ -205,7 +226,8 @@ class CommitLoop:
         if not self._in_hand:
             self._idle.set()
         if isinstance(answer, Exception) and not isinstance(answer, PodiumError):
-            log.error("%s failed for workflow %s", type(entry.command).__name__, entry.execution_id, exc_info=answer)
+            name, run_id = type(entry.command).__name__, entry.execution_id
+            log.error("%s failed for workflow %s", name, run_id, exc_info=answer, extra={"workflow_id": run_id})
         if entry.answer and not entry.answer.done():
             if isinstance(answer, Exception):
                 entry.answer.set_exception(answer)

@@ -22,6 +22,7 @@ from podium_engine.runtime.entries import Entry
 from podium_engine.runtime.ids import Ids
 from podium_engine.runtime.options import Options
 from podium_engine.runtime.plans import CATALOG_NEEDS, Plans, fill_catalog
+from podium_engine.runtime.vault import Vault
 from podium_engine.store import receipts, runs
 from podium_engine.store.database import Connection
 
@@ -59,10 +60,10 @@ class Group:
 
 class Deciding:
     def __init__(
-        self, options: Options, plans: Plans, ids: Ids, recent_polls: Mapping[tuple[str, str], object]
+        self, options: Options, vault: Vault, plans: Plans, ids: Ids, recent_polls: Mapping[tuple[str, str], object]
     ) -> None:
         self._options = options
-        self._env = options.env
+        self._vault = vault
         self._plans = plans
         self._ids = ids
         self._recent_polls = recent_polls
@@ -74,14 +75,16 @@ class Deciding:
         addressed = [run_id for run_id, group in groups.items() if not isinstance(group.entries[0].command, Start)]
         now, revision, locked = await runs.lock(connection, addressed)
         self._catalog = self._catalog.at_revision(revision)
+        await self._vault.refresh(connection, revision)
         world = World(
             now=now,
             new_id=lambda: self._ids.new(now),
             jitter=lambda most: random.randint(0, most),
             catalog=self._catalog,
-            env=self._env,
+            env=self._vault.env,
             keep_replies_ms=self._options.keep_replies_seconds * 1000,
             listeners=self._options.listeners,
+            schema_checks=self._options.schema_checks,
         )
         unlocked = {run_id for run_id in addressed if run_id not in locked}
         for run_id in unlocked - await runs.existing(connection, unlocked):
@@ -149,7 +152,8 @@ def _try(group: Group, world: World) -> set[Need]:
         commands = [entry.command for entry in group.entries]
         group.changes, group.answers, faults = decide(group.loaded, group.plan, letters, commands, world)
         for fault in faults:
-            log.error("Workflow %s has been paused by a fault", first.execution_id, exc_info=fault)
+            run_id = first.execution_id
+            log.error("Workflow %s has been paused by a fault", run_id, exc_info=fault, extra={"workflow_id": run_id})
         group.changes.read_letter_ids = [letter_id for letter_id, _ in mail]
     except Missing as missing:
         return set(missing.needs) | _likely_next(group, missing)

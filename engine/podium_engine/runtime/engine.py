@@ -17,6 +17,7 @@ from podium_engine.runtime.plans import Plans
 from podium_engine.runtime.queries import Queries
 from podium_engine.runtime.system_tasks import SystemTasks
 from podium_engine.runtime.timers import Timers
+from podium_engine.runtime.vault import Vault
 from podium_engine.runtime.workers import Workers
 from podium_engine.store import queues
 from podium_engine.store.database import Connection, Database
@@ -31,19 +32,20 @@ class Engine:
         self.database = database
         self.options = options
         self.ids = Ids()
-        plans = Plans()
+        self.plans = plans = Plans()
+        self.vault = Vault(database, options)
         recent_polls: dict[tuple[str, str], str | None] = {}
-        self.system_tasks = SystemTasks(options)
+        self.system_tasks = SystemTasks(options, self.vault)
         self._hints = Hints(self._on_hint, is_shared=database.is_shared)
         self.commit_loop = CommitLoop(
             database,
-            Deciding(options, plans, self.ids, recent_polls),
+            Deciding(options, self.vault, plans, self.ids, recent_polls),
             plans,
             self._hints,
             lambda job, trails: self.runners["scripts"].run(job, trails),
         )
         self.commands = Commands(self.commit_loop, self.ids)
-        self.workers = Workers(database, self.commands, self.commit_loop.polls, options, recent_polls)
+        self.workers = Workers(database, self.commands, self.commit_loop.polls, self.vault, recent_polls)
         self.metadata = Metadata(database, self.system_tasks.sandbox)
         self.queries = Queries(database, plans)
         self.timers = Timers(database, self.commands.send)
@@ -63,6 +65,11 @@ class Engine:
 
     async def start(self) -> None:
         await self.database.open()
+        try:
+            await self.vault.open()
+        except BaseException:
+            await self.database.close()
+            raise
         self._core.spawn(self.commit_loop.run())
         self._core.repeat("Checking queues", self.workers.check_queues)
         self._core.repeat("Saving poll data", self.workers.save_poll_data)

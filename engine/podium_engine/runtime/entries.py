@@ -1,9 +1,11 @@
 """A command on its way through the commit loop."""
 
 import asyncio
-from dataclasses import dataclass
-from typing import Any
+import time
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
+from podium_engine.model.changes import Changes
 from podium_engine.model.commands import Command
 
 
@@ -39,6 +41,19 @@ class Entry:
     # Set for a worker's result whose answer is that worker's next task.
     next_poll: "NextPoll | None" = None
     times_put_off: int = 0
+    posted_at: float = field(default_factory=time.monotonic)
+
+
+class Committed(NamedTuple):
+    """A batch that has just become durable, for those who observe the commit loop."""
+
+    # The entries that it finished, each with its answer or its refusal.
+    outcomes: list[tuple[Entry, Any]]
+    changes: Changes
+    claims: Changes
+    # The engine's time of its decisions, and how long its transaction took.
+    now: int
+    seconds: float
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,10 +3,23 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from podium_engine.model.definitions import SchemaChecks
 from podium_engine.model.messages import Listeners
 
 ENV_PREFIX = "CONDUCTOR_ENV_"
 SECRET_PREFIX = "CONDUCTOR_SECRET_"
+
+
+@dataclass(frozen=True)
+class RetentionOptions:
+    """None keeps for ever."""
+
+    runs_days: float | None = None
+    receipts_days: float | None = None
+    history_days: float | None = None
+    dead_letters_days: float | None = None
+    audit_days: float | None = None
+    archive_url: str | None = None
 
 
 @dataclass(frozen=True)
@@ -22,6 +35,10 @@ class Options:
     http_deny: Sequence[str] = ()
     script_workers: int = 2
     script_timeout_seconds: float = 4.0
+    # The first encrypts, and any of them decrypts.
+    secret_keys: Sequence[str] = field(default=(), repr=False)
+    schema_checks: SchemaChecks = "warn"
+    retention: RetentionOptions = RetentionOptions()
 
     @property
     def env(self) -> dict[str, str]:

@@ -14,15 +14,16 @@ from podium_engine.runtime.address_guard import AddressGuard
 from podium_engine.runtime.http_calls import HttpCaller
 from podium_engine.runtime.options import Options
 from podium_engine.runtime.sandbox import Sandbox
+from podium_engine.runtime.vault import Vault
 
 
 class SystemTasks:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, vault: Vault) -> None:
         try:
             self.guard = AddressGuard(options.http_allow, options.http_deny)
         except ValueError as error:
             raise CannotStart(f"The allow or deny list for HTTP tasks is wrong: {error}") from None
-        self._secrets = options.secrets
+        self._secrets = vault.secrets
         self._http = HttpCaller(self.guard)
         self.sandbox = Sandbox(workers=options.script_workers, timeout_seconds=options.script_timeout_seconds)
 

@@ -17,8 +17,9 @@ from podium_engine.model.views import TaskView
 from podium_engine.plan.checks import check_name
 from podium_engine.runtime.commands import Commands
 from podium_engine.runtime.entries import NextPoll
-from podium_engine.runtime.options import ENV_PREFIX, Options
+from podium_engine.runtime.options import ENV_PREFIX
 from podium_engine.runtime.polls import Claimed, Polls, Waiter
+from podium_engine.runtime.vault import Vault
 from podium_engine.store import queues
 from podium_engine.store.database import Database
 
@@ -35,13 +36,13 @@ class Workers:
         database: Database,
         commands: Commands,
         polls: Polls,
-        options: Options,
+        vault: Vault,
         recent_polls: dict[tuple[str, str], str | None],
     ) -> None:
         self._database = database
         self._commands = commands
         self._polls = polls
-        self._env, self._secrets = options.env, options.secrets
+        self._env, self._secrets = vault.env, vault.secrets
         # The worker that last polled each task type and domain, until that is saved.
         self._recent_polls = recent_polls
         self.admissions_nudge = asyncio.Event()

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import ClauseElement, select
 from sqlalchemy.engine import Dialect
 from sqlalchemy.sql.compiler import SQLCompiler
 
-from podium_engine.model.errors import Unavailable
+from podium_engine.model.errors import Invalid, Unavailable
 from podium_engine.store.statements import DatabaseTime, Lookup, Row, Write
 
 NOW = Lookup(lambda: select(DatabaseTime()))
@@ -20,6 +21,20 @@ Clock = Callable[[int], int]
 
 def real_time(database_ms: int) -> int:
     return database_ms
+
+
+@dataclass(frozen=True)
+class DatabaseOptions:
+    pool_size: int = 8
+    # Where to listen for hints, when the main URL leads to a pooler that cannot.
+    listen_url: str | None = None
+    migrates: bool = True
+    search_seconds: float = 10
+
+
+def search_took_too_long(seconds: float) -> Invalid:
+    advice = "Narrow it, for example to one workflowType or a range of startTime."
+    return Invalid.at("query", f"The search was stopped after {seconds:g} seconds. {advice}")
 
 
 class RolledBack(Unavailable):
@@ -54,8 +69,9 @@ class Database(ABC):
     # Whether several servers can use it at once.
     is_shared: bool
 
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: Clock, options: DatabaseOptions) -> None:
         self.clock = clock
+        self.options = options
 
     @abstractmethod
     async def open(self) -> None:
@@ -71,6 +87,10 @@ class Database(ABC):
     @abstractmethod
     def reading(self) -> AbstractAsyncContextManager[Connection]:
         """A read-only view of one moment."""
+
+    @abstractmethod
+    def searching(self) -> AbstractAsyncContextManager[Connection]:
+        """The same, for statements that may read much. They are bounded in time, and hold up nothing else."""
 
     async def listen(self, on_hint: Callable[[str], None]) -> None:  # noqa: B027
         """Pass on the hints of every server until cancelled or disconnected. They may be lost."""

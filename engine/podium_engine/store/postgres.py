@@ -19,14 +19,22 @@ from sqlalchemy.types import TypeEngine
 from podium_engine.model.errors import CannotStart, Unavailable
 from podium_engine.model.payload import to_text
 from podium_engine.store import migrate
-from podium_engine.store.database import Clock, Connection, Database, RolledBack, compile_positional
+from podium_engine.store.database import (
+    Clock,
+    Connection,
+    Database,
+    DatabaseOptions,
+    RolledBack,
+    compile_positional,
+    search_took_too_long,
+)
 from podium_engine.store.statements import Delete, Lookup, Row, Write
 
 log = logging.getLogger(__name__)
 
 _DIALECT = create_async_engine("postgresql+asyncpg://").dialect
 _CHANNEL = "podium"
-_POOL_SIZE = 8
+_SEARCHES_AT_ONCE = 2
 _CONNECT_SECONDS = 5
 _STATEMENT_SECONDS = 60
 # In characters. A jsonb value holds at most 256 MB.
@@ -48,6 +56,10 @@ _BEGIN = (
     "SET LOCAL lock_timeout = '2s';SET LOCAL idle_in_transaction_session_timeout = '20s'"
 )
 _BEGIN_READING = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;{PLANNER_SETTINGS}"
+_BEGIN_SEARCHING = (
+    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
+    "SET LOCAL plan_cache_mode = force_custom_plan;SET LOCAL jit = off;SET LOCAL statement_timeout = {milliseconds}"
+)
 
 # Options of libpq and of other drivers that turn up in pasted URLs. asyncpg would send them as server settings.
 _FOREIGN_OPTIONS = ("channel_binding", "connect_timeout", "gssencmode", "keepalives", "pgbouncer")
@@ -147,13 +159,14 @@ class _Connection(Connection):
 class Postgres(Database):
     is_shared = True
 
-    def __init__(self, url: str, clock: Clock) -> None:
-        super().__init__(clock)
+    def __init__(self, url: str, clock: Clock, options: DatabaseOptions) -> None:
+        super().__init__(clock, options)
+        self._search_turns = asyncio.Semaphore(_SEARCHES_AT_ONCE)
         parts = urlsplit(url)
-        options = parse_qsl(parts.query)
-        if ignored := [name for name, _ in options if name.startswith(_FOREIGN_OPTIONS)]:
+        given = parse_qsl(parts.query)
+        if ignored := [name for name, _ in given if name.startswith(_FOREIGN_OPTIONS)]:
             log.warning("Ignoring these options of the database URL: %s", ", ".join(ignored))
-        query = urlencode([option for option in options if option[0] not in ignored])
+        query = urlencode([option for option in given if option[0] not in ignored])
         self._dsn = f"postgresql://{parts.netloc}{parts.path}?{query}"
         self._address = parts.netloc.rpartition("@")[2] + parts.path
 
@@ -166,7 +179,7 @@ class Postgres(Database):
         self._pool = await asyncpg.create_pool(
             self._dsn,
             min_size=1,
-            max_size=_POOL_SIZE,
+            max_size=self.options.pool_size,
             timeout=_CONNECT_SECONDS,
             command_timeout=_STATEMENT_SECONDS,
             statement_cache_size=500,
@@ -195,6 +208,16 @@ class Postgres(Database):
 
     def reading(self) -> AbstractAsyncContextManager[Connection]:
         return self._transaction(_BEGIN_READING)
+
+    @asynccontextmanager
+    async def searching(self) -> AsyncIterator[Connection]:
+        seconds = self.options.search_seconds
+        begin = _BEGIN_SEARCHING.format(milliseconds=max(round(seconds * 1000), 1))
+        async with self._search_turns, self._transaction(begin) as connection:
+            try:
+                yield connection
+            except asyncpg.QueryCanceledError:
+                raise search_took_too_long(seconds) from None
 
     @asynccontextmanager
     async def _transaction(self, begin: str) -> AsyncIterator[Connection]:

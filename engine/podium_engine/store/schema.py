@@ -4,7 +4,7 @@ There are no foreign keys: rows are written by set-based statements in no fixed 
 a run carries the run's id. Payloads are text, not jsonb, which would reorder keys and refuse \\u0000.
 """
 
-from sqlalchemy import Index, Table
+from sqlalchemy import Column, Index, Table, false
 
 from podium_engine.store.columns import (
     Flag,
@@ -52,7 +52,21 @@ executions = Table(
     *optional(Id, "failed_task_id"),
     *optional(Words, "created_by", "event"),
     *required(Words, "task_to_domain", "failures", "progress", "variables", "input", "output"),
+    *optional(Name, "idempotency_key", "rate_limit_key"),
+    Column("is_held", Flag, nullable=False, server_default=false()),
+    Column("depth", Number, nullable=False, server_default="0"),
     partial_index("executions_by_wake", "wake_at", when_set="wake_at"),
+    partial_index("executions_by_key", "idempotency_key", "name", "ended_at", when_set="idempotency_key"),
+)
+
+slots = Table(
+    "slots",
+    metadata,
+    key("execution_id", Id),
+    *required(Name, "key"),
+    *required(Flag, "is_granted"),
+    *required(Number, "asked_at", "allowed", "generation"),
+    Index("slots_in_line", "key", "is_granted", "asked_at", "execution_id"),
 )
 
 tasks = Table(

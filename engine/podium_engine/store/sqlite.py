@@ -1,18 +1,19 @@
 """SQLite: one server, one writer.
 
 Statements run on the event loop, since they read cached pages and a thread would fight for the GIL at every
-row. The commit, which waits for the disk, runs in a thread.
+row. The commit, which waits for the disk, runs in a thread, and so do searches.
 """
 
 import asyncio
 import fcntl
 import functools
 import sqlite3
-from collections.abc import AsyncIterator, Mapping, Sequence
+import time
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from sqlalchemy import ClauseElement, NullPool, create_engine, literal_column
 from sqlalchemy.dialects.sqlite.base import SQLiteDialect
@@ -20,11 +21,22 @@ from sqlalchemy.exc import DBAPIError
 
 from podium_engine.model.errors import CannotStart, Unavailable
 from podium_engine.store import migrate
-from podium_engine.store.database import Clock, Connection, Database, RolledBack, compile_positional
+from podium_engine.store.database import (
+    Clock,
+    Connection,
+    Database,
+    DatabaseOptions,
+    RolledBack,
+    compile_positional,
+    search_took_too_long,
+)
 from podium_engine.store.statements import Delete, Lookup, Row, Write
+
+T = TypeVar("T")
 
 _DIALECT = SQLiteDialect(paramstyle="qmark")
 _LOCK_TRIES = 100
+_STEPS_PER_TIME_CHECK = 20_000
 _PASSING_CODES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY)
 
 sqlite3.register_converter("BOOLEAN", lambda stored: stored != b"0")
@@ -64,11 +76,41 @@ class _Connection(Connection):
         return self.raw.execute(*compile_positional(statement, _DIALECT)).fetchall()
 
 
+async def _in_thread(executor: ThreadPoolExecutor, call: Callable[[], T]) -> T:
+    running = executor.submit(call)
+    try:
+        return await asyncio.shield(asyncio.wrap_future(running))
+    except asyncio.CancelledError:
+        # The connection is not ours to hand on until the thread has let go of it.
+        running.exception()
+        raise
+
+
+class _SearchConnection(_Connection):
+    def __init__(self, raw: sqlite3.Connection, clock: Clock, seconds: float) -> None:
+        super().__init__(raw, clock)
+        self._seconds = seconds
+        self.thread = ThreadPoolExecutor(1, "sqlite-search")
+
+    async def run(self, statement: ClauseElement) -> list[Row]:
+        sql, values = compile_positional(statement, _DIALECT)
+        deadline = time.monotonic() + self._seconds
+        self.raw.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_PER_TIME_CHECK)
+        try:
+            return await _in_thread(self.thread, lambda: self.raw.execute(sql, values).fetchall())
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_INTERRUPT:
+                raise search_took_too_long(self._seconds) from None
+            raise
+        finally:
+            self.raw.set_progress_handler(None, 0)
+
+
 class Sqlite(Database):
     is_shared = False
 
-    def __init__(self, path: Path, clock: Clock) -> None:
-        super().__init__(clock)
+    def __init__(self, path: Path, clock: Clock, options: DatabaseOptions) -> None:
+        super().__init__(clock, options)
         self._path = path.resolve()
 
     async def open(self) -> None:
@@ -83,6 +125,7 @@ class Sqlite(Database):
         self._writer = _Connection(self._connect(), self.clock)
         self._writer.raw.execute("PRAGMA busy_timeout = 0")
         self._reader = _Connection(self._connect(), self.clock)
+        self._searcher = _SearchConnection(self._connect(), self.clock, self.options.search_seconds)
         self._committer = ThreadPoolExecutor(1, "sqlite-commit")
 
     def _claim_file(self) -> BinaryIO:
@@ -119,6 +162,8 @@ class Sqlite(Database):
 
     async def close(self) -> None:
         self._committer.shutdown()
+        self._searcher.thread.shutdown()
+        self._searcher.raw.close()
         self._reader.raw.close()
         self._writer.raw.close()
         self._lock_file.close()
@@ -134,7 +179,7 @@ class Sqlite(Database):
                 yield self._writer
                 committing = True
                 if raw.total_changes != changes_before:
-                    await self._commit()
+                    await _in_thread(self._committer, raw.commit)
             except sqlite3.Error as error:
                 if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _PASSING_CODES:
                     raise
@@ -154,20 +199,18 @@ class Sqlite(Database):
             await asyncio.sleep(0.05)
         raise Unavailable(f"Another program has a write lock on {self._path}.")
 
-    async def _commit(self) -> None:
-        commit = self._committer.submit(self._writer.raw.commit)
-        try:
-            await asyncio.shield(asyncio.wrap_future(commit))
-        except asyncio.CancelledError:
-            # The connection is not ours to hand on until the thread has let go of it.
-            commit.exception()
-            raise
+    def reading(self) -> AbstractAsyncContextManager[Connection]:
+        return _read_only(self._reader)
 
-    @asynccontextmanager
-    async def reading(self) -> AsyncIterator[Connection]:
-        async with self._reader.turn:
-            self._reader.raw.execute("BEGIN")
-            try:
-                yield self._reader
-            finally:
-                self._reader.raw.rollback()
+    def searching(self) -> AbstractAsyncContextManager[Connection]:
+        return _read_only(self._searcher)
+
+
+@asynccontextmanager
+async def _read_only(connection: _Connection) -> AsyncIterator[Connection]:
+    async with connection.turn:
+        connection.raw.execute("BEGIN")
+        try:
+            yield connection
+        finally:
+            connection.raw.rollback()

@@ -3,21 +3,22 @@
 from pathlib import Path
 
 from podium_engine.model.errors import CannotStart
-from podium_engine.store.database import Clock, Database, real_time
+from podium_engine.store.database import Clock, Database, DatabaseOptions, real_time
 from podium_engine.store.postgres import Postgres
 from podium_engine.store.sqlite import Sqlite
 
 
-def database_at(url: str, clock: Clock = real_time) -> Database:
+def database_at(url: str, clock: Clock = real_time, options: DatabaseOptions | None = None) -> Database:
+    options = options or DatabaseOptions()
     scheme, separator, rest = url.strip().partition("://")
     product = scheme.partition("+")[0] if separator else ""
     if product in ("postgres", "postgresql"):
         try:
-            return Postgres(url.strip(), clock)
+            return Postgres(url.strip(), clock, options)
         except ValueError:
             raise CannotStart("The Postgres URL is malformed. Percent-encode any [ ] @ / # in the password.") from None
     if product == "sqlite" and rest.startswith("/") and rest[1:] not in ("", ":memory:"):
-        return Sqlite(Path(rest[1:]).expanduser(), clock)
+        return Sqlite(Path(rest[1:]).expanduser(), clock, options)
     raise CannotStart(
         "The database must be given as sqlite:///relative.db, sqlite:////absolute/path.db "
         "or postgresql://user:password@host:5432/name."

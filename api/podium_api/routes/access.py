@@ -1,0 +1,5 @@
+"""Tokens, keys and the audit log."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

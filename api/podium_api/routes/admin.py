@@ -1,0 +1,5 @@
+"""Admin and version routes."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

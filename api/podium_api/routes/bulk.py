@@ -1,0 +1,5 @@
+"""Operations on many runs, and removal."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

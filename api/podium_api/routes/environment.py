@@ -1,0 +1,5 @@
+"""Environment values."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,5 @@
+"""Task queues."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

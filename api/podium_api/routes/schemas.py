@@ -1,0 +1,5 @@
+"""The schema registry."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

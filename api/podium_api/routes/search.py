@@ -1,0 +1,5 @@
+"""Search and look-ups."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

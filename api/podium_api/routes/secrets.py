@@ -1,0 +1,5 @@
+"""Secrets."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

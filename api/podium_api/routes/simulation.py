@@ -1,0 +1,5 @@
+"""Trying a workflow against mocked tasks."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

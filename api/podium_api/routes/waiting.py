@@ -1,0 +1,5 @@
+"""Calls that wait for a run."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

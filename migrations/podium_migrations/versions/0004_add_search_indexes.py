@@ -1,0 +1,8 @@
+"""Add the indexes that search and retention read."""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""Add secrets, environment values, schemas and tags."""
+
+revision = "0005"
+down_revision = "0004"
+
+
+def upgrade() -> None:
+    pass
