@@ -29,6 +29,8 @@ class DatabaseOptions:
     # Where to listen for hints, when the main URL leads to a pooler that cannot.
     listen_url: str | None = None
     migrates: bool = True
+    # False for a command that may run beside the one server that a SQLite file allows.
+    is_server: bool = True
     search_seconds: float = 10
 
 

@@ -12,7 +12,7 @@ from podium_engine.model.errors import CannotStart
 VERSION_TABLE = "podium_schema_version"
 
 
-def upgrade(connection: Connection) -> None:
+def upgrade(connection: Connection, *, allowed: bool = True) -> None:
     """The caller holds the lock that keeps other servers out, and commits."""
     config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
     config.set_main_option("script_location", "podium_migrations:")
@@ -24,4 +24,6 @@ def upgrade(connection: Connection) -> None:
             f"({scripts.get_current_head()}). Upgrade Podium, or give it another database."
         )
     if current != scripts.get_current_head():
+        if not allowed:
+            raise CannotStart("The schema is out of date. Stop the server, and run `podium db upgrade`.")
         command.upgrade(config, "head")

@@ -114,21 +114,23 @@ class Sqlite(Database):
         self._path = path.resolve()
 
     async def open(self) -> None:
-        self._lock_file = self._claim_file()
+        self._lock_file, is_alone = self._claim_file()
         try:
-            self._migrate()
+            self._migrate(is_alone)
         except BaseException as error:
             self._lock_file.close()
             if isinstance(error, DBAPIError):
                 raise CannotStart(f"Cannot use the SQLite database {self._path}: {error.orig}") from None
             raise
+        if not self.options.is_server:
+            self._lock_file.close()
         self._writer = _Connection(self._connect(), self.clock)
         self._writer.raw.execute("PRAGMA busy_timeout = 0")
         self._reader = _Connection(self._connect(), self.clock)
         self._searcher = _SearchConnection(self._connect(), self.clock, self.options.search_seconds)
         self._committer = ThreadPoolExecutor(1, "sqlite-commit")
 
-    def _claim_file(self) -> BinaryIO:
+    def _claim_file(self) -> tuple[BinaryIO, bool]:
         """The operating system drops this lock when the process dies, however it dies."""
         try:
             lock_file = self._path.with_name(f"{self._path.name}.lock").open("ab")
@@ -137,11 +139,13 @@ class Sqlite(Database):
         try:
             fcntl.flock(lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
+            if not self.options.is_server:
+                return lock_file, False
             lock_file.close()
             raise CannotStart(
                 f"Another Podium server is using {self._path}. SQLite serves one; use Postgres to run several."
             ) from None
-        return lock_file
+        return lock_file, True
 
     def _connect(self) -> sqlite3.Connection:
         raw = sqlite3.connect(
@@ -155,10 +159,10 @@ class Sqlite(Database):
         raw.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -16000")
         return raw
 
-    def _migrate(self) -> None:
+    def _migrate(self, is_alone: bool) -> None:
         with create_engine("sqlite://", creator=self._connect, poolclass=NullPool).begin() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            migrate.upgrade(connection)
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if is_alone else "BEGIN")
+            migrate.upgrade(connection, allowed=is_alone)
 
     async def close(self) -> None:
         self._committer.shutdown()
