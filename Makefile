@@ -3,13 +3,13 @@ URL ?= http://127.0.0.1:8080
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test lint format bench conformance soak check-install lock clean
+.PHONY: run test lint format bench conformance soak chaos check-install lock clean
 
 run: $(INSTALLED)  ## Run the demo, and keep serving
 	$(BIN)/podium demo
 
 test: $(INSTALLED)  ## Run the tests; pass more to pytest as ARGS="-k retries"
-	$(BIN)/pytest --numprocesses=3 --dist=loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses=4 --dist=loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
@@ -29,6 +29,9 @@ conformance: $(INSTALLED)  ## Run the scenarios against the server at URL; for C
 
 soak: $(INSTALLED)  ## Run the race, crash and property tests at their full size
 	FULL_SIZE=true $(BIN)/pytest --numprocesses=2 --timeout=3600 -m scaled $(ARGS)
+
+chaos: $(INSTALLED)  ## Run workflows while servers and Postgres are killed, paused and cut off
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 check-install: $(INSTALLED)  ## Install a wheel and a git URL outside the checkout, and run the order example on each
 	$(BIN)/pytest -m install $(ARGS)

@@ -1,12 +1,32 @@
+import gc
 import os
+import shutil
 
 import pytest
 
 from tests.support import postgres, sqs
-from tests.support.embedded import Clock, Embedded
+from tests.support.embedded import Clock, Embedded, migrate
 from tests.support.processes import ServerProcess
 
 sqs.keep_boto3_on_loopback()
+sqs.read_service_models_once()
+
+# The files in these folders take the longest. Left for last, one would run while the other workers are idle.
+_FIRST = ("conformance", "processes", "properties", "chaos", "clients", "events", "races", "examples", "docs")
+# These start a server before the test begins, so the test cannot be about an empty database.
+_STARTED_BY_FIXTURES = {"podium", "pair", "messaging"}
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {folder: rank for rank, folder in enumerate(_FIRST)}
+    paths = {path: rank for rank, path in enumerate(dict.fromkeys(item.path for item in items))}
+    items.sort(key=lambda item: (ranks.get(item.path.parent.name, len(ranks)), paths[item.path]))
+
+
+def pytest_collection_finish():
+    """As in `podium serve`: the collector need not walk everything that was imported, again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -30,9 +50,25 @@ def cluster():
         yield running
 
 
-@pytest.fixture
-def postgres_url(cluster, clock):
+@pytest.fixture(scope="session")
+def postgres_template(cluster):
+    """The name of a database that has been migrated. Copying it is much quicker than migrating another."""
     with cluster.database() as url:
+        migrate(url)
+        yield url.rpartition("/")[2]
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    path = tmp_path_factory.mktemp("template") / "podium.db"
+    migrate(f"sqlite:///{path}")
+    return path
+
+
+@pytest.fixture
+def postgres_url(request, cluster, clock):
+    is_used = _STARTED_BY_FIXTURES.intersection(request.fixturenames)
+    with cluster.database(request.getfixturevalue("postgres_template") if is_used else None) as url:
         yield url
         for server in list(clock.servers):
             server.stop()
@@ -40,7 +76,11 @@ def postgres_url(cluster, clock):
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def database_url(request, tmp_path):
-    return f"sqlite:///{tmp_path}/podium.db" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres_url")
+    if _STARTED_BY_FIXTURES.intersection(request.fixturenames):
+        shutil.copy(request.getfixturevalue("sqlite_template"), tmp_path / "podium.db")
+    return f"sqlite:///{tmp_path}/podium.db"
 
 
 @pytest.fixture

@@ -8,6 +8,8 @@ import uvloop
 from podium_api.server import Server
 from podium_api.settings import Settings
 from podium_engine.store import timers
+from podium_engine.store.database import real_time
+from podium_engine.store.urls import database_at
 from tests.support.api import Api
 
 
@@ -28,6 +30,17 @@ class Clock:
     def _settle(self):
         for server in self.servers:
             server.settle()
+
+
+def migrate(database_url):
+    """Give a database the present schema, and nothing that a server would add to it."""
+
+    async def open_and_close():
+        database = database_at(database_url, real_time, Settings(db=database_url).database_options())
+        await database.open()
+        await database.close()
+
+    uvloop.run(open_and_close())
 
 
 class Embedded(Api):

@@ -72,9 +72,9 @@ class Cluster:
         return f"postgresql://podium@127.0.0.1:{self.port}/{name}"
 
     @contextlib.contextmanager
-    def database(self):
+    def database(self, template=None):
         name = next(self._names)
-        query(self.url(), f"CREATE DATABASE {name}")
+        query(self.url(), f"CREATE DATABASE {name} TEMPLATE {template or 'template1'}")
         yield self.url(name)
         query(self.url(), f"DROP DATABASE {name} WITH (FORCE)")
 

@@ -1,6 +1,7 @@
 """A local SQS server, and boto3 pointed at it."""
 
 import contextlib
+import functools
 import json
 import os
 import secrets
@@ -9,6 +10,7 @@ import subprocess
 import sys
 
 import boto3
+import botocore.session
 
 from tests.support.waiting import eventually, free_port
 
@@ -26,6 +28,11 @@ def keep_boto3_on_loopback():
         AWS_ENDPOINT_URL=f"http://127.0.0.1:{free_port()}",
         no_proxy="127.0.0.1,localhost",
     )
+
+
+def read_service_models_once():
+    """Each boto3 session, of a test or of a server in its process, would parse megabytes of the same JSON."""
+    botocore.session.create_loader = functools.cache(botocore.session.create_loader)
 
 
 def _accepts(port):
