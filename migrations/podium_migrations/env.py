@@ -1,11 +1,12 @@
-"""Alembic's entry point. The server passes in a connection that already holds the migration lock."""
+"""Alembic's entry point. It only writes SQL, so a migration cannot read from the database."""
 
 from alembic import context
 
 context.configure(
-    connection=context.config.attributes["connection"],
+    dialect_name=context.config.attributes["dialect"],
+    dialect_opts={"paramstyle": "named"},
     version_table=context.config.attributes["version_table"],
-    transactional_ddl=True,
+    literal_binds=True,
+    transactional_ddl=False,
 )
-with context.begin_transaction():
-    context.run_migrations()
+context.run_migrations()

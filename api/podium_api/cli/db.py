@@ -1,5 +1,68 @@
 """`podium db`."""
 
+from typing import Annotated
+
 import typer
 
+from podium_api.cli.reporting import plain_errors
+
 app = typer.Typer(help="Look at the database's schema, or upgrade it.", no_args_is_help=True)
+
+_DEFAULT_URL = "sqlite:///podium.db"
+# 1 is any other failure, and 2 a mistake in the command line.
+_BEHIND, _TOO_NEW = 3, 4
+
+Url = Annotated[str, typer.Option("--db", envvar="PODIUM_DB", help="A sqlite:/// or postgresql:// URL.")]
+
+
+@app.command()
+def upgrade(
+    url: Url = _DEFAULT_URL,
+    sql: Annotated[bool, typer.Option("--sql", help="Print the statements, and change nothing.")] = False,
+) -> None:
+    """Bring the schema up to date, in one transaction.
+
+    Example: podium db upgrade --db postgresql://podium@localhost/podium
+    """
+    import asyncio
+
+    from podium_engine.store import migrate
+    from podium_engine.store.urls import database_at
+
+    with plain_errors():
+        database = database_at(url)
+        before = asyncio.run(database.revision() if sql else database.upgrade())
+        if not migrate.is_behind(before):
+            typer.echo(f"{'-- ' if sql else ''}The schema is up to date, at revision {before}.")
+        elif sql:
+            typer.echo(database.upgrade_sql(before))
+        elif before:
+            typer.echo(f"Upgraded the schema from revision {before} to {migrate.NEWEST}.")
+        else:
+            typer.echo(f"Created the schema, at revision {migrate.NEWEST}.")
+
+
+@app.command()
+def status(url: Url = _DEFAULT_URL) -> None:
+    """Say whether the schema is up to date.
+
+    Exits with 0 if it is, 3 if it needs an upgrade, 4 if it is too new, and 1 if the database cannot be read.
+
+    Example: podium db status --db sqlite:///podium.db
+    """
+    import asyncio
+
+    from podium_engine.store import migrate
+    from podium_engine.store.urls import database_at
+
+    with plain_errors():
+        revision = asyncio.run(database_at(url).revision())
+    try:
+        is_behind = migrate.is_behind(revision)
+    except migrate.SchemaTooNew as error:
+        typer.echo(str(error))
+        raise typer.Exit(_TOO_NEW) from None
+    if is_behind:
+        typer.echo(migrate.what_to_do(revision))
+        raise typer.Exit(_BEHIND)
+    typer.echo(f"The schema is up to date, at revision {revision}.")

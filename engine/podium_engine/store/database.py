@@ -28,6 +28,7 @@ class DatabaseOptions:
     pool_size: int = 8
     # Where to listen for hints, when the main URL leads to a pooler that cannot.
     listen_url: str | None = None
+    # Whether opening it may change the schema.
     migrates: bool = True
     # False for a command that may run beside the one server that a SQLite file allows.
     is_server: bool = True
@@ -77,10 +78,22 @@ class Database(ABC):
 
     @abstractmethod
     async def open(self) -> None:
-        """Connect, and bring the schema up to date."""
+        """Connect. Bring the schema up to date if the options allow that, and otherwise refuse an old one."""
 
     @abstractmethod
     async def close(self) -> None: ...
+
+    @abstractmethod
+    async def revision(self) -> str | None:
+        """The schema's, or None if there is no schema. Like `upgrade`, it is for a database that is not open."""
+
+    @abstractmethod
+    async def upgrade(self) -> str | None:
+        """Bring the schema up to date, in one transaction. Give the revision that it had."""
+
+    @abstractmethod
+    def upgrade_sql(self, revision: str | None) -> str:
+        """What `upgrade` would run on a schema of that revision."""
 
     @abstractmethod
     def transaction(self) -> AbstractAsyncContextManager[Connection]:

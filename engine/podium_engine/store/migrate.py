@@ -1,29 +1,52 @@
-"""Bringing a database's schema up to date."""
+"""The schema's revisions, and the SQL that leads from one to the next.
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Connection
+Migrations are turned into SQL without a connection, so what `podium db upgrade --sql` prints is what a server runs.
+"""
+
+import io
+from importlib import resources
 
 from podium_engine.model.errors import CannotStart
 
 # Not Alembic's default, so that Podium can share a database with an application that also uses Alembic.
 VERSION_TABLE = "podium_schema_version"
+READ_REVISION = f"SELECT version_num FROM {VERSION_TABLE}"
+
+# Oldest first. They are read off the files' names, since nearly every start has no other use for Alembic.
+REVISIONS = sorted(
+    file.name.partition("_")[0]
+    for file in (resources.files("podium_migrations") / "versions").iterdir()
+    if file.name[0].isdigit() and file.name.endswith(".py")
+)
+NEWEST = REVISIONS[-1]
 
 
-def upgrade(connection: Connection, *, allowed: bool = True) -> None:
-    """The caller holds the lock that keeps other servers out, and commits."""
-    config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
-    config.set_main_option("script_location", "podium_migrations:")
-    scripts = ScriptDirectory.from_config(config)
-    current = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE}).get_current_revision()
-    if current and current not in {script.revision for script in scripts.walk_revisions()}:
-        raise CannotStart(
-            f"The database has schema revision {current}, which is newer than this version of Podium knows "
-            f"({scripts.get_current_head()}). Upgrade Podium, or give it another database."
+class SchemaTooNew(CannotStart):
+    pass
+
+
+def is_behind(revision: str | None) -> bool:
+    """None is the revision of an empty database. One that a newer Podium has written is refused."""
+    if revision is not None and revision not in REVISIONS:
+        raise SchemaTooNew(
+            f"The database has schema revision {revision}, which is newer than this version of Podium knows "
+            f"({NEWEST}). Upgrade Podium, or give it another database."
         )
-    if current != scripts.get_current_head():
-        if not allowed:
-            raise CannotStart("The schema is out of date. Stop the server, and run `podium db upgrade`.")
-        command.upgrade(config, "head")
+    return revision != NEWEST
+
+
+def what_to_do(revision: str | None) -> str:
+    found = f"schema revision {revision}" if revision else "no schema yet"
+    return f"The database has {found}, and this version of Podium needs revision {NEWEST}. Run `podium db upgrade`."
+
+
+def statements(dialect: str, revision: str | None, target: str = NEWEST) -> str:
+    """The caller puts them in one transaction."""
+    from alembic import command
+    from alembic.config import Config
+
+    output = io.StringIO()
+    config = Config(output_buffer=output, attributes={"dialect": dialect, "version_table": VERSION_TABLE})
+    config.set_main_option("script_location", "podium_migrations:")
+    command.upgrade(config, f"{revision}:{target}" if revision else target, sql=True)
+    return output.getvalue()

@@ -4,15 +4,13 @@ import asyncio
 import functools
 import itertools
 import logging
+import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
-from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import asyncpg
-from asyncpg.pool import PoolConnectionProxy
-from sqlalchemy import ClauseElement, NullPool, literal_column, text
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import ClauseElement, literal_column
 from sqlalchemy.ext.asyncio import create_async_engine
 from sqlalchemy.types import TypeEngine
 
@@ -28,6 +26,17 @@ from podium_engine.store.database import (
     compile_positional,
     search_took_too_long,
 )
+from podium_engine.store.postgres_pool import (
+    CONNECT_SECONDS,
+    CONNECTION_ERRORS,
+    Pool,
+    Pooled,
+    Raw,
+    connect,
+    in_brief,
+    turn,
+)
+from podium_engine.store.postgres_url import PostgresUrl
 from podium_engine.store.statements import Delete, Lookup, Row, Write
 
 log = logging.getLogger(__name__)
@@ -35,8 +44,9 @@ log = logging.getLogger(__name__)
 _DIALECT = create_async_engine("postgresql+asyncpg://").dialect
 _CHANNEL = "podium"
 _SEARCHES_AT_ONCE = 2
-_CONNECT_SECONDS = 5
-_STATEMENT_SECONDS = 60
+# One for each lane of the commit loop, and one for leases and the other small writes.
+_KEPT_FOR_WRITES = 3
+_READ_ONLY_PAUSE_SECONDS = 0.25
 # In characters. A jsonb value holds at most 256 MB.
 MAX_PARAMETER_LENGTH = 32_000_000
 
@@ -60,18 +70,28 @@ _BEGIN_SEARCHING = (
     "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
     "SET LOCAL plan_cache_mode = force_custom_plan;SET LOCAL jit = off;SET LOCAL statement_timeout = {milliseconds}"
 )
+# Servers that start together take turns. A migration that waits for a table holds up everything that comes after it.
+_BEGIN_UPGRADE = """BEGIN ISOLATION LEVEL READ COMMITTED;
+SET LOCAL statement_timeout = 0;
+SELECT pg_advisory_xact_lock(hashtext('podium migrations'));
+SET LOCAL lock_timeout = '10s';
+"""
 
-# Options of libpq and of other drivers that turn up in pasted URLs. asyncpg would send them as server settings.
-_FOREIGN_OPTIONS = ("channel_binding", "connect_timeout", "gssencmode", "keepalives", "pgbouncer")
 # Classes of SQLSTATE that say nothing about the statement: connection, rollback, read-only, resources, operator.
 _PASSING_STATES = ("08", "40", "25", "53", "55", "57", "58")
+_CONNECTION_LOST_STATES = ("08", "57P")
+# A full disk, say. Trying again at once would not help.
+_OUT_OF_RESOURCES_STATES = ("53", "58")
+
+
+def _state(error: BaseException) -> str:
+    return str(getattr(error, "sqlstate", ""))
 
 
 def _is_passing(error: BaseException) -> bool:
     if isinstance(error, asyncpg.PostgresError):
-        return str(getattr(error, "sqlstate", "")).startswith(_PASSING_STATES)
-    is_bad_value = isinstance(error, ValueError)
-    return isinstance(error, OSError | asyncpg.InterfaceError | asyncpg.InternalClientError) and not is_bad_value
+        return _state(error).startswith(_PASSING_STATES)
+    return isinstance(error, CONNECTION_ERRORS) and not isinstance(error, ValueError)
 
 
 def _type(kind: TypeEngine[Any]) -> str:
@@ -124,7 +144,7 @@ def _parameters(write: Write, rows: Sequence[Row]) -> list[Any]:
 
 
 class _Connection(Connection):
-    def __init__(self, raw: "PoolConnectionProxy[asyncpg.Record]", clock: Clock) -> None:
+    def __init__(self, raw: Raw, clock: Clock) -> None:
         self._raw = raw
         self.clock = clock
 
@@ -161,59 +181,83 @@ class Postgres(Database):
 
     def __init__(self, url: str, clock: Clock, options: DatabaseOptions) -> None:
         super().__init__(clock, options)
-        self._search_turns = asyncio.Semaphore(_SEARCHES_AT_ONCE)
-        parts = urlsplit(url)
-        given = parse_qsl(parts.query)
-        if ignored := [name for name, _ in given if name.startswith(_FOREIGN_OPTIONS)]:
-            log.warning("Ignoring these options of the database URL: %s", ", ".join(ignored))
-        query = urlencode([option for option in given if option[0] not in ignored])
-        self._dsn = f"postgresql://{parts.netloc}{parts.path}?{query}"
-        self._address = parts.netloc.rpartition("@")[2] + parts.path
+        self._url = PostgresUrl.parse(url)
+        self._listen_url = PostgresUrl.parse(options.listen_url) if options.listen_url else None
+        # However many reads there are, writes find a connection. However many searches, other reads do.
+        reads_at_once = max(options.pool_size - _KEPT_FOR_WRITES, 2)
+        self._read_turns = asyncio.Semaphore(reads_at_once)
+        self._search_turns = asyncio.Semaphore(min(_SEARCHES_AT_ONCE, reads_at_once - 1))
+        self._read_only_until = 0.0
 
     async def open(self) -> None:
-        try:
-            await self._migrate()
-        except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError, DBAPIError) as error:
-            cause = getattr(error, "orig", error)
-            raise CannotStart(f"Cannot use Postgres at {self._address}: {str(cause) or repr(cause)}") from None
-        self._pool = await asyncpg.create_pool(
-            self._dsn,
-            min_size=1,
-            max_size=self.options.pool_size,
-            timeout=_CONNECT_SECONDS,
-            command_timeout=_STATEMENT_SECONDS,
-            statement_cache_size=500,
-            max_cacheable_statement_size=0,
-            reset=_keep_session,
+        async with self._alone() as raw:
+            revision = await _revision(raw)
+            # A pooler makes up the process id that it tells a client.
+            is_pooled = (
+                self._url.names_a_pooler or await raw.fetchval("SELECT pg_backend_pid()") != raw.get_server_pid()
+            )
+        if migrate.is_behind(revision):
+            if not self.options.migrates:
+                raise CannotStart(migrate.what_to_do(revision))
+            await self.upgrade()
+        if not is_pooled:
+            self._listen_url = self._listen_url or self._url
+        elif not self._listen_url and self.options.is_server:
+            log.info("There is a pooler before Postgres. Set PODIUM_DB_LISTEN_URL to hear other servers sooner.")
+        asked = self._url.prepared_statements
+        self._pool = Pool(
+            self._url.dsn, self.options.pool_size, keeps_statements=not is_pooled if asked is None else asked
         )
 
-    async def _connect(self) -> "asyncpg.Connection[asyncpg.Record]":
-        return await asyncpg.connect(self._dsn, timeout=_CONNECT_SECONDS)
-
-    async def _migrate(self) -> None:
-        engine = create_async_engine("postgresql+asyncpg://", async_creator=self._connect, poolclass=NullPool)
-        async with engine.execution_options(isolation_level="READ COMMITTED").begin() as connection:
-            # Servers that start together take turns, and the later ones find nothing left to do.
-            await connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('podium migrations'))"))
-            await connection.run_sync(migrate.upgrade)
-
     async def close(self) -> None:
+        await self._pool.close()
+
+    async def revision(self) -> str | None:
+        async with self._alone() as raw:
+            return await _revision(raw)
+
+    async def upgrade(self) -> str | None:
+        async with self._alone(_BEGIN_UPGRADE) as raw:
+            if migrate.is_behind(revision := await _revision(raw)):
+                await raw.execute(migrate.statements("postgresql", revision))
+            return revision
+
+    def upgrade_sql(self, revision: str | None) -> str:
+        return f"{_BEGIN_UPGRADE}\n{migrate.statements('postgresql', revision)}COMMIT;"
+
+    @asynccontextmanager
+    async def _alone(self, begin: str = "BEGIN") -> AsyncIterator[Raw]:
+        """A transaction on a connection of its own, whose errors are for the operator."""
         try:
-            await asyncio.wait_for(self._pool.close(), _CONNECT_SECONDS)
-        except TimeoutError:
-            self._pool.terminate()
+            raw = await connect(self._url.dsn)
+            try:
+                await raw.execute(begin)
+                yield raw
+                await raw.execute("COMMIT")
+            finally:
+                raw.terminate()
+        except (*CONNECTION_ERRORS, ValueError, OverflowError) as error:
+            raise CannotStart(f"Cannot use Postgres at {self._url.address}: {str(error) or repr(error)}") from None
 
     def transaction(self) -> AbstractAsyncContextManager[Connection]:
+        if time.monotonic() < self._read_only_until:
+            raise Unavailable("The database is read-only.")
         return self._transaction(_BEGIN)
 
-    def reading(self) -> AbstractAsyncContextManager[Connection]:
-        return self._transaction(_BEGIN_READING)
+    @asynccontextmanager
+    async def reading(self) -> AsyncIterator[Connection]:
+        async with turn(self._read_turns), self._transaction(_BEGIN_READING) as connection:
+            yield connection
 
     @asynccontextmanager
     async def searching(self) -> AsyncIterator[Connection]:
         seconds = self.options.search_seconds
         begin = _BEGIN_SEARCHING.format(milliseconds=max(round(seconds * 1000), 1))
-        async with self._search_turns, self._transaction(begin) as connection:
+        async with (
+            turn(self._search_turns, seconds + CONNECT_SECONDS),
+            turn(self._read_turns),
+            self._transaction(begin) as connection,
+        ):
             try:
                 yield connection
             except asyncpg.QueryCanceledError:
@@ -221,55 +265,80 @@ class Postgres(Database):
 
     @asynccontextmanager
     async def _transaction(self, begin: str) -> AsyncIterator[Connection]:
+        pooled = await self._pool.acquire()
+        raw, committing = pooled.raw, False
         try:
-            raw = await self._pool.acquire(timeout=_CONNECT_SECONDS)
-        except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
-            raise Unavailable(f"The database cannot be reached: {error!r}") from error
-        committing = False
-        try:
-            await raw.execute(begin)
+            await raw.execute(begin, timeout=CONNECT_SECONDS)
             yield _Connection(raw, self.clock)
             committing = True
             await raw.execute("COMMIT")
         except BaseException as error:
-            await self._abandon(raw, error)
+            await self._abandon(pooled, error)
+            if isinstance(error, asyncpg.InvalidSQLStatementNameError):
+                advice = "Take prepared_statements=true out of the database URL."
+                raise Unavailable(f"The pooler does not keep prepared statements. {advice}") from error
             if not _is_passing(error):
                 raise
+            why = in_brief(error)
             if committing:
-                raise Unavailable(f"The database failed during a commit, which may have happened: {error!r}") from error
-            raise RolledBack(f"The database could not do this now: {error!r}") from error
+                raise Unavailable(f"The database failed during a commit, which may have happened ({why}).") from error
+            kind = Unavailable if _state(error).startswith(_OUT_OF_RESOURCES_STATES) else RolledBack
+            raise kind(f"The database could not do this now ({why}).") from error
         finally:
-            await self._pool.release(raw)
+            self._pool.release(pooled)
 
-    async def _abandon(self, raw: "PoolConnectionProxy[asyncpg.Record]", error: BaseException) -> None:
+    async def _abandon(self, pooled: Pooled, error: BaseException) -> None:
         # A connection that has gone read-only belongs to a former primary; a new one may reach the present one.
-        reusable = isinstance(error, Exception) and not isinstance(error, OSError | asyncpg.ReadOnlySQLTransactionError)
-        with suppress(Exception):
-            if reusable:
-                await raw.execute("ROLLBACK", timeout=_CONNECT_SECONDS)
-                return
-        with suppress(asyncpg.InterfaceError):
-            raw.terminate()
+        is_read_only = isinstance(error, asyncpg.ReadOnlySQLTransactionError)
+        if is_read_only and (now := time.monotonic()) < pooled.opened_at + _READ_ONLY_PAUSE_SECONDS:
+            self._read_only_until = now + _READ_ONLY_PAUSE_SECONDS
+        is_lost = isinstance(error, OSError) or _state(error).startswith(_CONNECTION_LOST_STATES)
+        is_rolled_back = False
+        try:
+            if is_read_only or is_lost:
+                self._pool.renew()
+            if isinstance(error, Exception) and not is_lost:
+                with suppress(*CONNECTION_ERRORS):
+                    await pooled.raw.execute("ROLLBACK", timeout=CONNECT_SECONDS)
+                    is_rolled_back = True
+        finally:
+            if not is_rolled_back:
+                pooled.raw.terminate()
 
     async def listen(self, on_hint: Callable[[str], None]) -> None:
+        if not self._listen_url:
+            return
         try:
-            connection = await self._connect()
+            raw = await connect(self._listen_url.dsn, statement_seconds=CONNECT_SECONDS)
             try:
                 lost = asyncio.Event()
-                connection.add_termination_listener(lambda _: lost.set())
-                await connection.add_listener(_CHANNEL, lambda _c, _pid, _channel, hint: on_hint(str(hint)))
-                await lost.wait()
+                raw.add_termination_listener(lambda _: lost.set())
+                await raw.add_listener(_CHANNEL, lambda _c, _pid, _channel, hint: on_hint(str(hint)))
+                # A connection that only listens would never learn that the other end has vanished.
+                while not lost.is_set():
+                    await raw.execute("SELECT 1")
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(lost.wait(), CONNECT_SECONDS)
             finally:
-                connection.terminate()
-        except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
-            raise Unavailable(f"Cannot listen to the database: {error!r}") from error
+                raw.terminate()
+        except CONNECTION_ERRORS as error:
+            raise Unavailable(f"Cannot listen to {self._listen_url.address}: {str(error) or repr(error)}") from error
 
     async def tidy_queues(self) -> None:
         # Autovacuum comes too late for a table whose every row is deleted within moments.
-        await self._pool.execute(
-            "VACUUM (TRUNCATE false, INDEX_CLEANUP on, SKIP_LOCKED) open_tasks, mailbox, jobs, outbox"
-        )
+        pooled = await self._pool.acquire()
+        try:
+            await pooled.raw.execute(
+                "VACUUM (TRUNCATE false, INDEX_CLEANUP on, SKIP_LOCKED) open_tasks, mailbox, jobs, outbox"
+            )
+        except BaseException:
+            pooled.raw.terminate()
+            raise
+        finally:
+            self._pool.release(pooled)
 
 
-async def _keep_session(_: object) -> None:
-    """Nothing is set on a session, so a connection goes back to the pool without a round trip."""
+async def _revision(raw: Raw) -> str | None:
+    has_table = await raw.fetchval("SELECT to_regclass($1) IS NOT NULL", migrate.VERSION_TABLE)
+    revision: str | None = await raw.fetchval(migrate.READ_REVISION) if has_table else None
+    return revision

@@ -9,15 +9,14 @@ import fcntl
 import functools
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, closing, contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from sqlalchemy import ClauseElement, NullPool, create_engine, literal_column
+from sqlalchemy import ClauseElement, literal_column
 from sqlalchemy.dialects.sqlite.base import SQLiteDialect
-from sqlalchemy.exc import DBAPIError
 
 from podium_engine.model.errors import CannotStart, Unavailable
 from podium_engine.store import migrate
@@ -35,9 +34,15 @@ from podium_engine.store.statements import Delete, Lookup, Row, Write
 T = TypeVar("T")
 
 _DIALECT = SQLiteDialect(paramstyle="qmark")
-_LOCK_TRIES = 100
+_LOCK_SECONDS = 5
 _STEPS_PER_TIME_CHECK = 20_000
-_PASSING_CODES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY)
+_PASSING_CODES = (
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_READONLY,
+)
 
 sqlite3.register_converter("BOOLEAN", lambda stored: stored != b"0")
 
@@ -112,40 +117,65 @@ class Sqlite(Database):
     def __init__(self, path: Path, clock: Clock, options: DatabaseOptions) -> None:
         super().__init__(clock, options)
         self._path = path.resolve()
+        self._locked_out_since: float | None = None
+        self._last_try = 0.0
 
     async def open(self) -> None:
-        self._lock_file, is_alone = self._claim_file()
-        try:
-            self._migrate(is_alone)
-        except BaseException as error:
-            self._lock_file.close()
-            if isinstance(error, DBAPIError):
-                raise CannotStart(f"Cannot use the SQLite database {self._path}: {error.orig}") from None
-            raise
-        if not self.options.is_server:
-            self._lock_file.close()
-        self._writer = _Connection(self._connect(), self.clock)
-        self._writer.raw.execute("PRAGMA busy_timeout = 0")
-        self._reader = _Connection(self._connect(), self.clock)
-        self._searcher = _SearchConnection(self._connect(), self.clock, self.options.search_seconds)
+        with self._explaining(), ExitStack() as on_failure:
+            self._lock_file = on_failure.enter_context(self._open_lock_file())
+            if self.options.is_server and not _try_lock(self._lock_file):
+                raise CannotStart(
+                    f"Another Podium server is using {self._path}. SQLite serves one; use Postgres to run several."
+                )
+            if migrate.is_behind(revision := await self.revision()):
+                if not self.options.migrates:
+                    raise CannotStart(migrate.what_to_do(revision))
+                await self._upgrade(self._lock_file)
+            if not self.options.is_server:
+                self._lock_file.close()
+            writer, reader, searcher = (on_failure.enter_context(closing(self._connect())) for _ in range(3))
+            writer.execute("PRAGMA busy_timeout = 0")
+            on_failure.pop_all()
+        self._writer = _Connection(writer, self.clock)
+        self._reader = _Connection(reader, self.clock)
+        self._searcher = _SearchConnection(searcher, self.clock, self.options.search_seconds)
         self._committer = ThreadPoolExecutor(1, "sqlite-commit")
 
-    def _claim_file(self) -> tuple[BinaryIO, bool]:
-        """The operating system drops this lock when the process dies, however it dies."""
+    async def revision(self) -> str | None:
+        with self._explaining():
+            if not self._path.exists():
+                return None
+            with closing(sqlite3.connect(self._path)) as raw:
+                if not raw.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [migrate.VERSION_TABLE]).fetchall():
+                    return None
+                return next((str(revision) for (revision,) in raw.execute(migrate.READ_REVISION)), None)
+
+    async def upgrade(self) -> str | None:
+        with self._explaining(), self._open_lock_file() as lock_file:
+            return await self._upgrade(lock_file)
+
+    async def _upgrade(self, lock_file: BinaryIO) -> str | None:
+        is_alone = _try_lock(lock_file)
+        if migrate.is_behind(revision := await self.revision()):
+            if not is_alone:
+                raise CannotStart(f"The schema is out of date, but a server is using {self._path}. Stop it first.")
+            with closing(self._connect()) as raw:
+                raw.executescript(self.upgrade_sql(revision))
+        return revision
+
+    def upgrade_sql(self, revision: str | None) -> str:
+        return f"BEGIN IMMEDIATE;\n\n{migrate.statements('sqlite', revision)}COMMIT;"
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
         try:
-            lock_file = self._path.with_name(f"{self._path.name}.lock").open("ab")
-        except OSError as error:
-            raise CannotStart(f"Cannot use the SQLite database {self._path}: {error.strerror}") from None
-        try:
-            fcntl.flock(lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if not self.options.is_server:
-                return lock_file, False
-            lock_file.close()
-            raise CannotStart(
-                f"Another Podium server is using {self._path}. SQLite serves one; use Postgres to run several."
-            ) from None
-        return lock_file, True
+            yield
+        except (OSError, sqlite3.Error) as error:
+            why = error.strerror if isinstance(error, OSError) else error
+            raise CannotStart(f"Cannot use the SQLite database {self._path}: {why}") from None
+
+    def _open_lock_file(self) -> BinaryIO:
+        return self._path.with_name(f"{self._path.name}.lock").open("ab")
 
     def _connect(self) -> sqlite3.Connection:
         raw = sqlite3.connect(
@@ -158,11 +188,6 @@ class Sqlite(Database):
         )
         raw.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -16000")
         return raw
-
-    def _migrate(self, is_alone: bool) -> None:
-        with create_engine("sqlite://", creator=self._connect, poolclass=NullPool).begin() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if is_alone else "BEGIN")
-            migrate.upgrade(connection, allowed=is_alone)
 
     async def close(self) -> None:
         self._committer.shutdown()
@@ -185,23 +210,31 @@ class Sqlite(Database):
                 if raw.total_changes != changes_before:
                     await _in_thread(self._committer, raw.commit)
             except sqlite3.Error as error:
-                if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _PASSING_CODES:
+                if _code(error) not in _PASSING_CODES:
                     raise
-                raise (Unavailable if committing else RolledBack)(f"The database failed: {error}") from error
+                may_replay = not committing and _code(error) != sqlite3.SQLITE_FULL
+                raise (RolledBack if may_replay else Unavailable)(f"The database failed: {error}") from error
             finally:
                 raw.rollback()
 
     async def _begin(self) -> None:
         """Wait for another program's write here, since SQLite's own waiting would stop the event loop."""
-        for _ in range(_LOCK_TRIES):
+        while True:
             try:
                 self._writer.raw.execute("BEGIN IMMEDIATE")
+                self._locked_out_since = None
                 return
             except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                if _code(error) != sqlite3.SQLITE_BUSY:
                     raise
-            await asyncio.sleep(0.05)
-        raise Unavailable(f"Another program has a write lock on {self._path}.")
+            # Those in line share one wait, or the last would wait for as long as all of them together.
+            now = time.monotonic()
+            if self._locked_out_since is None or now > self._last_try + _LOCK_SECONDS:
+                self._locked_out_since = now
+            self._last_try = now
+            if now > self._locked_out_since + _LOCK_SECONDS:
+                raise Unavailable("Another program has a write lock on the database.")
+            await asyncio.sleep(0.02)
 
     def reading(self) -> AbstractAsyncContextManager[Connection]:
         return _read_only(self._reader)
@@ -216,5 +249,22 @@ async def _read_only(connection: _Connection) -> AsyncIterator[Connection]:
         connection.raw.execute("BEGIN")
         try:
             yield connection
+        except sqlite3.Error as error:
+            if _code(error) not in _PASSING_CODES:
+                raise
+            raise Unavailable(f"The database failed: {error}") from error
         finally:
             connection.raw.rollback()
+
+
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _try_lock(lock_file: BinaryIO) -> bool:
+    """The operating system drops this lock when the process dies, however it dies."""
+    try:
+        fcntl.flock(lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

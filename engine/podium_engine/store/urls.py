@@ -13,10 +13,7 @@ def database_at(url: str, clock: Clock = real_time, options: DatabaseOptions | N
     scheme, separator, rest = url.strip().partition("://")
     product = scheme.partition("+")[0] if separator else ""
     if product in ("postgres", "postgresql"):
-        try:
-            return Postgres(url.strip(), clock, options)
-        except ValueError:
-            raise CannotStart("The Postgres URL is malformed. Percent-encode any [ ] @ / # in the password.") from None
+        return Postgres(url, clock, options)
     if product == "sqlite" and rest.startswith("/") and rest[1:] not in ("", ":memory:"):
         return Sqlite(Path(rest[1:]).expanduser(), clock, options)
     raise CannotStart(

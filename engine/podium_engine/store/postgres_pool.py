@@ -1,0 +1,244 @@
+"""A server's connections to Postgres, and what becomes of them in an outage.
+
+A database that refuses connections says so at once. One that is frozen or cut off says nothing, and every caller
+would wait for its own timeout, one behind the other. So when callers are waiting and none is getting answers, the
+pool tries a new connection. If that is not answered either, it fails them all, and all who come, until one is.
+
+asyncpg's own pool cannot drop the connections that are in use and carry on.
+"""
+
+import asyncio
+import contextlib
+import logging
+import secrets
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, TypeAlias
+
+import asyncpg
+
+from podium_engine.model.errors import Unavailable
+
+log = logging.getLogger(__name__)
+
+Raw: TypeAlias = "asyncpg.Connection[asyncpg.Record]"
+if TYPE_CHECKING:
+    _Base = asyncpg.Connection[asyncpg.Record]
+else:
+    _Base = asyncpg.Connection
+
+CONNECT_SECONDS = 5
+CONNECTION_ERRORS = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
+_STATEMENT_SECONDS = 60
+_TURN_SECONDS = 5
+# Firewalls forget an idle connection after some minutes, and tell neither end.
+_IDLE_SECONDS = 60
+# Silence is counted in ticks, so that a pause of this process is not blamed on the database.
+_TICK_SECONDS = 0.1
+_TICKS_BEFORE_PROBE = 10
+_TICKS_FOR_PROBE = 25
+
+
+class _UniquelyNaming(_Base):
+    def _get_unique_id(self, prefix: str) -> str:
+        # asyncpg counts from 1 in every process. Behind a pooler, one server could run another's statement.
+        return f"podium_{secrets.token_hex(12)}"
+
+
+async def connect(dsn: str, *, keeps_statements: bool = False, statement_seconds: float | None = None) -> Raw:
+    raw: Raw = await asyncpg.connect(
+        dsn,
+        timeout=CONNECT_SECONDS,
+        command_timeout=statement_seconds,
+        statement_cache_size=500 if keeps_statements else 0,
+        max_cacheable_statement_size=0,
+        connection_class=_UniquelyNaming,
+    )
+    return raw
+
+
+def in_brief(error: BaseException) -> str:
+    """For clients. The error's own text may hold addresses, user names and stored values."""
+    state = getattr(error, "sqlstate", None)
+    return type(error).__name__ + (f", SQLSTATE {state}" if state else "")
+
+
+@contextlib.asynccontextmanager
+async def turn(turns: asyncio.Semaphore, seconds: float = _TURN_SECONDS) -> AsyncIterator[None]:
+    await _take(turns, seconds)
+    try:
+        yield
+    finally:
+        turns.release()
+
+
+async def _take(turns: asyncio.Semaphore, seconds: float) -> None:
+    try:
+        async with asyncio.timeout(seconds if turns.locked() else None):
+            await turns.acquire()
+    except TimeoutError:
+        raise Unavailable(f"No connection to the database came free within {seconds:g} seconds.") from None
+
+
+@dataclass(eq=False, slots=True)
+class Pooled:
+    raw: Raw
+    opened_at: float = field(default_factory=time.monotonic)
+    idle_since: float = 0
+    is_stale: bool = False
+
+
+class Pool:
+    def __init__(self, dsn: str, size: int, *, keeps_statements: bool) -> None:
+        self._dsn = dsn
+        self._keeps_statements = keeps_statements
+        self._turns = asyncio.Semaphore(size)
+        self._idle: list[Pooled] = []
+        self._in_use: set[Pooled] = set()
+        self._connecting: set[asyncio.Task[Pooled]] = set()
+        self._server_started_at: datetime | None = None
+        self._is_reachable = True
+        self._is_silent = False
+        self._quiet_ticks = 0
+        self._watching = asyncio.create_task(self._watch())
+
+    async def close(self) -> None:
+        self._is_silent = True
+        self._watching.cancel()
+        tasks = [self._watching, *self._connecting]
+        self._drop_all()
+        await asyncio.wait(tasks)
+
+    async def acquire(self) -> Pooled:
+        self._refuse_if_silent()
+        await _take(self._turns, _TURN_SECONDS)
+        try:
+            self._refuse_if_silent()
+            while self._idle and self._idle[-1].raw.is_closed():
+                self._idle.pop()
+            pooled = self._idle.pop() if self._idle else await self._add()
+        except BaseException:
+            self._turns.release()
+            raise
+        self._in_use.add(pooled)
+        return pooled
+
+    def release(self, pooled: Pooled) -> None:
+        """Nothing is set on a session, so there is nothing to reset."""
+        self._in_use.remove(pooled)
+        self._turns.release()
+        if pooled.raw.is_closed():
+            return
+        self._quiet_ticks = 0
+        if pooled.is_stale:
+            pooled.raw.terminate()
+        else:
+            pooled.idle_since = time.monotonic()
+            self._idle.append(pooled)
+
+    def renew(self) -> None:
+        """What has spoilt one connection has probably spoilt them all. Those in use may finish."""
+        while self._idle:
+            self._idle.pop().raw.terminate()
+        for pooled in self._in_use:
+            pooled.is_stale = True
+
+    def _cut_off(self) -> None:
+        self.renew()
+        for pooled in self._in_use:
+            pooled.raw.terminate()
+
+    def _drop_all(self) -> None:
+        self._cut_off()
+        for connecting in self._connecting:
+            connecting.cancel()
+
+    def _refuse_if_silent(self) -> None:
+        if self._is_silent:
+            raise Unavailable("The database is not answering.")
+
+    async def _add(self) -> Pooled:
+        connecting = self._start_connecting()
+        try:
+            await asyncio.wait([connecting])
+        except asyncio.CancelledError:
+            _discard(connecting)
+            raise
+        if connecting.cancelled():
+            raise Unavailable("The database is not answering.")
+        try:
+            return connecting.result()
+        except CONNECTION_ERRORS as error:
+            raise Unavailable(f"The database cannot be reached ({in_brief(error)}).") from error
+
+    def _start_connecting(self) -> asyncio.Task[Pooled]:
+        connecting = asyncio.create_task(self._connect())
+        self._connecting.add(connecting)
+        connecting.add_done_callback(self._connecting.discard)
+        return connecting
+
+    async def _connect(self) -> Pooled:
+        try:
+            with contextlib.ExitStack() as on_failure:
+                raw = await connect(
+                    self._dsn, keeps_statements=self._keeps_statements, statement_seconds=_STATEMENT_SECONDS
+                )
+                on_failure.callback(raw.terminate)
+                # A pooler lets a client in whether or not there is a database behind it.
+                await raw.execute("BEGIN", timeout=CONNECT_SECONDS)
+                started_at = await raw.fetchval("SELECT pg_postmaster_start_time()", timeout=CONNECT_SECONDS)
+                await raw.execute("COMMIT", timeout=CONNECT_SECONDS)
+                on_failure.pop_all()
+        except CONNECTION_ERRORS as error:
+            self._report_unreachable(str(error) or repr(error))
+            raise
+        if self._server_started_at not in (None, started_at):
+            # After a failover, the former server may never answer, nor hang up.
+            self._cut_off()
+        if not self._is_reachable:
+            log.info("The database can be reached again.")
+        self._server_started_at, self._is_reachable = started_at, True
+        return Pooled(raw)
+
+    def _report_unreachable(self, why: str) -> None:
+        if self._is_reachable:
+            log.warning("The database cannot be reached: %s", why)
+        self._is_reachable = False
+
+    async def _watch(self) -> None:
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            while self._idle and self._idle[0].idle_since < time.monotonic() - _IDLE_SECONDS:
+                self._idle.pop(0).raw.terminate()
+            self._quiet_ticks = self._quiet_ticks + 1 if self._in_use or self._connecting else 0
+            if self._is_silent:
+                self._is_silent = not await self._answers()
+            elif self._quiet_ticks >= _TICKS_BEFORE_PROBE:
+                if not await self._answers() and self._quiet_ticks:
+                    self._report_unreachable("it does not answer")
+                    self._is_silent = True
+                    self._drop_all()
+                self._quiet_ticks = 0
+
+    async def _answers(self) -> bool:
+        probe = self._start_connecting()
+        try:
+            for _ in range(_TICKS_FOR_PROBE):
+                await asyncio.wait([probe], timeout=_TICK_SECONDS)
+                if probe.done():
+                    # A refusal by Postgres itself, for too many connections say, is an answer.
+                    return not isinstance(probe.exception(), OSError)
+            return False
+        finally:
+            _discard(probe)
+
+
+def _discard(connecting: asyncio.Task[Pooled]) -> None:
+    def close(_: object) -> None:
+        if not connecting.cancelled() and not connecting.exception():
+            connecting.result().raw.terminate()
+
+    connecting.cancel()
+    connecting.add_done_callback(close)
