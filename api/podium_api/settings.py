@@ -119,10 +119,11 @@ def load_settings(**flags: Any) -> Settings:
             f"PODIUM_{str(each['loc'][0]).upper()} is {each['input']!r}: {each['msg']}" for each in error.errors()
         )
         raise CannotStart("\n".join(problems)) from None
-    if not is_loopback(settings.host) and not settings.allow_unauthenticated:
+    if not is_loopback(settings.host) and not settings.auth_enabled and not settings.allow_unauthenticated:
         raise CannotStart(
             f"Refusing to listen on {settings.host!r}: the API has no authentication, so anyone who can reach it could "
-            "run workflows and read their data. If the network is trusted, add --allow-unauthenticated."
+            "run workflows and read their data. Set PODIUM_AUTH_ENABLED=true or, if the network is trusted, add "
+            "--allow-unauthenticated."
         )
     return settings
 

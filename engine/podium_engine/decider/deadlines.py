@@ -55,12 +55,12 @@ def queue_of(task: Task, step: Step) -> str | None:
     return None
 
 
-def queue_row(task: Task, step: Step, *, priority: int, paused: bool, now: int) -> OpenTask:
+def queue_row(task: Task, step: Step, *, priority: int, paused: bool, now: int, held: bool = False) -> OpenTask:
     queue = queue_of(task, step)
     queued = queue is not None and task.status == "SCHEDULED"
-    ready = queued and task.due_at <= now and (is_polled(task) or not paused)
-    # Timeouts are not checked during a pause; resuming works this row out again.
-    wake_times = [] if paused else [deadline.at for deadline in deadlines(task, step)]
+    ready = queued and task.due_at <= now and (is_polled(task) or not paused) and not held
+    # Timeouts are not checked during a pause or a wait for a slot, whose end works this row out again.
+    wake_times = [] if paused or held else [deadline.at for deadline in deadlines(task, step)]
     if (queued and task.due_at > now) or (queue is None and task.due_at):
         wake_times.append(task.due_at)
     holds_slot = queue is not None and not queued and step.definition.limits_concurrency

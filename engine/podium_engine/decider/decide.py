@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 from podium_engine.decider import controls, family, recovery, replies, rerun, results, timers
 from podium_engine.decider.deadlines import queue_of, queue_row
 from podium_engine.decider.flow import advance
+from podium_engine.decider.idempotency import use_key
 from podium_engine.decider.operators import messages
 from podium_engine.decider.outgoing import announce, task_news
 from podium_engine.decider.run import Run
+from podium_engine.decider.slots import settle_slot
 from podium_engine.decider.world import World
 from podium_engine.model import commands as c
 from podium_engine.model.changes import Changes
-from podium_engine.model.needs import Loaded, Missing
+from podium_engine.model.needs import Contended, Loaded, Missing
 from podium_engine.model.payload import to_text
 from podium_engine.model.records import UNREAD, Outcome, Task
 from podium_engine.plan.steps import Plan
@@ -48,7 +50,7 @@ def decide(
                     controls.set_aside(run, faults[index])
                 elif index not in refused:
                     advance(run)
-        except Missing:
+        except (Missing, Contended):
             raise
         except Exception as error:
             if (is_applied and index in faults) or (loaded.is_new and not is_applied):
@@ -62,6 +64,7 @@ def decide(
 
 
 def _start(run: Run, command: c.Start) -> str:
+    use_key(run, run.execution, command.request)
     run.execution.event = command.event
     if command.once_key:
         run.add_receipt(command.once_key)
@@ -91,6 +94,12 @@ def _admitted(run: Run, command: c.Admitted) -> None:
         run.progress.agenda.append(("start", command.task_id))
 
 
+def _slot_granted(run: Run, letter: c.SlotGranted) -> None:
+    if run.execution.is_held and run.execution.generation == letter.generation:
+        run.execution.is_held = False
+        run.reviewed.update(task.id for task in run.open_tasks())
+
+
 _HANDLERS: dict[type[c.Command], Callable[[Run, Any], Any]] = {
     c.Start: _start,
     c.Begin: lambda run, _: announce(run, "STARTED"),
@@ -106,6 +115,7 @@ _HANDLERS: dict[type[c.Command], Callable[[Run, Any], Any]] = {
     c.Purge: results.purge,
     c.ScriptsDone: _scripts_done,
     c.Admitted: _admitted,
+    c.SlotGranted: _slot_granted,
     c.Reply: replies.receive,
     c.PushMessage: messages.push,
     c.Pause: controls.pause,
@@ -126,6 +136,7 @@ _HANDLERS: dict[type[c.Command], Callable[[Run, Any], Any]] = {
 def _changes(run: Run) -> Changes:
     """Compare the working copy with what was loaded, so that no rule has to remember to save."""
     changes, execution, before = run.changes, run.execution, run.loaded
+    settle_slot(run)
     for task in run.tasks.values():
         _task_changes(run, task, before.tasks.get(task.id))
     gone = [task for task in before.tasks.values() if task.id not in run.tasks]
@@ -148,8 +159,8 @@ def _changes(run: Run) -> Changes:
 def _task_changes(run: Run, task: Task, before: Task | None) -> None:
     changes, changed = run.changes, task != before
     if task.is_open and (changed or task.id in run.reviewed):
-        paused = run.execution.status == "PAUSED"
-        row = queue_row(task, run.step(task), priority=run.execution.priority, paused=paused, now=run.now)
+        paused, held = run.execution.status == "PAUSED", run.execution.is_held
+        row = queue_row(task, run.step(task), priority=run.execution.priority, paused=paused, held=held, now=run.now)
         changes.open_tasks.append(row)
         if row.queue and row.ready_at is not None:
             changes.stirred_queues.append(row.queue)

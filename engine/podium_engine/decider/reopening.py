@@ -5,6 +5,7 @@ from collections import defaultdict
 from podium_engine.decider.outgoing import WorkflowChange, announce
 from podium_engine.decider.records import is_polled
 from podium_engine.decider.run import Run
+from podium_engine.decider.slots import hold_again
 from podium_engine.model.commands import ChildReopened
 from podium_engine.model.errors import Conflict
 from podium_engine.model.progress import OpenJoin, OpenLoop, Progress
@@ -29,6 +30,8 @@ def final_failures(run: Run) -> list[Task]:
 def reopen_run(run: Run, change: WorkflowChange, *, tell_parent: bool = True) -> None:
     execution = run.execution
     execution.generation += 1
+    if execution.is_held or not execution.is_open:
+        hold_again(run)
     if not execution.is_open:
         execution.status, execution.reason, execution.failed_task_id = "RUNNING", None, None
         execution.retried_at, execution.ended_at, execution.output = run.now, 0, "{}"

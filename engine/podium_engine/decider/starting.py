@@ -1,7 +1,9 @@
 """Making a new execution: for a caller, or as the child of a decision."""
 
+from podium_engine.decider.idempotency import use_key
 from podium_engine.decider.run import Run
 from podium_engine.decider.schema_checks import admit_run_input
+from podium_engine.decider.slots import ask_for_slot, hold
 from podium_engine.decider.world import World
 from podium_engine.model.commands import Begin
 from podium_engine.model.errors import Invalid
@@ -51,13 +53,17 @@ def new_execution(
         progress=_FRESH_PROGRESS,
         variables=to_text(plan.definition.variables),
         input=input_text(given),
+        idempotency_key=request.idempotency_key or None,
     )
+    hold(execution, plan, execution.input)
     return execution, plan
 
 
 def spawn(run: Run, request: StartWorkflowRequest, *, trusted: bool = False) -> Execution:
     """Insert another execution in this transaction. A letter, which nothing can overtake, sets it going."""
     execution, plan = new_execution(run.world.new_id(), request, run.world, trusted=trusted)
+    use_key(run, execution, request)
+    ask_for_slot(execution, plan, run.now, run.changes)
     run.changes.snapshots.append((plan.hash, plan.text))
     run.changes.executions.append(execution)
     run.send(execution.id, Begin())

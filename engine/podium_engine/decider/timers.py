@@ -37,7 +37,8 @@ def review(run: Run, task: Task) -> None:
     step = run.step(task)
     # When several moments have passed, the earliest one decides, as it would have with a punctual timer.
     passed = [deadline for deadline in deadlines(task, step) if deadline.at <= run.now]
-    timeout = min(passed, key=lambda deadline: deadline.at) if passed and run.execution.status == "RUNNING" else None
+    is_going = run.execution.status == "RUNNING" and not run.execution.is_held
+    timeout = min(passed, key=lambda deadline: deadline.at) if passed and is_going else None
     is_due = 0 < task.due_at <= run.now and queue_of(task, step) is None
     if is_due and task.started_at and (timeout is None or task.due_at <= timeout.at):
         finish(run, task, "COMPLETED")

@@ -17,6 +17,7 @@ from podium_engine.model.records import (
     Outcome,
     Outgoing,
     Receipt,
+    Slot,
     Task,
 )
 
@@ -40,6 +41,10 @@ class Changes(msgspec.Struct):
     history: list[MessageEntry] = []
     outgoing: list[Outgoing] = []
     dropped_outgoing_ids: list[str] = []
+    slots: list[Slot] = []
+    freed_slot_ids: list[str] = []
+    # The keys under which a slot has been asked for or freed.
+    slot_keys: list[str] = []
     # (task name, when the hand-out stops counting against its rate limit)
     hand_outs: list[tuple[str, int]] = []
     # Queues where a task has become claimable, or a limit has room again.

@@ -188,5 +188,11 @@ class Admitted(TaskCommand, frozen=True):
     """A system task has passed its concurrency and rate limits."""
 
 
+class SlotGranted(Command, frozen=True):
+    """The slot that the run asked for at this generation is now its own."""
+
+    generation: int
+
+
 # What one run, or a claim, can leave in a run's mailbox. These are stored, so their names and fields are a format.
-Letter: TypeAlias = Begin | Wake | ChildEnded | ChildReopened | CancelChild | ReviveChild | Admitted
+Letter: TypeAlias = Begin | Wake | ChildEnded | ChildReopened | CancelChild | ReviveChild | Admitted | SlotGranted

@@ -5,7 +5,7 @@ loads that, for every run of the batch at once, and decides again from the start
 """
 
 from collections.abc import Iterable
-from typing import Any, Literal, TypeAlias
+from typing import Any, Final, Literal, TypeAlias
 
 import msgspec
 
@@ -38,6 +38,14 @@ class Need(msgspec.Struct, frozen=True):
 class Missing(Exception):
     def __init__(self, needs: Iterable[Need]) -> None:
         self.needs = list(needs)
+
+
+# Among the facts of a "keyed_run": another decision holds the key, so this one may not start a run with it.
+KEY_IS_HELD: Final = "held"
+
+
+class Contended(Exception):
+    """Like `Missing`, this throws the whole decision away. It is made again in a later batch."""
 
 
 class Loaded(msgspec.Struct):

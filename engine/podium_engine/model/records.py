@@ -78,6 +78,13 @@ class RunHeader(NamedTuple):
     snapshot_hash: str
 
 
+class KeyedRun(NamedTuple):
+    """A run that has used an idempotency key."""
+
+    id: str
+    is_open: bool
+
+
 class Task(msgspec.Struct):
     """One attempt at one task."""
 

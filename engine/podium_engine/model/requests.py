@@ -1,5 +1,7 @@
 """The request bodies of Conductor's protocol."""
 
+from typing import Literal
+
 from podium_engine.model.definitions import WorkflowDef
 from podium_engine.model.payload import JsonObject
 from podium_engine.model.statuses import ResultStatus
@@ -17,6 +19,7 @@ class StartWorkflowRequest(Wire, kw_only=True):
     created_by: str | None = None
     external_input_payload_storage_path: str | None = None
     idempotency_key: str | None = None
+    idempotency_strategy: Literal["FAIL", "FAIL_ON_RUNNING", "RETURN_EXISTING"] | None = None
 
 
 class TaskExecLog(Wire, kw_only=True):

@@ -7,6 +7,7 @@ from podium_engine.model.definitions import TaskDef, WorkflowDef, WorkflowTask, 
 from podium_engine.model.errors import Violation
 from podium_engine.model.requests import StartWorkflowRequest
 from podium_engine.model.wire import name_problem
+from podium_engine.plan.run_limits import check_run_limit
 from podium_engine.plan.waits import duration_seconds, until_ms
 
 TERMINATION_STATUSES = ("COMPLETED", "FAILED", "TERMINATED")
@@ -51,6 +52,7 @@ def check_task_def(definition: TaskDef) -> Iterator[Violation]:
 def check_start(request: StartWorkflowRequest) -> Iterator[Violation]:
     yield from check_name("name", request.name, required=request.workflow_def is None)
     yield from check_name("correlationId", request.correlation_id, required=False)
+    yield from check_name("idempotencyKey", request.idempotency_key, required=False)
     for task_type, domains in request.task_to_domain.items():
         for domain in domains.split(","):
             yield from check_name(f"taskToDomain.{task_type}", domain, required=False)
@@ -66,6 +68,7 @@ def check_structure(definition: WorkflowDef) -> Iterator[Violation]:
     if not definition.tasks:
         yield Violation("tasks", "needs at least one task")
     yield from check_references(definition.tasks)
+    yield from check_run_limit(definition)
 
 
 def check_references(tasks: list[WorkflowTask], path: str = "tasks") -> Iterator[Violation]:

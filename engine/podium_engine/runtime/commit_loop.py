@@ -24,6 +24,7 @@ from podium_engine.runtime.entries import Committed, Entry, Trail
 from podium_engine.runtime.hints import Hints
 from podium_engine.runtime.plans import Plans
 from podium_engine.runtime.polls import Polls, Waiter
+from podium_engine.runtime.slots import grant_slots, lock_slots
 from podium_engine.store.database import Database, RolledBack
 from podium_engine.store.saving import save
 
@@ -44,6 +45,7 @@ class _Batch:
     reserved: dict[str, list[Waiter]] = field(default_factory=dict)
     next_polls: dict[Entry, Waiter] = field(default_factory=dict)
     claims: Changes = field(default_factory=Changes)
+    grants: Changes = field(default_factory=Changes)
     contended_queues: set[str] = field(default_factory=set)
     now: int = 0
     began_at: float = field(default_factory=time.monotonic)
@@ -148,11 +150,14 @@ class CommitLoop:
     async def _transact(self, batch: _Batch) -> None:
         async with self._database.transaction() as connection:
             world = await self._deciding.decide(connection, batch.groups)
+            await lock_slots(connection, batch.groups.values())
             changes, batch.now = batch.changes, world.now
             for group in batch.groups.values():
                 changes.extend(group.changes)
             changes.snapshots = [each for each in changes.snapshots if each[0] not in self._stored_snapshots]
             await save(connection, changes, self._hints.describe(changes))
+            if changes.slot_keys:
+                batch.grants = await grant_slots(connection, changes.slot_keys)
             batch.reserved = self.polls.reserve(set(changes.stirred_queues), _next_polls(batch))
             if batch.reserved:
                 batch.claims, batch.contended_queues = await claim_for(connection, self._plans, batch.reserved, world)
@@ -172,6 +177,9 @@ class CommitLoop:
         self.closed_task_count += len(batch.changes.closed_task_ids)
         self._remember_snapshots(batch.changes)
         self._follow_up(batch.claims, [])
+        if batch.grants.letters:
+            limited = (group for group in batch.groups.values() if group.changes.slot_keys)
+            self._follow_up(batch.grants, [entry for group in limited for entry in group.entries])
         if batch.contended_queues:
             asyncio.get_running_loop().call_later(0.005, self.polls.stir, batch.contended_queues)
         outcomes = []

@@ -10,12 +10,14 @@ import msgspec
 from msgspec.structs import replace
 
 from podium_engine.decider.decide import decide
+from podium_engine.decider.idempotency import AlreadyStarted
 from podium_engine.decider.starting import new_execution
 from podium_engine.decider.world import World
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import Letter, Start
-from podium_engine.model.errors import no_such_workflow
-from podium_engine.model.needs import Loaded, Missing, Need
+from podium_engine.model.errors import Busy, no_such_workflow
+from podium_engine.model.needs import KEY_IS_HELD, Contended, Loaded, Missing, Need
+from podium_engine.model.records import receipt_key
 from podium_engine.plan.catalog import Catalog
 from podium_engine.plan.steps import Plan
 from podium_engine.runtime.entries import Entry
@@ -23,7 +25,7 @@ from podium_engine.runtime.ids import Ids
 from podium_engine.runtime.options import Options
 from podium_engine.runtime.plans import CATALOG_NEEDS, Plans, fill_catalog
 from podium_engine.runtime.vault import Vault
-from podium_engine.store import receipts, runs
+from podium_engine.store import keys, receipts, runs
 from podium_engine.store.database import Connection
 
 log = logging.getLogger(__name__)
@@ -55,7 +57,7 @@ class Group:
             yield self.ids[-1]
 
     def refuse(self, error: Exception) -> None:
-        self.answers = [error] * len(self.entries)
+        self.changes, self.answers = Changes(), [error] * len(self.entries)
 
 
 class Deciding:
@@ -98,8 +100,10 @@ class Deciding:
             needs += [(group, _MAILBOX), *((group, Need("task", (task_id,))) for task_id in task_ids)]
 
         undecided = [group for run_id, group in groups.items() if run_id not in unlocked and run_id not in passed_over]
+        key_holders: dict[Need, Group] = {}
         while undecided:
-            await self._load(connection, needs, world)
+            await self._load(connection, [each for each in needs if each[1].kind != "keyed_run"], world)
+            await _load_keys(connection, [each for each in needs if each[1].kind == "keyed_run"], key_holders)
             needs = [(group, need) for group in undecided for need in _try(group, world)]
             undecided = [group for group in undecided if group.answers is None]
         return world
@@ -114,16 +118,29 @@ class Deciding:
                 loaded.met[need] += [domain for task_type, domain in self._recent_polls if task_type == need.key[0]]
 
 
+async def _load_keys(connection: Connection, needs: list[tuple[Group, Need]], holders: dict[Need, Group]) -> None:
+    """A lock belongs to the whole batch, so among its groups the first to ask for a key is the one to hold it."""
+    if not needs:
+        return
+    locks = {need: receipt_key("keyed_run", *need.key) for _, need in needs}
+    held = await keys.try_lock(connection, set(locks.values()))
+    found = await keys.keyed_runs(connection, [need.key for need in locks])
+    for group, need in needs:
+        assert group.loaded
+        holds = locks[need] in held and holders.setdefault(need, group) is group
+        group.loaded.met[need] = [*found[need.key], *([] if holds else [KEY_IS_HELD])]
+
+
 async def _sort_out_repeated_starts(connection: Connection, groups: dict[str, Group]) -> set[str]:
     """Answer the starts whose key has been used. Give those, and the ones that must wait for their key."""
-    keys = {
+    once_keys = {
         run_id: command.once_key
         for run_id, group in groups.items()
         if isinstance(command := group.entries[0].command, Start) and command.once_key
     }
-    found = await receipts.lock(connection, set(keys.values())) if keys else {}
+    found = await receipts.lock(connection, set(once_keys.values())) if once_keys else {}
     passed_over = set()
-    for run_id, key in keys.items():
+    for run_id, key in once_keys.items():
         if key in found and found[key] is None:
             del found[key]
             continue
@@ -157,6 +174,10 @@ def _try(group: Group, world: World) -> set[Need]:
         group.changes.read_letter_ids = [letter_id for letter_id, _ in mail]
     except Missing as missing:
         return set(missing.needs) | _likely_next(group, missing)
+    except AlreadyStarted as earlier:
+        group.answers = [earlier.execution_id]
+    except Contended as contended:
+        group.refuse(Busy(str(contended)))
     except Exception as error:
         group.refuse(error)
     return set()

@@ -16,6 +16,8 @@ _TASKS = Insert(schema.tasks, on_conflict="update", kept=("input", "output"))
 _OPEN_TASKS = Insert(schema.open_tasks, on_conflict="update")
 _SNAPSHOTS = Insert(schema.snapshots, on_conflict="skip")
 _RECEIPTS = Insert(schema.receipts, on_conflict="skip")
+_SLOTS = Insert(schema.slots, on_conflict="update")
+_FREE_SLOTS = Delete(schema.slots, "execution_id")
 _LETTERS = Insert(schema.mailbox)
 _JOBS = Insert(schema.jobs)
 _KEPT = Insert(schema.kept)
@@ -51,6 +53,8 @@ async def save(connection: Connection, changes: Changes, hint: str | None = None
             (_OUTGOING, changes.outgoing),
             (_DELETE_OUTGOING, _keys(changes.dropped_outgoing_ids)),
             (_HAND_OUTS, changes.hand_outs),
+            (_SLOTS, changes.slots),
+            (_FREE_SLOTS, _keys(changes.freed_slot_ids)),
             (_CLOSE_TASKS, _keys(changes.closed_task_ids)),
             (_DELETE_TASKS, _keys(changes.deleted_task_ids)),
             (_DELETE_LOGS, _keys(changes.deleted_task_ids)),

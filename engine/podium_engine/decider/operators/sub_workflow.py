@@ -1,5 +1,6 @@
 """SUB_WORKFLOW and START_WORKFLOW. The new run's row is inserted in this run's transaction."""
 
+from podium_engine.decider.idempotency import AlreadyStarted
 from podium_engine.decider.inputs import resolve, sealed
 from podium_engine.decider.operators.base import Operator
 from podium_engine.decider.records import finish
@@ -13,6 +14,8 @@ from podium_engine.model.records import Task
 from podium_engine.model.requests import StartWorkflowRequest
 from podium_engine.model.wire import read
 from podium_engine.plan.steps import Step
+
+MAX_DEPTH = 200
 
 
 class StartWorkflow(Operator):
@@ -30,6 +33,8 @@ class StartWorkflow(Operator):
             request.correlation_id = (request.correlation_id or "").strip() or run.execution.correlation_id
             request.task_to_domain = request.task_to_domain or run.json(run.execution.task_to_domain)
             finish(run, task, "COMPLETED", output={"workflowId": spawn(run, request).id})
+        except AlreadyStarted as earlier:
+            finish(run, task, "COMPLETED", output={"workflowId": earlier.execution_id})
         except PodiumError as error:
             finish(run, task, "FAILED", reason=f"startWorkflow: {error}")
 
@@ -56,6 +61,10 @@ class SubWorkflow(StartWorkflow):
         }
 
     def start(self, run: Run, task: Task, step: Step) -> None:
+        if run.execution.depth >= MAX_DEPTH:
+            reason = f"Sub-workflows can be nested {MAX_DEPTH} deep at most. Does {run.execution.name} call itself?"
+            finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=reason)
+            return
         params = step.task.sub_workflow_param
         written_inline = step.trusted and params is not None and isinstance(params.workflow_definition, dict)
         try:
@@ -68,6 +77,7 @@ class SubWorkflow(StartWorkflow):
             task.id,
             task.generation,
         )
+        child.depth = run.execution.depth + 1
         task.status, task.child_id, task.reason = "IN_PROGRESS", child.id, None
         task.output = to_text({"subWorkflowId": child.id})
 
