@@ -1,14 +1,16 @@
 """The HTTP application."""
 
+import functools
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import APIRouter, FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp
+from starlette.routing import BaseRoute
 
 from podium_api import openapi
+from podium_api.access.guard import Guard
 from podium_api.errors import respond_to
 from podium_api.front import Front
 from podium_api.routes import (
@@ -63,24 +65,33 @@ _RESOURCES = (
 )
 
 
-def create_app(settings: Settings, engine: Engine, **parts: object) -> ASGIApp:
+@functools.cache
+def _routes(serves_api: bool) -> list[BaseRoute]:
+    """Analysing routes is most of the cost of an application, so those of one process share theirs."""
+    router = APIRouter()
+    router.include_router(health.router)
+    if serves_api:
+        for resource in _RESOURCES:
+            router.include_router(resource.router, prefix="/api")
+    return router.routes
+
+
+def create_app(settings: Settings, engine: Engine, **parts: object) -> Front:
     """Routes find each of `parts` on the application's state, under its name."""
-    serves_api = settings.role != "decider"
+    serves_api, guard = settings.role != "decider", Guard(settings, engine)
     app = FastAPI(
         title="Podium",
         description="A workflow engine that speaks Conductor's protocol.",
         version=version("podium"),
         redirect_slashes=False,
         redoc_url=None,
+        swagger_ui_oauth2_redirect_url=None,
         openapi_url="/openapi.json" if serves_api else None,
+        routes=_routes(serves_api).copy(),
     )
-    for name, part in {"settings": settings, "engine": engine, **parts}.items():
+    for name, part in {"settings": settings, "engine": engine, "guard": guard, **parts}.items():
         setattr(app.state, name, part)
-    app.openapi = lambda: openapi.describe(app)  # type: ignore[method-assign]
+    app.openapi = lambda: openapi.describe(app, settings.auth_enabled)  # type: ignore[method-assign]
     for kind in (PodiumError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, respond_to)
-    app.include_router(health.router)
-    if serves_api:
-        for resource in _RESOURCES:
-            app.include_router(resource.router, prefix="/api")
-    return Front(app, workers.THIN_ROUTES if serves_api else {})
+    return Front(app, workers.THIN_ROUTES if serves_api else {}, guard)

@@ -2,6 +2,7 @@
 
 import logging
 import socket
+from collections.abc import Mapping
 
 import msgspec
 from fastapi.exceptions import RequestValidationError
@@ -9,7 +10,19 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from podium_engine.model.errors import BadSignature, Conflict, Full, Invalid, NotFound, TooLarge, Unavailable, Violation
+from podium_engine.model.errors import (
+    BadSignature,
+    Conflict,
+    Forbidden,
+    Full,
+    Invalid,
+    NotFound,
+    TooLarge,
+    TooSlow,
+    Unauthenticated,
+    Unavailable,
+    Violation,
+)
 from podium_engine.model.views import View
 
 log = logging.getLogger(__name__)
@@ -18,11 +31,22 @@ _STATUS: dict[type[Exception], int] = {
     Invalid: 400,
     ClientDisconnect: 400,
     BadSignature: 401,
+    Unauthenticated: 401,
+    Forbidden: 403,
     NotFound: 404,
+    TooSlow: 408,
     Conflict: 409,
     TooLarge: 413,
     Full: 429,
     Unavailable: 503,
+}
+_RETRYABLE = (408, 429, 503)
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    # Otherwise the server would go on waiting for the rest of the body.
+    408: {"Connection": "close"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "1"},
 }
 _MAX_VIOLATIONS = 100
 _MAX_MESSAGE_LENGTH = 2000
@@ -39,20 +63,24 @@ class ErrorResponse(View):
     instance: str
     retryable: bool
     validation_errors: list[ValidationError] | None = None
+    error: str | None = None
 
 
 async def respond_to(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         error = Invalid([Violation(str(each["loc"][-1]), each["msg"]) for each in error.errors()])
     status = next((status for kind, status in _STATUS.items() if isinstance(error, kind)), 500)
-    message, headers = str(error), None
+    message = str(error)
+    headers: Mapping[str, str] | None = _HEADERS.get(status)
     if isinstance(error, HTTPException):
         status, headers = error.status_code, error.headers
         message = f"{error.detail}: {request.method} {request.scope['path']}"
     elif status == 500:
         log.error("%s %s failed", request.method, request.scope["path"], exc_info=error)
         message = "Podium failed to handle this request. The server's log has the cause."
-    body = ErrorResponse(status, message[:_MAX_MESSAGE_LENGTH], socket.gethostname(), retryable=status in (429, 503))
+    body = ErrorResponse(status, message[:_MAX_MESSAGE_LENGTH], socket.gethostname(), retryable=status in _RETRYABLE)
+    if isinstance(error, Unauthenticated):
+        body.error = error.code
     if isinstance(error, Invalid):
         body.message = f"Validation failed. {body.message}"
         body.validation_errors = [ValidationError(*each) for each in error.violations[:_MAX_VIOLATIONS]]

@@ -5,20 +5,18 @@ from urllib.parse import unquote
 
 from fastapi import Depends, Path, Query
 from pydantic import AfterValidator
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
+from podium_api.bodies import Body
 from podium_engine.events.messaging import Messaging
-from podium_engine.model.errors import Invalid, TooLarge
+from podium_engine.model.errors import Invalid
 from podium_engine.model.payload import Json, JsonObject, encode
 from podium_engine.model.wire import parse, read
 from podium_engine.runtime.engine import Engine
 from podium_engine.runtime.metadata import Submitted
 
 T = TypeVar("T")
-
-# Well above the limit for a payload, so that an oversized result still arrives and fails its task with a reason.
-MAX_BODY_BYTES = 32 * 1024 * 1024
 
 # Routes are matched before decoding, so that a name may hold a slash.
 Segment = Annotated[str, AfterValidator(unquote)]
@@ -47,16 +45,8 @@ TheMessaging = Annotated[Messaging, Depends(_messaging)]
 
 
 async def body_bytes(request: Request) -> bytes:
-    chunks, size, has_more = [], 0, True
-    while has_more:
-        message = await request.receive()
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        chunks.append(message["body"])
-        size, has_more = size + len(chunks[-1]), message.get("more_body", False)
-        if size > MAX_BODY_BYTES:
-            raise TooLarge(f"The request body is larger than {MAX_BODY_BYTES} bytes.")
-    return b"".join(chunks)
+    body: Body = request.scope["body"]
+    return await body.read()
 
 
 async def body_text(request: Request) -> str:

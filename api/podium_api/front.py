@@ -1,13 +1,24 @@
-"""The way in. It evens out the clients' quirks, sends workers' calls down a thin path, and answers every error."""
+"""The way in, for every request.
+
+It evens out the clients' quirks, finds the route, asks the guard, sends workers' calls down a thin path, and answers
+every error.
+"""
 
 import re
 from collections.abc import Awaitable, Callable, Mapping
+from typing import NamedTuple
 
 from fastapi import FastAPI
+from fastapi.routing import iter_route_contexts
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.routing import Match
+from starlette.types import Message, Receive, Scope, Send
 
+from podium_api import bodies
+from podium_api.access.guard import Guard
+from podium_api.access.rules import NO_ROUTE, Rule, rule_for
 from podium_api.errors import respond_to
 
 Handler = Callable[[Request], Awaitable[Response]]
@@ -19,24 +30,73 @@ _SLASHES = re.compile(r"/{2,}")
 _EMPTY_PARAMETER = re.compile(rb"(?:^|&)[^&=]*=?(?=&|$)")
 
 
+class _Found(NamedTuple):
+    rule: Rule
+    first_variable: str | None = None
+    thin_handler: Handler | None = None
+
+
 class Front:
-    def __init__(self, app: FastAPI, thin_routes: ThinRoutes) -> None:
-        self._app = app
-        self._thin_routes = thin_routes
+    def __init__(self, app: FastAPI, thin_routes: ThinRoutes, guard: Guard) -> None:
+        self.app = app
+        self._guard = guard
+        self._thin_routes = {
+            (method, path): _Found(rule_for(method, f"{path}{{name}}" if path.endswith("/") else path), None, handler)
+            for (method, path), handler in thin_routes.items()
+        }
+        self._matchers = [(route.matches, route.path or "") for route in iter_route_contexts(app.routes)]
+        self._room = bodies.Room(bodies.MAX_HELD_BYTES)
+        # What needs no token has a room of its own, so that a stranger cannot fill the one for those with keys.
+        self._strangers_room = bodies.Room(bodies.MAX_HELD_BYTES_OF_STRANGERS)
+        self._serve_with_cors = CORSMiddleware(
+            self._serve,
+            allow_origin_regex=".*",
+            allow_methods=["*"],
+            allow_headers=["*"],
+            allow_private_network=True,
+            expose_headers=["Podium-Warning", "Retry-After"],
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope["path"] = path = _SLASHES.sub("/", scope["raw_path"].decode(errors="replace"))
+        scope["path"] = _SLASHES.sub("/", scope["raw_path"].decode(errors="replace"))
         scope["query_string"] = _EMPTY_PARAMETER.sub(b"", scope["query_string"])
-        parent, _, name = path.rpartition("/")
-        routes, method = self._thin_routes, scope["method"]
-        handler = name and (routes.get((method, path)) or routes.get((method, f"{parent}/")))
-        if not handler:
-            await self._app(scope, receive, send)
-            return
-        scope["app"], scope["path_params"] = self._app, {"name": name}
-        request = Request(scope, receive)
+        headers = scope["headers_by_name"] = dict(scope["headers"])
+        is_listed = b"origin" in headers and self._guard.origins.is_listed(headers[b"origin"])
+        await (self._serve_with_cors if is_listed else self._serve)(scope, receive, send)
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        found, headers = self._find(scope), scope["headers_by_name"]
+        room = self._room if found.rule.roles else self._strangers_room
+        body = scope["body"] = bodies.Body(receive, int(headers.get(b"content-length", 0)), room)
+        scope["app"], scope["route_name"] = self.app, found.rule.route
+        request, status = Request(scope, receive), None
+
+        async def send_noting_status(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
         try:
-            response = await handler(request)
-        except Exception as error:
-            response = await respond_to(request, error)
-        await response(scope, receive, send)
+            try:
+                await self._guard.admit(request, headers, found.rule, found.first_variable)
+                answer = await found.thin_handler(request) if found.thin_handler else self.app
+            except Exception as error:
+                answer = await respond_to(request, error)
+            await answer(scope, receive, send_noting_status)
+        finally:
+            body.release()
+            if status and (action := scope.get("action")) and action.entries:
+                await action.end(status)
+
+    def _find(self, scope: Scope) -> _Found:
+        """Ask the routes' own matchers, in the router's order, so that the rule is that of the route that will run."""
+        method, path = scope["method"], scope["path"]
+        parent, _, name = path.rpartition("/")
+        if thin := name and (self._thin_routes.get((method, path)) or self._thin_routes.get((method, f"{parent}/"))):
+            scope["path_params"] = {"name": name}
+            return thin
+        for matches, template in self._matchers:
+            match, matched = matches(scope)
+            if match is Match.FULL:
+                return _Found(rule_for(method, template), next(map(str, matched["path_params"].values()), None))
+        return _Found(NO_ROUTE)

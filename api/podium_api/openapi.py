@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from starlette.responses import Response
 
+from podium_api.access.rules import rule_for
 from podium_api.errors import ErrorResponse
 
 _REFERENCE = "#/components/schemas/{name}"
@@ -48,10 +49,21 @@ def parameter(name: str, kind: str = "string", *, place: str = "query", **schema
     return {"name": name, "in": place, "required": place == "path", "schema": {"type": kind, **schema}}
 
 
-def describe(app: FastAPI) -> dict[str, Any]:
+def describe(app: FastAPI, needs_tokens: bool) -> dict[str, Any]:
     if app.openapi_schema is None:
         schema = get_openapi(title=app.title, version=app.version, description=app.description, routes=app.routes)
         _, components = msgspec.json.schema_components(_SHAPES, ref_template=_REFERENCE)
         schema.setdefault("components", {}).setdefault("schemas", {}).update(components)
+        if needs_tokens:
+            _describe_access(schema)
         app.openapi_schema = schema
     return app.openapi_schema
+
+
+def _describe_access(schema: dict[str, Any]) -> None:
+    schema["components"]["securitySchemes"] = {"token": {"type": "apiKey", "in": "header", "name": "X-Authorization"}}
+    for path, operations in schema["paths"].items():
+        for method, operation in operations.items():
+            if roles := rule_for(method.upper(), path).roles:
+                operation["security"] = [{"token": []}]
+                operation["x-roles"] = sorted(roles)

@@ -1,5 +1,149 @@
 """Tokens, keys and the audit log."""
 
-from fastapi import APIRouter
+import contextlib
+from typing import Annotated
 
-router = APIRouter()
+from fastapi import APIRouter, Query
+from starlette.requests import Request
+from starlette.responses import Response
+
+from podium_api.access import keys
+from podium_api.access.guard import Guard, key_of
+from podium_api.access.keyring import Keyring
+from podium_api.exchange import Segment, TheEngine, body_json, json_response
+from podium_api.openapi import spec
+from podium_api.routes.messages import Page, Size, Start
+from podium_engine.model.access import AccessKey, AuditEntry, Role
+from podium_engine.model.errors import NotFound, Unavailable
+from podium_engine.model.views import View
+from podium_engine.model.wire import Wire, read
+from podium_engine.store import access
+from podium_engine.store.access import AuditFilter
+
+router = APIRouter(tags=["access"])
+
+_MAX_TOKEN_REQUEST_BYTES = 4096
+
+
+class TokenRequest(Wire):
+    key_id: str
+    key_secret: str
+
+
+class TokenView(View):
+    token: str
+
+
+class KeyRequest(Wire):
+    name: str
+    role: Role
+
+
+class KeyView(View):
+    key_id: str
+    name: str
+    role: Role
+    create_time: int
+    revoke_time: int | None = None
+    key_secret: str | None = None
+
+
+class CallerView(View):
+    auth_enabled: bool
+    key: KeyView | None = None
+
+
+class AuditEntryView(View, kw_only=True):
+    id: str
+    create_time: int
+    actor: str
+    key_id: str | None = None
+    role: str | None = None
+    address: str | None = None
+    action: str
+    target: str | None = None
+    path: str | None = None
+    status: int | None = None
+
+
+def _guard(request: Request) -> Guard:
+    guard: Guard = request.app.state.guard
+    return guard
+
+
+def _keyring(request: Request) -> Keyring:
+    """Keys are out of reach while authentication is off, when anyone could plant one for later."""
+    if keyring := _guard(request).keyring:
+        return keyring
+    raise NotFound("Authentication is off, so no key or token is needed. PODIUM_AUTH_ENABLED=true turns it on.")
+
+
+def _key_view(key: AccessKey, secret: str | None = None) -> KeyView:
+    return KeyView(key.id, key.name, Role(key.role), key.created_at, key.revoked_at, secret)
+
+
+def _entry_view(entry: AuditEntry) -> AuditEntryView:
+    fields = entry._asdict()
+    return AuditEntryView(create_time=fields.pop("created_at"), **fields)
+
+
+@router.post("/token", **spec(takes=TokenRequest, gives=TokenView))
+async def get_token(request: Request) -> Response:
+    """Trade a key for a token, to be sent as `X-Authorization`. A 404 tells the SDKs that authentication is off."""
+    keyring = _keyring(request)
+    request.scope["body"].max_bytes = _MAX_TOKEN_REQUEST_BYTES
+    given = read(await body_json(request), TokenRequest)
+    return json_response(TokenView(await keyring.new_token(given.key_id, given.key_secret)))
+
+
+@router.get("/podium/me", **spec(gives=CallerView))
+async def get_caller(request: Request) -> Response:
+    """The key that the request's token belongs to."""
+    key = key_of(request)
+    return json_response(CallerView(auth_enabled=key is not None, key=_key_view(key) if key else None))
+
+
+@router.get("/podium/keys", **spec(gives=list[KeyView]))
+async def list_keys(engine: TheEngine, request: Request) -> Response:
+    _keyring(request)
+    async with engine.database.reading() as connection:
+        return json_response([_key_view(key) for key in await access.all_keys(connection)])
+
+
+@router.post("/podium/keys", **spec(takes=KeyRequest, gives=KeyView))
+async def create_key(engine: TheEngine, request: Request) -> Response:
+    """The answer is the only place where the secret is ever shown."""
+    _keyring(request)
+    given = read(await body_json(request), KeyRequest)
+    async with engine.database.transaction() as connection:
+        key, secret = await keys.create(connection, given.name, given.role)
+    return json_response(_key_view(key, secret))
+
+
+@router.delete("/podium/keys/{key_id}", **spec(gives=KeyView))
+async def revoke_key(engine: TheEngine, request: Request, key_id: Segment) -> Response:
+    """Its tokens stop at once on this server, and within five seconds on every other."""
+    keyring = _keyring(request)
+    async with engine.database.transaction() as connection:
+        key = await keys.revoke(connection, key_id)
+    with contextlib.suppress(Unavailable):
+        await keyring.catch_up()
+    return json_response(_key_view(key))
+
+
+@router.get("/podium/audit", **spec(gives=Page[AuditEntryView]))
+async def read_audit_log(
+    request: Request,
+    actor: str | None = None,
+    key_id: Annotated[str | None, Query(alias="keyId")] = None,
+    action: str | None = None,
+    target: str | None = None,
+    since: Annotated[int | None, Query(ge=0, le=2**53)] = None,
+    until: Annotated[int | None, Query(ge=0, le=2**53)] = None,
+    start: Start = 0,
+    size: Size = 100,
+) -> Response:
+    """Who changed a definition or acted on a run, newest first. Times are epoch milliseconds."""
+    wanted = AuditFilter(actor, key_id, action, target, since, until)
+    total, entries = await _guard(request).audit_log.page(wanted, start, size)
+    return json_response(Page(total, list(map(_entry_view, entries))))

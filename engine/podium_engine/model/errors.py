@@ -36,12 +36,28 @@ class BadSignature(PodiumError):
     pass
 
 
+class Unauthenticated(PodiumError):
+    """The caller is not known. The SDKs fetch a new token when `code` is EXPIRED_TOKEN or INVALID_TOKEN."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Forbidden(PodiumError):
+    pass
+
+
 class Conflict(PodiumError):
     """The request is well formed, but the present state does not allow it."""
 
 
 class TooLarge(PodiumError):
     pass
+
+
+class TooSlow(PodiumError):
+    """The request did not arrive in time. It had no effect, and can be sent again."""
 
 
 class Full(PodiumError):

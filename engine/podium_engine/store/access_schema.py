@@ -1,7 +1,28 @@
 """The tables of access keys and the audit log."""
 
-from sqlalchemy import Table
+from sqlalchemy import Index, Table
 
-from podium_engine.store.columns import Id, Number, key, metadata, required
+from podium_engine.store.columns import Id, Name, Number, Words, key, metadata, optional, required
 
-audit_log = Table("audit_log", metadata, key("id", Id), *required(Number, "created_at"))
+access_keys = Table(
+    "access_keys",
+    metadata,
+    key("id", Id),
+    *required(Words, "name", "role", "secret_hash", "signing_key"),
+    *required(Number, "created_at"),
+    *optional(Number, "revoked_at"),
+)
+
+audit_log = Table(
+    "audit_log",
+    metadata,
+    key("id", Id),
+    *required(Number, "created_at"),
+    *required(Name, "actor", "action"),
+    *optional(Name, "target"),
+    *optional(Id, "key_id"),
+    *optional(Words, "role", "address", "path"),
+    *optional(Number, "status"),
+    Index("audit_log_by_target", "target", "id"),
+    Index("audit_log_by_actor", "actor", "id"),
+)

@@ -1,0 +1,82 @@
+"""Deciding whether a request may go on to its route."""
+
+import base64
+import contextlib
+from urllib.parse import unquote
+
+from starlette.requests import Request
+
+from podium_api.access.audit import Action, AuditLog, names_in
+from podium_api.access.keyring import Keyring
+from podium_api.access.origins import Origins, RawHeaders
+from podium_api.access.rules import Audit, Rule
+from podium_api.exchange import body_json
+from podium_api.settings import Settings
+from podium_engine.model.access import AccessKey, Role
+from podium_engine.model.errors import Forbidden, Unauthenticated
+from podium_engine.runtime.engine import Engine
+
+
+class Guard:
+    def __init__(self, settings: Settings, engine: Engine) -> None:
+        self.origins = Origins(settings)
+        self.audit_log = AuditLog(engine.database)
+        self.keyring = Keyring(engine.database, settings.token_seconds) if settings.auth_enabled else None
+        if self.keyring:
+            engine.intake.repeat("Reading the access keys", self.keyring.refresh, self.keyring.nudge)
+
+    async def admit(self, request: Request, headers: RawHeaders, rule: Rule, first_variable: str | None) -> None:
+        """Raise, or leave the caller's key (None for nobody's) and its `Action` in the request's scope."""
+        scope = request.scope
+        key = scope["access_key"] = await self._identify(headers, rule)
+        address = scope["client"][0] if scope["client"] else None
+        action = scope["action"] = Action(self.audit_log, key, address, rule.route, scope["path"])
+        is_refused = key and rule.roles and key.role not in rule.roles
+        if rule.audit is Audit.BODY and not is_refused:
+            await action.begin(names_in(await body_json(request)))
+        elif rule.audit is not Audit.NEVER:
+            await action.begin([unquote(first_variable)] if first_variable else [])
+        if key and rule.roles and is_refused:
+            roles = " or ".join(role for role in Role if role in rule.roles)
+            raise Forbidden(f"{rule.route} needs the role {roles}, but the key {key.name!r} has the role {key.role}.")
+
+    async def _identify(self, headers: RawHeaders, rule: Rule) -> AccessKey | None:
+        if not self.keyring:
+            if not rule.is_probe:
+                self.origins.check_host(headers)
+                # A link from another site may lead to /docs.
+                if rule.roles or b"origin" in headers:
+                    self.origins.check_page(headers)
+            return None
+        if not rule.roles:
+            return None
+        given = (headers.get(b"x-authorization") or headers.get(b"authorization", b"")).decode("latin-1")
+        scheme, _, credentials = given.rpartition(" ")
+        scheme = scheme.strip().lower()
+        if scheme == "basic" and rule.takes_basic:
+            return await self.keyring.key_with_secret(*_basic_pair(credentials))
+        if not credentials or scheme not in ("", "bearer"):
+            raise Unauthenticated(
+                "INVALID_TOKEN",
+                "This route needs a token. POST a key's keyId and keySecret to /api/token, and send the token "
+                "as X-Authorization. The SDKs do that when given CONDUCTOR_AUTH_KEY and CONDUCTOR_AUTH_SECRET.",
+            )
+        return await self.keyring.key_of_token(credentials)
+
+
+def _basic_pair(credentials: str) -> tuple[str, str]:
+    with contextlib.suppress(ValueError):
+        key_id, _, secret = base64.b64decode(credentials).decode().partition(":")
+        return key_id, secret
+    return "", ""
+
+
+def key_of(request: Request) -> AccessKey | None:
+    """The caller's key. There is none while authentication is off."""
+    key: AccessKey | None = request.scope["access_key"]
+    return key
+
+
+def action_of(request: Request) -> Action:
+    action: Action = request.scope["action"]
+    return action

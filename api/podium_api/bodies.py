@@ -1,0 +1,78 @@
+"""Reading request bodies within limits: on each one's size and time, and on the memory that all of them hold."""
+
+import asyncio
+
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive
+
+from podium_engine.model.errors import Full, TooLarge, TooSlow
+
+_MIB = 1024 * 1024
+
+# Well above the limit for a payload, so that an oversized result still arrives and fails its task with a reason.
+MAX_BODY_BYTES = 32 * _MIB
+MAX_BODY_SECONDS = 60.0
+MAX_HELD_BYTES = 128 * _MIB
+MAX_HELD_BYTES_OF_STRANGERS = 48 * _MIB
+# Large bodies leave this much room, so that they cannot crowd out ordinary starts and results.
+KEPT_FOR_SMALL_BYTES = 16 * _MIB
+SMALL_BYTES = 64 * 1024
+
+
+class Room:
+    """The bytes that requests may hold between them, from their arrival until the answer."""
+
+    def __init__(self, capacity: int) -> None:
+        self.free = capacity
+
+    def require(self, more: int, body_size: int) -> None:
+        if self.free - more < (KEPT_FOR_SMALL_BYTES if body_size > SMALL_BYTES else 0):
+            raise Full("The server holds as many request bodies as it has room for. Send this one again shortly.")
+
+
+class Body:
+    """It is read when first asked for, and kept until it is released."""
+
+    __slots__ = ("_content", "_declared", "_held", "_receive", "max_bytes", "room")
+
+    def __init__(self, receive: Receive, declared: int, room: Room) -> None:
+        self._receive = receive
+        self._declared = declared
+        self._held = 0
+        self._content: bytes | None = None
+        self.room = room
+        self.max_bytes = MAX_BODY_BYTES
+
+    async def read(self) -> bytes:
+        if self._content is None:
+            self._admit(self._declared)
+            try:
+                async with asyncio.timeout(MAX_BODY_SECONDS):
+                    self._content = await self._collect()
+            except TimeoutError:
+                raise TooSlow(f"The request body did not arrive within {MAX_BODY_SECONDS:g} seconds.") from None
+        return self._content
+
+    def release(self) -> None:
+        self.room.free += self._held
+        self._held, self._content = 0, None
+
+    async def _collect(self) -> bytes:
+        """Room is taken as bytes arrive. A length that is only declared would let an idle client take it all."""
+        content, has_more = bytearray(), True
+        while has_more:
+            message = await self._receive()
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            chunk, has_more = message["body"], message.get("more_body", False)
+            self._admit(len(chunk))
+            content += chunk
+            self._held += len(chunk)
+            self.room.free -= len(chunk)
+        return bytes(content)
+
+    def _admit(self, more: int) -> None:
+        size = max(self._held + more, self._declared)
+        if size > self.max_bytes:
+            raise TooLarge(f"The request body is larger than {self.max_bytes} bytes.")
+        self.room.require(more, size)

@@ -1,0 +1,36 @@
+"""Who may call the API, and the record of what they did."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Role(StrEnum):
+    ADMIN = "admin"
+    OPERATOR = "operator"
+    WORKER = "worker"
+    VIEWER = "viewer"
+
+
+class AccessKey(NamedTuple):
+    id: str
+    name: str
+    role: str
+    secret_hash: str
+    signing_key: str
+    created_at: int
+    revoked_at: int | None = None
+
+
+class AuditEntry(NamedTuple):
+    """One action on one target. `status` is that of the answer, and None until there is one."""
+
+    id: str
+    created_at: int
+    actor: str
+    action: str
+    target: str | None = None
+    key_id: str | None = None
+    role: str | None = None
+    address: str | None = None
+    path: str | None = None
+    status: int | None = None
