@@ -1,5 +1,152 @@
-"""Calls that wait for a run."""
+"""Signals, and the calls that wait for a run."""
 
-from fastapi import APIRouter
+import asyncio
+import uuid
+from collections.abc import Awaitable, Callable
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from starlette.requests import Request
+from starlette.responses import Response
+
+from podium_api.exchange import (
+    Segment,
+    TheEngine,
+    VersionSegment,
+    body_object,
+    empty_response,
+    engine_of,
+    json_response,
+    optional_body,
+)
+from podium_api.openapi import spec
+from podium_api.run_views import ReturnStrategy, SignalResponse, signal_response
+from podium_api.starts import admit_start
+from podium_engine.model.commands import UpdateState
+from podium_engine.model.errors import Invalid, NotFound, Unavailable
+from podium_engine.model.payload import JsonObject, to_text
+from podium_engine.model.requests import StartWorkflowRequest, WorkflowStateUpdate
+from podium_engine.model.statuses import ResultStatus
+from podium_engine.plan.checks import check_name
 
 router = APIRouter()
+
+MAX_WAIT_SECONDS = 3600
+DEFAULT_WAIT_SECONDS = 10
+MAX_AWAITED_TASKS = 100
+
+RequestId = Annotated[str | None, Query(alias="requestId")]
+AwaitedTasks = Annotated[list[str] | None, Query(alias="waitUntilTaskRef")]
+WaitSeconds = Annotated[int, Query(alias="waitForSeconds", ge=0, le=MAX_WAIT_SECONDS)]
+Strategy = Annotated[ReturnStrategy, Query(alias="returnStrategy")]
+
+
+@router.post(
+    "/workflow/execute/{name}/{version}", tags=["workflows"], **spec(takes=StartWorkflowRequest, gives=SignalResponse)
+)
+async def execute(
+    engine: TheEngine,
+    request: Request,
+    name: Segment,
+    version: VersionSegment,
+    request_id: RequestId = None,
+    awaited: AwaitedTasks = None,
+    seconds: WaitSeconds = DEFAULT_WAIT_SECONDS,
+    strategy: Strategy = "TARGET_WORKFLOW",
+) -> Response:
+    """Start a run, and answer once it has ended, an untimed WAIT is open, or a `waitUntilTaskRef` task has ended."""
+    start = await optional_body(request, StartWorkflowRequest)
+    start.name, start.version = name, version or None
+    await admit_start(request, start)
+    if start.workflow_def:
+        marks = start.input.get("_systemMetadata")
+        start.input = start.input | {"_systemMetadata": (marks if isinstance(marks, dict) else {}) | {"dynamic": True}}
+
+    async def act() -> str:
+        return await engine.commands.start(start, size=len(to_text(start.input)))
+
+    return await _answer_after(request, act, _names(awaited), seconds or DEFAULT_WAIT_SECONDS, strategy, request_id)
+
+
+@router.post(
+    "/workflow/{workflow_id}/state", tags=["workflows"], **spec(takes=WorkflowStateUpdate, gives=SignalResponse)
+)
+async def update_state(
+    engine: TheEngine,
+    request: Request,
+    workflow_id: Segment,
+    request_id: RequestId = None,
+    awaited: AwaitedTasks = None,
+    seconds: WaitSeconds = DEFAULT_WAIT_SECONDS,
+) -> Response:
+    """Set variables and report a task's result in one commit, and then wait as `execute` does."""
+    update = await optional_body(request, WorkflowStateUpdate)
+
+    async def act() -> str:
+        await engine.commands.submit(workflow_id, UpdateState(update))
+        return workflow_id
+
+    patience = seconds or DEFAULT_WAIT_SECONDS
+    return await _answer_after(request, act, _names(awaited), patience, "TARGET_WORKFLOW", request_id)
+
+
+@router.post("/tasks/{workflow_id}/{status}/signal", tags=["tasks"], **spec(takes=JsonObject))
+async def signal(engine: TheEngine, request: Request, workflow_id: Segment, status: ResultStatus) -> Response:
+    """Update the first open WAIT, here or in a sub-workflow. It succeeds even if nothing waits."""
+    await engine.waiting.signal(workflow_id, status, await body_object(request))
+    return empty_response()
+
+
+@router.post(
+    "/tasks/{workflow_id}/{status}/signal/sync", tags=["tasks"], **spec(takes=JsonObject, gives=SignalResponse)
+)
+async def signal_and_wait(
+    engine: TheEngine,
+    request: Request,
+    workflow_id: Segment,
+    status: ResultStatus,
+    strategy: Strategy = "TARGET_WORKFLOW",
+    milliseconds: Annotated[int, Query(alias="timeoutMillis", ge=0, le=MAX_WAIT_SECONDS * 1000)] = 5000,
+) -> Response:
+    """The same, and then wait as `execute` does."""
+    output = await body_object(request)
+
+    async def act() -> str:
+        if not await engine.waiting.signal(workflow_id, status, output):
+            raise NotFound(f"Workflow {workflow_id} has no open WAIT task, and nor have its sub-workflows.")
+        return workflow_id
+
+    return await _answer_after(request, act, [], milliseconds / 1000, strategy, None)
+
+
+def _names(awaited: list[str] | None) -> list[str]:
+    # The Python SDK sends an unset parameter as "None".
+    names = [name for each in awaited or () for part in each.split(",") if (name := part.strip()) not in ("", "None")]
+    if len(names) > MAX_AWAITED_TASKS:
+        raise Invalid.at("waitUntilTaskRef", f"lists {len(names)} tasks; the limit is {MAX_AWAITED_TASKS}")
+    if violations := [violation for name in names for violation in check_name("waitUntilTaskRef", name)]:
+        raise Invalid(violations)
+    return names
+
+
+async def _answer_after(
+    request: Request,
+    act: Callable[[], Awaitable[str]],
+    names: list[str],
+    seconds: float,
+    strategy: ReturnStrategy,
+    request_id: str | None,
+) -> Response:
+    engine = engine_of(request)
+    # The body has been read, so the next message can only say that the client has gone.
+    gone = asyncio.ensure_future(request.receive())
+    try:
+        outcome = await engine.waiting.after(act, names, seconds, gone)
+    finally:
+        gone.cancel()
+    echoed = request_id if request_id and request_id.strip() not in ("", "None") else str(uuid.uuid4())
+    try:
+        answer = await signal_response(engine.queries, outcome, strategy, echoed)
+    except Unavailable as error:
+        raise Unavailable(f"The call has had its effect on workflow {outcome.run_id}, but then: {error}") from error
+    return json_response(answer) if answer else empty_response()

@@ -20,7 +20,12 @@ from podium_api.openapi import spec
 from podium_api.starts import admit_start
 from podium_engine.model import commands
 from podium_engine.model.payload import JsonObject, decode
-from podium_engine.model.requests import RerunWorkflowRequest, SkipTaskRequest, StartWorkflowRequest
+from podium_engine.model.requests import (
+    RerunWorkflowRequest,
+    SkipTaskRequest,
+    StartWorkflowRequest,
+    UpgradeWorkflowRequest,
+)
 from podium_engine.model.statuses import WorkflowStatus
 from podium_engine.model.views import View, WorkflowView
 from podium_engine.runtime import recovery
@@ -131,6 +136,20 @@ async def rerun(engine: TheEngine, request: Request, workflow_id: Segment) -> Re
         engine.database, engine.commands, workflow_id, await optional_body(request, RerunWorkflowRequest)
     )
     return text_response(workflow_id)
+
+
+@router.post("/{workflow_id}/upgrade", **spec(takes=UpgradeWorkflowRequest))
+async def upgrade(engine: TheEngine, request: Request, workflow_id: Segment) -> Response:
+    """Move an open run to a registered version of its definition, by default the latest, or say why it cannot go."""
+    await engine.commands.submit(workflow_id, commands.Upgrade(await optional_body(request, UpgradeWorkflowRequest)))
+    return empty_response()
+
+
+@router.post("/{workflow_id}/variables", **spec(takes=JsonObject, gives=WorkflowView))
+async def update_variables(engine: TheEngine, request: Request, workflow_id: Segment) -> Response:
+    """Set these variables of an open run, and leave its others."""
+    await engine.commands.submit(workflow_id, commands.UpdateVariables(await body_object(request), append_arrays=False))
+    return json_response(await engine.queries.workflow(workflow_id, include_tasks=True))
 
 
 @router.put("/{workflow_id}/skiptask/{ref}", **spec(takes=SkipTaskRequest))

@@ -5,10 +5,12 @@ from podium_engine.decider.ending import end, report_to_parent
 from podium_engine.decider.operators.variables import set_variables
 from podium_engine.decider.outgoing import announce
 from podium_engine.decider.records import Place, conclude, draft, is_polled
+from podium_engine.decider.results import apply_result, task_to_update
 from podium_engine.decider.run import Run
-from podium_engine.model.commands import Pause, Resume, Skip, Terminate, UpdateVariables
-from podium_engine.model.errors import Conflict, Invalid
-from podium_engine.model.payload import size_problem, storable, to_text
+from podium_engine.model.commands import Pause, Resume, Skip, Terminate, UpdateState, UpdateVariables
+from podium_engine.model.errors import Conflict, Invalid, NotFound
+from podium_engine.model.payload import JsonObject, size_problem, storable, to_text
+from podium_engine.plan.steps import Step
 
 
 def pause(run: Run, _: Pause) -> None:
@@ -68,6 +70,19 @@ def update_variables(run: Run, command: UpdateVariables) -> None:
         raise Invalid.at("variables", problem)
 
 
+def update_state(run: Run, command: UpdateState) -> None:
+    """Both or neither, and the variables first, so that the task's successor sees them."""
+    ref, result = command.request.task_reference_name, command.request.task_result
+    update_variables(run, UpdateVariables(command.request.variables, append_arrays=False))
+    if result is None:
+        return
+    if not ref or not result.status:
+        raise Invalid.at("taskResult.status" if ref else "taskReferenceName", "is required with a taskResult")
+    if not (task := task_to_update(run, ref)):
+        raise NotFound(f"Workflow {run.execution.id} has no open task with the reference {ref!r}.")
+    apply_result(run, task, result)
+
+
 def skip(run: Run, command: Skip) -> None:
     execution, step = run.execution, run.plan.steps.get(command.ref)
     if execution.status != "RUNNING":
@@ -76,10 +91,14 @@ def skip(run: Run, command: Skip) -> None:
         raise Invalid.at("taskReferenceName", f"the definition has no task with the reference {command.ref!r}")
     if run.newest(command.ref):
         raise Conflict(f"The task {command.ref} has already been scheduled, so it cannot be skipped.")
+    add_skipped(run, step, command.request.task_input, command.request.task_output)
+
+
+def add_skipped(run: Run, step: Step, given: JsonObject, output: JsonObject) -> None:
     task = draft(run, step, Place())
     task.task_type, task.executed = step.task.name, True
-    task.input, task.output = to_text(command.request.task_input), to_text(command.request.task_output)
-    if problem := size_problem(command.request.task_output, task.output):
+    task.input, task.output = to_text(given), to_text(output)
+    if problem := size_problem(output, task.output):
         raise Invalid.at("taskOutput", problem)
     conclude(run, task, "SKIPPED")
     run.add(task)

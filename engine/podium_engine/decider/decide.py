@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from podium_engine.decider import controls, family, recovery, replies, rerun, results, timers
+from podium_engine.decider import controls, family, recovery, replies, rerun, results, timers, upgrade
 from podium_engine.decider.deadlines import queue_of, queue_row
 from podium_engine.decider.flow import advance
 from podium_engine.decider.idempotency import use_key
@@ -108,6 +108,9 @@ _HANDLERS: dict[type[c.Command], Callable[[Run, Any], Any]] = {
     c.Wake: timers.wake,
     c.UpdateTask: results.update_task,
     c.UpdateByRef: results.update_by_ref,
+    c.Signal: results.signal,
+    c.UpdateState: controls.update_state,
+    c.Upgrade: upgrade.upgrade,
     c.Release: results.release,
     c.JobDone: results.job_done,
     c.ResetCallbacks: results.reset_callbacks,

@@ -5,11 +5,21 @@ from typing import NamedTuple
 from podium_engine.decider.deadlines import END_OF_TIME, later
 from podium_engine.decider.records import finish, is_polled, set_output, withdraw_work
 from podium_engine.decider.run import Run
-from podium_engine.model.commands import JobDone, Purge, Release, Requeue, ResetCallbacks, UpdateByRef, UpdateTask
+from podium_engine.model.commands import (
+    JobDone,
+    Purge,
+    Release,
+    Requeue,
+    ResetCallbacks,
+    Signal,
+    UpdateByRef,
+    UpdateTask,
+)
 from podium_engine.model.errors import Busy, Conflict, no_such_task
 from podium_engine.model.payload import JsonObject, storable
 from podium_engine.model.records import LogLine, Task
 from podium_engine.model.requests import TaskExecLog, TaskResult
+from podium_engine.model.statuses import ResultStatus
 
 MAX_REASON_LENGTH = 500
 MAX_LOGS_PER_UPDATE = 10
@@ -37,18 +47,24 @@ def update_task(run: Run, command: UpdateTask) -> PollNext | None:
 
 
 def update_by_ref(run: Run, command: UpdateByRef) -> str | None:
-    task = open_task_named(run, command.ref)
-    if not task and run.progress.agenda and run.execution.status == "RUNNING":
-        raise Busy(f"Workflow {run.execution.id} is in the middle of a decision, which may yet open {command.ref!r}.")
-    if task:
-        result = TaskResult(
-            status=command.status,
-            output_data=run.json(task.output) | command.output,
-            worker_id=command.worker_id or task.worker_id,
-            callback_after_seconds=0 if is_polled(task) else task.callback_seconds,
-        )
-        apply_result(run, task, result)
+    if task := task_to_update(run, command.ref):
+        _merge(run, task, command.status, command.output, command.worker_id)
     return task.id if task else None
+
+
+def signal(run: Run, command: Signal) -> bool:
+    task = run.task(command.task_id)
+    if task and task.is_open:
+        _merge(run, task, command.status, command.output, None)
+        return True
+    return False
+
+
+def task_to_update(run: Run, name: str) -> Task | None:
+    task = open_task_named(run, name)
+    if not task and run.progress.agenda and run.execution.status == "RUNNING" and not run.execution.is_held:
+        raise Busy(f"Workflow {run.execution.id} is in the middle of a decision, which may yet open {name!r}.")
+    return task
 
 
 def open_task_named(run: Run, name: str) -> Task | None:
@@ -56,6 +72,16 @@ def open_task_named(run: Run, name: str) -> Task | None:
     if (newest := run.newest(name)) and newest.is_open:
         return newest
     return next((task for task in run.open_tasks() if name in (task.name, task.ref)), None)
+
+
+def _merge(run: Run, task: Task, status: ResultStatus, output: JsonObject, worker_id: str | None) -> None:
+    result = TaskResult(
+        status=status,
+        output_data=run.json(task.output) | output,
+        worker_id=worker_id or task.worker_id,
+        callback_after_seconds=0 if is_polled(task) else task.callback_seconds,
+    )
+    apply_result(run, task, result)
 
 
 def apply_result(run: Run, task: Task, result: TaskResult) -> None:

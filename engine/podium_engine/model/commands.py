@@ -11,6 +11,8 @@ from podium_engine.model.requests import (
     SkipTaskRequest,
     StartWorkflowRequest,
     TaskResult,
+    UpgradeWorkflowRequest,
+    WorkflowStateUpdate,
 )
 from podium_engine.model.scripts import ScriptResult
 from podium_engine.model.statuses import ResultStatus, WorkflowStatus
@@ -60,6 +62,21 @@ class UpdateByRef(Command, frozen=True):
     status: ResultStatus
     output: JsonObject
     worker_id: str | None
+
+
+class Signal(TaskCommand, frozen=True):
+    """Update a WAIT, merging into its output. The answer says whether it was still open."""
+
+    status: ResultStatus
+    output: JsonObject
+
+
+class UpdateState(Command, frozen=True):
+    request: WorkflowStateUpdate
+
+
+class Upgrade(Command, frozen=True):
+    request: UpgradeWorkflowRequest
 
 
 class Release(TaskCommand, frozen=True):

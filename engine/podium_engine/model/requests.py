@@ -51,3 +51,17 @@ class RerunWorkflowRequest(Wire, kw_only=True):
 class SkipTaskRequest(Wire, kw_only=True):
     task_input: JsonObject = {}
     task_output: JsonObject = {}
+
+
+class WorkflowStateUpdate(Wire, kw_only=True):
+    task_reference_name: str | None = None
+    task_result: TaskResult | None = None
+    variables: JsonObject = {}
+
+
+class UpgradeWorkflowRequest(Wire, kw_only=True):
+    name: str | None = None
+    version: Int | None = None
+    # For the tasks that the run has already passed in the new definition, by reference.
+    task_output: dict[str, JsonObject] = {}
+    workflow_input: JsonObject | None = None

@@ -18,6 +18,8 @@ from podium_engine.runtime.queries import Queries
 from podium_engine.runtime.system_tasks import SystemTasks
 from podium_engine.runtime.timers import Timers
 from podium_engine.runtime.vault import Vault
+from podium_engine.runtime.waiting import Waiting
+from podium_engine.runtime.watches import Watches
 from podium_engine.runtime.workers import Workers
 from podium_engine.store import queues
 from podium_engine.store.database import Connection, Database
@@ -36,7 +38,8 @@ class Engine:
         self.vault = Vault(database, options)
         recent_polls: dict[tuple[str, str], str | None] = {}
         self.system_tasks = SystemTasks(options, self.vault)
-        self._hints = Hints(self._on_hint, is_shared=database.is_shared)
+        self.watches = Watches(database)
+        self._hints = Hints(self._on_hint, self.watches, is_shared=database.is_shared)
         self.commit_loop = CommitLoop(
             database,
             Deciding(options, self.vault, plans, self.ids, recent_polls),
@@ -46,6 +49,7 @@ class Engine:
         )
         self.commands = Commands(self.commit_loop, self.ids)
         self.workers = Workers(database, self.commands, self.commit_loop.polls, self.vault, recent_polls)
+        self.waiting = Waiting(database, self.commands, self.watches)
         self.metadata = Metadata(database, self.system_tasks.sandbox)
         self.queries = Queries(database, plans)
         self.timers = Timers(database, self.commands.send)
@@ -72,6 +76,7 @@ class Engine:
             raise
         self._core.spawn(self.commit_loop.run())
         self._core.repeat("Checking queues", self.workers.check_queues)
+        self._core.repeat("Checking watched runs", self.watches.check)
         self._core.repeat("Saving poll data", self.workers.save_poll_data)
         for kind, runner in self.runners.items():
             self._core.repeat(f"Renewing {kind} leases", runner.leases.renew)
@@ -85,8 +90,13 @@ class Engine:
             for kind, runner in self.runners.items():
                 self.intake.repeat(f"Taking {kind} jobs", runner.take_due, runner.nudge)
 
-    async def stop(self) -> None:
+    def release_waiters(self) -> None:
+        """Answer the long polls and the synchronous calls as if their time were up, now and from now on."""
         self.commit_loop.polls.close()
+        self.watches.close()
+
+    async def stop(self) -> None:
+        self.release_waiters()
         await self.intake.stop()
         await asyncio.gather(*(runner.leases.stop() for runner in self.runners.values()))
         # Follow-ups that are still in hand after this stay in their mailboxes, for a decider to find.

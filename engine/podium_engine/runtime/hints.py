@@ -8,9 +8,11 @@ import msgspec
 from podium_engine.model.changes import Changes
 from podium_engine.model.payload import encode
 from podium_engine.model.records import ADMISSION_PREFIX
+from podium_engine.runtime.watches import MARK_LENGTH, Watches, mark_of
 
 # Postgres refuses a notification of 8000 bytes or more.
 _MAX_BYTES = 7900
+_MAX_MARKS = 512
 # Hinted at like a kind of job.
 OUTBOX = "outbox"
 
@@ -19,33 +21,43 @@ class _Hint(msgspec.Struct, omit_defaults=True):
     sender: str
     queues: list[str] = []
     job_kinds: list[str] = []
+    # The marks of the runs that changed, one after another.
+    runs: str = ""
 
 
 class Hints:
-    def __init__(self, on_work: Callable[[Collection[str], Collection[str]], None], *, is_shared: bool) -> None:
+    def __init__(
+        self, on_work: Callable[[Collection[str], Collection[str]], None], watches: Watches, *, is_shared: bool
+    ) -> None:
         """`on_work` gets the queues and the kinds of job that have something new."""
         self._on_work = on_work
+        self._watches = watches
         self._is_shared = is_shared
         self._name = secrets.token_hex(6)
 
     def describe(self, changes: Changes) -> str | None:
         if not self._is_shared:
             return None
-        hint = _Hint(self._name, list(set(changes.stirred_queues)), _job_kinds(changes))
+        marks = "".join([mark_of(each.id) for each in changes.executions[:_MAX_MARKS]])
+        hint = _Hint(self._name, list(set(changes.stirred_queues)), _job_kinds(changes), marks)
         while len(text := encode(hint)) > _MAX_BYTES:
             del hint.queues[len(hint.queues) // 2 :]
-        return text.decode() if hint.queues or hint.job_kinds else None
+        return text.decode() if hint.queues or hint.job_kinds or marks else None
 
     def act_on_own(self, changes: Changes) -> None:
         # The commit loop itself sees to the queues that workers poll.
         admissions = [queue for queue in changes.stirred_queues if queue.startswith(ADMISSION_PREFIX)]
         if admissions or changes.jobs or changes.outgoing:
             self._on_work(admissions, _job_kinds(changes))
+        if self._watches:
+            self._watches.stir(mark_of(each.id) for each in changes.executions)
 
     def receive(self, text: str) -> None:
         hint = msgspec.json.decode(text, type=_Hint)
         if hint.sender != self._name:
             self._on_work(hint.queues, hint.job_kinds)
+            if self._watches:
+                self._watches.stir(hint.runs[at : at + MARK_LENGTH] for at in range(0, len(hint.runs), MARK_LENGTH))
 
 
 def _job_kinds(changes: Changes) -> list[str]:
