@@ -26,9 +26,11 @@ def pause(run: Run, _: Pause) -> None:
 def set_aside(run: Run, fault: Exception) -> None:
     if run.execution.is_open:
         pause(run, Pause())
-        run.execution.reason = storable(
-            f"Podium paused this run after a fault of its own, and has logged it: {fault!r:.300}"
-        )
+        run.execution.reason = fault_reason(fault)
+
+
+def fault_reason(fault: Exception) -> str:
+    return storable(f"Podium paused this run after a fault of its own, and has logged it: {fault!r:.300}")
 
 
 def resume(run: Run, _: Resume) -> None:

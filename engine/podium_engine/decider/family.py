@@ -48,7 +48,7 @@ def child_reopened(run: Run, letter: ChildReopened) -> None:
 
 def _wait_again(run: Run, task: Task, child_id: str, *, retry: bool) -> None:
     reopen(run, task)
-    run.send(child_id, ReviveChild(task.generation, retry))
+    run.send(child_id, ReviveChild(task.generation, retry, run.execution.id, task.id))
 
 
 def revive_child(run: Run, letter: ReviveChild) -> None:

@@ -199,6 +199,9 @@ class ReviveChild(Command, frozen=True):
     generation: int
     # False when this run reopened first. If it has ended again since, it only has to say so.
     retry: bool
+    # The parent and its task, which must be told if this run has been removed.
+    parent_id: str | None = None
+    parent_task_id: str | None = None
 
 
 class Admitted(TaskCommand, frozen=True):

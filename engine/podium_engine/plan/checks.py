@@ -1,16 +1,20 @@
 """What registration refuses. It is what Conductor refuses and no more, but for names that cannot be stored."""
 
 from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 
 from podium_engine.expressions import expression_problem, find_expressions, java_text
 from podium_engine.model.definitions import TaskDef, WorkflowDef, WorkflowTask, walk
 from podium_engine.model.errors import Violation
+from podium_engine.model.payload import encode
 from podium_engine.model.requests import StartWorkflowRequest
 from podium_engine.model.wire import name_problem
 from podium_engine.plan.run_limits import check_run_limit
 from podium_engine.plan.waits import duration_seconds, until_ms
 
 TERMINATION_STATUSES = ("COMPLETED", "FAILED", "TERMINATED")
+MAX_TASKS = 10_000
+MAX_DEFINITION_BYTES = 16 * 1024 * 1024
 
 Problems = Iterator[tuple[str, str]]
 
@@ -67,6 +71,9 @@ def check_structure(definition: WorkflowDef) -> Iterator[Violation]:
     yield from check_name("name", definition.name)
     if not definition.tasks:
         yield Violation("tasks", "needs at least one task")
+    elif next(islice(walk(definition.tasks), MAX_TASKS, None), None):
+        yield Violation("tasks", f"has more than {MAX_TASKS} tasks. Use a loop, a dynamic fork or sub-workflows")
+        return
     yield from check_references(definition.tasks)
     yield from check_run_limit(definition)
 
@@ -83,6 +90,9 @@ def check_references(tasks: list[WorkflowTask], path: str = "tasks") -> Iterator
 
 
 def check_workflow_def(definition: WorkflowDef, task_defs: Mapping[str, TaskDef | None]) -> Iterator[Violation]:
+    if (size := len(encode(definition))) > MAX_DEFINITION_BYTES:
+        yield Violation("", f"The definition is {size} bytes with its defaults; the limit is {MAX_DEFINITION_BYTES}.")
+        return
     yield from check_structure(definition)
     if definition.schema_version != 2:
         yield Violation("schemaVersion", f"is {definition.schema_version}, but only 2 is supported")

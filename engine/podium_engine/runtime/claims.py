@@ -4,13 +4,17 @@ It comes after the batch's own writes, so a task made a moment ago is handed ove
 same query and the same rules as any other.
 """
 
+import msgspec
+
 from podium_engine.decider.claiming import claim
 from podium_engine.decider.deadlines import is_limited
 from podium_engine.decider.records import is_polled
 from podium_engine.decider.world import World
 from podium_engine.model.changes import Changes
 from podium_engine.model.definitions import TaskDef
+from podium_engine.model.records import RunHeader, Task
 from podium_engine.plan.steps import step_of
+from podium_engine.runtime.faults import FAULTS_IN_A_ROW, Faults
 from podium_engine.runtime.plans import Plans
 from podium_engine.runtime.polls import Claimed, Waiter
 from podium_engine.store import queues
@@ -19,11 +23,11 @@ from podium_engine.store.queues import Usage
 
 
 async def claim_for(
-    connection: Connection, plans: Plans, reserved: dict[str, list[Waiter]], world: World
+    connection: Connection, plans: Plans, faults: Faults, reserved: dict[str, list[Waiter]], world: World
 ) -> tuple[Changes, set[str]]:
     """Fill the waiters' `claimed`. Give what must be written, and the queues whose limiter another server held."""
     counts = {name: sum(waiter.count for waiter in waiters) for name, waiters in reserved.items()}
-    candidates, usage = await _candidates(connection, plans, counts, world.now)
+    candidates, usage = await _candidates(connection, plans, faults, counts, world.now)
     changes, contended = Changes(), set()
     for name, head in candidates.items():
         waiters = iter(reserved[name])
@@ -42,7 +46,7 @@ async def claim_for(
 
 
 async def _candidates(
-    connection: Connection, plans: Plans, counts: dict[str, int], now: int
+    connection: Connection, plans: Plans, faults: Faults, counts: dict[str, int], now: int
 ) -> tuple[dict[str, list[Claimed]], dict[str, Usage]]:
     """The heads of the queues, and what their limited names use.
 
@@ -51,11 +55,7 @@ async def _candidates(
     passed_over: set[str] = set()
     while True:
         heads = await queues.lock_heads(connection, counts, passed_over)
-        by_hash = await plans.get(connection, (run.snapshot_hash for head in heads.values() for _, run in head))
-        candidates = {
-            name: [Claimed(task, step_of(task, by_hash[run.snapshot_hash]), run) for task, run in head]
-            for name, head in heads.items()
-        }
+        candidates = {name: await _with_steps(connection, plans, faults, head) for name, head in heads.items()}
         limited = [each for head in candidates.values() for each in head if is_limited(each.step.definition)]
         usage = await queues.lock_limiters(connection, {each.task.def_name for each in limited}, now) if limited else {}
         full = {
@@ -67,6 +67,20 @@ async def _candidates(
         if not full:
             return candidates, usage
         passed_over |= full
+
+
+async def _with_steps(
+    connection: Connection, plans: Plans, faults: Faults, head: list[tuple[Task, RunHeader]]
+) -> list[Claimed]:
+    """A run whose plan cannot be read would otherwise fail every batch that claims from its queue."""
+    try:
+        by_hash = await plans.get(connection, (run.snapshot_hash for _, run in head))
+        return [Claimed(task, step_of(task, by_hash[run.snapshot_hash]), run) for task, run in head]
+    except (msgspec.MsgspecError, LookupError, AssertionError) as fault:
+        if len(head) > 1:
+            return [each for one in head for each in await _with_steps(connection, plans, faults, [one])]
+        faults.count(head[0][0].execution_id, fault, times=FAULTS_IN_A_ROW)
+        return []
 
 
 def _has_room(used: Usage, definition: TaskDef) -> bool:

@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from podium_engine.model.commands import Command, Start
-from podium_engine.model.errors import no_such_workflow
+from podium_engine.model.errors import Full, no_such_workflow
 from podium_engine.model.records import is_id
 from podium_engine.model.requests import StartWorkflowRequest
 from podium_engine.runtime.commit_loop import CommitLoop
@@ -14,6 +14,9 @@ from podium_engine.runtime.ids import Ids
 
 # How long an answer waits for children to start, parents to hear and scripts to run. They happen regardless.
 FOLLOW_UP_SECONDS = 2.0
+# Past either, callers are turned away. Starts go at half, so that results, which finish work, still get through.
+MAX_COMMANDS_IN_HAND = 4000
+MAX_BYTES_IN_HAND = 128 * 1024 * 1024
 
 
 class Commands:
@@ -37,6 +40,9 @@ class Commands:
         """Give the command's answer once its effect is durable and its follow-ups have had their time."""
         if not is_id(execution_id):
             raise no_such_workflow(execution_id)
+        load = max(self._loop.commands_in_hand / MAX_COMMANDS_IN_HAND, self._loop.bytes_in_hand / MAX_BYTES_IN_HAND)
+        if load >= (0.5 if isinstance(command, Start) else 1):
+            raise Full("The server has too much work in hand, and has not acted on this request. Try again shortly.")
         trail, answer = Trail(), asyncio.get_running_loop().create_future()
         self._loop.post(Entry(execution_id, command, answer, (trail,), size, next_poll))
         result = await answer

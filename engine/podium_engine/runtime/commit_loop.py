@@ -21,12 +21,13 @@ from podium_engine.model.records import Job, queue_name
 from podium_engine.runtime.claims import claim_for
 from podium_engine.runtime.deciding import Deciding, Group
 from podium_engine.runtime.entries import Committed, Entry, Trail
+from podium_engine.runtime.faults import Faults
 from podium_engine.runtime.hints import Hints
 from podium_engine.runtime.plans import Plans
 from podium_engine.runtime.polls import Polls, Waiter
 from podium_engine.runtime.slots import grant_slots, lock_slots
 from podium_engine.store.database import Database, RolledBack
-from podium_engine.store.saving import save
+from podium_engine.store.saving import SNAPSHOT_MEMORY_MS, save
 
 log = logging.getLogger(__name__)
 
@@ -81,11 +82,13 @@ class CommitLoop:
         self._run_scripts = run_scripts
         # With a database in another process, a second lane decides while the first waits. A run keeps to one lane.
         self._lanes = [_Lane() for _ in range(2 if database.is_shared else 1)]
-        self._stored_snapshots: OrderedDict[str, None] = OrderedDict()
-        self._in_hand = 0
+        # By hash, until when it is certain to be in the database.
+        self._stored_snapshots: OrderedDict[str, int] = OrderedDict()
+        self._in_hand = self.bytes_in_hand = 0
         self._idle = asyncio.Event()
         self._idle.set()
         self.polls = Polls(self._wake_for_polls)
+        self.faults = Faults(database)
         self.closed_task_count = 0
         self.observers: list[Callable[[Committed], None]] = []
 
@@ -103,6 +106,7 @@ class CommitLoop:
 
     def post(self, entry: Entry) -> None:
         self._in_hand += 1
+        self.bytes_in_hand += entry.size
         self._idle.clear()
         for trail in entry.trails:
             trail.open += 1
@@ -154,13 +158,17 @@ class CommitLoop:
             changes, batch.now = batch.changes, world.now
             for group in batch.groups.values():
                 changes.extend(group.changes)
-            changes.snapshots = [each for each in changes.snapshots if each[0] not in self._stored_snapshots]
+            changes.snapshots = [
+                each for each in changes.snapshots if self._stored_snapshots.get(each[0], 0) < world.now
+            ]
             await save(connection, changes, self._hints.describe(changes))
             if changes.slot_keys:
                 batch.grants = await grant_slots(connection, changes.slot_keys)
             batch.reserved = self.polls.reserve(set(changes.stirred_queues), _next_polls(batch))
             if batch.reserved:
-                batch.claims, batch.contended_queues = await claim_for(connection, self._plans, batch.reserved, world)
+                batch.claims, batch.contended_queues = await claim_for(
+                    connection, self._plans, self.faults, batch.reserved, world
+                )
                 await save(connection, batch.claims, self._hints.describe(batch.claims))
 
     def _give_up(self, entries: list[Entry], error: Exception) -> None:
@@ -175,7 +183,7 @@ class CommitLoop:
         self._hints.act_on_own(batch.changes)
         self._hints.act_on_own(batch.claims)
         self.closed_task_count += len(batch.changes.closed_task_ids)
-        self._remember_snapshots(batch.changes)
+        self._remember_snapshots(batch.changes, batch.now)
         self._follow_up(batch.claims, [])
         if batch.grants.letters:
             limited = (group for group in batch.groups.values() if group.changes.slot_keys)
@@ -206,9 +214,9 @@ class CommitLoop:
             except Exception:
                 log.exception("An observer of commits failed")
 
-    def _remember_snapshots(self, changes: Changes) -> None:
+    def _remember_snapshots(self, changes: Changes, now: int) -> None:
         for snapshot_hash, _ in changes.snapshots:
-            self._stored_snapshots[snapshot_hash] = None
+            self._stored_snapshots[snapshot_hash] = now + SNAPSHOT_MEMORY_MS
         while len(self._stored_snapshots) > _REMEMBERED_SNAPSHOTS:
             self._stored_snapshots.popitem(last=False)
 
@@ -231,11 +239,15 @@ class CommitLoop:
 
     def _finish(self, entry: Entry, answer: Any) -> None:
         self._in_hand -= 1
+        self.bytes_in_hand -= entry.size
         if not self._in_hand:
             self._idle.set()
         if isinstance(answer, Exception) and not isinstance(answer, PodiumError):
             name, run_id = type(entry.command).__name__, entry.execution_id
             log.error("%s failed for workflow %s", name, run_id, exc_info=answer, extra={"workflow_id": run_id})
+            self.faults.count(run_id, answer)
+        elif not isinstance(answer, Exception):
+            self.faults.forget(entry.execution_id)
         if entry.answer and not entry.answer.done():
             if isinstance(answer, Exception):
                 entry.answer.set_exception(answer)

@@ -77,6 +77,7 @@ class Engine:
         self._core.spawn(self.commit_loop.run())
         self._core.repeat("Checking queues", self.workers.check_queues)
         self._core.repeat("Checking watched runs", self.watches.check)
+        self._core.repeat("Setting aside faulty runs", self.commit_loop.faults.set_aside)
         self._core.repeat("Saving poll data", self.workers.save_poll_data)
         for kind, runner in self.runners.items():
             self._core.repeat(f"Renewing {kind} leases", runner.leases.renew)

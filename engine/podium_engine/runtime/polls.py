@@ -10,9 +10,12 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
+from podium_engine.model.errors import Full
 from podium_engine.model.records import RunHeader, Task
 from podium_engine.plan.steps import Step
 
+MAX_WAITING_POLLS = 20_000
+MAX_POLLED_QUEUES = 20_000
 _MAX_POLLS_PER_CLAIM = 128
 _FORGET_QUEUE_SECONDS = 10
 
@@ -51,6 +54,7 @@ class Polls:
         self._queues: dict[str, _Queue] = {}
         # The queues that are stirred and have waiters.
         self._wanting: set[str] = set()
+        self._waiting = 0
         self._closed = False
 
     @property
@@ -60,6 +64,8 @@ class Polls:
     async def wait(self, name: str, waiter: Waiter, seconds: float) -> list[Claimed]:
         if self._closed:
             return []
+        if self._waiting >= MAX_WAITING_POLLS or (name not in self._queues and len(self._queues) >= MAX_POLLED_QUEUES):
+            raise Full("The server has too many polls in hand. Try again shortly.")
         loop, queue = asyncio.get_running_loop(), self._touch(name)
         waiter.answer = loop.create_future()
         queue.waiters[waiter] = None
@@ -67,9 +73,11 @@ class Polls:
         if queue.is_stirred or not seconds:
             self.stir([name])
         timer = loop.call_later(seconds, self._time_up, queue, waiter)
+        self._waiting += 1
         try:
             return await waiter.answer
         finally:
+            self._waiting -= 1
             timer.cancel()
 
     def stir(self, names: Iterable[str]) -> None:

@@ -9,11 +9,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, case, select, true
+from sqlalchemy import ColumnElement, case, select, true, update
 
 from podium_engine.model.needs import Loaded, Need, NeedKind
 from podium_engine.model.records import UNREAD, Execution, Kept, Task
-from podium_engine.model.statuses import UNSUCCESSFUL_TASK
+from podium_engine.model.statuses import OPEN_WORKFLOW, UNSUCCESSFUL_TASK
 from podium_engine.store.columns import Id, Name, Number, Words
 from podium_engine.store.database import NOW, Connection
 from podium_engine.store.schema import (
@@ -114,6 +114,20 @@ async def lock(connection: Connection, execution_ids: Collection[str]) -> Locked
     found = await connection.fetch({NOW: [()], _REVISION: [()], LOCK: [(each,) for each in execution_ids]})
     locked = {row[0]: Execution(*row) for rows in found[LOCK] for row in rows}
     return Locked(connection.clock(found[NOW][0][0][0]), found[_REVISION][0][0][0], locked)
+
+
+async def set_aside(connection: Connection, execution_id: str, reason: str) -> bool:
+    """Pause an open run and put out its timers, which resuming sets again. Nothing of it is decoded."""
+    is_open = (executions.c.id == execution_id) & executions.c.status.in_(sorted(OPEN_WORKFLOW))
+    paused = {"status": "PAUSED", "reason": reason, "wake_at": None, "updated_at": await connection.now()}
+    if not await connection.run(update(executions).where(is_open).values(paused).returning(executions.c.version)):
+        return False
+    await connection.find(TASK_LOOKUPS["open"], execution_id)
+    # Its tasks leave their queues too, as a claim would have to load the run's plan.
+    await connection.run(
+        update(open_tasks).where(open_tasks.c.execution_id == execution_id).values(wake_at=None, ready_at=None)
+    )
+    return True
 
 
 async def existing(connection: Connection, execution_ids: Collection[str]) -> set[str]:

@@ -10,11 +10,14 @@ from podium_engine.store import schema
 from podium_engine.store.database import Connection
 from podium_engine.store.statements import Delete, Insert, Row
 
+# For this long after storing a snapshot, a server may take it to be there. Retention leaves it for longer.
+SNAPSHOT_MEMORY_MS = 10 * 60_000
+
 # Updates are written as inserts too. That leaves the planner no join to get wrong.
 _EXECUTIONS = Insert(schema.executions, on_conflict="update", kept=("input", "variables", "output"))
 _TASKS = Insert(schema.tasks, on_conflict="update", kept=("input", "output"))
 _OPEN_TASKS = Insert(schema.open_tasks, on_conflict="update")
-_SNAPSHOTS = Insert(schema.snapshots, on_conflict="skip")
+_SNAPSHOTS = Insert(schema.snapshots, on_conflict="update")
 _RECEIPTS = Insert(schema.receipts, on_conflict="skip")
 _SLOTS = Insert(schema.slots, on_conflict="update")
 _FREE_SLOTS = Delete(schema.slots, "execution_id")
@@ -36,10 +39,12 @@ _DELETE_KEPT = Delete(schema.kept, "id")
 
 
 async def save(connection: Connection, changes: Changes, hint: str | None = None) -> None:
+    # A snapshot comes only with a run that this decision has changed.
+    now = max((execution.updated_at for execution in changes.executions), default=0)
     await connection.write(
         [
             # Sorted, so that two servers that store the same snapshots wait for each other in one order.
-            (_SNAPSHOTS, sorted(set(changes.snapshots))),
+            (_SNAPSHOTS, [(*snapshot, now) for snapshot in sorted(dict(changes.snapshots).items())]),
             (_EXECUTIONS, [astuple(execution) for execution in changes.executions]),
             (_TASKS, [astuple(task) for task in changes.tasks]),
             (_OPEN_TASKS, changes.open_tasks),

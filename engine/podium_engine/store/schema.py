@@ -34,7 +34,14 @@ workflow_defs = Table(
 
 task_defs = Table("task_defs", metadata, key("name", Name), *required(Words, "body"))
 
-snapshots = Table("snapshots", metadata, key("hash", Name), *required(Words, "body"))
+snapshots = Table(
+    "snapshots",
+    metadata,
+    key("hash", Name),
+    *required(Words, "body"),
+    # When a server last stored it. See SNAPSHOT_MEMORY_MS in `store.saving`.
+    Column("stored_at", Number, nullable=False, server_default="0"),
+)
 
 executions = Table(
     "executions",

@@ -29,7 +29,16 @@ RUN_TIMERS = Lookup(
     ),
     Number,
 )
-_UNREAD = Lookup(lambda: select(as_text(mailbox.c.execution_id)).order_by(mailbox.c.id).limit(PAGE_SIZE))
+# The letters of a run that a fault has set aside wait for its next command, and not at the head of the line.
+_fault = select(executions.c.reason).where(executions.c.id == mailbox.c.execution_id, executions.c.status == "PAUSED")
+_UNREAD = Lookup(
+    lambda: (
+        select(as_text(mailbox.c.execution_id))
+        .where(_fault.scalar_subquery().is_(None))
+        .order_by(mailbox.c.id)
+        .limit(PAGE_SIZE)
+    )
+)
 
 
 class Due(NamedTuple):

@@ -12,6 +12,7 @@ NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
 def upgrade() -> None:
+    op.add_column("snapshots", sa.Column("stored_at", sa.BigInteger, nullable=False, server_default="0"))
     op.add_column("executions", sa.Column("idempotency_key", NAME))
     op.add_column("executions", sa.Column("rate_limit_key", NAME))
     op.add_column("executions", sa.Column("is_held", sa.Boolean, nullable=False, server_default=sa.false()))

@@ -21,6 +21,8 @@ from podium_engine.plan.steps import Plan, Step
 
 T = TypeVar("T")
 
+MAX_BRANCHES = 50_000
+
 
 class _Child(NamedTuple):
     task: WorkflowTask
@@ -82,8 +84,10 @@ def _reserve_references(run: Run, fork: Task, definitions: list[WorkflowTask]) -
 def _children(run: Run, step: Step, values: JsonObject) -> list[_Child]:
     fork = step.task
     if isinstance(values.get("forkTaskInputs"), list):
+        _limit_width("forkTaskInputs", values["forkTaskInputs"])
         return _one_for_each_input(run, step, values)
     if fork.dynamic_fork_tasks_param:
+        _limit_width(fork.dynamic_fork_tasks_param, values.get(fork.dynamic_fork_tasks_param))
         tasks = _member(run, values, fork.dynamic_fork_tasks_param, list[WorkflowTask])
         inputs_key = fork.dynamic_fork_tasks_input_param_name or ""
         _member(run, values, inputs_key, dict[str, JsonObject])
@@ -95,6 +99,7 @@ def _children(run: Run, step: Step, values: JsonObject) -> list[_Child]:
             for task, raw in zip(tasks, values[fork.dynamic_fork_tasks_param], strict=True)
         ]
     key = fork.dynamic_fork_join_tasks_param or "forkTaskInputs"
+    _limit_width(key, values[key].get("dynamicTasks") if isinstance(values.get(key), dict) else None)
     listed = _member(run, values, key, _DynamicTasks).dynamic_tasks
     return [
         _Child(
@@ -103,6 +108,11 @@ def _children(run: Run, step: Step, values: JsonObject) -> list[_Child]:
         )
         for each, raw in zip(listed, values[key].get("dynamicTasks") or [], strict=True)
     ]
+
+
+def _limit_width(key: str, listed: Json) -> None:
+    if isinstance(listed, list) and len(listed) > MAX_BRANCHES:
+        raise Invalid.at(f"input {key!r}", f"has {len(listed)} branches; the limit is {MAX_BRANCHES}")
 
 
 class _DynamicTask(Wire):

@@ -1,0 +1,56 @@
+"""Runs whose stored state cannot be loaded or saved. The decider's own faults are among the hard runs."""
+
+from sqlalchemy import select, update
+
+from podium_engine.store.schema import executions, snapshots
+from tests.support.definitions import simple, sub, wait, workflow
+from tests.support.waiting import eventually
+
+
+def spoil(server, column, matching):
+    """Make a stored value unreadable, and give what mends it."""
+    [(value,)] = server.sql(select(column).where(matching))
+    server.sql(update(column.table).where(matching).values({column: "spoilt"}))
+    return lambda: server.sql(update(column.table).where(column == "spoilt").values({column: value}))
+
+
+def set_aside(server, run_id):
+    stored = select(executions.c.reason).where(executions.c.id == run_id, executions.c.status == "PAUSED")
+    return eventually(lambda: server.sql(stored))[0][0]
+
+
+def test_a_run_that_keeps_raising_is_set_aside_with_its_timers_and_letters(podium, clock):
+    kid = workflow(simple("work"), name="kid")
+    broken = podium.start(workflow(sub("kid", kid), wait("nap", duration="1s")))
+    healthy = podium.start(workflow(wait("nap", duration="1s")))
+    mend = spoil(podium, executions.c.progress, executions.c.id == broken)
+    podium.complete("work")
+
+    assert "DecodeError" in set_aside(podium, broken)
+    assert "DecodeError" in podium.run(broken)["reasonForIncompletion"]
+    # This returns only once no timer or letter is left to try.
+    clock.advance(1)
+    assert podium.status(healthy) == "COMPLETED"
+
+    mend()
+    podium.call("PUT", f"/workflow/{broken}/resume")
+    clock.advance(1)
+    assert podium.status(broken) == "COMPLETED"
+
+
+def test_a_run_whose_plan_cannot_be_loaded_does_not_block_its_queue(embed, database_url):
+    first = embed(database_url)
+    broken = first.start(workflow(simple("work"), name="broken"))
+    healthy = first.start(workflow(simple("work"), name="healthy"))
+    first.stop()
+    podium = embed(database_url)
+    mend = spoil(podium, snapshots.c.body, snapshots.c.body.contains("broken"))
+
+    podium.complete("work")
+    assert podium.status(healthy) == "COMPLETED"
+    set_aside(podium, broken)
+
+    mend()
+    podium.call("PUT", f"/workflow/{broken}/resume")
+    podium.complete("work")
+    assert podium.status(broken) == "COMPLETED"
