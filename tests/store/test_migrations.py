@@ -37,13 +37,17 @@ def with_connection(url, use):
     return asyncio.run(run())
 
 
-@pytest.mark.usefixtures("podium")
-def test_the_migrations_produce_the_declared_schema(database_url):
+def assert_has_the_declared_schema(database_url):
     def differences(connection):
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         return compare_metadata(context, metadata), set(inspect(connection).get_table_names())
 
     assert with_connection(database_url, differences) == ([], {*metadata.tables, VERSION_TABLE})
+
+
+def test_the_migrations_produce_the_declared_schema(empty_url, embed):
+    embed(empty_url)
+    assert_has_the_declared_schema(empty_url)
 
 
 def test_a_database_from_a_newer_podium_is_refused(podium, embed, database_url):

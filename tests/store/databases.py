@@ -1,0 +1,38 @@
+"""Reaching a test's database without a server, and `podium db`."""
+
+import asyncio
+import contextlib
+import sqlite3
+
+import asyncpg
+from typer.testing import CliRunner
+
+from podium_api.cli.main import app
+from podium_engine.store import migrate
+
+
+def dialect_of(url):
+    return url.partition(":")[0]
+
+
+def run_script(url, sql):
+    async def on_postgres():
+        connection = await asyncpg.connect(url)
+        try:
+            await connection.execute(sql)
+        finally:
+            await connection.close()
+
+    if dialect_of(url) == "sqlite":
+        with contextlib.closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as connection:
+            connection.executescript(sql)
+    else:
+        asyncio.run(on_postgres())
+
+
+def migrate_between(url, revision, target):
+    run_script(url, f"BEGIN; {migrate.statements(dialect_of(url), revision, target)} COMMIT;")
+
+
+def podium_db(url, *arguments):
+    return CliRunner().invoke(app, ["db", *arguments], env={"PODIUM_DB": url}, catch_exceptions=False)
