@@ -14,6 +14,7 @@ from podium_engine.model.errors import NotFound
 from podium_engine.model.payload import JsonObject
 from podium_engine.model.statuses import ResultStatus
 from podium_engine.model.views import LogView, TaskView, WorkflowView
+from podium_engine.runtime.task_logs import redacted_line
 
 router = APIRouter(prefix="/tasks", tags=["tasks"])
 
@@ -35,7 +36,7 @@ async def add_log(engine: TheEngine, request: Request, task_id: Segment) -> Resp
     text = await body_text(request)
     with contextlib.suppress(msgspec.DecodeError):
         text = msgspec.json.decode(text, type=str)
-    await engine.queries.add_log(task_id, text)
+    await engine.queries.add_log(task_id, await redacted_line(engine, task_id, text))
     return empty_response()
 
 

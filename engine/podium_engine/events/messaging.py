@@ -25,7 +25,7 @@ class Messaging:
         brokers: dict[str, Broker | None] = {
             name: broker if options.enabled else None for name, broker in on_aws.items()
         }
-        brokers["webhook"] = WebhookSender(engine.database, engine.system_tasks.guard)
+        brokers["webhook"] = WebhookSender(engine.database, engine.vault, engine.system_tasks.guard)
         self.dispatcher = Dispatcher(engine, replies_end_only_waits=options.replies_end_only_waits)
         self.outbox = Outbox(engine, brokers, self.dispatcher)
         self.queues = Queues(engine, sqs, options, self.dispatcher)

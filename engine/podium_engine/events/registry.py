@@ -11,7 +11,7 @@ from podium_engine.plan.checks import check_name
 from podium_engine.runtime.engine import Engine
 from podium_engine.runtime.hints import OUTBOX
 from podium_engine.runtime.metadata import Submitted
-from podium_engine.store import definitions, handlers
+from podium_engine.store import definitions, handlers, tags
 from podium_engine.store.handlers import StoredHandler
 
 _PROVIDERS = ("conductor", "sqs", "webhook")
@@ -53,6 +53,7 @@ class Registry:
         async with self._engine.database.transaction() as connection:
             if name_problem(name) or not await handlers.delete_handler(connection, name):
                 raise _no_such_handler(name)
+            await tags.forget(connection, "handler", name)
 
     def _check(self, handler: EventHandler) -> Iterator[Violation]:
         yield from check_name("name", handler.name)

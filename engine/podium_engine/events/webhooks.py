@@ -15,7 +15,7 @@ from podium_engine.model.wire import Wire, name_problem, parse
 from podium_engine.plan.checks import check_name
 from podium_engine.runtime.engine import Engine
 from podium_engine.runtime.hints import OUTBOX
-from podium_engine.store import handlers, receipts
+from podium_engine.store import definitions, handlers, receipts
 from podium_engine.store.handlers import Webhook
 
 _CHECKS = {"standard": check_standard, "github": check_github}
@@ -37,13 +37,16 @@ class Webhooks:
         """Without a secret, it keeps the one it has or gets a new one. Also say whether the secret is new."""
         if violations := list(check_name("name", name)):
             raise Invalid(violations)
+        vault = self._engine.vault
         async with self._engine.database.transaction() as connection:
+            # Taking turns keeps a re-encryption from writing the old row back.
+            await definitions.begin_change(connection)
             old = await handlers.webhook(connection, name)
-            secret = request.secret or (old.secret if old else new_secret())
+            secret = request.secret or (vault.signing_secret(old) if old else new_secret())
             webhook = Webhook(name, request.url or None, request.scheme, secret)
             if violations := _check(webhook):
                 raise Invalid(violations)
-            await handlers.put_webhook(connection, webhook)
+            await handlers.put_webhooks(connection, [vault.for_storage(webhook)])
         return webhook, not request.secret and not old
 
     async def all(self) -> list[Webhook]:
@@ -52,6 +55,7 @@ class Webhooks:
 
     async def delete(self, name: str) -> None:
         async with self._engine.database.transaction() as connection:
+            await definitions.begin_change(connection)
             if name_problem(name) or not await handlers.delete_webhook(connection, name):
                 raise NotFound(f"No such webhook: {name}")
 
@@ -64,7 +68,7 @@ class Webhooks:
         # One with a URL signs what Podium sends. If it took calls too, those messages could be played back here.
         if not webhook or webhook.url:
             raise NotFound(f"No webhook named {name} takes calls.")
-        message_id = _CHECKS[webhook.scheme](webhook.secret, headers, body, now)
+        message_id = _CHECKS[webhook.scheme](engine.vault.signing_secret(webhook), headers, body, now)
         if violations := list(check_name("webhook-id", message_id)):
             raise Invalid(violations)
         message = Publication("Webhook", parse(_json_text(body)), message_id=message_id)

@@ -1,7 +1,8 @@
 """Makes the call of an HTTP task, and reports it in Conductor's shapes.
 
 The input may hold secrets. So a reason names at most the method, scheme, host and port, and never quotes one
-of aiohttp's exceptions, which repeat the URL. aiohttp itself is imported at the first call.
+of aiohttp's exceptions, which repeat the URL. What the peer sends back is redacted. aiohttp itself is imported at
+the first call.
 """
 
 import codecs
@@ -14,6 +15,7 @@ from urllib.parse import quote, urlencode
 
 import msgspec
 
+from podium_engine.expressions.redaction import Redactor
 from podium_engine.model.payload import (
     MAX_PAYLOAD_BYTES,
     Json,
@@ -37,6 +39,7 @@ _DEFAULT_TIMEOUT_SECONDS = 3.0
 _UNLIMITED_SECONDS = 3600.0
 _MAX_ERROR_BODY_BYTES = 64 * 1024
 _MAX_REASON_CHARACTERS = 2000
+_NO_SECRETS = Redactor(())
 
 _URI = re.compile(r"(https?)://([^/?#]+)([^?#]*)(?:\?([^#]*))?", re.IGNORECASE)
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
@@ -84,7 +87,7 @@ class HttpCaller:
         self._transfer_seconds = transfer_seconds
         self._session: aiohttp.ClientSession | None = None
 
-    async def call(self, task_input: JsonObject) -> CallResult:
+    async def call(self, task_input: JsonObject, redactor: Redactor = _NO_SECRETS) -> CallResult:
         fields = task_input.get("http_request")
         if fields is None:
             fields = task_input
@@ -101,15 +104,15 @@ class HttpCaller:
         except (ValueError, RecursionError):
             return _failure("the request holds a value that cannot be encoded")
         try:
-            return await self._send(request)
+            return await self._send(request, redactor)
         except Exception as error:
-            return _failure(f"I/O error on {request.summary}: {_describe(error)}")
+            return _failure(redactor.message(f"I/O error on {request.summary}: {_describe(error)}"))
 
     async def close(self) -> None:
         if self._session:
             await self._session.close()
 
-    async def _send(self, request: _Request) -> CallResult:
+    async def _send(self, request: _Request, redactor: Redactor) -> CallResult:
         import aiohttp
 
         self._session = self._session or guarded_session(self._guard)
@@ -128,15 +131,17 @@ class HttpCaller:
             content_type = response.headers.get("Content-Type", "")
             if response.status >= 400:
                 limit = min(self._max_response_bytes, _MAX_ERROR_BODY_BYTES)
-                text = _decode_text((await _read_past(response, limit))[:limit], content_type)
+                text = redactor.message(_decode_text((await _read_past(response, limit))[:limit], content_type))
                 shown = '"' + re.sub(r"\r\n|\r|\n", "<EOL>", text) + '"' if text else "[no body]"
-                return _failure(f"{response.status} {response.reason} on {request.summary}: {shown}")
+                head = redactor.message(f"{response.status} {response.reason} on {request.summary}")
+                return _failure(f"{head}: {shown}")
             if not 200 <= response.status < 300:
-                return CallResult(_output(response, None), "No response from the remote service")
+                return CallResult(redactor.data(_output(response, None)), "No response from the remote service")
             data = await _read_past(response, self._max_response_bytes)
         if len(data) > self._max_response_bytes:
             raise _CallFailed(f"the response is larger than {self._max_response_bytes:,} bytes")
-        return CallResult(_output(response, _parse_body(_decode_text(data, content_type)) if data else None))
+        body = _parse_body(_decode_text(data, content_type)) if data else None
+        return CallResult(redactor.data(_output(response, body)))
 
 
 def _read_request(fields: JsonObject) -> _Request:

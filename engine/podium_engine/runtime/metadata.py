@@ -12,7 +12,7 @@ from podium_engine.model.wire import document, name_problem, read
 from podium_engine.plan.checks import check_task_def, check_workflow_def, scripts_to_parse
 from podium_engine.plan.warnings import warnings
 from podium_engine.runtime.sandbox import Sandbox
-from podium_engine.store import definitions
+from podium_engine.store import definitions, tags
 from podium_engine.store.database import Database
 from podium_engine.store.definitions import StoredWorkflow
 
@@ -144,12 +144,14 @@ class Metadata:
             await definitions.begin_change(connection)
             if name_problem(name) or not await definitions.delete_workflow(connection, name, version):
                 raise no_such_definition(name, version)
+            await tags.forget(connection, "workflow", name)
 
     async def delete_task(self, name: str) -> None:
         async with self._database.transaction() as connection:
             await definitions.begin_change(connection)
             if name_problem(name) or not await definitions.delete_task(connection, name):
                 raise _no_such_task_def(name)
+            await tags.forget(connection, "task", name)
 
 
 def _no_such_task_def(name: str) -> NotFound:

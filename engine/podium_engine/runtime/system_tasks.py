@@ -1,16 +1,22 @@
-"""The jobs of script and HTTP tasks. Secrets are filled in here, in a copy that is never stored."""
+"""The jobs of script and HTTP tasks. Secrets are filled in here, in a copy that is never stored.
+
+A job that needs a secret which this server cannot decrypt raises. Its lease ends, and it is taken again.
+"""
 
 import asyncio
+from collections.abc import Sequence
 
 import msgspec
 
-from podium_engine.expressions import ExpressionTooLarge, java_text, reveal
+from podium_engine.expressions import ExpressionTooLarge, SecretUse, java_text, reveal
+from podium_engine.expressions.redaction import Redactor
 from podium_engine.model.commands import JobDone, ScriptsDone
 from podium_engine.model.errors import CannotStart
 from podium_engine.model.jobs import HttpCall, ScriptCall
 from podium_engine.model.records import Job
 from podium_engine.model.scripts import Script, ScriptResult
 from podium_engine.runtime.address_guard import AddressGuard
+from podium_engine.runtime.background import until_available
 from podium_engine.runtime.http_calls import HttpCaller
 from podium_engine.runtime.options import Options
 from podium_engine.runtime.sandbox import Sandbox
@@ -23,7 +29,7 @@ class SystemTasks:
             self.guard = AddressGuard(options.http_allow, options.http_deny)
         except ValueError as error:
             raise CannotStart(f"The allow or deny list for HTTP tasks is wrong: {error}") from None
-        self._secrets = vault.secrets
+        self._vault = vault
         self._http = HttpCaller(self.guard)
         self.sandbox = Sandbox(workers=options.script_workers, timeout_seconds=options.script_timeout_seconds)
 
@@ -34,27 +40,36 @@ class SystemTasks:
     async def call_http(self, job: Job) -> JobDone:
         assert job.task_id
         call = msgspec.json.decode(job.payload, type=HttpCall)
+        if call.secret_uses:
+            await until_available(self._vault.catch_up)
         try:
-            result = await self._http.call(reveal(call.input, call.secret_uses, self._secrets))
+            values = reveal(call.input, call.secret_uses, self._vault.secrets)
+            result = await self._http.call(values, self._redactor(call.secret_uses))
         except ExpressionTooLarge as error:
             return JobDone(job.task_id, job.id, error=f"The request is too large: {error}")
         return JobDone(job.task_id, job.id, result.output, result.error)
 
     async def run_scripts(self, job: Job) -> ScriptsDone:
         calls = msgspec.json.decode(job.payload, type=list[ScriptCall])
+        if any(call.secret_uses for call in calls):
+            await until_available(self._vault.catch_up)
         results = await asyncio.gather(*map(self._run_script, calls))
         return ScriptsDone(job.id, {call.key: result for call, result in zip(calls, results, strict=True)})
 
     async def _run_script(self, call: ScriptCall) -> ScriptResult:
         try:
-            values = reveal(call.script.input, call.secret_uses, self._secrets)
+            values = reveal(call.script.input, call.secret_uses, self._vault.secrets)
             source = java_text(values[call.source_member]) if call.source_member else call.script.source
         except ExpressionTooLarge as error:
             return ScriptResult(error=f"The script's input is too large: {error}")
         if call.is_function_body:
             source = f"(function () {{{source}\n}})();"
+        redactor = self._redactor(call.secret_uses)
         result = await self.sandbox.run(Script(call.script.language, source, values))
         # An engine's message may quote any part of the value that it stumbled on.
         if call.secret_uses and result.error is not None and not result.timed_out:
             return ScriptResult(error="The script failed. Its message is withheld, because its input holds a secret.")
-        return result
+        return msgspec.structs.replace(result, value=redactor.data(result.value))
+
+    def _redactor(self, uses: Sequence[SecretUse]) -> Redactor:
+        return self._vault.redactor(reference for use in uses for reference in use.parts[1::2])

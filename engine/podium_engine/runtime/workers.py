@@ -1,6 +1,7 @@
 """What workers do: poll for tasks and report results."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Collection
 
 from msgspec import Raw
@@ -19,7 +20,7 @@ from podium_engine.runtime.commands import Commands
 from podium_engine.runtime.entries import NextPoll
 from podium_engine.runtime.options import ENV_PREFIX
 from podium_engine.runtime.polls import Claimed, Polls, Waiter
-from podium_engine.runtime.vault import Vault
+from podium_engine.runtime.vault import Undecryptable, Vault
 from podium_engine.store import queues
 from podium_engine.store.database import Database
 
@@ -42,7 +43,7 @@ class Workers:
         self._database = database
         self._commands = commands
         self._polls = polls
-        self._env, self._secrets = vault.env, vault.secrets
+        self._vault = vault
         # The worker that last polled each task type and domain, until that is saved.
         self._recent_polls = recent_polls
         self.admissions_nudge = asyncio.Event()
@@ -67,24 +68,40 @@ class Workers:
         claimed = await self._commands.submit(result.workflow_instance_id, command, size=size, next_poll=next_poll)
         for each in claimed:
             self._recent_polls[each.task.task_type, each.task.domain or ""] = next_poll.worker_id
-        return self._hand_over(claimed, gone)
+        # The result has been stored, so the worker must not be told that its call failed.
+        with contextlib.suppress(Undecryptable):
+            return self._hand_over(claimed, gone)
+        return []
 
     def _hand_over(self, claimed: list[Claimed], gone: ClientGone) -> list[TaskView]:
-        if not claimed or not gone():
-            return [self._view(each) for each in claimed]
-        # Nobody will get these, and they should not have to wait for their response timeouts.
-        for task, _, _ in claimed:
-            self._commands.post(task.execution_id, Release(task.id, task.generation, task.poll_count))
-        return []
+        if claimed and gone():
+            for each in claimed:
+                self._release(each)
+            return []
+        views, refusal = [], None
+        for each in claimed:
+            try:
+                views.append(self._view(each))
+            except Undecryptable as error:
+                self._release(each)
+                refusal = error
+        if refusal and not views:
+            raise refusal
+        return views
+
+    def _release(self, claimed: Claimed) -> None:
+        """Nobody will get this task, and it should not have to wait for its response timeout."""
+        task = claimed.task
+        self._commands.post(task.execution_id, Release(task.id, task.generation, task.poll_count))
 
     def _view(self, claimed: Claimed) -> TaskView:
         """The only copy of a worker's task that has its secrets filled in."""
         task, step, run = claimed
-        view = task_view(task, step, run)
+        view, secrets, env = task_view(task, step, run), self._vault.secrets, self._vault.env
         if task.secret_uses:
-            view.input_data = Raw(encode(reveal(decode(task.input), secret_uses(task), self._secrets)))
+            view.input_data = Raw(encode(reveal(decode(task.input), secret_uses(task), secrets)))
         if step.trusts_definition and (names := step.definition.runtime_metadata):
-            found = {name: self._secrets.get(name, self._env.get(ENV_PREFIX + name)) for name in names}
+            found = {name: secrets.get(name, env.get(ENV_PREFIX + name)) for name in names}
             view.runtime_metadata = {name: value for name, value in found.items() if value is not None} or None
         return view
 

@@ -29,6 +29,7 @@ class Webhook(NamedTuple):
     name: str
     url: str | None
     scheme: str
+    # As stored, it may be encrypted: read it through `Vault.signing_secret`.
     secret: str
 
 
@@ -62,8 +63,8 @@ async def all_webhooks(connection: Connection) -> list[Webhook]:
     return [Webhook(*row) for row in await connection.run(select(*webhooks.c).order_by(webhooks.c.name))]
 
 
-async def put_webhook(connection: Connection, stored: Webhook) -> None:
-    await connection.write([(_PUT_WEBHOOK, [stored])])
+async def put_webhooks(connection: Connection, stored: list[Webhook]) -> None:
+    await connection.write([(_PUT_WEBHOOK, stored)])
 
 
 async def delete_webhook(connection: Connection, name: str) -> bool:

@@ -85,11 +85,12 @@ a_secret_reaches_the_worker_but_is_not_stored:
   steps: [{complete: a, polled: {input: {header: Bearer s3cret, user: ada, unset: null}}}]
   expect: {status: COMPLETED, tasks: [a: {input: *references}]}
 
-a_secret_reaches_an_http_call:
+a_secret_reaches_an_http_call_and_its_echo_is_not_stored:
+  differs: echoed-secrets
   tasks: [{HTTP: x, input: {uri: <stub>/echo, method: GET, headers: &headers {X-Tag: "${workflow.secrets.TOKEN}"}}}]
   expect:
     status: COMPLETED
-    tasks: [x HTTP: {input: {headers: *headers, ...}, output: {response: {body: {tag: s3cret, ...}, ...}}}]
+    tasks: [x HTTP: {input: {headers: *headers, ...}, output: {response: {body: {tag: "[redacted]", ...}, ...}}}]
 
 runtime_metadata_is_filled_in_at_the_poll:
   taskDefs: {a: {runtimeMetadata: [TOKEN, REGION, UNSET]}}

@@ -8,6 +8,7 @@ from podium_engine.events.brokers.base import Failure, Message, SendFailed
 from podium_engine.events.signatures import standard_headers
 from podium_engine.model.payload import MAX_PAYLOAD_BYTES
 from podium_engine.runtime.address_guard import AddressGuard, AddressRefused, guarded_session
+from podium_engine.runtime.vault import Vault
 from podium_engine.store import handlers
 from podium_engine.store.database import Database
 
@@ -21,8 +22,9 @@ _TOO_LARGE = 413
 
 
 class WebhookSender:
-    def __init__(self, database: Database, guard: AddressGuard) -> None:
+    def __init__(self, database: Database, vault: Vault, guard: AddressGuard) -> None:
         self._database = database
+        self._vault = vault
         self._guard = guard
 
     async def max_bytes(self, destination: str) -> int:
@@ -35,11 +37,10 @@ class WebhookSender:
             raise SendFailed(
                 f"No webhook named {destination} has a URL. PUT one to /api/podium/webhooks/{destination}."
             )
+        secret = self._vault.signing_secret(webhook)
         async with guarded_session(self._guard) as session:
             calls = (
-                _post(
-                    session, webhook.url, message.body, standard_headers(webhook.secret, message.id, now, message.body)
-                )
+                _post(session, webhook.url, message.body, standard_headers(secret, message.id, now, message.body))
                 for message in messages
             )
             return await asyncio.gather(*calls)

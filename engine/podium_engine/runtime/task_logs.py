@@ -1,0 +1,18 @@
+"""Log lines that a worker sends apart from its result."""
+
+from podium_engine.decider.echoes import secrets_given
+from podium_engine.plan.steps import step_of
+from podium_engine.runtime.engine import Engine
+from podium_engine.runtime.queries import find_execution, find_task
+
+
+async def redacted_line(engine: Engine, task_id: str, text: str) -> str:
+    """`text` without the secrets that its task was given."""
+    async with engine.database.reading() as connection:
+        task = await find_task(connection, task_id)
+        snapshot_hash = (await find_execution(connection, task.execution_id)).snapshot_hash
+        plans = await engine.plans.get(connection, [snapshot_hash])
+    if not (references := secrets_given(task, step_of(task, plans[snapshot_hash]))):
+        return text
+    await engine.vault.catch_up()
+    return engine.vault.redactor(references).message(text)

@@ -1,0 +1,51 @@
+"""Stored secrets and environment values. Whoever changes one must first raise the catalog's revision."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple, TypeAlias
+
+from sqlalchemy import delete, select
+
+from podium_engine.store.database import Connection
+from podium_engine.store.schema import catalog
+from podium_engine.store.statements import Insert, Lookup
+from podium_engine.store.vault_schema import environment, secrets
+
+ValueKind: TypeAlias = Literal["secret", "environment"]
+
+_TABLES = {"secret": secrets, "environment": environment}
+_PUT = {kind: Insert(table, on_conflict="update") for kind, table in _TABLES.items()}
+_REVISION = Lookup(lambda: select(catalog.c.revision).where(catalog.c.id == 1))
+_SECRETS = Lookup(lambda: select(*secrets.c).order_by(secrets.c.name))
+_ENVIRONMENT = Lookup(lambda: select(*environment.c).order_by(environment.c.name))
+
+
+class Contents(NamedTuple):
+    revision: int
+    secrets: dict[str, str]
+    environment: dict[str, str]
+
+
+async def revision(connection: Connection) -> int:
+    number: int = (await connection.find(_REVISION))[0][0]
+    return number
+
+
+async def contents(connection: Connection) -> Contents:
+    """One statement, so that the revision is that of the values."""
+    found = await connection.fetch({_REVISION: [()], _SECRETS: [()], _ENVIRONMENT: [()]})
+    by_name = ({row[0]: row[1] for row in found[lookup][0]} for lookup in (_SECRETS, _ENVIRONMENT))
+    return Contents(found[_REVISION][0][0][0], *by_name)
+
+
+async def names(connection: Connection, kind: ValueKind) -> set[str]:
+    column = _TABLES[kind].c.name
+    return {name for (name,) in await connection.run(select(column).order_by(column))}
+
+
+async def put(connection: Connection, kind: ValueKind, values: Mapping[str, str]) -> None:
+    await connection.write([(_PUT[kind], list(values.items()))])
+
+
+async def remove(connection: Connection, kind: ValueKind, name: str) -> bool:
+    table = _TABLES[kind]
+    return bool(await connection.run(delete(table).where(table.c.name == name).returning(table.c.name)))

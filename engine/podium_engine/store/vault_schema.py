@@ -1,0 +1,14 @@
+"""The tables of secrets, environment values, registered schemas and tags."""
+
+from sqlalchemy import Table
+
+from podium_engine.store.columns import Name, Number, Words, key, metadata, required
+
+# A secret's value is encrypted. An environment value is a JSON string, in which NUL survives.
+secrets = Table("secrets", metadata, key("name", Name), *required(Words, "value"))
+environment = Table("environment", metadata, key("name", Name), *required(Words, "value"))
+
+schema_defs = Table("schema_defs", metadata, key("name", Name), key("version", Number), *required(Words, "body"))
+
+# One row holds all the tags of one owner, as a JSON list.
+tags = Table("tags", metadata, key("kind", Name), key("owner", Name), *required(Words, "body"))
