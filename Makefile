@@ -2,14 +2,20 @@ PYTHON ?= python3
 URL ?= http://127.0.0.1:8080
 BIN := .venv/bin
 INSTALLED := .venv/installed
+SDKS := tests/clients/javascript/node_modules/installed tests/clients/java/target/installed
 
-.PHONY: run test lint format bench conformance soak chaos check-install lock clean
+.PHONY: run test test-clients sdks lint format bench conformance soak chaos check-install lock clean
 
 run: $(INSTALLED)  ## Run the demo, and keep serving
 	$(BIN)/podium demo
 
 test: $(INSTALLED)  ## Run the tests; pass more to pytest as ARGS="-k retries"
 	$(BIN)/pytest --numprocesses=4 --dist=loadfile --no-loadscope-reorder $(ARGS)
+
+test-clients: $(INSTALLED) $(SDKS)  ## Drive a server with the Python, JavaScript and Java SDKs
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m "not install" tests/clients $(ARGS)
+
+sdks: $(SDKS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
@@ -41,11 +47,20 @@ lock: $(INSTALLED)  ## Pin the dependencies of pyproject.toml
 		--quiet --output-file requirements.lock
 
 clean:
-	rm -rf .venv dist .mypy_cache .pytest_cache .ruff_cache .import_linter_cache
+	rm -rf .venv dist .mypy_cache .pytest_cache .ruff_cache .import_linter_cache $(dir $(SDKS))
 
 $(INSTALLED): pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Podium needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --requirement requirements.lock
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	touch $@
+
+tests/clients/javascript/node_modules/installed: $(addprefix tests/clients/javascript/,package.json package-lock.json)
+	cd $(<D) && npm ci --loglevel=error
+	touch $@
+
+tests/clients/java/target/installed: tests/clients/java/pom.xml
+	rm -rf $(@D)
+	mvn --batch-mode --quiet --file $< dependency:copy-dependencies
 	touch $@

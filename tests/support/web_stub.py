@@ -32,6 +32,9 @@ class WebStub(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
+    def answer(self, request):
+        """A subclass may give a status and a body for each request, in place of the fixed ones."""
+
     def handle_error(self, request, client_address):
         """A caller that was killed is gone by the time it is answered."""
 
@@ -40,12 +43,15 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         stub = self.server
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
-        stub.requests.append(Request(self.path, {name.lower(): value for name, value in self.headers.items()}, body))
+        request = Request(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
+        stub.requests.append(request)
+        answer = stub.answer(request)
         stub.may_answer.wait()
-        self.send_response(stub.status)
-        self.send_header("Content-Length", str(len(stub.body)))
+        status, body = answer or (stub.status, stub.body)
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(stub.body)
+        self.wfile.write(body)
 
     do_POST = do_GET
 
