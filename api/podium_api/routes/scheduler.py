@@ -10,8 +10,10 @@ from starlette.responses import Response
 
 from podium_api.exchange import Segment, body_json, empty_response, json_response
 from podium_api.openapi import spec
+from podium_api.routes.search import FreeText, Size, Start
 from podium_engine.model.errors import Invalid, PodiumError
-from podium_engine.model.schedules import Clause, ScheduleExecution, Search, WorkflowSchedule
+from podium_engine.model.schedules import ScheduleExecution, WorkflowSchedule
+from podium_engine.model.search import SearchResult
 from podium_engine.model.views import BulkResponse, View
 from podium_engine.model.wire import read
 from podium_engine.runtime import schedule_search
@@ -20,17 +22,6 @@ from podium_engine.runtime.schedules import MAX_PREVIEW, Schedules
 router = APIRouter(prefix="/scheduler", tags=["schedules"])
 
 _MAX_BULK = 1000
-_MAX_PAGE = 5000
-
-
-class SchedulePage(View):
-    total_hits: int
-    results: list[WorkflowSchedule]
-
-
-class ScheduleExecutionPage(View):
-    total_hits: int
-    results: list[ScheduleExecution]
 
 
 class SchedulerStatus(View):
@@ -49,13 +40,6 @@ async def _schedules(request: Request) -> Schedules:
 
 TheSchedules = Annotated[Schedules, Depends(_schedules)]
 WorkflowName = Annotated[str | None, Query(alias="workflowName")]
-FreeText = Annotated[str, Query(alias="freeText")]
-Start = Annotated[int, Query(ge=0, lt=2**31)]
-Size = Annotated[int, Query(ge=0, le=_MAX_PAGE)]
-
-
-def _search(clauses: list[Clause], free_text: str, order: dict[str, bool], start: int, size: int) -> Search:
-    return Search(clauses, schedule_search.checked("freeText", free_text.strip().strip("*")), order, start, size)
 
 
 @router.post("/schedules", **spec(takes=WorkflowSchedule, gives=WorkflowSchedule))
@@ -69,7 +53,7 @@ async def list_schedules(schedules: TheSchedules, workflow_name: WorkflowName = 
     return json_response(await schedules.all(workflow_name))
 
 
-@router.get("/schedules/search", **spec(gives=SchedulePage))
+@router.get("/schedules/search", **spec(gives=SearchResult[WorkflowSchedule]))
 async def search_schedules(
     schedules: TheSchedules,
     workflow_name: WorkflowName = None,
@@ -80,11 +64,9 @@ async def search_schedules(
     start: Start = 0,
     size: Size = 100,
 ) -> Response:
-    clauses = schedule_search.schedule_clauses(name_part, workflow_name, paused)
-    total, found = await schedules.search(
-        _search(clauses, free_text, schedule_search.schedule_order(sort), start, size)
-    )
-    return json_response({"totalHits": total, "results": found})
+    terms = schedule_search.schedule_terms(name_part, workflow_name, paused)
+    search = schedule_search.for_schedules(terms, free_text, sort, start, size)
+    return json_response(SearchResult(*await schedules.search(search)))
 
 
 @router.get("/schedules/{name}", **spec(gives=WorkflowSchedule))
@@ -152,7 +134,7 @@ async def preview_schedule(
     return json_response(await schedules.preview(expression, start_ms, end_ms, limit))
 
 
-@router.get("/search/executions", **spec(gives=ScheduleExecutionPage))
+@router.get("/search/executions", **spec(gives=SearchResult[ScheduleExecution]))
 async def search_schedule_executions(
     schedules: TheSchedules,
     query: str = "",
@@ -162,9 +144,8 @@ async def search_schedule_executions(
     size: Size = 100,
 ) -> Response:
     """The slots that have fired, the latest first. An example query: `scheduleName IN (a,b) AND state=FAILED`."""
-    clauses, order = schedule_search.execution_clauses(query), schedule_search.execution_order(sort)
-    total, found = await schedules.search_executions(_search(clauses, free_text, order, start, size))
-    return json_response(ScheduleExecutionPage(total, found))
+    search = schedule_search.for_executions(query, free_text, sort, start, size)
+    return json_response(SearchResult(*await schedules.search_executions(search)))
 
 
 @router.get("/admin/pause", **spec(gives=SchedulerStatus))

@@ -1,19 +1,21 @@
 """Putting messages in the outbox: those of EVENT tasks, and news of status changes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Literal
 
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from podium_engine.decider.masking import Mask
 from podium_engine.decider.run import Run
+from podium_engine.decider.summaries import task_summary, workflow_summary
 from podium_engine.model.messages import FOR_HANDLERS, Listeners, Publication
-from podium_engine.model.payload import JsonObject, decode, iso_time, to_text
+from podium_engine.model.payload import JsonObject, to_text
 from podium_engine.model.records import Execution, Outgoing, RunHeader, Task
 from podium_engine.model.wire import name_problem
 from podium_engine.plan.steps import Step
 
 WorkflowChange = Literal["STARTED", "PAUSED", "RESUMED", "RETRIED", "RESTARTED", "RERAN", "COMPLETED", "TERMINATED"]
-
-# A larger payload is left out of a notification, so that every destination can take it.
-_MAX_SUMMARY_PAYLOAD = 16_000
 
 
 def sink_problem(sink: object) -> str | None:
@@ -43,63 +45,27 @@ def announce(run: Run, change: WorkflowChange) -> None:
 
 
 def task_news(
-    task: Task, step: Step, run: Execution | RunHeader, listeners: Listeners, new_id: Callable[[], str], now: int
+    task: Task,
+    step: Step,
+    run: Execution | RunHeader,
+    listeners: Listeners,
+    new_id: Callable[[], str],
+    now: int,
+    masked_fields: Collection[str] = (),
 ) -> list[Outgoing]:
     """The notification, if one is wanted, that a task has its present status."""
     is_wanted = not listeners.task_statuses or task.status in listeners.task_statuses
     if not (listeners.task_sink and is_wanted and step.definition.task_status_listener_enabled):
         return []
-    message = Publication("Task Status Change", _task_summary(task, run))
+    mask = Mask(masked_fields, [task, run] if isinstance(run, Execution) else [task])
+    message = Publication("Task Status Change", to_builtins(task_summary(task, run, mask)))
     ids = {"id": new_id(), "run_id": task.execution_id}
     return [outgoing(listeners.task_sink, message, **ids, task_id=None, is_ordered=True, now=now)]
 
 
 def _workflow_summary(run: Run) -> JsonObject:
-    execution = run.execution
-    failures = decode(execution.failures)
-    fields = {
-        "workflowId": execution.id,
-        "workflowType": execution.name,
-        "version": execution.version,
-        "status": execution.status,
-        "correlationId": execution.correlation_id,
-        "priority": execution.priority,
-        "event": execution.event,
-        "parentWorkflowId": execution.parent_id or "",
-        "reasonForIncompletion": execution.reason,
-        "failedReferenceTaskNames": ",".join(dict.fromkeys(ref for ref, _ in failures)),
-        "failedTaskNames": list(dict.fromkeys(name for _, name in failures)),
-        "taskToDomain": run.json(execution.task_to_domain),
-    }
-    return _summary(fields, execution.created_at, run.now, execution.ended_at, run.input_text, execution.output)
-
-
-def _task_summary(task: Task, run: Execution | RunHeader) -> JsonObject:
-    fields = {
-        "taskId": task.id,
-        "taskType": task.task_type,
-        "taskDefName": task.def_name,
-        "referenceTaskName": task.name,
-        "retryCount": task.retry_count,
-        "status": task.status,
-        "workflowId": task.execution_id,
-        "workflowType": run.name,
-        "workflowPriority": run.priority,
-        "correlationId": run.correlation_id,
-        "domain": task.domain,
-        "reasonForIncompletion": task.reason,
-        "scheduledTime": iso_time(task.scheduled_at),
-        "queueWaitTime": max(task.started_at - task.scheduled_at, 0),
-    }
-    return _summary(fields, task.started_at, task.updated_at, task.ended_at, task.input, task.output)
-
-
-def _summary(
-    fields: JsonObject, started_at: int, updated_at: int, ended_at: int, given: str, output: str
-) -> JsonObject:
-    times = {"startTime": started_at, "updateTime": updated_at, "endTime": ended_at}
-    fields |= {name: iso_time(moment) for name, moment in times.items() if moment}
-    fields["executionTime"] = ended_at - started_at if ended_at and started_at else 0
-    for name, text in (("input", given), ("output", output)):
-        fields |= {name: text if len(text) <= _MAX_SUMMARY_PAYLOAD else None, f"{name}Size": len(text)}
-    return {name: value for name, value in fields.items() if value is not None}
+    execution = replace(run.execution, input=run.input_text, updated_at=run.now)
+    # Whatever made the run fail has been loaded by now.
+    mask = Mask(run.plan.definition.masked_fields, [execution, *run.tasks.values()])
+    summary: JsonObject = to_builtins(workflow_summary(execution, run.plan.definition, mask))
+    return summary

@@ -1,6 +1,7 @@
 """Runs and tasks as Conductor's clients see them. A failure workflow gets the same view as its input."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from msgspec import Raw
 
@@ -55,9 +56,12 @@ def task_view(task: Task, step: Step, run: Execution | RunHeader) -> TaskView:
     )
 
 
-def task_views(execution: Execution, plan: Plan, tasks: list[Task]) -> list[TaskView]:
+def task_views(
+    execution: Execution | RunHeader, plan: Plan, tasks: list[Task], records: Sequence[Task] = ()
+) -> list[TaskView]:
+    """A running loop's output is read off `records`, which by default are the tasks themselves."""
     bodies: defaultdict[str | None, list[Task]] = defaultdict(list)
-    for task in tasks:
+    for task in records or tasks:
         bodies[task.loop_id].append(task)
     views = [task_view(task, step_of(task, plan), execution) for task in tasks]
     for task, view in zip(tasks, views, strict=True):

@@ -1,4 +1,4 @@
-"""Cron schedules, the record of each slot that fired, and the terms of a search for either."""
+"""Cron schedules, and the record of each slot that fired."""
 
 from typing import Literal, NamedTuple
 
@@ -63,20 +63,3 @@ class Slot(NamedTuple):
     at: int
     expression: str
     zone_id: str
-
-
-class Clause(NamedTuple):
-    """`column` names a column of the table searched. With "like", `*` in the value stands for any text."""
-
-    column: str
-    test: Literal["in", "like", ">", "<"]
-    values: tuple[str | int, ...]
-
-
-class Search(NamedTuple):
-    clauses: list[Clause]
-    free_text: str | None
-    # Whether each column descends, the most significant first.
-    order: dict[str, bool]
-    start: int
-    size: int

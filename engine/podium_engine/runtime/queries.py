@@ -1,6 +1,9 @@
-"""Reading runs, tasks and logs."""
+"""Reading runs, tasks and logs, with what their definitions mask hidden."""
+
+from collections.abc import Sequence
 
 from podium_engine.decider.loop_output import is_partial
+from podium_engine.decider.masking import Mask, has_reason
 from podium_engine.decider.views import task_views, workflow_view
 from podium_engine.model.changes import Changes
 from podium_engine.model.errors import no_such_task, no_such_workflow
@@ -9,7 +12,7 @@ from podium_engine.model.records import Execution, LogLine, Task, is_id
 from podium_engine.model.views import LogView, TaskView, WorkflowView
 from podium_engine.plan.steps import Plan
 from podium_engine.runtime.plans import Plans
-from podium_engine.store import reading
+from podium_engine.store import reading, runs
 from podium_engine.store.database import Connection, Database
 from podium_engine.store.saving import save
 
@@ -24,7 +27,8 @@ class Queries:
             execution = await find_execution(connection, execution_id)
             tasks = await reading.tasks_of(connection, execution_id) if include_tasks else []
             plan = await self._plan(connection, execution)
-        return workflow_view(execution, plan, tasks)
+            mask = await mask_for(connection, plan, execution_id, [execution, *tasks], is_whole=include_tasks)
+        return mask.workflow(workflow_view(execution, plan, tasks))
 
     async def task(self, task_id: str) -> TaskView:
         async with self._database.reading() as connection:
@@ -32,22 +36,40 @@ class Queries:
             execution = await find_execution(connection, task.execution_id)
             records = await reading.tasks_of(connection, execution.id) if is_partial(task) else []
             plan = await self._plan(connection, execution)
-        return task_views(execution, plan, [task, *(each for each in records if each.loop_id == task.id)])[0]
+            mask = await mask_for(connection, plan, execution.id, [task])
+        return mask.task(task_views(execution, plan, [task], records)[0])
 
     async def logs(self, task_id: str) -> list[LogView]:
         async with self._database.reading() as connection:
             lines = await reading.logs(connection, task_id) if is_id(task_id) else []
-        return [LogView(line.text, line.task_id, line.created_at) for line in lines]
+            if not (lines and (execution := await reading.execution(connection, lines[0].execution_id))):
+                return []
+            keys = (await self._plan(connection, execution)).definition.masked_fields
+            mask = Mask(keys, [execution, *await reading.tasks_of(connection, execution.id)] if keys else ())
+        return [LogView(mask.text(line.text), line.task_id, line.created_at) for line in lines]
 
     async def add_log(self, task_id: str, text: str) -> None:
         """A log line is no part of a run's state, so it needs no command."""
         async with self._database.transaction() as connection:
             task = await find_task(connection, task_id)
+            # The lock keeps the line from being written behind a removal of the run.
+            if not await connection.find(runs.TASK_LOOKUPS["task"], task.execution_id, task.id):
+                raise no_such_task(task_id)
             line = LogLine(task.id, task.execution_id, await connection.now(), storable(text))
             await save(connection, Changes(logs=[line]))
 
     async def _plan(self, connection: Connection, execution: Execution) -> Plan:
         return (await self._plans.get(connection, [execution.snapshot_hash]))[execution.snapshot_hash]
+
+
+async def mask_for(
+    connection: Connection, plan: Plan, execution_id: str, shown: Sequence[Execution | Task], *, is_whole: bool = False
+) -> Mask:
+    """The mask for some records of a run. A reason may quote any of the run's values, so for one the rest is read."""
+    keys = plan.definition.masked_fields
+    if keys and not is_whole and any(map(has_reason, shown)):
+        shown = [await find_execution(connection, execution_id), *await reading.tasks_of(connection, execution_id)]
+    return Mask(keys, shown)
 
 
 async def find_execution(connection: Connection, execution_id: str) -> Execution:

@@ -4,7 +4,8 @@ from msgspec import Raw
 
 from podium_engine.model.errors import Invalid, NotFound
 from podium_engine.model.payload import Json, JsonObject, decode, to_text
-from podium_engine.model.schedules import ScheduleExecution, Search, WorkflowSchedule
+from podium_engine.model.schedules import ScheduleExecution, WorkflowSchedule
+from podium_engine.model.search import Search
 from podium_engine.model.wire import document, name_problem, read
 from podium_engine.plan.cron import next_time
 from podium_engine.plan.cron_fields import BadCron, parse
@@ -83,12 +84,12 @@ class Schedules:
         return list(map(_shown, found))
 
     async def search(self, search: Search) -> tuple[int, list[JsonObject]]:
-        async with self._database.reading() as connection:
+        async with self._database.searching() as connection:
             total, found = await schedules.search_schedules(connection, search)
         return total, list(map(_shown, found))
 
     async def search_executions(self, search: Search) -> tuple[int, list[ScheduleExecution]]:
-        async with self._database.reading() as connection:
+        async with self._database.searching() as connection:
             total, found = await schedules.search_executions(connection, search)
         return total, list(map(_shown_execution, found))
 

@@ -1,18 +1,43 @@
 """Cron schedules and their history. A schedule's row lock guards both."""
 
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Table, delete, func, or_, select, update
+from sqlalchemy import Table, delete, or_, select, update
 
-from podium_engine.model.schedules import Clause, Search, SlotState
+from podium_engine.model.schedules import SlotState
+from podium_engine.model.search import Search
 from podium_engine.store.columns import Name, Number
 from podium_engine.store.database import Connection
 from podium_engine.store.schedule_schema import schedule_executions as history
 from podium_engine.store.schedule_schema import scheduler, schedules
+from podium_engine.store.searching import Fields, StoredField, conditions, like, ordering, page
 from podium_engine.store.statements import Delete, Insert, Lookup, Row
 
 HISTORY_LENGTH = 100
+
+SCHEDULE_FIELDS: Fields = {
+    "name": StoredField(schedules.c.name),
+    "workflowName": StoredField(schedules.c.workflow_name),
+    "startWorkflowRequest": StoredField(schedules.c.workflow_name),
+    "paused": StoredField(schedules.c.paused, kind="number"),
+    "createTime": StoredField(schedules.c.created_at, kind="time"),
+    "updatedTime": StoredField(schedules.c.updated_at, kind="time"),
+    "nextRunTime": StoredField(schedules.c.next_at, kind="time"),
+}
+# Conductor's two consoles have different names for some fields.
+EXECUTION_FIELDS: Fields = {
+    "scheduleName": StoredField(history.c.schedule_name),
+    "workflowName": StoredField(history.c.workflow_name, matches_part=True),
+    "workflowType": StoredField(history.c.workflow_name),
+    "state": StoredField(history.c.state),
+    "status": StoredField(history.c.state),
+    "executionId": StoredField(history.c.id),
+    "workflowId": StoredField(history.c.workflow_id),
+    "scheduledTime": StoredField(history.c.scheduled_at, kind="time"),
+    "startTime": StoredField(history.c.scheduled_at, kind="time"),
+    "executionTime": StoredField(history.c.executed_at, kind="time"),
+}
 
 _SCHEDULE = Lookup(lambda name: select(*schedules.c).where(schedules.c.name == name), Name)
 _LOCK = Lookup(lambda name: select(*schedules.c).where(schedules.c.name == name).with_for_update(), Name)
@@ -151,44 +176,20 @@ async def _record(connection: Connection, executions: Sequence[StoredExecution])
 
 
 async def search_schedules(connection: Connection, search: Search) -> tuple[int, list[StoredSchedule]]:
-    total, rows = await _search(connection, schedules, search, ("name", "workflow_name"))
+    total, rows = await _search(connection, schedules, SCHEDULE_FIELDS, search, ("name", "workflow_name"))
     return total, [StoredSchedule(*row) for row in rows]
 
 
 async def search_executions(connection: Connection, search: Search) -> tuple[int, list[StoredExecution]]:
     worded = ("schedule_name", "workflow_name", "id", "workflow_id", "reason")
-    total, rows = await _search(connection, history, search, worded)
+    total, rows = await _search(connection, history, EXECUTION_FIELDS, search, worded)
     return total, [StoredExecution(*row) for row in rows]
 
 
-async def _search(connection: Connection, table: Table, search: Search, worded: Sequence[str]) -> tuple[int, list[Row]]:
-    conditions = [_condition(table.c[clause.column], clause) for clause in search.clauses]
+async def _search(
+    connection: Connection, table: Table, fields: Fields, search: Search, worded: Sequence[str]
+) -> tuple[int, list[Row]]:
+    query = select(*table.c).where(*conditions(search.terms, fields))
     if search.free_text:
-        conditions.append(or_(*(_like(table.c[name], f"*{search.free_text}*") for name in worded)))
-    order = [_ordered(table.c[name], descends) for name, descends in search.order.items()]
-    [(total,)] = await connection.run(select(func.count()).select_from(table).where(*conditions))
-    page = select(*table.c).where(*conditions).order_by(*order, *table.primary_key)
-    return total, await connection.run(page.offset(search.start).limit(search.size))
-
-
-def _ordered(column: Any, descends: bool) -> Any:
-    ordered = column.desc() if descends else column.asc()
-    # The two databases put nulls at opposite ends.
-    return ordered.nulls_last() if column.nullable else ordered
-
-
-def _condition(column: ColumnElement[Any], clause: Clause) -> ColumnElement[bool]:
-    match clause.test:
-        case "in":
-            return column.in_(clause.values)
-        case "like":
-            return _like(column, str(clause.values[0]))
-        case ">":
-            return column > clause.values[0]
-        case "<":
-            return column < clause.values[0]
-
-
-def _like(column: ColumnElement[Any], pattern: str) -> ColumnElement[bool]:
-    escaped = pattern.replace("/", "//").replace("%", "/%").replace("_", "/_")
-    return column.ilike(escaped.replace("*", "%"), escape="/")
+        query = query.where(or_(*(like(table.c[name], f"*{search.free_text}*") for name in worded)))
+    return await page(connection, query, [*ordering(search.order, fields), *table.primary_key], search)

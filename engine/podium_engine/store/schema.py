@@ -4,7 +4,7 @@ There are no foreign keys: rows are written by set-based statements in no fixed 
 a run carries the run's id. Payloads are text, not jsonb, which would reorder keys and refuse \\u0000.
 """
 
-from sqlalchemy import Column, Index, Table, false
+from sqlalchemy import Column, Index, Table, false, text
 
 from podium_engine.store.columns import (
     Flag,
@@ -43,6 +43,8 @@ snapshots = Table(
     Column("stored_at", Number, nullable=False, server_default="0"),
 )
 
+_STARTED, _ENDED = text("created_at > 0"), text("ended_at > 0")
+
 executions = Table(
     "executions",
     metadata,
@@ -64,6 +66,14 @@ executions = Table(
     Column("depth", Number, nullable=False, server_default="0"),
     partial_index("executions_by_wake", "wake_at", when_set="wake_at"),
     partial_index("executions_by_key", "idempotency_key", "name", "ended_at", when_set="idempotency_key"),
+    # For search and retention. No step changes these columns, so a run's row is indexed only as it starts and ends.
+    Index("executions_by_start", "created_at"),
+    Index("executions_by_status", "status", "created_at"),
+    # Only a query that repeats the condition can use these two. Postgres would otherwise take them, while the
+    # table is small, for the look-ups by idempotency key and by id, and keep those plans.
+    Index("executions_by_name", "name", "created_at", "status", postgresql_where=_STARTED, sqlite_where=_STARTED),
+    Index("executions_by_end", "ended_at", "id", postgresql_where=_ENDED, sqlite_where=_ENDED),
+    partial_index("executions_by_correlation", "correlation_id", "name", "created_at", when_set="correlation_id"),
 )
 
 slots = Table(

@@ -1,0 +1,67 @@
+"""Loading many runs or tasks at once. They are weighed first, so that a caller can refuse what would not fit."""
+
+import functools
+import operator
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from sqlalchemy import ColumnElement, Table, case, func, literal, null, select
+
+from podium_engine.model.records import UNREAD, Execution, RunHeader, Task
+from podium_engine.store.columns import Words
+from podium_engine.store.database import Connection
+from podium_engine.store.schema import executions, tasks
+from podium_engine.store.statements import ByteLength, Query, Row, as_text
+
+T = TypeVar("T", Execution, Task)
+
+_IDS_PER_STATEMENT = 1000
+# About what a record's other fields take in an answer.
+ROW_BYTES = 1000
+
+
+class Sized(NamedTuple, Generic[T]):
+    record: T
+    input_size: int
+    output_size: int
+
+
+class Page(Generic[T]):
+    """With `longest_payload`, only what a summary shows is loaded, and a longer payload is `UNREAD`."""
+
+    def __init__(self, kind: type[T], longest_payload: int | None = None) -> None:
+        self._kind: type[T] = kind
+        self._table: Table = executions if kind is Execution else tasks
+        columns = self._table.c
+        stand_ins: dict[str, ColumnElement[Any]] = {"progress": literal(UNREAD), "secret_uses": null()}
+        if longest_payload is not None:
+            stand_ins |= {"variables": literal(UNREAD), "fragment": null(), "definition": null()}
+            for payload in (columns.input, columns.output):
+                stand_ins[payload.name] = case((ByteLength(payload) <= longest_payload, payload), else_=UNREAD)
+        self._columns = [stand_ins.get(column.name, as_text(column)) for column in columns]
+        texts = (loaded for column, loaded in zip(columns, self._columns, strict=True) if column.type is Words)
+        self._weight = functools.reduce(operator.add, (func.coalesce(ByteLength(text), 0) for text in texts), ROW_BYTES)
+
+    async def weights(self, connection: Connection, ids: Sequence[str], *, per_run: bool = False) -> Mapping[str, int]:
+        """The bytes of each record or, for tasks `per_run`, of all those of each run."""
+        key = self._table.c["execution_id" if per_run else "id"]
+        query = select(as_text(key), func.sum(self._weight)).group_by(key)
+        return {row[0]: int(row[1]) for row in await _among(connection, query, key, ids)}
+
+    async def load(self, connection: Connection, ids: Sequence[str]) -> list[Sized[T]]:
+        columns = self._table.c
+        query = select(*self._columns, ByteLength(columns.input), ByteLength(columns.output))
+        rows = {row[0]: row for row in await _among(connection, query, columns.id, ids)}
+        return [Sized(self._kind(*rows[each][:-2]), *rows[each][-2:]) for each in ids]
+
+
+async def headers(connection: Connection, execution_ids: Collection[str]) -> dict[str, RunHeader]:
+    query = select(as_text(executions.c.id), *(executions.c[name] for name in RunHeader._fields))
+    return {row[0]: RunHeader(*row[1:]) for row in await _among(connection, query, executions.c.id, [*execution_ids])}
+
+
+async def _among(connection: Connection, query: Query, key: ColumnElement[Any], ids: Sequence[str]) -> list[Row]:
+    rows: list[Row] = []
+    for start in range(0, len(ids), _IDS_PER_STATEMENT):
+        rows += await connection.run(query.where(key.in_(ids[start : start + _IDS_PER_STATEMENT])))
+    return rows
