@@ -11,6 +11,7 @@ import uvicorn
 
 from podium_api.app import create_app
 from podium_api.settings import Settings
+from podium_api.telemetry.monitoring import Monitoring
 from podium_engine.events.messaging import Messaging
 from podium_engine.model.errors import CannotStart
 from podium_engine.runtime.engine import Engine
@@ -43,6 +44,7 @@ class Server:
         self.messaging = Messaging(self.engine, settings.sqs_options())
         self.schedules = Schedules(self.engine)
         self.retention = Retention(self.engine)
+        self.monitoring = Monitoring(settings, self.engine, self.messaging)
 
     async def start(self) -> None:
         settings = self._settings
@@ -54,10 +56,16 @@ class Server:
         self.retention.start()
         if self.engine.options.decides:
             self.engine.intake.repeat("Firing schedules", self.schedules.fire_due)
+        app = create_app(
+            settings,
+            self.engine,
+            messaging=self.messaging,
+            schedules=self.schedules,
+            retention=self.retention,
+            monitoring=self.monitoring,
+        )
         config = uvicorn.Config(
-            create_app(
-                settings, self.engine, messaging=self.messaging, schedules=self.schedules, retention=self.retention
-            ),
+            self.monitoring.watch(app),
             http="httptools",
             ws="none",
             lifespan="off",
@@ -77,11 +85,14 @@ class Server:
 
     async def stop(self) -> None:
         """Answer the waiting polls with nothing, finish the requests in hand, and then stop the engine."""
+        self.monitoring.probes.is_stopping = True
         self.engine.commit_loop.polls.close()
         self._listener.should_exit = True
         await self._serving
+        await self.monitoring.stop_asking()
         await self.messaging.stop()
         await self.engine.stop()
+        await self.monitoring.flush()
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -18,6 +18,7 @@ import uvloop
 from podium_api.cli.serve import stop_on_signals
 from podium_api.server import Server
 from podium_api.settings import Settings, load_settings
+from podium_api.telemetry import logs
 from podium_engine.model.errors import CannotStart
 
 EXAMPLE = "order_fulfilment"
@@ -29,7 +30,7 @@ def run(*, once: bool, port: int | None, db: str | None) -> int:
         raise CannotStart(
             f"The demo needs {', '.join(missing)}. Install Podium with its extra, as in: pip install '.[demo]'"
         )
-    logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(message)s")
+    logs.configure("text", "warning")
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory(prefix="podium-demo-") as folder, _local_sqs() as sqs_url:
         settings = load_settings(

@@ -9,12 +9,11 @@ import uvloop
 
 from podium_api.server import Server
 from podium_api.settings import Settings
+from podium_api.telemetry import logs
 
 
 def run(settings: Settings) -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    for package in ("podium_api", "podium_engine"):
-        logging.getLogger(package).setLevel(logging.INFO)
+    logs.configure(settings.log_format, settings.log_level)
     uvloop.run(_serve(settings))
 
 

@@ -1,5 +1,91 @@
 """Admin and version routes."""
 
-from fastapi import APIRouter
+import contextlib
+from importlib.metadata import version
+from typing import Annotated
 
-router = APIRouter()
+from fastapi import APIRouter, Query
+from starlette.requests import Request
+from starlette.responses import Response
+
+from podium_api.exchange import Segment, TheEngine, TheMessaging, json_response, text_response
+from podium_api.openapi import spec
+from podium_api.settings import Settings
+from podium_engine.model.errors import Invalid, NotFound
+from podium_engine.model.payload import Json, JsonObject
+from podium_engine.model.views import TaskView
+from podium_engine.plan.checks import check_name
+from podium_engine.runtime import queue_admin
+from podium_engine.store import backlog, pending
+
+router = APIRouter(tags=["admin"])
+
+_VERSION = version("podium")
+_HIDDEN = "***"
+# Text is shown only for these settings, so one that is added later is hidden until someone has thought about it.
+# URLs are not among them, since they have several places for a password.
+_PLAIN_TEXT = frozenset(
+    {
+        *("host", "role", "allowed_hosts", "allowed_origins", "schema_checks", "log_format", "log_level"),
+        *("sqs_queue_prefix", "sqs_authorized_accounts", "task_status_filter", "exposed_variables"),
+        *("workflow_status_sink", "task_status_sink", "http_allow", "http_deny"),
+    }
+)
+
+
+@router.get("/version", **spec(gives=str))
+async def get_version() -> Response:
+    """Podium's own version."""
+    return text_response(_VERSION)
+
+
+@router.get("/admin/config", **spec(gives=JsonObject))
+async def get_config(engine: TheEngine, request: Request) -> Response:
+    """This server's settings, by their variables. Keys and URLs read `***`."""
+    settings: Settings = request.app.state.settings
+    shown = {f"PODIUM_{name.upper()}": _shown(name, value) for name, value in settings}
+    database = "postgres" if engine.database.is_shared else "sqlite"
+    return json_response({"version": _VERSION, "database": database, **shown})
+
+
+def _shown(name: str, value: object) -> Json:
+    return value if name in _PLAIN_TEXT or value in (None, []) or isinstance(value, int | float) else _HIDDEN
+
+
+@router.get("/admin/queues", **spec(gives=dict[str, str | dict[str, int]]))
+async def event_queues(messaging: TheMessaging, verbose: bool = False) -> Response:
+    """The queue of each event that has an active handler; with `verbose`, its size too, or -1 if SQS does not say."""
+    return json_response(await (messaging.queues.handled_sizes() if verbose else messaging.queues.handled()))
+
+
+@router.get("/admin/task/{task_type}", **spec(gives=list[TaskView]))
+async def pending_tasks(
+    engine: TheEngine,
+    task_type: Segment,
+    start: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+    count: Annotated[int, Query(ge=0, le=1000)] = 100,
+) -> Response:
+    """The open tasks with this type or name, oldest first."""
+    if violations := list(check_name("taskType", task_type)):
+        raise Invalid(violations)
+    async with backlog.counting(engine.database) as connection:
+        task_ids = await pending.of_type(connection, task_type, start, count)
+    views = []
+    for task_id in task_ids:
+        # A rerun or a removal may have taken it since.
+        with contextlib.suppress(NotFound):
+            views.append(await engine.queries.task(task_id))
+    return json_response(views)
+
+
+@router.post("/admin/sweep/requeue/{workflow_id}", **spec(gives=str))
+async def sweep(engine: TheEngine, workflow_id: Segment) -> Response:
+    """Look at a run's deadlines and carry it on, now. The answer is `true.<id>`."""
+    await queue_admin.review(engine, workflow_id)
+    return text_response(f"true.{workflow_id}")
+
+
+@router.post("/admin/consistency/verifyAndRepair/{workflow_id}", **spec(gives=str))
+async def verify_and_repair(engine: TheEngine, workflow_id: Segment) -> Response:
+    """The same. The answer is `true` if an open task was missing from its queue and has been put back."""
+    return text_response("true" if await queue_admin.review(engine, workflow_id) else "false")

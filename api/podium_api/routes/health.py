@@ -1,14 +1,21 @@
-"""Probes."""
+"""What every role serves at the root: probes and metrics."""
+
+from typing import Literal
 
 from fastapi import APIRouter
+from starlette.requests import Request
 from starlette.responses import Response
 
 from podium_api.exchange import json_response
 from podium_api.openapi import spec
+from podium_api.telemetry.monitoring import Monitoring
+from podium_engine.model.errors import NotFound
 from podium_engine.model.payload import JsonObject
 from podium_engine.model.views import View
 
 router = APIRouter(tags=["health"])
+
+_PROMETHEUS_TEXT = "text/plain; version=0.0.4"
 
 
 class Health(View):
@@ -17,8 +24,56 @@ class Health(View):
     healthy: bool
 
 
+class Probe(View):
+    status: Literal["UP", "DOWN"]
+    reason: str | None = None
+
+
+_PROBE = spec(gives=Probe)
+_PROBE["responses"][503] = _PROBE["responses"][200] | {"description": "Down"}
+
+
 @router.get("/health", **spec(gives=Health))
 @router.get("/api/health", **spec(gives=Health))
 async def health() -> Response:
     """Says that the process is serving. As in Conductor, it does not depend on the database."""
     return json_response(Health([], [], healthy=True))
+
+
+@router.get("/health/live", **_PROBE)
+async def live(request: Request) -> Response:
+    """Down if only a restart will help. It does not depend on the database."""
+    return _verdict(_monitoring(request).probes.why_not_live())
+
+
+@router.get("/health/ready", **_PROBE)
+@router.get("/actuator/health", **_PROBE)
+async def ready(request: Request) -> Response:
+    """Down if the database does not answer within two seconds, or the server is dead or stopping."""
+    return _verdict(await _monitoring(request).probes.why_not_ready())
+
+
+@router.get("/metrics", **spec(gives=str))
+@router.get("/actuator/prometheus", **spec(gives=str))
+async def metrics(request: Request) -> Response:
+    """Metrics in Prometheus's text format."""
+    return Response(await _monitoring(request).scrape(), media_type=_PROMETHEUS_TEXT)
+
+
+@router.get("/api-docs", **spec(gives=JsonObject))
+async def api_docs(request: Request) -> Response:
+    """This description, at the path where Conductor has its own."""
+    if request.app.openapi_url is None:
+        raise NotFound("A server with the role decider serves no API.")
+    return json_response(request.app.openapi())
+
+
+def _monitoring(request: Request) -> Monitoring:
+    monitoring: Monitoring = request.app.state.monitoring
+    return monitoring
+
+
+def _verdict(problem: str | None) -> Response:
+    response = json_response(Probe("DOWN" if problem else "UP", problem))
+    response.status_code = 503 if problem else 200
+    return response

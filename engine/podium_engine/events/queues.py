@@ -1,5 +1,6 @@
 """The SQS queues that Podium reads: the two for replies, and those that active handlers name."""
 
+import asyncio
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from podium_engine.model.messages import Origin, ReplyStatus
 from podium_engine.model.payload import JsonObject
 from podium_engine.runtime.background import Background
 from podium_engine.runtime.engine import Engine
-from podium_engine.store import handlers
+from podium_engine.store import backlog, handlers
 
 _RECEIVERS_PER_REPLY_QUEUE = 2
 _AUTHORIZE_AGAIN_SECONDS = 3600
@@ -38,14 +39,13 @@ class Queues:
         self._options = options
         self._dispatcher = dispatcher
         self._receivers = Background()
-        self._subscribed: set[str] = set()
+        self.consumers: dict[str, Consumer] = {}
         statuses: tuple[ReplyStatus, ...] = get_args(ReplyStatus) if options.enabled else ()
         self.reply_queues = {status: options.queue_prefix + status for status in statuses}
 
     def start(self) -> None:
         for status, queue in self.reply_queues.items():
-            for _ in range(_RECEIVERS_PER_REPLY_QUEUE):
-                self._receive(queue, status)
+            self._receive(queue, status)
         if self._options.enabled:
             self._receivers.repeat("Looking for handlers' queues", self._subscribe)
         if self._options.enabled and self._options.authorized_accounts:
@@ -58,13 +58,28 @@ class Queues:
         return {status: await self._sqs.url(queue) for status, queue in self.reply_queues.items()}
 
     async def sizes(self) -> dict[str, int]:
-        sizes = {}
-        for queue in self.reply_queues.values():
-            try:
-                sizes[queue] = await self._sqs.depth(queue)
-            except AwsError:
-                sizes[queue] = -1
-        return sizes
+        return {queue: await self._depth(queue) for queue in self.reply_queues.values()}
+
+    async def handled(self) -> dict[str, str]:
+        """The queue of each event that has an active handler. A webhook's events come through no queue."""
+        async with self._engine.database.reading() as connection:
+            events = await handlers.handled_events(connection)
+        providers = ("conductor", "sqs") if self._options.enabled else ("conductor",)
+        return {event: event.partition(":")[2] for event in sorted(events) if event.partition(":")[0] in providers}
+
+    async def handled_sizes(self) -> dict[str, dict[str, int]]:
+        queues = await self.handled()
+        in_sqs = [event for event in queues if event.startswith("sqs:")]
+        async with backlog.counting(self._engine.database) as connection:
+            sizes = await backlog.waiting_for_handlers(connection)
+        sizes |= zip(in_sqs, await asyncio.gather(*(self._depth(queues[event]) for event in in_sqs)), strict=True)
+        return {event: {queue: sizes.get(event, 0)} for event, queue in queues.items()}
+
+    async def _depth(self, queue: str) -> int:
+        try:
+            return await self._sqs.depth(queue)
+        except AwsError:
+            return -1
 
     async def post_reply(self, status: str, target: dict[str, str], output: JsonObject) -> None:
         queue = next((queue for each, queue in self.reply_queues.items() if each == status), None)
@@ -90,16 +105,16 @@ class Queues:
                 return lambda message: dispatcher.reply(origin(message))
             return (lambda message: dispatcher.handle(origin(message), listening)) if listening else None
 
-        consumer = Consumer(self._sqs, queue, self._options.visibility_seconds, taker)
-        self._receivers.repeat(f"Receiving from {queue}", consumer.receive_once)
+        self.consumers[queue] = consumer = Consumer(self._sqs, queue, self._options.visibility_seconds, taker)
+        for _ in range(_RECEIVERS_PER_REPLY_QUEUE if status else 1):
+            self._receivers.repeat(f"Receiving from {queue}", consumer.receive_once)
 
     async def _subscribe(self) -> None:
         """A queue's loop stays once it has begun, and receives nothing while the queue has no active handler."""
         async with self._engine.database.reading() as connection:
             events = await handlers.handled_events(connection)
         queues = {event.removeprefix("sqs:") for event in events if event.startswith("sqs:")}
-        for queue in queues - self._subscribed - set(self.reply_queues.values()):
-            self._subscribed.add(queue)
+        for queue in queues - self.consumers.keys():
             self._receive(queue, None)
 
     async def _authorize(self) -> float:

@@ -21,11 +21,13 @@ class Background:
 
     def __init__(self) -> None:
         self.tasks: set[asyncio.Task[Any]] = set()
+        self.has_crashed = False
 
-    def spawn(self, work: Coroutine[Any, Any, Any]) -> None:
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
         self.tasks.add(task)
         task.add_done_callback(self._done)
+        return task
 
     def repeat(
         self, name: str, one_pass: Callable[[], Awaitable[float | None]], nudge: asyncio.Event | None = None
@@ -42,6 +44,7 @@ class Background:
     def _done(self, task: asyncio.Task[Any]) -> None:
         self.tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
+            self.has_crashed = True
             log.error("A background task failed", exc_info=error)
 
 
@@ -55,22 +58,24 @@ async def until_available(attempt: Callable[[], Awaitable[T]]) -> T:
 
 
 async def _repeat(name: str, one_pass: Callable[[], Awaitable[float | None]], nudge: asyncio.Event) -> None:
-    failing = False
+    # The kind of the failure that was last logged. A loop that keeps failing in one way says so once.
+    failing: tuple[bool, object] | None = None
     while True:
         nudge.clear()
         pause = None
         try:
             pause = await one_pass()
         except Exception as error:
-            if not failing:
+            kind = (isinstance(error, Unavailable), getattr(error, "code", None))
+            if kind != failing:
                 log.warning(
                     "%s failed, and will be tried again: %s", name, error, exc_info=not isinstance(error, Unavailable)
                 )
-            failing = True
+            failing = kind
         else:
             if failing:
                 log.info("%s works again.", name)
-            failing = False
+            failing = None
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(TICK_SECONDS if pause is None else pause):
                 await nudge.wait()

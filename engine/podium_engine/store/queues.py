@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, and_, delete, func, select, true
 from podium_engine.model.records import ADMISSION_PREFIX, RunHeader, Task
 from podium_engine.store.columns import Name, Number
 from podium_engine.store.database import Connection
-from podium_engine.store.schema import executions, hand_outs, open_tasks, poll_data, tasks
+from podium_engine.store.schema import executions, hand_outs, open_tasks, poll_data, task_defs, tasks
 from podium_engine.store.statements import Insert, Lookup, Query, TryLock, columns_of, probe
 
 _is_ready = open_tasks.c.ready_at.is_not(None)
@@ -73,6 +73,13 @@ class Usage(NamedTuple):
     handed_out: int
 
 
+class LastPoll(NamedTuple):
+    task_type: str
+    domain: str
+    worker_id: str | None
+    polled_at: int
+
+
 async def lock_heads(
     connection: Connection, counts: Mapping[str, int], passed_over: Collection[str]
 ) -> dict[str, list[tuple[Task, RunHeader]]]:
@@ -114,6 +121,17 @@ async def admission_queues(connection: Connection) -> list[str]:
 async def save_poll_data(connection: Connection, workers: Mapping[tuple[str, str], str | None]) -> None:
     now = await connection.now()
     await connection.write([(_POLL_DATA, [(*key, workers[key], now) for key in sorted(workers)])])
+
+
+async def last_polls(connection: Connection, task_type: str | None = None, limit: int | None = None) -> list[LastPoll]:
+    """Newest first."""
+    matching = select(*poll_data.c).where(true() if task_type is None else poll_data.c.task_type == task_type)
+    newest_first = matching.order_by(poll_data.c.polled_at.desc(), poll_data.c.task_type, poll_data.c.domain)
+    return [LastPoll(*row) for row in await connection.run(newest_first.limit(limit))]
+
+
+async def defined_task_names(connection: Connection, limit: int) -> list[str]:
+    return [name for (name,) in await connection.run(select(task_defs.c.name).order_by(task_defs.c.name).limit(limit))]
 
 
 async def forget_hand_outs(connection: Connection) -> None:

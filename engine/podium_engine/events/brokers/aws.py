@@ -14,7 +14,9 @@ _making_client = threading.Lock()
 
 
 class AwsError(Unavailable):
-    def __init__(self, message: str, code: str = "") -> None:
+    """`code` is AWS's own, such as AccessDenied, or boto3's name for the error if AWS gave no answer."""
+
+    def __init__(self, message: str, code: str) -> None:
         super().__init__(message)
         self.code = code
 
@@ -38,7 +40,7 @@ class AwsService:
             outcome.set_result(getattr(self._client, operation)(**parameters))
         except Exception as error:
             code = (getattr(error, "response", None) or {}).get("Error", {}).get("Code", "")
-            outcome.set_exception(AwsError(str(error), code))
+            outcome.set_exception(AwsError(str(error), code or type(error).__name__))
 
     def _make_client(self) -> Any:
         import boto3

@@ -99,7 +99,8 @@ class Sqs:
             if error.code not in _NO_SUCH_QUEUE or arn:
                 raise
             if not self._create_queues:
-                raise AwsError(f"The SQS queue {name} does not exist, and PODIUM_SQS_CREATE_QUEUES is false.") from None
+                problem = f"The SQS queue {name} does not exist, and PODIUM_SQS_CREATE_QUEUES is false."
+                raise AwsError(problem, error.code) from None
             fifo = {"Attributes": {"FifoQueue": "true"}} if name.endswith(".fifo") else {}
             answer = await self._aws.call("create_queue", QueueName=name, **fifo)
         return str(answer["QueueUrl"])
@@ -118,7 +119,8 @@ class Sqs:
             {"Id": str(index), "ReceiptHandle": each.receipt_handle, **fields} for index, each in enumerate(messages)
         ]
         if failed := (await self._on(queue, operation, Entries=entries)).get("Failed"):
-            raise AwsError(f"{operation} failed for {len(failed)} of {len(messages)} messages: {failed[0]['Code']}")
+            code = failed[0]["Code"]
+            raise AwsError(f"{operation} failed for {len(failed)} of {len(messages)} messages: {code}", code)
 
     async def _attributes(self, queue: str, *names: str) -> dict[str, str]:
         return dict((await self._on(queue, "get_queue_attributes", AttributeNames=list(names))).get("Attributes", {}))

@@ -1,0 +1,101 @@
+"""Metrics of what this server does. They are updated for every batch, so they do little."""
+
+import time
+from collections.abc import Iterator
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from podium_api.telemetry.milestones import Milestones
+from podium_engine.events.queues import Queues
+from podium_engine.model.statuses import OPEN_WORKFLOW, WorkflowStatus
+from podium_engine.runtime.commit_loop import CommitLoop
+from podium_engine.runtime.entries import Committed
+
+# Names come from users, and each one makes series that last as long as the process.
+MAX_NAMES = 200
+OTHER = "(other)"
+
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+_SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
+_ENDINGS = [status for status in get_args(WorkflowStatus) if status not in OPEN_WORKFLOW]
+
+
+class Activity:
+    def __init__(self, registry: CollectorRegistry, commit_loop: CommitLoop) -> None:
+        def counter(name: str, text: str, *labels: str) -> Counter:
+            return Counter(f"podium_{name}", text, labels, registry=registry)
+
+        def histogram(name: str, text: str, buckets: tuple[float, ...]) -> Histogram:
+            return Histogram(f"podium_{name}", text, buckets=buckets, registry=registry)
+
+        self._started = counter("runs_started", "Runs started.", "workflow")
+        self._ended = counter("runs_ended", "Runs ended.", "workflow", "status")
+        self._tasks = counter("tasks_ended", "Attempts at tasks that have ended.", "task_type", "status")
+        self._responses = counter("http_responses", "Answers to requests, other than probes and scrapes.", "status")
+        self._step = histogram("step_seconds", "From a command's arrival to its commit.", _SECONDS)
+        self._commit = histogram("commit_seconds", "How long a batch's transaction took.", _SECONDS)
+        self._batch = histogram("batch_commands", "Commands in a batch.", _SIZES)
+        in_hand = Gauge("podium_commands_in_hand", "Commands that wait for their commit.", registry=registry)
+        in_hand.set_function(lambda: commit_loop.commands_in_hand)
+        self._workflows: set[str] = set()
+        self._task_types: set[str] = set()
+        # `increase` misses the first count of a series that does not begin at 0.
+        self._by_status = {status: self._responses.labels(status) for status in (429, 500, 503)}
+
+    def observe(self, batch: Committed, milestones: Milestones) -> None:
+        if batch.outcomes:
+            self._commit.observe(batch.seconds)
+            self._batch.observe(len(batch.outcomes))
+        now = time.monotonic()
+        for entry, _ in batch.outcomes:
+            self._step.observe(now - entry.posted_at)
+        for run in milestones.started_runs:
+            self._started.labels(self._workflow(run.name)).inc()
+        for run in milestones.ended_runs:
+            self._ended.labels(self._workflow(run.name), run.status).inc()
+        for task in milestones.ended_tasks:
+            self._tasks.labels(_admit(task.task_type, self._task_types), task.status).inc()
+
+    def count_response(self, status: int) -> None:
+        if status not in self._by_status:
+            self._by_status[status] = self._responses.labels(status)
+        self._by_status[status].inc()
+
+    def _workflow(self, name: str) -> str:
+        if name not in self._workflows:
+            name = _admit(name, self._workflows)
+            for status in _ENDINGS:
+                self._ended.labels(name, status)
+        return name
+
+
+def _admit(name: str, known: set[str]) -> str:
+    if len(known) < MAX_NAMES:
+        known.add(name)
+    return name if name in known else OTHER
+
+
+class Consumers(Collector):
+    def __init__(self, queues: Queues) -> None:
+        self._queues = queues
+
+    def collect(self) -> Iterator[Metric]:
+        up = GaugeMetricFamily("podium_sqs_consumer_up", "0 while a call to the queue is failing.", labels=["queue"])
+        failing = GaugeMetricFamily(
+            "podium_sqs_consumer_failing", "1 for each call that is failing now.", labels=["queue", "call", "code"]
+        )
+        errors = CounterMetricFamily("podium_sqs_consumer_errors", "Calls that failed.", labels=["queue", "code"])
+        received = CounterMetricFamily("podium_sqs_messages_received", "Messages received.", labels=["queue"])
+        for queue, consumer in self._queues.consumers.items():
+            if not consumer.is_wanted:
+                continue
+            up.add_metric([queue], not consumer.failures)
+            received.add_metric([queue], consumer.received_count)
+            for call, code in consumer.failures.items():
+                failing.add_metric([queue, call, code], 1)
+            for code, count in consumer.error_counts.items():
+                errors.add_metric([queue, code], count)
+        yield from (up, failing, errors, received)

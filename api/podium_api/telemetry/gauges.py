@@ -1,0 +1,141 @@
+"""Metrics that are read from the database, and so are the same on every server, whatever its role.
+
+When they cannot be read they are left out. A stale or zero depth would tell an autoscaler that all is well.
+"""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import astuple
+from itertools import islice
+from typing import NamedTuple, get_args
+
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from podium_api.telemetry.activity import OTHER
+from podium_api.telemetry.probes import Probes
+from podium_api.telemetry.shared_call import SharedCall
+from podium_engine.model.errors import Unavailable
+from podium_engine.model.records import JobKind
+from podium_engine.runtime.background import Background
+from podium_engine.store import backlog, queues
+from podium_engine.store.backlog import Backlog, Pile, QueueCounts
+from podium_engine.store.database import Database
+
+log = logging.getLogger(__name__)
+
+MAX_QUEUES = 500
+CACHE_SECONDS = 5.0
+WAIT_SECONDS = 3.0
+_STALE_SECONDS = 120
+
+# A task type and a domain.
+QueueKey = tuple[str, str]
+
+
+class _Reading(NamedTuple):
+    taken_at: float
+    queues: list[QueueCounts]
+    backlog: Backlog
+
+
+class DatabaseGauges(Collector):
+    def __init__(self, database: Database, probes: Probes, calls: Background) -> None:
+        self._database = database
+        self._probes = probes
+        self._reading_again = SharedCall(self._read, calls)
+        self._is_up = False
+        self._last: _Reading | None = None
+        self._read_at = float("-inf")
+        self._seen: list[QueueKey] = []
+
+    async def refresh(self) -> None:
+        self._is_up = await self._probes.database_answers()
+        if self._is_up and time.monotonic() - self._read_at >= CACHE_SECONDS:
+            await self._reading_again.join(WAIT_SECONDS)
+
+    async def _read(self) -> None:
+        try:
+            async with backlog.counting(self._database) as connection:
+                began_at = time.monotonic()
+                busy = await backlog.task_queues(connection)
+                polls = await queues.last_polls(connection, limit=MAX_QUEUES)
+                defined = await queues.defined_task_names(connection, MAX_QUEUES)
+                rest = await backlog.read(connection)
+        except Unavailable as error:
+            log.warning("The metrics of queues and backlogs could not be read: %s", error)
+            self._last = None
+        else:
+            known = [*self._seen, *((poll.task_type, poll.domain) for poll in polls), *((name, "") for name in defined)]
+            shown = _bounded(busy.values(), known)
+            self._seen = [(queue.task_type, queue.domain) for queue in shown[:MAX_QUEUES]]
+            self._last = _Reading(began_at, shown, rest)
+        finally:
+            self._read_at = time.monotonic()
+
+    def collect(self) -> Iterator[Metric]:
+        yield GaugeMetricFamily("podium_database_up", "Whether the database answers.", self._is_up)
+        if self._is_up and self._last and (age := time.monotonic() - self._last.taken_at) < _STALE_SECONDS:
+            yield GaugeMetricFamily("podium_reading_age_seconds", "The age of the figures from the database.", age)
+            yield from _of_queues(self._last.queues)
+            yield from _of_backlog(self._last.backlog)
+
+
+def _bounded(busy: Iterable[QueueCounts], known: Iterable[QueueKey]) -> list[QueueCounts]:
+    """The deepest queues, then drained ones while there is room, and then the sum of those that had none."""
+    deepest_first = sorted(busy, key=lambda queue: (-queue.ready, -queue.running, -queue.delayed))
+    shown = {(queue.task_type, queue.domain): queue for queue in deepest_first[:MAX_QUEUES]}
+    drained = (QueueCounts(*key) for key in dict.fromkeys(known) if key not in shown)
+    listed = [*shown.values(), *islice(drained, MAX_QUEUES - len(shown))]
+    if rest := deepest_first[MAX_QUEUES:]:
+        ready, delayed, running, ages = zip(*(astuple(queue)[2:] for queue in rest), strict=True)
+        listed.append(QueueCounts(OTHER, OTHER, sum(ready), sum(delayed), sum(running), max(ages)))
+    return listed
+
+
+def _of_queues(counts: list[QueueCounts]) -> Iterator[Metric]:
+    ready, delayed, running, age = families = [
+        GaugeMetricFamily(f"podium_queue_{name}", text, labels=["task_type", "domain"])
+        for name, text in (
+            ("ready_tasks", "Tasks that wait for a worker."),
+            ("delayed_tasks", "Tasks that wait out a retry delay or a callback."),
+            ("running_tasks", "Tasks that a worker holds."),
+            ("oldest_age_seconds", "For how long the oldest ready task has been ready."),
+        )
+    ]
+    for queue in counts:
+        labels = (queue.task_type, queue.domain)
+        ready.add_metric(labels, queue.ready)
+        delayed.add_metric(labels, queue.delayed)
+        running.add_metric(labels, queue.running)
+        age.add_metric(labels, queue.oldest_age_ms / 1000)
+    yield from families
+
+
+def _of_backlog(found: Backlog) -> Iterator[Metric]:
+    for name, text, value in (
+        ("timer_lag_seconds", "How overdue the earliest deadline is.", found.timer_lag_ms / 1000),
+        ("mailbox_letters", "Letters between runs that have not been read.", found.letters),
+        ("dead_letters", "Messages that could not be applied or sent.", found.dead_letters),
+        ("runs_rate_limited", "Runs that wait for a slot under a rateLimitConfig.", found.runs_held),
+        ("runs_set_aside", "Runs that Podium has paused after a fault of its own.", found.runs_set_aside),
+    ):
+        yield GaugeMetricFamily(f"podium_{name}", text, value)
+    yield from _of_piles(
+        GaugeMetricFamily("podium_outbox_messages", "Messages that have not been sent.", labels=["provider"]),
+        GaugeMetricFamily("podium_outbox_oldest_age_seconds", "The age of the oldest of them.", labels=["provider"]),
+        dict.fromkeys(backlog.PROVIDERS, Pile()) | found.outbox,
+    )
+    yield from _of_piles(
+        GaugeMetricFamily("podium_jobs", "HTTP calls and scripts that wait or run.", labels=["kind"]),
+        GaugeMetricFamily("podium_job_lag_seconds", "For how long a job has waited to be taken.", labels=["kind"]),
+        dict.fromkeys(get_args(JobKind), Pile()) | found.jobs,
+    )
+
+
+def _of_piles(sizes: GaugeMetricFamily, ages: GaugeMetricFamily, piles: Mapping[str, Pile]) -> Iterator[Metric]:
+    for label, pile in piles.items():
+        sizes.add_metric([label], pile.size)
+        ages.add_metric([label], pile.oldest_age_ms / 1000)
+    yield from (sizes, ages)

@@ -1,0 +1,87 @@
+"""The log's two formats, and the lines by which an operator follows a run.
+
+A run's lines hold ids, names and statuses. A reason is left out, since a worker may have put anything in it.
+"""
+
+import json
+import logging
+import re
+from datetime import UTC, datetime
+from typing import Literal
+
+from podium_api.telemetry.milestones import Milestones
+from podium_engine.model.records import Execution, Task
+from podium_engine.runtime.entries import Committed
+
+log = logging.getLogger(__name__)
+
+# What callers may pass as `extra`.
+_FIELDS = ("workflow_id", "workflow", "task_id", "task", "status")
+# Whatever could end a line, move a terminal's cursor or turn the text around.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_LEVEL_OF_ENDING = {"COMPLETED": logging.DEBUG, "TERMINATED": logging.INFO}
+
+
+def configure(log_format: Literal["text", "json"], level: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonLines() if log_format == "json" else TextLines())
+    own_level = logging.getLevelNamesMapping()[level.upper()]
+    # Libraries are never let below warnings: boto3 would log requests with their bodies and signatures.
+    logging.basicConfig(level=max(own_level, logging.WARNING), handlers=[handler])
+    logging.captureWarnings(True)
+    for package in ("podium_api", "podium_engine"):
+        logging.getLogger(package).setLevel(own_level)
+
+
+class TextLines(logging.Formatter):
+    """Only the first line of an entry begins in the first column."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        lines = [f"{_time(record)} {record.levelname} {record.getMessage()}"]
+        if (run_id := getattr(record, "workflow_id", None)) and run_id not in lines[0]:
+            lines[0] += f" (workflow {run_id})"
+        if record.exc_info:
+            lines += [f"  | {line}" for line in self.formatException(record.exc_info).split("\n")]
+        return "\n".join(_UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], line) for line in lines)
+
+
+class JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": _time(record),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+            **{name: getattr(record, name, None) for name in _FIELDS},
+            "exception": self.formatException(record.exc_info) if record.exc_info else None,
+        }
+        return json.dumps({name: value for name, value in entry.items() if value is not None}, default=str)
+
+
+def _time(record: logging.LogRecord) -> str:
+    return datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def tell_of_runs(batch: Committed, milestones: Milestones) -> None:
+    if log.isEnabledFor(logging.DEBUG):
+        for run in milestones.started_runs:
+            fields = {"workflow_id": run.id, "workflow": run.name, "status": "RUNNING"}
+            log.debug("Workflow %s (%r) has started", run.id, run.name, extra=fields)
+        changed = [*milestones.ended_tasks, *(task for task in batch.changes.tasks if task.is_open)]
+        for task in [*sorted(changed, key=lambda task: task.seq), *batch.claims.tasks]:
+            _tell_of_task(task)
+    for run in milestones.ended_runs:
+        _tell_of_ending(run)
+
+
+def _tell_of_task(task: Task) -> None:
+    fields = {"workflow_id": task.execution_id, "task_id": task.id, "task": task.name, "status": task.status}
+    log.debug("Workflow %s: task %s (%r) is %s", task.execution_id, task.id, task.name, task.status, extra=fields)
+
+
+def _tell_of_ending(run: Execution) -> None:
+    level = _LEVEL_OF_ENDING.get(run.status, logging.WARNING)
+    if log.isEnabledFor(level):
+        fields = {"workflow_id": run.id, "workflow": run.name, "status": run.status, "task_id": run.failed_task_id}
+        where = f" at task {run.failed_task_id}" if run.failed_task_id else ""
+        log.log(level, "Workflow %s (%r) has ended as %s%s", run.id, run.name, run.status, where, extra=fields)

@@ -1,0 +1,76 @@
+"""One server's metrics, probes and traces. Nothing here is global, since tests run several servers in a process."""
+
+import asyncio
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from prometheus_client import CollectorRegistry, Info, ProcessCollector, disable_created_metrics, generate_latest
+from starlette.types import ASGIApp
+
+from podium_api.settings import Settings
+from podium_api.telemetry import logs
+from podium_api.telemetry.activity import Activity, Consumers
+from podium_api.telemetry.gauges import DatabaseGauges
+from podium_api.telemetry.milestones import MilestoneReader
+from podium_api.telemetry.probes import Probes
+from podium_api.telemetry.requests import Watched
+from podium_engine.events.messaging import Messaging
+from podium_engine.model.errors import CannotStart
+from podium_engine.runtime.background import Background
+from podium_engine.runtime.engine import Engine
+from podium_engine.runtime.entries import Committed
+
+if TYPE_CHECKING:
+    from podium_api.telemetry.traces import Traces
+
+# They would double the series of every counter.
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+
+class Monitoring:
+    def __init__(self, settings: Settings, engine: Engine, messaging: Messaging) -> None:
+        self._calls = Background()
+        self._traces = _start_traces() if settings.traces_enabled else None
+        self._milestones = MilestoneReader()
+        self.probes = Probes(engine, self._calls)
+        self._registry = registry = CollectorRegistry()
+        self._activity = Activity(registry, engine.commit_loop)
+        self._gauges = DatabaseGauges(engine.database, self.probes, self._calls)
+        registry.register(self._gauges)
+        registry.register(Consumers(messaging.queues))
+        ProcessCollector(registry=registry)
+        Info("podium", "This server.", registry=registry).info({"version": version("podium"), "role": settings.role})
+        engine.commit_loop.observers.append(self._observe)
+
+    def watch(self, app: ASGIApp) -> ASGIApp:
+        return Watched(app, self._activity.count_response, self._traces.request if self._traces else None)
+
+    async def scrape(self) -> bytes:
+        await self._gauges.refresh()
+        return generate_latest(self._registry)
+
+    async def stop_asking(self) -> None:
+        """Call this before the database closes."""
+        await self._calls.stop()
+
+    async def flush(self) -> None:
+        """Call this after the last commit."""
+        if self._traces:
+            await asyncio.to_thread(self._traces.close)
+
+    def _observe(self, batch: Committed) -> None:
+        milestones = self._milestones.read(batch)
+        self._activity.observe(batch, milestones)
+        logs.tell_of_runs(batch, milestones)
+        if self._traces:
+            self._traces.observe(milestones)
+
+
+def _start_traces() -> "Traces":
+    try:
+        from podium_api.telemetry.traces import Traces
+    except ImportError as error:
+        raise CannotStart(
+            f"PODIUM_TRACES_ENABLED needs {error.name}. Install Podium with its extra, as in: pip install '.[otel]'"
+        ) from None
+    return Traces()

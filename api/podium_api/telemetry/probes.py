@@ -1,0 +1,42 @@
+"""Whether a server should be restarted, and whether it should be sent requests."""
+
+import asyncio
+
+from podium_api.telemetry.shared_call import SharedCall
+from podium_engine.model.errors import Unavailable
+from podium_engine.runtime.background import Background
+from podium_engine.runtime.engine import Engine
+
+DATABASE_SECONDS = 2.0
+
+
+class Probes:
+    def __init__(self, engine: Engine, calls: Background) -> None:
+        self._engine = engine
+        self._ping = SharedCall(self._ask_the_time, calls)
+        self._database_answered = False
+        self.is_stopping = False
+
+    def why_not_live(self) -> str | None:
+        """Never the database's fault: restarting every server would not bring it back."""
+        return "The commit loop has died. The server's log has the cause." if self._engine._core.has_crashed else None
+
+    async def why_not_ready(self) -> str | None:
+        if self.is_stopping:
+            return "The server is stopping."
+        return self.why_not_live() or (None if await self.database_answers() else "The database does not answer.")
+
+    async def database_answers(self) -> bool:
+        return await self._ping.join(DATABASE_SECONDS) and self._database_answered
+
+    async def _ask_the_time(self) -> None:
+        answered = False
+        try:
+            # Given up on, so that a connection which hangs does not hide a database that is back.
+            async with asyncio.timeout(DATABASE_SECONDS), self._engine.database.reading() as connection:
+                await connection.now()
+            answered = True
+        except (Unavailable, TimeoutError):
+            pass
+        finally:
+            self._database_answered = answered

@@ -1,0 +1,61 @@
+"""Watching requests from outside the application, so that those it refuses at the door are seen too."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from podium_api.routes.workers import THIN_ROUTES
+
+# A probe's 503 is no refusal, and its span would be noise.
+_UNWATCHED = ("/health", "/api/health", "/metrics", "/actuator/")
+
+
+class Answer:
+    """Stands in for `send`, and notes the status. That stays 0 if nothing is sent."""
+
+    __slots__ = ("_send", "status")
+
+    def __init__(self, send: Send) -> None:
+        self._send = send
+        self.status = 0
+
+    def __call__(self, message: Message) -> Awaitable[None]:
+        self.status = self.status or message.get("status", 0)
+        return self._send(message)
+
+
+Tracer = Callable[[Scope, Answer], AbstractContextManager[None]]
+
+
+class Watched:
+    def __init__(self, app: ASGIApp, count: Callable[[int], None], trace: Tracer | None) -> None:
+        self._app = app
+        self._count = count
+        self._trace = trace
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"].startswith(_UNWATCHED):
+            await self._app(scope, receive, send)
+            return
+        answer = Answer(send)
+        try:
+            if self._trace:
+                with self._trace(scope, answer):
+                    await self._app(scope, receive, answer)
+            else:
+                await self._app(scope, receive, answer)
+        finally:
+            if answer.status:
+                self._count(answer.status)
+
+
+def route_of(scope: Scope) -> str | None:
+    """The template of the path that a request was routed by, once it has been answered."""
+    path: str = scope["path"]
+    if route := scope.get("route"):
+        # A route does not know the prefix under which its router was included.
+        return f"/api{route.path}" if path.startswith("/api/") and not route.path.startswith("/api/") else route.path
+    if "name" in scope.get("path_params", ()):
+        return path if (scope["method"], path) in THIN_ROUTES else path.rpartition("/")[0] + "/{name}"
+    return None

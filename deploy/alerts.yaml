@@ -1,0 +1,96 @@
+# Example alerting rules for Prometheus. They expect every server, whatever its role, in a scrape job named `podium`.
+# Every server reports the same figures from the database, so rules take the `max` of those and the `sum` of the rest.
+groups:
+  - name: podium-servers
+    rules:
+      - alert: PodiumServerDown
+        expr: up{job="podium"} == 0 or absent(up{job="podium"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The Podium server {{ $labels.instance }} cannot be scraped."
+      - alert: PodiumDatabaseDown
+        expr: podium_database_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The database does not answer {{ $labels.instance }}."
+      - alert: PodiumBacklogUnknown
+        expr: podium_database_up == 1 unless podium_reading_age_seconds
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot count the open work in time, so the alerts on it are blind."
+      - alert: PodiumRefusingRequests
+        expr: sum by (status) (rate(podium_http_responses_total{status=~"429|503"}[5m])) > 0.1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanize }} requests a second are refused with {{ $labels.status }}."
+      - alert: PodiumInternalErrors
+        expr: sum(increase(podium_http_responses_total{status="500"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Requests have failed with 500. The servers' logs have the cause."
+      - alert: PodiumStepsSlow
+        expr: histogram_quantile(0.99, sum by (le) (rate(podium_step_seconds_bucket[5m]))) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "One step in a hundred takes more than {{ $value | humanizeDuration }} to commit."
+
+  - name: podium-runs
+    rules:
+      - alert: PodiumTimersLate
+        expr: max(podium_timer_lag_seconds) > 30
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Timeouts, retries and waits are {{ $value | humanizeDuration }} late. Is a decider running?"
+      - alert: PodiumJobsLate
+        expr: max by (kind) (podium_job_lag_seconds) > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Jobs of the kind {{ $labels.kind }} have waited {{ $value | humanizeDuration }} for a decider."
+      - alert: PodiumQueueStalled
+        expr: max by (task_type, domain) (podium_queue_oldest_age_seconds) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A {{ $labels.task_type }} task has waited {{ $value | humanizeDuration }} for a worker."
+      - alert: PodiumRunsFailing
+        expr: >-
+          sum by (workflow) (rate(podium_runs_ended_total{status=~"FAILED|TIMED_OUT"}[15m]))
+          / sum by (workflow) (rate(podium_runs_ended_total[15m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the runs of {{ $labels.workflow }} fail or time out."
+      - alert: PodiumRunsSetAside
+        expr: max(podium_runs_set_aside) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Podium has paused {{ $value }} runs after a fault of its own."
+
+  - name: podium-messages
+    rules:
+      - alert: PodiumSqsConsumerFailing
+        expr: max by (queue, call, code) (podium_sqs_consumer_failing) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Podium cannot {{ $labels.call }} messages of {{ $labels.queue }}: {{ $labels.code }}."
+      # Messages for handlers are left out: they wait, by design, until their event has an active handler.
+      - alert: PodiumOutboxStuck
+        expr: max by (provider) (podium_outbox_oldest_age_seconds{provider!="handlers"}) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A message for {{ $labels.provider }} has not been sent for {{ $value | humanizeDuration }}."
+      - alert: PodiumDeadLetters
+        expr: max(podium_dead_letters) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} messages could not be applied or sent, and wait to be replayed or deleted."
