@@ -84,9 +84,9 @@ class Server:
         log.info("Podium is serving on %s with the role %s", self.url, settings.role)
 
     async def stop(self) -> None:
-        """Answer the waiting polls with nothing, finish the requests in hand, and then stop the engine."""
+        """Answer the calls that are waiting, finish the requests in hand, and then stop the engine."""
         self.monitoring.probes.is_stopping = True
-        self.engine.commit_loop.polls.close()
+        self.engine.release_waiters()
         self._listener.should_exit = True
         await self._serving
         await self.monitoring.stop_asking()

@@ -5,8 +5,6 @@ from contextlib import AbstractContextManager
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from podium_api.routes.workers import THIN_ROUTES
-
 # A probe's 503 is no refusal, and its span would be noise.
 _UNWATCHED = ("/health", "/api/health", "/metrics", "/actuator/")
 
@@ -48,14 +46,3 @@ class Watched:
         finally:
             if answer.status:
                 self._count(answer.status)
-
-
-def route_of(scope: Scope) -> str | None:
-    """The template of the path that a request was routed by, once it has been answered."""
-    path: str = scope["path"]
-    if route := scope.get("route"):
-        # A route does not know the prefix under which its router was included.
-        return f"/api{route.path}" if path.startswith("/api/") and not route.path.startswith("/api/") else route.path
-    if "name" in scope.get("path_params", ()):
-        return path if (scope["method"], path) in THIN_ROUTES else path.rpartition("/")[0] + "/{name}"
-    return None

@@ -29,7 +29,7 @@ from starlette.datastructures import Headers
 from starlette.types import Scope
 
 from podium_api.telemetry.milestones import Milestones
-from podium_api.telemetry.requests import Answer, route_of
+from podium_api.telemetry.requests import Answer
 from podium_engine.model.records import Execution, Task
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK
 
@@ -95,9 +95,9 @@ class Traces:
             yield
         finally:
             span.set_attributes({"http.request.method": method, "url.path": scope["path"]})
-            if route := route_of(scope):
-                span.update_name(f"{method} {route}")
-                span.set_attribute("http.route", route)
+            if route := scope.get("route_name"):
+                span.update_name(route)
+                span.set_attribute("http.route", route.partition(" ")[2])
             if answer.status:
                 span.set_attribute("http.response.status_code", answer.status)
             if not 0 < answer.status < 500:
