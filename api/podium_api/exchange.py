@@ -18,6 +18,8 @@ from podium_engine.runtime.metadata import Submitted
 
 T = TypeVar("T")
 
+MAX_LISTED = 10_000
+
 # Routes are matched before decoding, so that a name may hold a slash.
 Segment = Annotated[str, AfterValidator(unquote)]
 VersionSegment = Annotated[int, Path(ge=-(2**31), lt=2**31)]
@@ -69,6 +71,8 @@ async def body_json(request: Request) -> Json:
 async def one_or_many(request: Request) -> list[Submitted]:
     body = await body_json(request)
     if isinstance(body, list):
+        if len(body) > MAX_LISTED:
+            raise Invalid.at("", f"The body lists {len(body)} items, and no route takes more than {MAX_LISTED}.")
         return [Submitted(f"[{index}]", each) for index, each in enumerate(body)]
     return [Submitted("", body)]
 

@@ -6,7 +6,7 @@ an entry with no effect, but never an effect with no entry.
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from podium_engine.model.access import AccessKey, AuditEntry
@@ -21,7 +21,6 @@ from podium_engine.store.database import Database
 
 log = logging.getLogger(__name__)
 
-MAX_TARGETS = 1000
 _MAX_PATH_LENGTH = 1000
 _MAX_WAITING_ENTRIES = 20_000
 
@@ -112,11 +111,7 @@ class Action:
             log.warning("The audit entry %s lacks its status, %d: %s", self.entries[0].id, status, error)
 
 
-def names_in(body: Json) -> list[str]:
-    """The ids of a bulk request, or the names of the definitions in a body."""
-    items = body if isinstance(body, list) else [body]
+def names_in(items: Iterable[Json]) -> list[str]:
+    """The ids of a bulk request, or the names of definitions."""
     names = (item.get("name") if isinstance(item, dict) else item for item in items)
-    distinct = list(dict.fromkeys(str(name) for name in names if isinstance(name, str | int | float)))
-    if len(distinct) > MAX_TARGETS:
-        distinct[MAX_TARGETS:] = [f"and {len(distinct) - MAX_TARGETS} more"]
-    return distinct
+    return list(dict.fromkeys(str(name) for name in names if isinstance(name, str | int | float)))

@@ -10,7 +10,7 @@ from podium_api.access.audit import Action, AuditLog, names_in
 from podium_api.access.keyring import Keyring
 from podium_api.access.origins import Origins, RawHeaders
 from podium_api.access.rules import Audit, Rule
-from podium_api.exchange import body_json
+from podium_api.exchange import one_or_many
 from podium_api.settings import Settings
 from podium_engine.model.access import AccessKey, Role
 from podium_engine.model.errors import Forbidden, Unauthenticated
@@ -33,7 +33,7 @@ class Guard:
         action = scope["action"] = Action(self.audit_log, key, address, rule.route, scope["path"])
         is_refused = key and rule.roles and key.role not in rule.roles
         if rule.audit is Audit.BODY and not is_refused:
-            await action.begin(names_in(await body_json(request)))
+            await action.begin(names_in(item for _, item in await one_or_many(request)))
         elif rule.audit is not Audit.NEVER:
             await action.begin([unquote(first_variable)] if first_variable else [])
         if key and rule.roles and is_refused:

@@ -92,6 +92,7 @@ RULES = [
         GET /api/scheduler/nextFewSchedules /api/scheduler/search/executions
         GET /api/podium/queues /api/podium/messages /api/podium/dead-letters /api/podium/dead-letters/{id}
         GET /api/environment /api/environment/{key}
+        GET /api/environment/{key}/tags /api/scheduler/schedules/{name}/tags /api/event/{name}/tags
         """,
     ),
     # Doing tasks.
@@ -145,7 +146,7 @@ RULES = [
         POST /api/metadata/workflow/validate
         GET /api/scheduler/admin/requeue
         GET,POST /api/secrets
-        GET /api/secrets/{key}/exists
+        GET /api/secrets/{key}/exists /api/secrets/{key}/tags
         """,
     ),
     # Changing definitions and settings, removing runs, and reading secrets.
@@ -164,7 +165,10 @@ RULES = [
         DELETE /api/metadata/workflow/{name}/{version} /api/metadata/taskdefs/{name} /api/event/{name}
         DELETE /api/scheduler/schedules/{name} /api/schema/{name} /api/schema/{name}/{version}
         POST,PUT,DELETE /api/metadata/workflow/{name}/tags /api/metadata/task/{name}/tags
+        POST,PUT,DELETE /api/scheduler/schedules/{name}/tags /api/event/{name}/tags
+        POST,PUT,DELETE /api/secrets/{key}/tags /api/environment/{key}/tags
         GET,PUT,DELETE /api/secrets/{key}
+        POST /api/podium/secrets/re-encrypt
         PUT,DELETE /api/environment/{key} /api/podium/webhooks/{name}
         DELETE /api/workflow/{id}/remove /api/workflow/{id}/terminate-remove /api/podium/keys/{id}
         """,
