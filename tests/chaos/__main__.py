@@ -20,7 +20,7 @@ from tests.chaos.report import figure_lines, verdict_lines
 from tests.chaos.trial import Trial
 
 _SECONDS_PER_FAULT = 4.5
-_SHORT = {"seconds": 10, "rate": 30, "faults": len(FAULTS), "lease_seconds": 3, "settle_seconds": 60, "fsync": False}
+_SHORT = {"seconds": 10, "rate": 25, "faults": len(FAULTS), "lease_seconds": 3, "settle_seconds": 60, "fsync": False}
 
 
 def _positive(text):

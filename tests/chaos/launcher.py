@@ -22,10 +22,10 @@ def _answer_before_commit():
             self._loop, self._batch = loop, batch
 
         @contextlib.asynccontextmanager
-        async def transaction(self):
+        async def transaction(self, **options):
             is_answered = False
             try:
-                async with self._loop._database.transaction() as connection:
+                async with self._loop._database.transaction(**options) as connection:
                     yield connection
                     announce(self._loop, self._batch)
                     is_answered = True

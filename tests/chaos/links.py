@@ -77,7 +77,6 @@ class Link:
         self._is_cut = False
         self._loss = None
         self.open = set()
-        self.lost_count = 0
 
     async def __aenter__(self):
         self._listener = await asyncio.get_running_loop().create_server(lambda: _Near(self), "127.0.0.1", 0)
@@ -107,13 +106,16 @@ class Link:
     @contextlib.contextmanager
     def losing(self, part, marker, *, one_in=1):
         """Break the connection of requests that hold these bytes, losing either the "request" or its "answer"."""
-        self._loss = marker, itertools.cycle([part] + [None] * (one_in - 1))
+        self._loss = marker, itertools.cycle([part] + [None] * (one_in - 1)), (lost := [])
         try:
-            yield
+            yield lost
         finally:
             self._loss = None
 
     def loses(self, data):
-        part = next(self._loss[1]) if self._loss and self._loss[0] in data else None
-        self.lost_count += part is not None
-        return part
+        if self._loss:
+            marker, parts, lost = self._loss
+            if marker in data and (part := next(parts)):
+                lost.append(data)
+                return part
+        return None

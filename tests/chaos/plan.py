@@ -25,6 +25,7 @@ FAULTS = {
     "crash Postgres": (("postgres",), 0, 0.05),
     "restart Postgres": (("postgres",), 0, 0.05),
 }
+_BOOT_SECONDS = 4
 
 
 class Start(NamedTuple):
@@ -48,10 +49,11 @@ def _dealt(chance, deck):
         yield from chance.sample(deck, len(deck))
 
 
-def plan_starts(seed, seconds, rate):
+def plan_starts(seed, rate):
+    """They never run out."""
     chance = random.Random(f"{seed} starts")
     flows = _dealt(chance, [flow for flow, share in SHARES.items() for _ in range(share)])
-    return [Start(n / rate, f"k{n}", next(flows), chance.random() < 0.05) for n in range(round(seconds * rate))]
+    return (Start(n / rate, f"k{n}", next(flows), chance.random() < 0.05) for n in itertools.count())
 
 
 def plan_faults(seed, seconds, count, lease_seconds):
@@ -61,7 +63,7 @@ def plan_faults(seed, seconds, count, lease_seconds):
         targets, least, most = FAULTS[kind]
         at, lasts = (number + chance.random()) * seconds / count, chance.uniform(least, most) * lease_seconds
         target = min(chance.sample(targets, len(targets)), key=lambda each: max(free_at.get(each, 0), at))
-        free_at[target] = max(free_at.get(target, 0), at) + lasts
+        free_at[target] = max(free_at.get(target, 0), at) + lasts + _BOOT_SECONDS * kind.startswith("kill")
         faults.append(Fault(at, kind, target, lasts))
     return faults
 

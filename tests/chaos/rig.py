@@ -15,6 +15,14 @@ from tests.support import sqs
 
 # With its terminator, since every transaction begins with READ COMMITTED.
 _COMMIT = b"COMMIT\0"
+# What is lost, of which requests, of one in how many, and how often at least.
+_LOSSES = {
+    "lose commits": ("request", _COMMIT, 2, 12),
+    "lose answers to commits": ("answer", _COMMIT, 2, 8),
+    "lose SQS deletes": ("request", b"DeleteMessage", 1, 1),
+    "lose answers to SQS sends": ("answer", b"SendMessage", 1, 1),
+}
+_OVERTIME_SECONDS = 5
 
 
 class Rig:
@@ -85,17 +93,15 @@ class Rig:
                     with link.cut():
                         await asyncio.sleep(fault.seconds)
                 case _:
-                    part, marker, one_in = _LOSSES[fault.kind]
-                    before = link.lost_count
-                    with link.losing(part, marker, one_in=one_in):
-                        await asyncio.sleep(fault.seconds)
-                    return link.lost_count > before
+                    return await _lose(link, fault.seconds, *_LOSSES[fault.kind])
         return True
 
 
-_LOSSES = {
-    "lose commits": ("request", _COMMIT, 3),
-    "lose answers to commits": ("answer", _COMMIT, 3),
-    "lose SQS deletes": ("request", b"DeleteMessage", 1),
-    "lose answers to SQS sends": ("answer", b"SendMessage", 1),
-}
+async def _lose(link, seconds, part, marker, one_in, at_least):
+    """Another fault may have stopped the traffic, so this goes on a while longer if it has had too little."""
+    with link.losing(part, marker, one_in=one_in) as lost:
+        await asyncio.sleep(seconds)
+        for _ in range(_OVERTIME_SECONDS * 10):
+            if len(lost) < at_least:
+                await asyncio.sleep(0.1)
+    return bool(lost)

@@ -12,7 +12,7 @@ from tests.chaos.plan import APIS, plan_faults, plan_starts
 from tests.chaos.processes import DATABASE_IS_DOWN
 from tests.chaos.rig import Rig
 
-# Past this backlog, starts are held back. A machine that cannot keep the rate then makes fewer runs, and still ends.
+# Past this backlog, starts are left out. A machine that cannot keep the rate then makes fewer runs, and still ends.
 _MAX_BACKLOG = 3000
 _PROGRESS_SECONDS = 30
 
@@ -45,7 +45,10 @@ class Trial:
         polls = [clients.poll(server, task_type) for server in apis for task_type in TASK_TYPES]
         self._began = time.monotonic()
         standing = [self._group.create_task(each) for each in [*polls, clients.answer_requests(), self._watch()]]
-        await asyncio.gather(self._start_runs(clients), self._inflict_faults())
+        starting = self._group.create_task(self._start_runs(clients))
+        # A fault is late if its target is still getting over another, and it too must find work to disturb.
+        await asyncio.gather(asyncio.sleep(self._options.seconds), self._inflict_faults())
+        starting.cancel()
         self._figures.load_seconds = self._elapsed
         # What is still unfinished after this, the checks report.
         with contextlib.suppress(TimeoutError):
@@ -65,14 +68,10 @@ class Trial:
         task.add_done_callback(self._in_hand.discard)
 
     async def _start_runs(self, clients):
-        options = self._options
-        for planned in plan_starts(options.seed, options.seconds, options.rate):
+        for planned in plan_starts(self._options.seed, self._options.rate):
             await asyncio.sleep(max(planned.at - self._elapsed, 0))
-            while self._open_work + len(self._in_hand) > _MAX_BACKLOG:
-                if self._elapsed > options.seconds:
-                    return
-                await asyncio.sleep(0.1)
-            self._spawn(clients.start(planned))
+            if self._open_work + len(self._in_hand) < _MAX_BACKLOG:
+                self._spawn(clients.start(planned))
 
     async def _inflict_faults(self):
         options = self._options
