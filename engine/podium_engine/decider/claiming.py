@@ -1,5 +1,7 @@
 """Handing a task to a worker. This is the one change that is made without the execution's lock."""
 
+from collections.abc import Collection
+
 from podium_engine.decider.deadlines import queue_row
 from podium_engine.decider.outgoing import task_news
 from podium_engine.decider.records import is_polled
@@ -10,7 +12,15 @@ from podium_engine.model.records import RunHeader, Task
 from podium_engine.plan.steps import Step
 
 
-def claim(task: Task, step: Step, run: RunHeader, worker_id: str | None, world: World, changes: Changes) -> None:
+def claim(
+    task: Task,
+    step: Step,
+    run: RunHeader,
+    worker_id: str | None,
+    world: World,
+    changes: Changes,
+    masked_fields: Collection[str] = (),
+) -> None:
     now = world.now
     task.status, task.updated_at, task.callback_seconds = "IN_PROGRESS", now, 0
     if is_polled(task):
@@ -18,7 +28,7 @@ def claim(task: Task, step: Step, run: RunHeader, worker_id: str | None, world: 
         task.poll_count += 1
     else:
         changes.letters.append((task.execution_id, Admitted(task.id)))
-    changes.outgoing += task_news(task, step, run, world.listeners, world.new_id, now)
+    changes.outgoing += task_news(task, step, run, world.listeners, world.new_id, now, masked_fields)
     changes.tasks.append(task.without_payloads())
     # If the run is paused, the timer finds that out when it fires.
     changes.open_tasks.append(queue_row(task, step, priority=run.priority, paused=False, now=now))

@@ -174,8 +174,9 @@ def _task_changes(run: Run, task: Task, before: Task | None) -> None:
         if step.definition.limits_concurrency and (queue := queue_of(task, step)):
             changes.stirred_queues.append(queue)
     if run.world.listeners.task_sink and (not before or task.status != before.status):
+        masked = run.plan.definition.masked_fields
         changes.outgoing += task_news(
-            task, run.step(task), run.execution, run.world.listeners, run.world.new_id, run.now
+            task, run.step(task), run.execution, run.world.listeners, run.world.new_id, run.now, masked
         )
     if changed:
         if before:

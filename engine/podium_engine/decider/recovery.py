@@ -1,6 +1,7 @@
 """Retrying and restarting a run that has ended."""
 
 from podium_engine.decider.attempts import next_attempt, reopen
+from podium_engine.decider.masking import with_masks_of
 from podium_engine.decider.records import append
 from podium_engine.decider.reopening import (
     WAITING_TYPES,
@@ -10,6 +11,7 @@ from podium_engine.decider.reopening import (
     require_ended,
 )
 from podium_engine.decider.run import Run
+from podium_engine.decider.schema_checks import admit_run_input
 from podium_engine.decider.starting import input_text, with_defaults
 from podium_engine.model.commands import Restart, Retry
 from podium_engine.model.errors import Conflict, NotFound
@@ -44,10 +46,11 @@ def restart(run: Run, command: Restart) -> None:
     execution = run.execution
     require_ended(run, "restart")
     if command.use_latest_definitions:
-        run.plan = plan = run.world.catalog.registered_plan(execution.name, None)
+        run.plan = plan = with_masks_of(run.plan, run.world.catalog.registered_plan(execution.name, None))
         run.changes.snapshots.append((plan.hash, plan.text))
         execution.snapshot_hash, execution.version = plan.hash, plan.definition.version
         execution.input = input_text(with_defaults(plan, run.json(run.input_text)))
+        admit_run_input(plan, run.json(execution.input), run.world)
         execution.variables = to_text(plan.definition.variables | run.json(execution.variables))
     if execution.status == "COMPLETED" and not run.plan.definition.restartable:
         raise NotFound(f"Workflow {execution.id} has completed, and its definition is not restartable.")

@@ -6,6 +6,7 @@ from podium_engine.decider.attempts import reopen, reset
 from podium_engine.decider.operators import loop
 from podium_engine.decider.reopening import WAITING_TYPES, final_failures, reopen_run, require_ended
 from podium_engine.decider.run import Run
+from podium_engine.decider.schema_checks import admit_run_input
 from podium_engine.decider.starting import input_text, with_defaults
 from podium_engine.model.commands import Amend, Rerun
 from podium_engine.model.errors import Invalid
@@ -21,6 +22,7 @@ def amend(run: Run, command: Amend | Rerun) -> None:
         raise Invalid(violations)
     if request.workflow_input is not None:
         run.execution.input = input_text(with_defaults(run.plan, request.workflow_input))
+        admit_run_input(run.plan, run.json(run.execution.input), run.world)
     if request.correlation_id is not None:
         run.execution.correlation_id = request.correlation_id or None
 

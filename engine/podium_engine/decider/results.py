@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from podium_engine.decider.deadlines import END_OF_TIME, later
+from podium_engine.decider.echoes import secrets_given, without_secrets
 from podium_engine.decider.records import finish, is_polled, set_output, withdraw_work
 from podium_engine.decider.run import Run
 from podium_engine.model.commands import (
@@ -85,6 +86,8 @@ def _merge(run: Run, task: Task, status: ResultStatus, output: JsonObject, worke
 
 
 def apply_result(run: Run, task: Task, result: TaskResult) -> None:
+    if references := secrets_given(task, run.step(task)):
+        result = without_secrets(result, run.world.redactor(references))
     assert result.status is not None
     task.worker_id = result.worker_id and storable(result.worker_id)
     task.callback_seconds = min(max(result.callback_after_seconds, 0), END_OF_TIME)

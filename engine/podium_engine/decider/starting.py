@@ -1,6 +1,7 @@
 """Making a new execution: for a caller, or as the child of a decision."""
 
 from podium_engine.decider.idempotency import use_key
+from podium_engine.decider.masking import with_masks_of
 from podium_engine.decider.run import Run
 from podium_engine.decider.schema_checks import admit_run_input
 from podium_engine.decider.slots import ask_for_slot, hold
@@ -62,6 +63,8 @@ def new_execution(
 def spawn(run: Run, request: StartWorkflowRequest, *, trusted: bool = False) -> Execution:
     """Insert another execution in this transaction. A letter, which nothing can overtake, sets it going."""
     execution, plan = new_execution(run.world.new_id(), request, run.world, trusted=trusted)
+    plan = with_masks_of(run.plan, plan)
+    execution.snapshot_hash = plan.hash
     use_key(run, execution, request)
     ask_for_slot(execution, plan, run.now, run.changes)
     run.changes.snapshots.append((plan.hash, plan.text))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from podium_engine.decider.controls import add_skipped
 from podium_engine.decider.inputs import set_input
+from podium_engine.decider.masking import with_masks_of
 from podium_engine.decider.operators import operator_for
 from podium_engine.decider.reopening import rebuild_progress
 from podium_engine.decider.run import Run
@@ -27,7 +28,7 @@ def upgrade(run: Run, command: Upgrade) -> None:
         )
     if request.name and request.name != execution.name:
         raise Invalid.at("name", f"is {request.name!r}, but this is a run of {execution.name!r}")
-    plan = run.world.catalog.registered_plan(execution.name, request.version or None)
+    plan = with_masks_of(run.plan, run.world.catalog.registered_plan(execution.name, request.version or None))
     records = [task for task in run.all_tasks() if not task.fragment]
     mapped = [task for task in records if task.status != "SKIPPED"]
     reached = {task.ref for task in mapped}

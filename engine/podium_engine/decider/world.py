@@ -1,9 +1,10 @@
 """What a decision may know beyond its own run."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import msgspec
 
+from podium_engine.expressions.redaction import Redactor, no_secrets
 from podium_engine.model.definitions import SchemaChecks
 from podium_engine.model.messages import Listeners
 from podium_engine.plan.catalog import Catalog
@@ -20,3 +21,5 @@ class World(msgspec.Struct, frozen=True):
     keep_replies_ms: int
     listeners: Listeners
     schema_checks: SchemaChecks
+    # From references to secrets, to what takes their values out of a task's result.
+    redactor: Callable[[Iterable[str]], Redactor] = no_secrets

@@ -14,6 +14,7 @@ from podium_engine.events.brokers.aws import AwsError
 from podium_engine.events.brokers.base import MAX_BATCH_MESSAGES, Broker, Failure, Message, SendFailed
 from podium_engine.events.dispatch import Dispatcher
 from podium_engine.expressions import ExpressionTooLarge, reveal
+from podium_engine.expressions.settings import SECRET_PREFIX
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import JobDone
 from podium_engine.model.errors import NotFound, Unavailable
@@ -23,6 +24,7 @@ from podium_engine.model.records import Outgoing
 from podium_engine.runtime.background import until_available
 from podium_engine.runtime.engine import Engine
 from podium_engine.runtime.leases import Leases
+from podium_engine.runtime.vault import Undecryptable
 from podium_engine.store import handlers, outbox
 from podium_engine.store.saving import save
 
@@ -42,7 +44,6 @@ class Outbox:
         self._database = engine.database
         self._brokers = brokers
         self._dispatcher = dispatcher
-        self._secrets = engine.options.secrets
         self._sender_count: Counter[str] = Counter()
         self.leases = Leases(engine.database, "outbox")
         self._is_stopping = False
@@ -103,6 +104,8 @@ class Outbox:
         try:
             broker = self._broker(provider, destination)
             limit, fitting = await broker.max_bytes(destination), []
+            if any(SECRET_PREFIX in each.payload for each in batch):
+                await self._engine.vault.catch_up()
             for message in map(self._message, batch):
                 if len(message.body) > limit:
                     reason = f"The message is {len(message.body)} bytes, and the destination takes at most {limit}."
@@ -111,7 +114,7 @@ class Outbox:
                     fitting.append(message)
             for part in _parts(fitting, limit):
                 outcomes |= zip((message.id for message in part), await broker.send(destination, part), strict=True)
-        except (SendFailed, AwsError, ExpressionTooLarge, ValueError) as error:
+        except (SendFailed, Undecryptable, AwsError, ExpressionTooLarge, ValueError) as error:
             failure = error.failure if isinstance(error, SendFailed) else Failure(str(error))
             outcomes = dict.fromkeys((each.id for each in batch), failure) | outcomes
         return outcomes
@@ -126,7 +129,7 @@ class Outbox:
     def _message(self, row: Outgoing) -> Message:
         payload = _read_payload(row.payload)
         # Escaped to ASCII, since SQS refuses some characters that JSON allows.
-        body = json.dumps(reveal(payload.body, payload.secret_uses, self._secrets), separators=(",", ":"))
+        body = json.dumps(reveal(payload.body, payload.secret_uses, self._engine.vault.secrets), separators=(",", ":"))
         return Message(row.id, row.execution_id or row.id, payload.kind, body)
 
     async def _conclude(self, batch: list[Outgoing], failures: Mapping[str, Failure | None]) -> None:

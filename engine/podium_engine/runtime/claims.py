@@ -28,6 +28,7 @@ async def claim_for(
     """Fill the waiters' `claimed`. Give what must be written, and the queues whose limiter another server held."""
     counts = {name: sum(waiter.count for waiter in waiters) for name, waiters in reserved.items()}
     candidates, usage = await _candidates(connection, plans, faults, counts, world.now)
+    by_hash = await plans.get(connection, (each.run.snapshot_hash for head in candidates.values() for each in head))
     changes, contended = Changes(), set()
     for name, head in candidates.items():
         waiters = iter(reserved[name])
@@ -40,7 +41,8 @@ async def claim_for(
                 continue
             if len(waiter.claimed) == waiter.count:
                 waiter = next(waiters)
-            claim(task, step, run, waiter.worker_id, world, changes)
+            masked = by_hash[run.snapshot_hash].definition.masked_fields
+            claim(task, step, run, waiter.worker_id, world, changes, masked)
             waiter.claimed.append(candidate)
     return changes, contended
 

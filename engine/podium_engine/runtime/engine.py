@@ -91,6 +91,11 @@ class Engine:
             for kind, runner in self.runners.items():
                 self.intake.repeat(f"Taking {kind} jobs", runner.take_due, runner.nudge)
 
+    @property
+    def is_alive(self) -> bool:
+        """False once the commit loop, or another loop that the work in hand relies on, has died."""
+        return not self._core.has_crashed
+
     def release_waiters(self) -> None:
         """Answer the long polls and the synchronous calls as if their time were up, now and from now on."""
         self.commit_loop.polls.close()

@@ -14,7 +14,7 @@ from podium_engine.runtime.engine import Engine
 from podium_engine.runtime.schedule_checks import check_schedule
 from podium_engine.runtime.schedule_firing import Firing
 from podium_engine.runtime.schedule_slots import first_slots, schedule_of, slots_of, with_slots
-from podium_engine.store import schedules
+from podium_engine.store import schedules, tags
 from podium_engine.store.database import Connection
 from podium_engine.store.schedules import StoredExecution, StoredSchedule
 
@@ -68,6 +68,7 @@ class Schedules:
         if not name_problem(name):
             async with self._database.transaction() as connection:
                 await schedules.remove(connection, name)
+                await tags.forget(connection, "schedule", name)
 
     async def get(self, name: str) -> JsonObject:
         async with self._database.reading() as connection:
