@@ -1,6 +1,8 @@
 import pytest
+from sqlalchemy import update
 
 from podium_engine.store import pending
+from podium_engine.store.schema import executions
 from tests.support.definitions import fork, http, simple, workflow
 
 
@@ -115,3 +117,12 @@ def test_the_queues_of_limited_system_tasks_are_not_shown(embed, postgres_url):
 def test_bad_input_is_named(shared_podium, method, path, place):
     response = shared_podium.http.request(method, path)
     assert (response.status_code, response.json()["validationErrors"][0]["path"]) == (400, place)
+
+
+def test_a_run_that_cannot_be_read_does_not_keep_the_rest_from_being_purged(podium, monkeypatch):
+    monkeypatch.setattr(pending, "PAGE_SIZE", 1)
+    broken, sound = (podium.start(workflow(simple("a"))) for _ in range(2))
+    podium.sql(update(executions).where(executions.c.id == broken).values(progress="no JSON"))
+
+    assert podium.call("DELETE", "/podium/queues/a").json() == {"purged": 1}
+    assert podium.status(sound) == "FAILED"

@@ -99,7 +99,7 @@ def _of_queues(counts: list[QueueCounts]) -> Iterator[Metric]:
         GaugeMetricFamily(f"podium_queue_{name}", text, labels=["task_type", "domain"])
         for name, text in (
             ("ready_tasks", "Tasks that wait for a worker."),
-            ("delayed_tasks", "Tasks that wait out a retry delay or a callback."),
+            ("delayed_tasks", "Queued tasks that cannot be claimed yet."),
             ("running_tasks", "Tasks that a worker holds."),
             ("oldest_age_seconds", "For how long the oldest ready task has been ready."),
         )

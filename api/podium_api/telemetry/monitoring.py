@@ -73,4 +73,7 @@ def _start_traces() -> "Traces":
         raise CannotStart(
             f"PODIUM_TRACES_ENABLED needs {error.name}. Install Podium with its extra, as in: pip install '.[otel]'"
         ) from None
-    return Traces()
+    try:
+        return Traces()
+    except ValueError as error:
+        raise CannotStart(f"The OTEL_* variables cannot be used: {error}") from None

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 
 from podium_engine.model.commands import Command, Purge, Requeue, Wake
-from podium_engine.model.errors import Full, NotFound, Unavailable, no_such_workflow
+from podium_engine.model.errors import Full, Unavailable, no_such_workflow
 from podium_engine.model.records import is_id
 from podium_engine.runtime.engine import Engine
 from podium_engine.store import pending
@@ -40,8 +40,8 @@ async def _for_each(engine: Engine, pages: AsyncIterator[list[Row]], command: Ca
             answers = await asyncio.gather(*sent, return_exceptions=True)
             done += answers.count(True)
             for answer in answers:
-                # A run that has been removed has taken its tasks with it.
-                if isinstance(answer, BaseException) and not isinstance(answer, NotFound):
+                # Any other error is one run's own: it has been removed, or has a fault that the commit loop has logged.
+                if isinstance(answer, Unavailable | Full):
                     raise answer
     except (Unavailable, Full) as error:
         raise Unavailable(f"Stopped after {done} tasks; ask again for the rest. {error}") from error

@@ -26,7 +26,7 @@ class QueueCounts:
     # Empty for none.
     domain: str
     ready: int = 0
-    # Waiting out a retry delay or a callback.
+    # Waiting out a retry delay or a callback, or kept back with their run.
     delayed: int = 0
     running: int = 0
     # For how long the oldest ready task has been claimable.
