@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 import uvicorn
 
 from podium_api.app import create_app
+from podium_api.protocol import BoundedHttp
 from podium_api.settings import Settings
 from podium_api.telemetry.monitoring import Monitoring
 from podium_engine.events.messaging import Messaging
@@ -66,7 +67,7 @@ class Server:
         )
         config = uvicorn.Config(
             self.monitoring.watch(app),
-            http="httptools",
+            http=BoundedHttp,
             ws="none",
             lifespan="off",
             log_config=None,

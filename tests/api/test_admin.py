@@ -48,6 +48,12 @@ def test_the_open_tasks_of_a_type_come_in_pages(shared_podium):
     assert runs("WAIT") == runs("approval") == [waiting] and runs("paged", start=9) == []
 
 
+def test_masked_fields_are_hidden_in_open_tasks(shared_podium):
+    shared_podium.start(workflow(simple("masked", {"card": "4242", "amount": 5}), maskedFields=["card"]))
+    [task] = shared_podium.get("/admin/task/masked")
+    assert task["inputData"] == {"card": "***", "amount": 5}
+
+
 def test_a_task_that_is_missing_from_its_queue_is_put_back(shared_podium):
     podium = shared_podium
     run_id = podium.start(workflow(simple("lost")))
