@@ -3,7 +3,7 @@
 import asyncio
 
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive
+from starlette.types import Message, Receive
 
 from podium_engine.model.errors import Full, TooLarge, TooSlow
 
@@ -17,6 +17,18 @@ MAX_HELD_BYTES_OF_STRANGERS = 48 * _MIB
 # Large bodies leave this much room, so that they cannot crowd out ordinary starts and results.
 KEPT_FOR_SMALL_BYTES = 16 * _MIB
 SMALL_BYTES = 64 * 1024
+
+
+def arrived(receive: Receive) -> Message | None:
+    """Take the server's next message if it has one, without waiting. Starlette's way costs a turn of the loop."""
+    receiving = receive().__await__()
+    try:
+        next(receiving)
+    except StopIteration as received:
+        message: Message = received.value
+        return message
+    receiving.close()
+    return None
 
 
 class Room:
@@ -46,30 +58,37 @@ class Body:
     async def read(self) -> bytes:
         if self._content is None:
             self._admit(self._declared)
-            try:
-                async with asyncio.timeout(MAX_BODY_SECONDS):
-                    self._content = await self._collect()
-            except TimeoutError:
-                raise TooSlow(f"The request body did not arrive within {MAX_BODY_SECONDS:g} seconds.") from None
+            # Most bodies come whole with their headers, and need no timer.
+            message = arrived(self._receive)
+            content = self._take(message) if message else b""
+            self._content = content if message and not message.get("more_body") else await self._rest_after(content)
         return self._content
 
     def release(self) -> None:
         self.room.free += self._held
         self._held, self._content = 0, None
 
-    async def _collect(self) -> bytes:
+    async def _rest_after(self, first: bytes) -> bytes:
+        content = bytearray(first)
+        try:
+            async with asyncio.timeout(MAX_BODY_SECONDS):
+                while True:
+                    message = await self._receive()
+                    content += self._take(message)
+                    if not message.get("more_body"):
+                        return bytes(content)
+        except TimeoutError:
+            raise TooSlow(f"The request body did not arrive within {MAX_BODY_SECONDS:g} seconds.") from None
+
+    def _take(self, message: Message) -> bytes:
         """Room is taken as bytes arrive. A length that is only declared would let an idle client take it all."""
-        content, has_more = bytearray(), True
-        while has_more:
-            message = await self._receive()
-            if message["type"] == "http.disconnect":
-                raise ClientDisconnect
-            chunk, has_more = message["body"], message.get("more_body", False)
-            self._admit(len(chunk))
-            content += chunk
-            self._held += len(chunk)
-            self.room.free -= len(chunk)
-        return bytes(content)
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        chunk: bytes = message["body"]
+        self._admit(len(chunk))
+        self._held += len(chunk)
+        self.room.free -= len(chunk)
+        return chunk
 
     def _admit(self, more: int) -> None:
         size = max(self._held + more, self._declared)

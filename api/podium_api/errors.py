@@ -76,7 +76,8 @@ async def respond_to(request: Request, error: Exception) -> Response:
         status, headers = error.status_code, error.headers
         message = f"{error.detail}: {request.method} {request.scope['path']}"
     elif status == 500:
-        log.error("%s %s failed", request.method, request.scope["path"], exc_info=error)
+        run = {"workflow_id": request.path_params.get("workflow_id")}
+        log.error("%s %s failed", request.method, request.scope["path"], exc_info=error, extra=run)
         message = "Podium failed to handle this request. The server's log has the cause."
     body = ErrorResponse(status, message[:_MAX_MESSAGE_LENGTH], socket.gethostname(), retryable=status in _RETRYABLE)
     if isinstance(error, Unauthenticated):

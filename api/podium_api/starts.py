@@ -3,6 +3,7 @@
 from starlette.requests import Request
 
 from podium_api.access.guard import action_of, key_of
+from podium_api.access.rules import Audit
 from podium_api.exchange import engine_of
 from podium_engine.model.access import Role
 from podium_engine.model.errors import Forbidden
@@ -14,8 +15,9 @@ async def admit_start(request: Request, start: StartWorkflowRequest) -> None:
     if key := key_of(request):
         start.created_by = start.created_by or key.name
         # An ordinary start needs no commit for the audit log, since the run itself records who made it.
-        if start.workflow_def or start.created_by != key.name:
-            await action_of(request).begin([start.workflow_def.name if start.workflow_def else start.name])
+        action = action_of(request)
+        if action.rule.audit is Audit.START and (start.workflow_def or start.created_by != key.name):
+            await action.begin([start.workflow_def.name if start.workflow_def else start.name])
         if start.workflow_def and key.role != Role.ADMIN:
             raise Forbidden(
                 f"A start with a workflowDef needs the role admin, since a definition can read secrets, but the key "

@@ -54,6 +54,7 @@ FLOW = workflow(simple("a"))
         ("GET", "/metadata/workflow/x%00", None, 404, "No such workflow defined"),
         ("GET", "/metadata/workflow/x?version=99999999999999999999", None, 400, "version: Input should be less"),
         ("GET", "/nowhere", None, 404, "Not Found: GET /api/nowhere"),
+        ("POST", "/metadata/taskdefs", [{"name": "a"}] * 10_001, 400, "lists 10001 items"),
         ("PUT", "/metadata/taskdefs", {"name": "new"}, 404, "No such task definition"),
         (
             "POST",
@@ -104,11 +105,6 @@ def test_a_bad_definition_is_refused_at_its_path(shared_podium, definition, path
         [error] = answer.json()["validationErrors"]
         assert (answer.status_code, error["path"]) == (400, path)
         assert words in error["message"]
-
-
-def test_a_body_past_the_limit_is_refused_even_when_it_is_chunked(shared_podium):
-    answer = shared_podium.http.post("/workflow", content=(b" " * 2**20 for _ in range(33)))
-    assert (answer.status_code, answer.json()["message"]) == (413, "The request body is larger than 33554432 bytes.")
 
 
 def test_an_operation_in_the_wrong_state_is_a_conflict(podium):

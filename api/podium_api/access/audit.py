@@ -9,6 +9,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from podium_api.access.rules import Rule
 from podium_engine.model.access import AccessKey, AuditEntry
 from podium_engine.model.errors import Full, Unavailable
 from podium_engine.model.payload import Json, storable
@@ -78,13 +79,13 @@ class AuditLog:
 class Action:
     """What one request does, if it comes to do something that must be recorded."""
 
-    __slots__ = ("_address", "_key", "_log", "_name", "_path", "entries")
+    __slots__ = ("_address", "_key", "_log", "_path", "entries", "rule")
 
-    def __init__(self, audit_log: AuditLog, key: AccessKey | None, address: str | None, name: str, path: str) -> None:
+    def __init__(self, audit_log: AuditLog, key: AccessKey | None, address: str | None, rule: Rule, path: str) -> None:
         self._log = audit_log
         self._key = key
         self._address = address
-        self._name = name
+        self.rule = rule
         self._path = path
         self.entries: list[AuditEntry] = []
 
@@ -94,7 +95,7 @@ class Action:
             id="",
             created_at=0,
             actor=key.name if key else "anonymous",
-            action=self._name,
+            action=self.rule.route,
             key_id=key.id if key else None,
             role=key.role if key else None,
             address=self._address,

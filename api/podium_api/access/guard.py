@@ -30,11 +30,11 @@ class Guard:
         scope = request.scope
         key = scope["access_key"] = await self._identify(headers, rule)
         address = scope["client"][0] if scope["client"] else None
-        action = scope["action"] = Action(self.audit_log, key, address, rule.route, scope["path"])
+        action = scope["action"] = Action(self.audit_log, key, address, rule, scope["path"])
         is_refused = key and rule.roles and key.role not in rule.roles
         if rule.audit is Audit.BODY and not is_refused:
             await action.begin(names_in(item for _, item in await one_or_many(request)))
-        elif rule.audit is not Audit.NEVER:
+        elif rule.audit in (Audit.PATH, Audit.BODY):
             await action.begin([unquote(first_variable)] if first_variable else [])
         if key and rule.roles and is_refused:
             roles = " or ".join(role for role in Role if role in rule.roles)

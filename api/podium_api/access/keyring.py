@@ -30,6 +30,8 @@ class Keyring:
         self._database = database
         self._token_seconds = token_seconds
         self._keys: dict[str, AccessKey] = {}
+        # Good tokens that were seen since the last read, with their keys and expiry times.
+        self._checked: dict[str, tuple[AccessKey, int]] = {}
         # When the last read, and the last that succeeded, began.
         self._tried_at = self._read_at = -math.inf
         self._is_failing = False
@@ -45,7 +47,7 @@ class Keyring:
                 keys, database_ms = await access.live_keys(connection)
             if not keys and (self._keys or self._read_at == -math.inf):
                 log.warning("Authentication is on, but there is no key. Make one with `podium keys create`.")
-            self._keys = {key.id: key for key in keys}
+            self._keys, self._checked = {key.id: key for key in keys}, {}
             self._read_at, self._database_ahead_ms = self._tried_at, database_ms - time.monotonic() * 1000
         finally:
             self._is_failing = self._read_at != self._tried_at
@@ -78,18 +80,25 @@ class Keyring:
         return issue_token(key, secret, self._now() + self._token_seconds * 1000)
 
     async def key_of_token(self, text: str) -> AccessKey:
+        key, expires_at = (not self._is_stale() and self._checked.get(text)) or await self._check(text)
+        if expires_at <= self._now():
+            raise Unauthenticated("EXPIRED_TOKEN", "The token has expired. Get another from POST /api/token.")
+        return key
+
+    async def _check(self, text: str) -> tuple[AccessKey, int]:
         token = parse_token(text)
         key = await self._key(token.key_id) if token else None
         if not token or not key or not token.was_issued_for(key):
             raise Unauthenticated("INVALID_TOKEN", "The token is not one of this server's, or its key is revoked.")
-        if int(token.expires_at) <= self._now():
-            raise Unauthenticated("EXPIRED_TOKEN", "The token has expired. Get another from POST /api/token.")
-        return key
+        checked = self._checked[text] = key, int(token.expires_at)
+        return checked
+
+    def _is_stale(self) -> bool:
+        return time.monotonic() - self._read_at > MAX_AGE_SECONDS
 
     async def _key(self, key_id: str) -> AccessKey | None:
-        is_stale = time.monotonic() - self._read_at > MAX_AGE_SECONDS
         # An unknown key may have been made a moment ago, by a command or on another server.
-        if (is_stale or key_id not in self._keys) and is_id(key_id):
+        if (self._is_stale() or key_id not in self._keys) and is_id(key_id):
             await self.catch_up()
         return self._keys.get(key_id)
 

@@ -18,6 +18,8 @@ class Audit(Enum):
     PATH = auto()
     # The targets are the ids or the definitions that the body lists.
     BODY = auto()
+    # `starts.py` decides, once the request has been read.
+    START = auto()
 
 
 class Rule(NamedTuple):
@@ -103,8 +105,8 @@ RULES = [
         POST /api/tasks /api/tasks/update-v2 /api/tasks/{id}/log
         """,
     ),
-    # Starting runs, which `starts.py` audits where the run itself would not tell who did.
-    *_rules(_ACTORS, "POST /api/workflow /api/workflow/{name} /api/workflow/execute/{name}/{version}"),
+    # Starting runs.
+    *_rules(_ACTORS, "POST /api/workflow /api/workflow/{name} /api/workflow/execute/{name}/{version}", Audit.START),
     # Answering runs that wait.
     *_rules(
         _ACTORS,

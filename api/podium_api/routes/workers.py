@@ -7,6 +7,7 @@ from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response
 
+from podium_api.bodies import arrived
 from podium_api.exchange import body_text, empty_response, engine_of, json_response, parse_body, text_response
 from podium_api.front import ThinRoutes
 from podium_api.openapi import parameter, spec
@@ -77,14 +78,8 @@ async def _poll(request: Request, count: int, timeout_ms: int) -> list[TaskView]
 
 
 def _has_disconnected(request: Request) -> bool:
-    """Look at the server's next message without waiting for one. Starlette's way costs a turn of the loop."""
-    receiving = request.receive().__await__()
-    try:
-        next(receiving)
-    except StopIteration as received:
-        return bool(received.value["type"] == "http.disconnect")
-    receiving.close()
-    return False
+    message = arrived(request.receive)
+    return message is not None and message["type"] == "http.disconnect"
 
 
 def _whole_number(request: Request, name: str, default: int) -> int:
