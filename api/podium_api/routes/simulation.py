@@ -1,5 +1,23 @@
 """Trying a workflow against mocked tasks."""
 
 from fastapi import APIRouter
+from starlette.requests import Request
+from starlette.responses import Response
 
-router = APIRouter()
+from podium_api.exchange import TheEngine, body_json, json_response
+from podium_api.openapi import spec
+from podium_api.starts import admit_start
+from podium_engine.model.simulations import WorkflowTestRequest
+from podium_engine.model.views import WorkflowView
+from podium_engine.model.wire import read
+from podium_engine.runtime.simulation.serving import simulate_on
+
+router = APIRouter(prefix="/workflow", tags=["workflows"])
+
+
+@router.post("/test", **spec(takes=WorkflowTestRequest, gives=WorkflowView))
+async def test_workflow(engine: TheEngine, request: Request) -> Response:
+    """Run a workflow in memory and in virtual time. Nothing is stored, and no call or message leaves."""
+    test = read(await body_json(request), WorkflowTestRequest)
+    await admit_start(request, test)
+    return json_response(await simulate_on(engine, test))

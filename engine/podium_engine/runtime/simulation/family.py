@@ -1,0 +1,122 @@
+"""A run and its sub-workflows, advanced by the real decider. This takes the place of the commit loop and the store."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Collection
+from typing import Any
+
+from msgspec.structs import replace
+
+from podium_engine.decider.claiming import claim
+from podium_engine.decider.decide import decide
+from podium_engine.decider.starting import new_execution
+from podium_engine.decider.world import World
+from podium_engine.model.changes import Changes
+from podium_engine.model.commands import Command, SlotGranted, Start
+from podium_engine.model.needs import Loaded, Missing, Need
+from podium_engine.model.records import Job, OpenTask, RunHeader
+from podium_engine.model.requests import StartWorkflowRequest
+from podium_engine.plan.catalog import Catalog
+from podium_engine.plan.steps import Plan, plan_from_text, step_of
+from podium_engine.runtime.deciding import Group
+from podium_engine.runtime.plans import CATALOG_NEEDS
+from podium_engine.runtime.simulation.memory import MemoryRun
+
+# Meets each need by putting the definition, or None, in the catalog.
+FillCatalog = Callable[[Catalog, Collection[Need]], Awaitable[None]]
+
+# Many branches that each read something else would cost a try apiece.
+_TRIES_BEFORE_LOADING_ALL = 8
+
+
+class Family:
+    def __init__(self, world: World, fill_catalog: FillCatalog) -> None:
+        self.world = world
+        self._fill_catalog = fill_catalog
+        self._plans: dict[str, Plan] = {}
+        self.runs: dict[str, MemoryRun] = {}
+        self.bytes = 0
+        # What decisions have left for the driver to do.
+        self.letters: deque[tuple[str, Command]] = deque()
+        self.script_jobs: deque[Job] = deque()
+        self.changed_rows: list[OpenTask] = []
+        self.run_deadlines: set[tuple[str, int]] = set()
+
+    async def start(self, request: StartWorkflowRequest) -> MemoryRun:
+        run_id = self.world.new_id()
+        while True:
+            try:
+                execution, plan = new_execution(run_id, request, self.world)
+                break
+            except Missing as missing:
+                await self._fill_catalog(self.world.catalog, missing.needs)
+        self.runs[run_id] = MemoryRun(execution, plan)
+        await self.apply(run_id, Start(request))
+        return self.runs[run_id]
+
+    async def apply(self, run_id: str, command: Command) -> None:
+        """A letter is applied as a command, so that a fault in Podium is raised and not made a paused run."""
+        run = self.runs[run_id]
+        loaded, group = Loaded(run.execution, is_new=isinstance(command, Start)), Group([])
+        needs = [Need("task", (task_id,)) for task_id in command.task_ids()]
+        while True:
+            # One decision is as short as any in the commit loop, which gets its turn here.
+            await asyncio.sleep(0)
+            await self._meet(run, loaded, needs)
+            world = replace(self.world, new_id=group.ids_for_a_try(self.world.new_id).__next__)
+            group.tries += 1
+            try:
+                changes, answers, faults = decide(loaded, run.plan, [], [command], world)
+                break
+            except Missing as missing:
+                needs = missing.needs + ([Need("all")] if group.tries == _TRIES_BEFORE_LOADING_ALL else [])
+        _raise_any([*faults, *answers])
+        self._save(run, changes)
+
+    def claim(self, run_id: str, task_id: str) -> None:
+        """Hand out a task, or admit one under its limit. Limits are not kept: a test has the server to itself."""
+        run, changes = self.runs[run_id], Changes()
+        execution, task = run.execution, replace(run.tasks[task_id])
+        header = RunHeader(*(getattr(execution, name) for name in RunHeader._fields))
+        claim(task, step_of(task, run.plan), header, None, self.world, changes)
+        self._save(run, changes)
+
+    async def _meet(self, run: MemoryRun, loaded: Loaded, needs: list[Need]) -> None:
+        if definitions := {need for need in needs if need.kind in CATALOG_NEEDS}:
+            await self._fill_catalog(self.world.catalog, definitions)
+        for need in set(needs) - definitions:
+            run.meet(loaded, need)
+
+    def _save(self, run: MemoryRun, changes: Changes) -> None:
+        """HTTP jobs and outgoing messages end here, and so do runs that are started but that nothing waits for."""
+        self.bytes -= run.bytes
+        deadline_before = run.execution.wake_at
+        texts = dict(changes.snapshots)
+        for execution in changes.executions:
+            if execution.id == run.execution.id:
+                run.put_execution(execution)
+            elif execution.parent_id:
+                self.runs[execution.id] = child = MemoryRun(execution, self._plan(execution.snapshot_hash, texts))
+                self.bytes += child.bytes
+        for task in changes.tasks:
+            run.put_task(task)
+        self.bytes += run.bytes
+        run.open.update((row.task_id, row) for row in changes.open_tasks)
+        self.changed_rows += changes.open_tasks
+        if (deadline := run.execution.wake_at) and deadline != deadline_before:
+            self.run_deadlines.add((run.execution.id, deadline))
+        grants = [(slot.execution_id, SlotGranted(slot.generation)) for slot in changes.slots]
+        self.letters.extend(each for each in (*changes.letters, *grants) if each[0] in self.runs)
+        self.script_jobs.extend(job for job in changes.jobs if job.kind == "scripts")
+
+    def _plan(self, snapshot_hash: str, texts: dict[str, str]) -> Plan:
+        if snapshot_hash not in self._plans:
+            self._plans[snapshot_hash] = plan_from_text(texts[snapshot_hash])
+            self.bytes += len(texts[snapshot_hash])
+        return self._plans[snapshot_hash]
+
+
+def _raise_any(outcomes: list[Any]) -> None:
+    for outcome in outcomes:
+        if isinstance(outcome, Exception):
+            raise outcome

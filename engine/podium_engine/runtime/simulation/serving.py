@@ -1,0 +1,46 @@
+"""Simulating on a server, with its registered definitions, its environment values and its sandbox."""
+
+import asyncio
+from collections.abc import Collection
+from weakref import WeakKeyDictionary
+
+from podium_engine.decider.masking import Mask
+from podium_engine.decider.views import workflow_view
+from podium_engine.model.errors import Full
+from podium_engine.model.needs import Need
+from podium_engine.model.simulations import WorkflowTestRequest
+from podium_engine.model.views import WorkflowView
+from podium_engine.plan.catalog import Catalog
+from podium_engine.runtime.engine import Engine
+from podium_engine.runtime.plans import fill_catalog
+from podium_engine.runtime.simulation.driver import Surroundings, simulate
+
+AT_ONCE = 4
+WAIT_FOR_TURN_SECONDS = 5.0
+
+_turns: WeakKeyDictionary[Engine, asyncio.Semaphore] = WeakKeyDictionary()
+
+
+async def simulate_on(engine: Engine, request: WorkflowTestRequest) -> WorkflowView:
+    turns = _turns.setdefault(engine, asyncio.Semaphore(AT_ONCE))
+    try:
+        async with asyncio.timeout(WAIT_FOR_TURN_SECONDS):
+            await turns.acquire()
+    except TimeoutError:
+        raise Full(f"This server is already running {AT_ONCE} workflow tests. Try again shortly.") from None
+    try:
+        execution, plan, tasks = await simulate(request, await _surroundings(engine))
+        return Mask(plan.definition.masked_fields, [execution, *tasks]).workflow(workflow_view(execution, plan, tasks))
+    finally:
+        turns.release()
+
+
+async def _surroundings(engine: Engine) -> Surroundings:
+    async def fill(catalog: Catalog, needs: Collection[Need]) -> None:
+        async with engine.database.reading() as connection:
+            await fill_catalog(connection, catalog, needs)
+
+    await engine.vault.catch_up()
+    async with engine.database.reading() as connection:
+        now = await connection.now()
+    return Surroundings(fill, engine.system_tasks.sandbox.run, now, engine.vault.env, engine.options.schema_checks)
