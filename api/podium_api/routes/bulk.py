@@ -1,5 +1,166 @@
 """Operations on many runs, and removal."""
 
-from fastapi import APIRouter
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Mapping
+from typing import Annotated
 
-router = APIRouter()
+from fastapi import APIRouter, Depends, Query
+from msgspec import Meta
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+
+from podium_api.exchange import Segment, TheEngine, body_json, empty_response, json_response
+from podium_api.openapi import spec
+from podium_engine.model import commands
+from podium_engine.model.errors import Conflict, Invalid, PodiumError
+from podium_engine.model.payload import encode
+from podium_engine.model.views import BulkResponse, View, WorkflowView
+from podium_engine.model.wire import read
+from podium_engine.runtime.engine import Engine
+from podium_engine.runtime.removal import Problems, Removal
+
+log = logging.getLogger(__name__)
+
+router = APIRouter(prefix="/workflow", tags=["workflows"])
+
+MAX_IDS = 1000
+_ID_LIST = Annotated[list[str], Meta(min_length=1, max_length=MAX_IDS)]
+_MAX_MESSAGE_LENGTH = 2000
+
+
+class BulkSearchResponse(View):
+    bulk_successful_results: list[WorkflowView]
+    bulk_error_results: dict[str, str]
+
+
+async def _ids(request: Request) -> list[str]:
+    body = await body_json(request)
+    if not isinstance(body, list) or not 1 <= len(body) <= MAX_IDS:
+        raise Invalid.at("workflowIds", f"the body must be a list of 1 to {MAX_IDS} workflow ids")
+    return list(dict.fromkeys(read(body, list[str])))
+
+
+async def _removal(request: Request) -> Removal:
+    removal: Removal = request.app.state.retention.removal
+    return removal
+
+
+Ids = Annotated[list[str], Depends(_ids)]
+TheRemoval = Annotated[Removal, Depends(_removal)]
+Archives = Annotated[bool, Query(alias="archiveWorkflow")]
+StartsFailureWorkflow = Annotated[bool, Query(alias="triggerFailureWorkflow")]
+
+
+async def _submit_all(engine: Engine, ids: list[str], command: commands.Command) -> Problems:
+    """All at once, so that they share commits."""
+    answers = await asyncio.gather(*(engine.commands.submit(each, command) for each in ids), return_exceptions=True)
+    return {run_id: answer for run_id, answer in zip(ids, answers, strict=True) if isinstance(answer, Exception)}
+
+
+def _message(run_id: str, error: Exception) -> str:
+    if isinstance(error, PodiumError):
+        return str(error)[:_MAX_MESSAGE_LENGTH]
+    log.error("A bulk operation failed for workflow %s", run_id, exc_info=error, extra={"workflow_id": run_id})
+    return "Podium failed to handle this workflow. The server's log has the cause."
+
+
+def _report(ids: list[str], problems: Mapping[str, Exception]) -> Response:
+    errors = {run_id: _message(run_id, problems[run_id]) for run_id in ids if run_id in problems}
+    return json_response(BulkResponse([run_id for run_id in ids if run_id not in problems], errors))
+
+
+@router.put("/bulk/pause", **spec(takes=_ID_LIST, gives=BulkResponse))
+async def pause_many(engine: TheEngine, ids: Ids) -> Response:
+    return _report(ids, await _submit_all(engine, ids, commands.Pause()))
+
+
+@router.put("/bulk/resume", **spec(takes=_ID_LIST, gives=BulkResponse))
+async def resume_many(engine: TheEngine, ids: Ids) -> Response:
+    return _report(ids, await _submit_all(engine, ids, commands.Resume()))
+
+
+@router.post("/bulk/retry", **spec(takes=_ID_LIST, gives=BulkResponse))
+async def retry_many(engine: TheEngine, ids: Ids) -> Response:
+    return _report(ids, await _submit_all(engine, ids, commands.Retry()))
+
+
+@router.post("/bulk/restart", **spec(takes=_ID_LIST, gives=BulkResponse))
+async def restart_many(
+    engine: TheEngine, ids: Ids, use_latest: Annotated[bool, Query(alias="useLatestDefinitions")] = False
+) -> Response:
+    return _report(ids, await _submit_all(engine, ids, commands.Restart(use_latest)))
+
+
+@router.post("/bulk/terminate", **spec(takes=_ID_LIST, gives=BulkResponse))
+async def terminate_many(
+    engine: TheEngine, ids: Ids, reason: str | None = None, starts_failure_workflow: StartsFailureWorkflow = False
+) -> Response:
+    return _report(ids, await _submit_all(engine, ids, commands.Terminate(reason, starts_failure_workflow)))
+
+
+@router.delete("/bulk/remove", **spec(takes=_ID_LIST, gives=BulkResponse))
+async def remove_many(removal: TheRemoval, ids: Ids, archives: Archives = True) -> Response:
+    return _report(ids, await removal.remove(ids, archives=archives))
+
+
+@router.delete("/bulk/terminate-remove", **spec(takes=_ID_LIST, gives=BulkResponse))
+async def terminate_and_remove_many(
+    engine: TheEngine,
+    removal: TheRemoval,
+    ids: Ids,
+    reason: str | None = None,
+    archives: Archives = True,
+    starts_failure_workflow: StartsFailureWorkflow = False,
+) -> Response:
+    """As in Conductor, a run that has completed, and so cannot be terminated, is removed all the same."""
+    refused = await _submit_all(engine, ids, commands.Terminate(reason, starts_failure_workflow))
+    problems = {run_id: error for run_id, error in refused.items() if not isinstance(error, Conflict)}
+    return _report(
+        ids, problems | await removal.remove([each for each in ids if each not in problems], archives=archives)
+    )
+
+
+@router.post("/bulk/search", **spec(takes=_ID_LIST, gives=BulkSearchResponse))
+async def get_many(
+    engine: TheEngine, ids: Ids, include_tasks: Annotated[bool, Query(alias="includeTasks")] = True
+) -> Response:
+    """Read runs by their ids."""
+
+    async def one_run_at_a_time() -> AsyncIterator[bytes]:
+        errors, separator = {}, b""
+        yield b'{"bulkSuccessfulResults":['
+        for run_id in ids:
+            # On SQLite a read never waits, so others would get no turn.
+            await asyncio.sleep(0)
+            try:
+                found = encode(await engine.queries.workflow(run_id, include_tasks=include_tasks))
+            except Exception as error:
+                errors[run_id] = _message(run_id, error)
+            else:
+                yield separator + found
+                separator = b","
+        yield b'],"bulkErrorResults":' + encode(errors) + b"}"
+
+    return StreamingResponse(one_run_at_a_time(), media_type="application/json")
+
+
+@router.delete("/{workflow_id}/remove", **spec())
+async def remove(removal: TheRemoval, workflow_id: Segment, archives: Archives = True) -> Response:
+    """Delete a run for good, after writing it to the archive if one is set."""
+    if problems := await removal.remove([workflow_id], archives=archives):
+        raise problems[workflow_id]
+    return empty_response()
+
+
+@router.delete("/{workflow_id}/terminate-remove", **spec())
+async def terminate_and_remove(
+    engine: TheEngine,
+    removal: TheRemoval,
+    workflow_id: Segment,
+    reason: str | None = None,
+    archives: Archives = True,
+    starts_failure_workflow: StartsFailureWorkflow = False,
+) -> Response:
+    await engine.commands.submit(workflow_id, commands.Terminate(reason, starts_failure_workflow))
+    return await remove(removal, workflow_id, archives)

@@ -25,10 +25,12 @@ async def _failed_child(connection: Connection, execution_id: str) -> str | None
     failures = [task for task in tasks if task.status in UNSUCCESSFUL_TASK and not task.retried]
     work = (task for task in failures if task.kind not in ("DO_WHILE", "JOIN", "EXCLUSIVE_JOIN"))
     cause = next((task for task in failures if task.id == execution.failed_task_id and task.child_id), next(work, None))
-    if not cause or not cause.child_id or (await find_execution(connection, cause.child_id)).is_open:
+    # If the child has been removed, the retry belongs here, and starts a new one.
+    child = await reading.execution(connection, cause.child_id) if cause and cause.child_id else None
+    if not child or child.is_open:
         return None
-    inside = await reading.tasks_of(connection, cause.child_id)
-    return cause.child_id if any(task.status in UNSUCCESSFUL_TASK and not task.retried for task in inside) else None
+    inside = await reading.tasks_of(connection, child.id)
+    return child.id if any(task.status in UNSUCCESSFUL_TASK and not task.retried for task in inside) else None
 
 
 async def rerun(database: Database, commands: Commands, execution_id: str, request: RerunWorkflowRequest) -> None:
@@ -48,7 +50,11 @@ async def _owner_under(connection: Connection, execution_id: str, task_id: str) 
     task = await reading.task(connection, task_id) if is_id(task_id) else None
     ancestor_id = task.execution_id if task else None
     while ancestor_id and ancestor_id != execution_id:
-        ancestor_id = (await find_execution(connection, ancestor_id)).parent_id
+        if not (ancestor := await reading.execution(connection, ancestor_id)):
+            raise Invalid.at(
+                "reRunFromTaskId", f"Task {task_id} is under workflow {ancestor_id}, which has been removed"
+            )
+        ancestor_id = ancestor.parent_id
     if not task or not ancestor_id:
         raise Invalid.at("reRunFromTaskId", f"Task {task_id} not found in this workflow or its sub-workflows")
     # Refused here, before the addressed run has been given its new input.

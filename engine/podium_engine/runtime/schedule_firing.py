@@ -93,7 +93,7 @@ class Firing:
             return Advance(stored.revision, revised._replace(due_at=now + _AFTER_FAULT_MS), None)
 
     async def _start(self, stored: StoredSchedule, schedule: WorkflowSchedule, slot: Slot, now: int) -> StoredExecution:
-        once_key = receipt_key("schedule", stored.name, *slot)
+        once_key = slot_key(stored.name, slot)
         execution_id = _execution_id(slot, once_key)
         added = {
             "_startedByScheduler": stored.name,
@@ -118,7 +118,8 @@ class Firing:
             id=execution_id,
             schedule_name=stored.name,
             workflow_name=stored.workflow_name,
-            state="EXECUTED" if workflow_id else "FAILED",
+            # A repeated start is given no id if the run has been removed since.
+            state="EXECUTED" if reason is None else "FAILED",
             zone_id=slot.zone_id,
             scheduled_at=slot.at,
             executed_at=now,
@@ -142,6 +143,10 @@ class Firing:
             if pending.is_saved:
                 return
             await asyncio.sleep(_BUSY_SECONDS)
+
+
+def slot_key(schedule_name: str, slot: Slot) -> str:
+    return receipt_key("schedule", schedule_name, *slot)
 
 
 def _execution_id(slot: Slot, once_key: str) -> str:

@@ -1,0 +1,61 @@
+"""Deleting the snapshots that no run has any more.
+
+A server that has stored a snapshot starts runs on it for SNAPSHOT_MEMORY_MS without looking at its row. So one is
+deleted only under its row's lock, and only if it was last stored well before that.
+"""
+
+from collections.abc import Collection
+
+from sqlalchemy import select
+
+from podium_engine.store.columns import Name, Number
+from podium_engine.store.database import Connection
+from podium_engine.store.retention_schema import loose_snapshots
+from podium_engine.store.saving import SNAPSHOT_MEMORY_MS
+from podium_engine.store.schema import executions, snapshots
+from podium_engine.store.statements import Delete, Insert, Lookup
+
+_GRACE_MS = 3 * SNAPSHOT_MEMORY_MS
+
+_DUE = Lookup(
+    lambda now, count: (
+        select(loose_snapshots.c.hash)
+        .where(loose_snapshots.c.due_at <= now)
+        .order_by(loose_snapshots.c.due_at)
+        .limit(count)
+        .with_for_update(skip_locked=True)
+    ),
+    Number,
+    Number,
+)
+_LOCK = Lookup(
+    lambda key: select(snapshots.c.stored_at).where(snapshots.c.hash == key).with_for_update(skip_locked=True), Name
+)
+_EXISTS = Lookup(lambda key: select(snapshots.c.stored_at).where(snapshots.c.hash == key), Name)
+_USER = Lookup(lambda key: select(executions.c.snapshot_hash).where(executions.c.snapshot_hash == key).limit(1), Name)
+_PUT_LOOSE = Insert(loose_snapshots, on_conflict="update")
+_DELETE_LOOSE = Delete(loose_snapshots, "hash")
+_DELETE = Delete(snapshots, "hash")
+
+
+async def let_go(connection: Connection, hashes: Collection[str]) -> None:
+    due_at = await connection.now() + _GRACE_MS
+    await connection.write([(_PUT_LOOSE, [(each, due_at) for each in sorted(hashes)])])
+
+
+async def delete_unused(connection: Connection, count: int) -> int:
+    """Give how many were looked at."""
+    now = await connection.now()
+    due = await connection.find(_DUE, now, count)
+    locks = (await connection.fetch({_LOCK: due}))[_LOCK]
+    found = await connection.fetch({_USER: due, _EXISTS: due})
+    unused, settled, later = [], [], []
+    for key, locked, user, exists in zip(due, locks, found[_USER], found[_EXISTS], strict=True):
+        if user or not exists:
+            settled.append(key)
+        elif locked and locked[0][0] + _GRACE_MS <= now:
+            unused.append(key)
+        else:
+            later.append((*key, now + _GRACE_MS))
+    await connection.write([(_DELETE, unused), (_DELETE_LOOSE, settled + unused), (_PUT_LOOSE, later)])
+    return len(due)
