@@ -19,7 +19,7 @@ class Probes:
 
     def why_not_live(self) -> str | None:
         """Never the database's fault: restarting every server would not bring it back."""
-        return "The commit loop has died. The server's log has the cause." if self._engine._core.has_crashed else None
+        return None if self._engine.is_alive else "The commit loop has died. The server's log has the cause."
 
     async def why_not_ready(self) -> str | None:
         if self.is_stopping:
