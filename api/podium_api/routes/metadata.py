@@ -21,6 +21,7 @@ from podium_api.exchange import (
 )
 from podium_api.openapi import spec
 from podium_engine.model.definitions import TaskDef, WorkflowDef
+from podium_engine.model.errors import Violation
 from podium_engine.model.views import BulkResponse, View
 from podium_engine.runtime.metadata import Checked, Submitted
 from podium_engine.store.definitions import StoredWorkflow
@@ -44,12 +45,16 @@ async def _one(request: Request) -> Submitted:
 
 
 def _warned(response: Response, checked: list[Checked]) -> Response:
-    """The body has Conductor's shape, so warnings go in headers, each as a JSON string, and in the log."""
     found = [(each.definition.name, warning) for each in checked for warning in each.warnings]
+    return _with_warnings(response, "workflow", found)
+
+
+def _with_warnings(response: Response, kind: str, found: list[tuple[str, Violation]]) -> Response:
+    """The body has Conductor's shape, so warnings go in headers, each as a JSON string, and in the log."""
     for name, warning in found[:_MAX_WARNINGS]:
         text = json.dumps(str(warning)[:_MAX_WARNING_LENGTH])
         response.headers.append("Podium-Warning", text.replace("\x7f", "\\u007f"))
-        log.warning("In the workflow %r: %s", name, text)
+        log.warning("In the %s %r: %s", kind, name, text)
     return response
 
 
@@ -117,14 +122,14 @@ async def delete_workflow_def(engine: TheEngine, name: Segment, version: Version
 
 @router.post("/taskdefs", **spec(takes=list[TaskDef]))
 async def put_task_defs(engine: TheEngine, request: Request) -> Response:
-    await engine.metadata.register_tasks(await one_or_many(request), must_exist=False)
-    return empty_response()
+    found = await engine.metadata.register_tasks(await one_or_many(request), must_exist=False)
+    return _with_warnings(empty_response(), "task definition", found)
 
 
 @router.put("/taskdefs", **spec(takes=TaskDef))
 async def update_task_def(engine: TheEngine, request: Request) -> Response:
-    await engine.metadata.register_tasks([await _one(request)], must_exist=True)
-    return empty_response()
+    found = await engine.metadata.register_tasks([await _one(request)], must_exist=True)
+    return _with_warnings(empty_response(), "task definition", found)
 
 
 @router.get("/taskdefs", **spec(gives=list[TaskDef]))

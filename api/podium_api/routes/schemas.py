@@ -1,5 +1,51 @@
 """The schema registry."""
 
-from fastapi import APIRouter
+from typing import Annotated
 
-router = APIRouter()
+from fastapi import APIRouter, Query
+from msgspec import Raw
+from starlette.requests import Request
+from starlette.responses import Response
+
+from podium_api.exchange import Segment, TheEngine, VersionSegment, empty_response, json_response, one_or_many
+from podium_api.openapi import spec
+from podium_engine.model.definitions import SchemaDef
+from podium_engine.runtime.schema_registry import SchemaRegistry
+
+router = APIRouter(prefix="/schema", tags=["schemas"])
+
+
+@router.post("", **spec(takes=SchemaDef | list[SchemaDef]))
+async def put_schemas(
+    engine: TheEngine, request: Request, new_version: Annotated[bool, Query(alias="newVersion")] = False
+) -> Response:
+    """Create or replace a schema, or a list of them. With `newVersion`, each becomes the version after the latest."""
+    await SchemaRegistry(engine.database).register(await one_or_many(request), new_version=new_version)
+    return empty_response()
+
+
+@router.get("", **spec(gives=list[SchemaDef]))
+async def list_schemas(engine: TheEngine) -> Response:
+    return json_response([Raw(body) for body in await SchemaRegistry(engine.database).all()])
+
+
+@router.get("/{name}", **spec(gives=SchemaDef))
+async def get_latest_schema(engine: TheEngine, name: Segment) -> Response:
+    return json_response(Raw(await SchemaRegistry(engine.database).get(name, None)))
+
+
+@router.get("/{name}/{version}", **spec(gives=SchemaDef))
+async def get_schema(engine: TheEngine, name: Segment, version: VersionSegment) -> Response:
+    return json_response(Raw(await SchemaRegistry(engine.database).get(name, version)))
+
+
+@router.delete("/{name}", **spec())
+async def delete_schema_versions(engine: TheEngine, name: Segment) -> Response:
+    await SchemaRegistry(engine.database).delete(name, None)
+    return empty_response()
+
+
+@router.delete("/{name}/{version}", **spec())
+async def delete_schema(engine: TheEngine, name: Segment, version: VersionSegment) -> Response:
+    await SchemaRegistry(engine.database).delete(name, version)
+    return empty_response()

@@ -4,7 +4,7 @@ from podium_engine.decider.deadlines import later
 from podium_engine.decider.inputs import BadInput, CannotMap, set_input
 from podium_engine.decider.loop_output import without_passes
 from podium_engine.decider.operators import operator_for
-from podium_engine.decider.records import Place, conclude, draft
+from podium_engine.decider.records import Place, conclude, draft, refuse_bad_inputs
 from podium_engine.decider.run import Run
 from podium_engine.model.definitions import TaskDef
 from podium_engine.model.payload import JsonObject, to_text
@@ -67,6 +67,7 @@ def reset(run: Run, task: Task, new_input: str | None = None) -> None:
     elif task.input == "{}":
         # It may be empty because it could not be built.
         _resolve_again(run, task, run.step(task), {})
+    refuse_bad_inputs(run, [task])
 
 
 def _resolve_again(run: Run, task: Task, step: Step, old: JsonObject) -> None:

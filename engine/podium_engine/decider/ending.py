@@ -10,6 +10,7 @@ from podium_engine.decider.loop_output import output_of
 from podium_engine.decider.outgoing import announce
 from podium_engine.decider.records import close
 from podium_engine.decider.run import Run
+from podium_engine.decider.schema_checks import run_output_problem
 from podium_engine.decider.starting import spawn
 from podium_engine.decider.views import workflow_view
 from podium_engine.model.commands import CancelChild, ChildEnded
@@ -54,6 +55,8 @@ def end(
     except BadInput as error:
         if status == "COMPLETED":
             execution.status, execution.reason = "FAILED", str(error)
+    if execution.status == "COMPLETED" and (problem := run_output_problem(run)):
+        execution.status, execution.reason = "FAILED", problem
     failed = (task for task in run.unsuccessful_tasks() if task.status in FAILED_TASK)
     execution.failures = to_text(list(dict.fromkeys((task.name, task.def_name) for task in failed)))
 

@@ -9,6 +9,7 @@ from podium_engine.decider.operators import join, loop, operator_for, script, te
 from podium_engine.decider.operators.base import map_step
 from podium_engine.decider.records import Place, append, mark_executed
 from podium_engine.decider.run import Run
+from podium_engine.decider.schema_checks import warn_of_run_input
 from podium_engine.decider.scripts import NeedsScript
 from podium_engine.expressions import ExpressionTooLarge
 from podium_engine.model.commands import Wake
@@ -63,6 +64,7 @@ def _take_next(run: Run) -> None:
 def _perform(run: Run, action: Action, task_id: str) -> None:
     if action == "begin":
         append(run, map_step(run, run.plan.first, Place()))
+        warn_of_run_input(run)
     elif (task := run.task(task_id)) and not task.executed:
         _ACTIONS[action](run, task, run.step(task))
 

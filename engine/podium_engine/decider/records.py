@@ -2,7 +2,9 @@
 
 import msgspec
 
+from podium_engine.decider.echoes import secrets_given
 from podium_engine.decider.run import Run
+from podium_engine.decider.schema_checks import task_input_problems, task_output_problem
 from podium_engine.model.needs import Need
 from podium_engine.model.payload import JsonObject, size_problem, storable, to_text
 from podium_engine.model.records import Task
@@ -15,6 +17,9 @@ SYSTEM_TYPES = frozenset(
     | {"SUB_WORKFLOW", "START_WORKFLOW", "WAIT", "HUMAN", "EVENT", "HTTP", "PULL_WORKFLOW_MESSAGES"}
     | {"INLINE", "LAMBDA", "JSON_JQ_TRANSFORM", "NOOP", "SET_VARIABLE", "TERMINATE"}
 )
+
+# Like a worker's task, these hand secrets to something outside, which may quote them in a reply message.
+_SENDING_TYPES = ("HTTP", "EVENT")
 
 # A JOIN or a loop gathers outputs that have each passed the limit for one task.
 MAX_GATHERED_OUTPUT = 50_000_000
@@ -67,7 +72,14 @@ def conclude(run: Run, task: Task, status: TaskStatus, reason: str | None = None
         task.started_at = task.started_at or run.now
 
 
+def refuse_bad_inputs(run: Run, tasks: list[Task]) -> None:
+    """Fail the records, not yet under way, whose input breaks an enforced schema."""
+    for task, problem in task_input_problems(run, tasks):
+        conclude(run, task, "FAILED_WITH_TERMINAL_ERROR", problem)
+
+
 def append(run: Run, tasks: list[Task]) -> None:
+    refuse_bad_inputs(run, tasks)
     progress = run.progress
     for task in tasks:
         progress.last_seq = task.seq = progress.last_seq + 1
@@ -105,7 +117,13 @@ def finish(
     run: Run, task: Task, status: TaskStatus, *, output: JsonObject | None = None, reason: str | None = None
 ) -> None:
     """End an open record, and put acting on its outcome on the agenda."""
+    if (is_polled(task) or task.kind in _SENDING_TYPES) and (references := secrets_given(task, run.step(task))):
+        redactor = run.world.redactor(references)
+        output, reason = redactor.data(output), reason and redactor.message(reason)
     if output is not None and (problem := set_output(task, output)):
+        status, reason = "FAILED_WITH_TERMINAL_ERROR", problem
+    elif status == "COMPLETED" and (problem := task_output_problem(run, task)):
+        # The work has been done, so a retry would do it twice.
         status, reason = "FAILED_WITH_TERMINAL_ERROR", problem
     close(run, task, status, reason)
     run.progress.has_failures |= status in UNSUCCESSFUL_TASK

@@ -1,9 +1,125 @@
-"""Checking inputs and outputs against their JSON Schemas."""
+"""Checking inputs and outputs against their JSON Schemas.
 
+A value that cannot be checked counts as one that breaks its schema. Functions that give a reason give it only when
+schemas are enforced; otherwise they warn, and give None.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from podium_engine.decider.inputs import secret_uses
+from podium_engine.decider.run import STEP_BUDGET, Run
 from podium_engine.decider.world import World
-from podium_engine.model.payload import JsonObject
+from podium_engine.expressions import SecretText
+from podium_engine.expressions.positions import Stencil, value_at
+from podium_engine.model.errors import Invalid, Violation
+from podium_engine.model.payload import Json, JsonObject, storable
+from podium_engine.model.records import LogLine, Task
+from podium_engine.plan import json_schema
+from podium_engine.plan.json_schema.meter import MAX_STEPS, Meter
+from podium_engine.plan.schemas import describe, is_json_schema, reference_in
 from podium_engine.plan.steps import Plan
+
+# Tasks that open together share one allowance, with this much more for each, so that a wide fork is bounded too.
+_STEPS_PER_TASK = 200
+# These hold other tasks, and what they store is the engine's own bookkeeping.
+_UNCHECKED_TYPES = ("SWITCH", "DECISION", "FORK_JOIN", "FORK_JOIN_DYNAMIC", "JOIN", "EXCLUSIVE_JOIN", "DO_WHILE")
+# Members that the engine adds to an input, and that a closed schema would refuse.
+_ADDED_TO_ANY = ("__index", "_systemMetadata")
+_ADDED_BY_TYPE = {"HTTP": ("asyncComplete",), "EVENT": ("asyncComplete", "sink")}
 
 
 def admit_run_input(plan: Plan, given: JsonObject, world: World) -> None:
     """Raise `Invalid` for a new run's input that breaks a schema which is enforced."""
+    schema = plan.definition.input_schema
+    if schema and plan.definition.enforce_schema and world.schema_checks == "enforce":
+        found = _violations(schema, _as_written(given), Meter())
+        if found:
+            raise Invalid([Violation(f"input.{path}".removesuffix("."), message) for path, message in found])
+
+
+def warn_of_run_input(run: Run) -> None:
+    definition = run.plan.definition
+    if definition.input_schema and definition.enforce_schema and run.world.schema_checks == "warn":
+        _judge(run, None, "input", definition.input_schema, _as_written(run.json(run.input_text)), Meter())
+
+
+def run_output_problem(run: Run) -> str | None:
+    definition = run.plan.definition
+    if definition.output_schema and definition.enforce_schema and run.world.schema_checks != "off":
+        return _judge(run, None, "output", definition.output_schema, run.json(run.execution.output), Meter())
+    return None
+
+
+def task_input_problems(run: Run, tasks: Iterable[Task]) -> Iterator[tuple[Task, str]]:
+    meter = None
+    for task in tasks if run.world.schema_checks != "off" else ():
+        if task.is_open and _may_have(task, '"inputSchema":{'):
+            definition = run.step(task).definition
+            if definition.input_schema and definition.enforce_schema:
+                meter = meter or Meter(MAX_STEPS - _STEPS_PER_TASK)
+                meter.allowed += _STEPS_PER_TASK
+                if problem := _judge(run, task, "input", definition.input_schema, _task_input(run, task), meter):
+                    yield task, problem
+
+
+def task_output_problem(run: Run, task: Task) -> str | None:
+    if run.world.schema_checks == "off" or not _may_have(task, '"outputSchema":{'):
+        return None
+    definition = run.step(task).definition
+    if not (definition.output_schema and definition.enforce_schema):
+        return None
+    output = run.json(task.output)
+    if task.kind == "SUB_WORKFLOW":
+        output = {key: value for key, value in output.items() if key != "subWorkflowId"}
+    return _judge(run, task, "output", definition.output_schema, output, Meter())
+
+
+def _may_have(task: Task, member: str) -> bool:
+    """A look at a forked child's text spares a wide fork from compiling each child once more."""
+    return task.kind not in _UNCHECKED_TYPES and (not task.fragment or member in (task.definition or task.fragment))
+
+
+def _task_input(run: Run, task: Task) -> Json:
+    """The input as its author wrote it. The value of a secret is not known here, so its place is marked."""
+    stored = run.json(task.input)
+    if task.kind == "SUB_WORKFLOW":
+        given = stored.get("workflowInput")
+        return _as_written(given) if isinstance(given, dict) else given
+    marks = {use.position: SecretText(use.parts) for use in secret_uses(task)}
+    marks = {position: mark for position, mark in marks.items() if value_at(stored, position) == mark}
+    return _as_written(Stencil(stored, marks).fill(list(marks.values())), _ADDED_BY_TYPE.get(task.kind, ()))
+
+
+def _as_written(given: JsonObject, added: tuple[str, ...] = ()) -> JsonObject:
+    return {key: value for key, value in given.items() if key not in _ADDED_TO_ANY and key not in added}
+
+
+def _judge(run: Run, task: Task | None, side: str, schema: JsonObject, value: Json, meter: Meter) -> str | None:
+    spent_before = meter.spent
+    found = _violations(schema, value, meter)
+    # Costly checks use up the transaction's share sooner.
+    run.steps_left -= min(int((meter.spent - spent_before) * STEP_BUDGET / MAX_STEPS), max(run.steps_left, 0))
+    if not found:
+        return None
+    owner = f"task {task.name}" if task else "the workflow"
+    reason = storable(f"The {side} of {owner} breaks its schema: {'; '.join(map(str, found))}.")
+    if run.world.schema_checks == "enforce":
+        return reason
+    run.changes.warnings.append((run.execution.id, reason))
+    if task:
+        run.changes.logs.append(LogLine(task.id, task.execution_id, run.now, reason))
+    return None
+
+
+def _violations(schema: JsonObject, value: Json, meter: Meter) -> list[Violation]:
+    data = schema.get("data")
+    try:
+        if data is None and (key := reference_in(schema)):
+            raise json_schema.Unusable(f"the schema {describe(key)} is not registered with any data")
+        if not data or not is_json_schema(schema):
+            return []
+        if not isinstance(data, dict):
+            raise json_schema.Unusable("the schema's data is not an object")
+        return json_schema.violations(data, value, meter)
+    except json_schema.Unusable as error:
+        return [Violation("", f"cannot be checked, since {error}")]

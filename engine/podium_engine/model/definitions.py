@@ -20,6 +20,14 @@ class Audited(Wire, kw_only=True):
     updated_by: str | None = None
 
 
+class SchemaDef(Audited, kw_only=True):
+    name: str = ""
+    version: IntOrDefault = 1
+    type: Literal["JSON", "AVRO", "PROTOBUF"] = "JSON"
+    data: JsonObject | None = None
+    external_ref: str | None = None
+
+
 class TaskDef(Audited, kw_only=True):
     name: str = ""
     description: str | None = None
@@ -148,7 +156,7 @@ class WorkflowDef(Audited, kw_only=True):
 
 
 class Snapshot(msgspec.Struct, omit_defaults=True):
-    """A definition as one run sees it: every task has its TaskDef, and children have their versions.
+    """A definition as one run sees it: every task has its TaskDef, children their versions, and schemas their data.
 
     A definition that arrived as task data is not trusted: it reads neither secrets nor the environment,
     except in the registered TaskDefs of the references in `trusted_task_defs`.

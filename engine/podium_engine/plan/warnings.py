@@ -1,11 +1,14 @@
 """Mistakes that Conductor registers without a word. Podium registers them too, and says so."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from podium_engine.expressions import expression_problem, find_expressions
 from podium_engine.model.definitions import TaskDef, WorkflowDef, WorkflowTask, walk
 from podium_engine.model.errors import Violation
+from podium_engine.model.payload import JsonObject
 from podium_engine.plan.checks import check_task
+from podium_engine.plan.json_schema import schema_problem
+from podium_engine.plan.schemas import all_enforced_schemas
 
 # Conductor runs these itself, in optional modules. Here they wait for a worker, like any unknown type.
 _NOT_BUILT_IN = ("KAFKA_PUBLISH", "JDBC", "HTTP_POLL", "LLM_", "GENERATE_", "CALL_MCP_TOOL", "LIST_MCP_TOOLS")
@@ -32,6 +35,16 @@ def warnings(definition: WorkflowDef, task_defs: Mapping[str, TaskDef | None]) -
                         f"{path}.joinOn[{index}]", f"no task has the reference {ref!r}, so it waits for ever"
                     )
     yield from _forks_without_joins("tasks", definition.tasks, is_joined=False)
+    yield from schema_warnings(all_enforced_schemas(definition))
+
+
+def schema_warnings(schemas: Iterable[tuple[str, JsonObject]]) -> Iterator[Violation]:
+    for path, given in schemas:
+        data = given.get("data")
+        if data and (problem := schema_problem(data) if isinstance(data, dict) else "is not an object"):
+            yield Violation(f"{path}.data", problem)
+        elif not data and not given.get("name"):
+            yield Violation(path, "has neither data nor a name, so it checks nothing. The JSON Schema goes in data")
 
 
 def _forks_without_joins(path: str, tasks: list[WorkflowTask], *, is_joined: bool) -> Iterator[Violation]:

@@ -10,7 +10,8 @@ from podium_engine.model.errors import Conflict, Invalid, NotFound, Violation, n
 from podium_engine.model.payload import Json, decode, to_text
 from podium_engine.model.wire import document, name_problem, read
 from podium_engine.plan.checks import check_task_def, check_workflow_def, scripts_to_parse
-from podium_engine.plan.warnings import warnings
+from podium_engine.plan.schemas import enforced_schemas
+from podium_engine.plan.warnings import schema_warnings, warnings
 from podium_engine.runtime.sandbox import Sandbox
 from podium_engine.store import definitions, tags
 from podium_engine.store.database import Database
@@ -94,7 +95,8 @@ class Metadata:
             await definitions.put_workflows(connection, rows)
         return checked
 
-    async def register_tasks(self, submitted: list[Submitted], *, must_exist: bool) -> None:
+    async def register_tasks(self, submitted: list[Submitted], *, must_exist: bool) -> list[tuple[str, Violation]]:
+        """Give the warnings, each with its task's name."""
         given = [each.read(TaskDef) for each in submitted]
         pairs = list(zip(submitted, given, strict=True))
         if violations := [each for (path, _), task in pairs for each in _under(path, check_task_def(task))]:
@@ -115,6 +117,11 @@ class Metadata:
             await definitions.put_tasks(
                 connection, {task.name: to_text(document(task, each.value)) for each, task in pairs}
             )
+        return [
+            (task.name, warning)
+            for each, task in pairs
+            for warning in _under(each.path, schema_warnings(enforced_schemas(task)))
+        ]
 
     async def workflow(self, name: str, version: int | None) -> StoredWorkflow:
         async with self._database.reading() as connection:

@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterable
 
 import msgspec
 
-from podium_engine.model.definitions import TaskDef, WorkflowDef
+from podium_engine.model.definitions import SchemaDef, TaskDef, WorkflowDef
 from podium_engine.model.needs import Need
 from podium_engine.plan.catalog import Catalog
 from podium_engine.plan.steps import Plan, plan_from_text
-from podium_engine.store import definitions, runs
+from podium_engine.store import definitions, runs, schema_defs
 from podium_engine.store.database import Connection
 
-CATALOG_NEEDS = ("workflow_def", "task_def")
+CATALOG_NEEDS = ("workflow_def", "task_def", "schema")
 _MAX_SNAPSHOT_BYTES = 8_000_000
 
 
@@ -48,6 +48,10 @@ async def fill_catalog(connection: Connection, catalog: Catalog, needs: Collecti
     names = [need.key[0] for need in needs if need.kind == "task_def"]
     workflows = await definitions.find_workflows(connection, keys)
     tasks = await definitions.find_tasks(connection, names)
+    schema_keys = [(need.key[0], need.key[1]) for need in needs if need.kind == "schema"]
+    schemas = await schema_defs.find(connection, schema_keys)
+    for key in schema_keys:
+        catalog.schemas[key] = msgspec.json.decode(schemas[key].body, type=SchemaDef) if key in schemas else None
     for key in keys:
         catalog.workflow_defs[key] = (
             msgspec.json.decode(workflows[key].body, type=WorkflowDef) if key in workflows else None

@@ -1,0 +1,44 @@
+"""What a definition's `inputSchema` and `outputSchema` say. Like Conductor, registration accepts any object there."""
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from podium_engine.model.definitions import TaskDef, WorkflowDef, walk
+from podium_engine.model.payload import JsonObject
+
+# A name and a version, None standing for the latest.
+SchemaKey: TypeAlias = tuple[str, int | None]
+
+
+def is_json_schema(given: JsonObject) -> bool:
+    return given.get("type") not in ("AVRO", "PROTOBUF")
+
+
+def reference_in(given: JsonObject) -> SchemaKey | None:
+    """The registered schema that it names, unless it brings its own `data` or is of a kind that is not checked."""
+    name, version = given.get("name"), given.get("version")
+    if given.get("data") or not is_json_schema(given) or not name or not isinstance(name, str):
+        return None
+    if isinstance(version, str) and version.isdecimal() and len(version) < 10:
+        version = int(version)
+    return name, version if type(version) is int and 0 < version < 2**31 else None
+
+
+def enforced_schemas(definition: WorkflowDef | TaskDef) -> Iterator[tuple[str, JsonObject]]:
+    """Those that values are checked against, each with its field's name."""
+    if definition.enforce_schema:
+        for path, given in (("inputSchema", definition.input_schema), ("outputSchema", definition.output_schema)):
+            if given and is_json_schema(given):
+                yield path, given
+
+
+def all_enforced_schemas(definition: WorkflowDef) -> Iterator[tuple[str, JsonObject]]:
+    """A workflow's own, and those of the TaskDefs written in it."""
+    yield from enforced_schemas(definition)
+    for path, task in walk(definition.tasks):
+        for field, given in enforced_schemas(task.task_definition) if task.task_definition else ():
+            yield f"{path}.taskDefinition.{field}", given
+
+
+def describe(key: SchemaKey) -> str:
+    return f"{key[0][:255]!r}" + ("" if key[1] is None else f" version {key[1]}")

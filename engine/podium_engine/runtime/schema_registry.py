@@ -1,0 +1,81 @@
+"""Registering and reading schemas."""
+
+import asyncio
+from collections.abc import Iterator
+
+from podium_engine.model.definitions import SchemaDef
+from podium_engine.model.errors import Conflict, Invalid, NotFound, Violation
+from podium_engine.model.payload import decode, to_text
+from podium_engine.model.wire import document, name_problem
+from podium_engine.plan.checks import check_name
+from podium_engine.plan.json_schema import schema_problem
+from podium_engine.plan.schemas import describe
+from podium_engine.runtime.metadata import Submitted
+from podium_engine.store import definitions, schema_defs
+from podium_engine.store.database import Database
+from podium_engine.store.schema_defs import StoredSchema
+
+MAX_SCHEMAS_AT_ONCE = 100
+_LAST_VERSION = 2**31 - 1
+
+
+class SchemaRegistry:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def register(self, submitted: list[Submitted], *, new_version: bool) -> None:
+        """Register all of them or none. Each replaces its version or, with `new_version`, follows the latest."""
+        if len(submitted) > MAX_SCHEMAS_AT_ONCE:
+            raise Invalid.at("", f"There are {len(submitted)} schemas; the limit for a call is {MAX_SCHEMAS_AT_ONCE}.")
+        given = [each.read(SchemaDef) for each in submitted]
+        for each, schema in zip(submitted, given, strict=True):
+            each.refuse(await asyncio.to_thread(list, _check(schema)))
+        async with self._database.transaction() as connection:
+            await definitions.begin_change(connection)
+            now = await connection.now()
+            for schema in given:
+                # The Go SDK sends 0 for a version that is not set.
+                schema.version = schema.version or 1
+                key = schema.name, None if new_version else schema.version
+                old = (await schema_defs.find(connection, [key])).get(key)
+                schema.create_time, schema.update_time = now, 0
+                if old and not new_version:
+                    schema.create_time, schema.update_time = decode(old.body)["createTime"], now
+                elif old and old.version == _LAST_VERSION:
+                    raise Conflict(f"The schema {schema.name} is at version {_LAST_VERSION}, and none can follow.")
+                elif old:
+                    schema.version = old.version + 1
+                await schema_defs.put(connection, StoredSchema(schema.name, schema.version, to_text(document(schema))))
+
+    async def all(self) -> list[str]:
+        async with self._database.reading() as connection:
+            return await schema_defs.all_bodies(connection)
+
+    async def get(self, name: str, version: int | None) -> str:
+        async with self._database.reading() as connection:
+            found = await schema_defs.find(connection, [] if name_problem(name) else [(name, version)])
+        if not found:
+            raise _no_such_schema(name, version)
+        return found[name, version].body
+
+    async def delete(self, name: str, version: int | None) -> None:
+        async with self._database.transaction() as connection:
+            await definitions.begin_change(connection)
+            if name_problem(name) or not await schema_defs.remove(connection, name, version):
+                raise _no_such_schema(name, version)
+
+
+def _check(schema: SchemaDef) -> Iterator[Violation]:
+    yield from check_name("name", schema.name)
+    if schema.version < 0:
+        yield Violation("version", f"is {schema.version}, but cannot be negative")
+    if schema.type != "JSON":
+        return
+    if schema.data is None and not schema.external_ref:
+        yield Violation("data", "is required in a JSON schema")
+    elif schema.data and (problem := schema_problem(schema.data)):
+        yield Violation("data", problem)
+
+
+def _no_such_schema(name: str, version: int | None) -> NotFound:
+    return NotFound(f"No such schema: {describe((name, version))}")

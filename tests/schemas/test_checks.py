@@ -1,0 +1,163 @@
+"""What a violation does to a run, in each mode."""
+
+import pytest
+
+from tests.support.definitions import fan_out, http, inline, simple, sub, task, wait, workflow
+from tests.support.embedded import Clock, Embedded
+from tests.support.web_stub import WebStub
+
+NEEDS_N = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"], "additionalProperties": False}
+SCHEMA = {"name": "n", "type": "JSON", "data": NEEDS_N}
+BAD = {"n": "classified"}
+BREACH = 'breaks its schema: n: must be of type "integer".'
+
+
+@pytest.fixture(scope="module")
+def podium(shared_database_url):
+    server = Embedded(shared_database_url, Clock(), {"CONDUCTOR_SECRET_N": "1234567"}, {"schema_checks": "enforce"})
+    yield server
+    server.stop()
+
+
+def checked(ref, input=None, **fields):
+    return simple(ref, input, enforceSchema=True, retryCount=2, **fields)
+
+
+def everything_checked():
+    step = checked("a", BAD, inputSchema=SCHEMA, outputSchema=SCHEMA)
+    return workflow(step, inputSchema=SCHEMA, outputSchema=SCHEMA)
+
+
+def test_by_default_a_violation_is_logged_and_the_run_goes_on(embed, tmp_path, caplog):
+    podium = embed(f"sqlite:///{tmp_path}/podium.db")
+    run_id = podium.start(everything_checked(), BAD)
+    podium.complete(attempt := podium.take("a"), BAD)
+
+    assert podium.status(run_id) == "COMPLETED"
+    of_task = [f"The {side} of task a {BREACH}" for side in ("input", "output")]
+    of_run = [f"The {side} of the workflow {BREACH}" for side in ("input", "output")]
+    assert [line["log"] for line in podium.get(f"/tasks/{attempt['taskId']}/log")] == of_task
+    logged = [line for line in caplog.messages if "schema" in line]
+    assert sorted(logged) == sorted(f"Workflow {run_id}: {line}" for line in of_task + of_run)
+
+
+def test_checks_can_be_turned_off(embed, tmp_path, caplog):
+    podium = embed(f"sqlite:///{tmp_path}/podium.db", schema_checks="off")
+    run_id = podium.start(everything_checked(), BAD)
+    podium.complete("a", BAD)
+    assert (podium.status(run_id), "breaks its schema" in caplog.text) == ("COMPLETED", False)
+
+
+def test_a_bad_run_input_is_refused(podium):
+    start = {"workflowDef": workflow(wait("w"), inputSchema=SCHEMA, inputTemplate={"n": 1})}
+    refusal = podium.http.post("/workflow", json=start | {"input": BAD})
+    assert (refusal.status_code, refusal.json()["validationErrors"]) == (
+        400,
+        [{"path": "input.n", "message": 'must be of type "integer"'}],
+    )
+    assert podium.http.post("/workflow", json=start).status_code == 200
+
+
+def test_a_rerun_cannot_bring_in_a_bad_input(podium):
+    run_id = podium.start(workflow(task("NOOP", "x"), inputSchema=SCHEMA), {"n": 1})
+    refusal = podium.http.post(f"/workflow/{run_id}/rerun", json={"workflowInput": BAD})
+    assert (refusal.status_code, podium.run(run_id)["input"]) == (400, {"n": 1})
+
+
+def test_a_child_with_a_bad_input_fails_its_task(podium):
+    child = workflow(wait("w"), name="kid", inputSchema=SCHEMA)
+    assert podium.status(podium.start(workflow(sub("s", child, {"n": 1})))) == "RUNNING"
+    run = podium.wait_for(podium.start(workflow(sub("s", child, BAD))), "FAILED")
+    assert "input.n: must be of type" in run["reasonForIncompletion"]
+
+
+def test_a_bad_task_input_fails_the_task_before_any_worker_sees_it(podium):
+    run_id = podium.start(workflow(checked("early", BAD, inputSchema=SCHEMA)))
+    assert (podium.poll("early"), podium.records(run_id)) == (None, ["early FAILED_WITH_TERMINAL_ERROR"])
+    failed = podium.task(run_id, "early")
+    assert failed["reasonForIncompletion"] == f"The input of task early {BREACH}"
+
+    podium.call("POST", f"/workflow/{run_id}/retry")
+    assert podium.status(run_id) == "FAILED"
+    for given, status in ((BAD, "FAILED"), ({"n": 1}, "RUNNING")):
+        podium.call("POST", f"/workflow/{run_id}/rerun", {"reRunFromTaskId": failed["taskId"], "taskInput": given})
+        assert podium.status(run_id) == status
+
+
+def test_a_bad_task_output_fails_the_task_for_good_and_is_kept(podium):
+    run_id = podium.start(workflow(checked("late", outputSchema=SCHEMA)))
+    podium.fail("late")
+    podium.complete("late", BAD)
+    assert podium.records(run_id) == ["late FAILED", "late FAILED_WITH_TERMINAL_ERROR"]
+    failed = podium.task(run_id, "late")
+    assert (failed["outputData"], failed["reasonForIncompletion"]) == (BAD, f"The output of task late {BREACH}")
+
+
+def test_a_bad_run_output_fails_the_run(podium):
+    def run_giving(output):
+        return podium.run(podium.start(workflow(task("NOOP", "x"), outputParameters=output, outputSchema=SCHEMA)))
+
+    assert run_giving({"n": 1})["status"] == "COMPLETED"
+    run = run_giving(BAD)
+    assert (run["status"], run["reasonForIncompletion"]) == ("FAILED", f"The output of the workflow {BREACH}")
+
+
+def test_a_definition_that_does_not_enforce_its_schemas_is_not_checked(podium):
+    flow = workflow(simple("lax", BAD, inputSchema=SCHEMA), inputSchema=SCHEMA, enforceSchema=False)
+    assert podium.records(podium.start(flow, BAD)) == ["lax SCHEDULED"]
+
+
+def test_a_secret_and_what_the_engine_adds_break_no_schema(podium):
+    closed = {"data": {"properties": {"uri": {}, "method": {}}, "additionalProperties": False}}
+    with WebStub() as stub:
+        call = http("call", stub.url, {"taskDefinition": {"name": "c", "enforceSchema": True, "inputSchema": closed}})
+        podium.start(workflow(call, checked("keyed", {"n": "${workflow.secrets.N}"}, inputSchema=SCHEMA)))
+        assert podium.take("keyed")["inputData"] == {"n": "1234567"}
+
+
+def test_a_system_tasks_output_is_checked(podium):
+    step = inline("calc", "1") | {"taskDefinition": {"name": "c", "enforceSchema": True, "outputSchema": SCHEMA}}
+    assert "n: is required" in podium.wait_for(podium.start(workflow(step)), "FAILED")["reasonForIncompletion"]
+
+
+def test_a_run_keeps_the_registered_schema_that_it_began_with(podium):
+    podium.call("POST", "/schema", {"name": "moving", "data": NEEDS_N})
+    podium.register(workflow(checked("kept", outputSchema={"name": "moving"}), name="bound"))
+    before = podium.start("bound")
+    podium.call("POST", "/schema", {"name": "moving", "data": {"type": "object"}}, newVersion=True)
+    after = podium.start("bound")
+    podium.call("DELETE", "/schema/moving")
+    for attempt in podium.poll_many("kept", 2):
+        podium.complete(attempt, BAD)
+    assert (podium.status(before), podium.status(after)) == ("FAILED", "COMPLETED")
+
+
+def test_tasks_chosen_at_run_time_are_checked_against_the_registry(podium):
+    podium.call("POST", "/schema", {"name": "picked", "data": NEEDS_N})
+    task_def = {"name": "picked", "enforceSchema": True, "inputSchema": {"name": "picked", "version": 1}}
+    podium.call("POST", "/metadata/taskdefs", [task_def])
+    forked = podium.start(workflow(fan_out([{"n": 1}, BAD], forkTaskName="picked")))
+    dynamic = podium.start(workflow(task("DYNAMIC", "d", {"to": "picked"}, dynamicTaskNameParam="to")))
+    assert podium.records(forked)[1:3] == ["_picked_0 CANCELED", "_picked_1 FAILED_WITH_TERMINAL_ERROR"]
+    assert "n: is required" in podium.run(dynamic)["reasonForIncompletion"]
+
+
+@pytest.mark.parametrize(
+    ("schema", "why"),
+    [
+        ({"name": "absent", "version": 3}, "'absent' version 3 is not registered"),
+        ({"name": "a\x00", "data": {}}, "is not registered"),
+        ({"data": {"$ref": "#"}}, "refers to itself"),
+        ({"data": "text"}, "not an object"),
+    ],
+)
+def test_a_value_that_cannot_be_checked_is_refused(podium, schema, why):
+    refusal = podium.http.post("/workflow", json={"workflowDef": workflow(wait("w"), inputSchema=schema)})
+    assert refusal.status_code == 400
+    assert why in refusal.json()["message"]
+
+
+def test_a_schema_of_another_kind_checks_nothing(podium):
+    podium.call("POST", "/schema", {"name": "proto", "type": "PROTOBUF", "data": {"type": "message"}})
+    for schema in ({"name": "proto"}, {"type": "AVRO", "data": {"type": "record"}}):
+        assert podium.status(podium.start(workflow(wait("w"), inputSchema=schema))) == "RUNNING"

@@ -1,0 +1,69 @@
+import pytest
+from conductor.client.configuration.configuration import Configuration
+from conductor.client.http.models.schema_def import SchemaDef, SchemaType
+from conductor.client.orkes_clients import OrkesClients
+
+from tests.support.definitions import simple, workflow
+
+
+@pytest.fixture
+def podium(shared_podium):
+    return shared_podium
+
+
+def test_the_python_sdk_registers_reads_and_deletes_schemas(podium):
+    client = OrkesClients(Configuration(server_api_url=f"{podium.url}/api")).get_schema_client()
+    for version in (1, 2):
+        client.register_schema(SchemaDef("a b/c", version, SchemaType.JSON, {"maxProperties": version}))
+    assert client.get_schema("a b/c", 2).data == {"maxProperties": 2}
+    client.delete_schema("a b/c", 2)
+    assert [each.version for each in client.get_all_schemas() if each.name == "a b/c"] == [1]
+    client.delete_schema_by_name("a b/c")
+    assert podium.http.get("/schema/a%20b%2Fc").status_code == 404
+
+
+def test_a_schema_replaces_its_version_unless_a_new_one_is_asked_for(podium):
+    def save(title, **params):
+        podium.call("POST", "/schema", [{"name": "order", "type": "JSON", "data": {"title": title}}], **params)
+
+    save("first", newVersion="True")
+    save("mended")
+    save("second", newVersion="True")
+    found = [podium.get(f"/schema/order{suffix}") for suffix in ("/1", "")]
+    assert [(each["version"], each["data"]["title"]) for each in found] == [(1, "mended"), (2, "second")]
+
+
+def test_other_kinds_are_stored_unread(podium):
+    record = {"name": "avro", "type": "AVRO", "data": {"type": "record"}, "externalRef": "registry:7"}
+    podium.call("POST", "/schema", record)
+    assert podium.get("/schema/avro/1").items() >= record.items()
+
+
+@pytest.mark.parametrize(
+    ("bad", "path"),
+    [
+        ({"data": {"type": "record"}}, "[1].data"),
+        ({"data": None}, "[1].data"),
+        ({"type": "XML"}, "[1].type"),
+        ({"name": "a\x00"}, "[1].name"),
+        ({"version": 2**31}, "[1].version"),
+    ],
+)
+def test_one_bad_schema_refuses_the_whole_list(podium, bad, path):
+    good = {"name": "never", "data": {}}
+    refusal = podium.http.post("/schema", json=[good, good | bad])
+    assert (refusal.status_code, refusal.json()["validationErrors"][0]["path"]) == (400, path)
+    assert podium.http.get("/schema/never").status_code == 404
+
+
+def test_an_unknown_schema_is_not_found(podium):
+    for method in ("GET", "DELETE"):
+        assert {podium.http.request(method, f"/schema/{path}").status_code for path in ("no", "no/1", "%00")} == {404}
+
+
+def test_a_definition_with_a_bad_schema_is_registered_with_a_warning(podium):
+    flow = workflow(simple("a"), inputSchema={"data": {"type": 7}}, outputSchema={"type": "object"})
+    warned = podium.call("POST", "/metadata/workflow", flow).headers.get_list("Podium-Warning")
+    task_def = {"name": "t", "enforceSchema": True, "inputSchema": {"data": {"$ref": "#"}}}
+    warned += podium.call("POST", "/metadata/taskdefs", [task_def]).headers.get_list("Podium-Warning")
+    assert [each.split(":")[0] for each in warned] == ['"inputSchema.data', '"outputSchema', '"[0].inputSchema.data']
