@@ -1,0 +1,21 @@
+# Build from the root of the checkout: docker build --file deploy/Dockerfile --tag podium:0.1.0 .
+
+FROM python:3.11-slim AS build
+WORKDIR /source
+COPY . .
+RUN python -m venv --without-pip /opt/podium \
+    && python -m pip --python /opt/podium/bin/python install --no-cache-dir --constraint requirements.lock ".[otel]"
+
+FROM python:3.11-slim
+RUN useradd --uid 10001 --home-dir /data --create-home podium
+COPY --from=build /opt/podium /opt/podium
+# On this address a server starts only with PODIUM_AUTH_ENABLED, or with PODIUM_ALLOW_UNAUTHENTICATED.
+ENV PATH=/opt/podium/bin:$PATH PODIUM_HOST=0.0.0.0 PODIUM_LOG_FORMAT=json
+USER 10001
+# Without PODIUM_DB, the SQLite file is here.
+WORKDIR /data
+EXPOSE 8080
+HEALTHCHECK --interval=10s --timeout=5s --start-period=30s \
+    CMD ["python", "-c", "import http.client as h, os, sys; c = h.HTTPConnection('127.0.0.1', int(os.getenv('PODIUM_PORT', 8080))); c.request('GET', '/health/ready'); sys.exit(c.getresponse().status != 200)"]
+ENTRYPOINT ["podium"]
+CMD ["serve"]
