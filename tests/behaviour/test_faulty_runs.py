@@ -1,6 +1,6 @@
 """Runs whose stored state cannot be loaded or saved. The decider's own faults are among the hard runs."""
 
-from sqlalchemy import select, update
+from sqlalchemy import delete, select, update
 
 from podium_engine.store.schema import executions, snapshots
 from tests.support.definitions import simple, sub, wait, workflow
@@ -54,3 +54,13 @@ def test_a_run_whose_plan_cannot_be_loaded_does_not_block_its_queue(embed, datab
     podium.call("PUT", f"/workflow/{broken}/resume")
     podium.complete("work")
     assert podium.status(broken) == "COMPLETED"
+
+
+def test_a_server_does_not_count_on_a_snapshot_that_a_failover_lost(pair, clock):
+    first, second = pair
+    first.register(workflow(simple("a")))
+    for _ in range(2):
+        first.call("DELETE", f"/workflow/{first.start('flow')}")
+    first.sql(delete(snapshots))
+    clock.advance(seconds=2)
+    assert second.records(first.start("flow")) == ["a SCHEDULED"]

@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,8 +26,9 @@ from podium_engine.runtime.hints import Hints
 from podium_engine.runtime.plans import Plans
 from podium_engine.runtime.polls import Polls, Waiter
 from podium_engine.runtime.slots import grant_slots, lock_slots
-from podium_engine.store.database import Database, RolledBack
-from podium_engine.store.saving import SNAPSHOT_MEMORY_MS, save
+from podium_engine.runtime.snapshots import StoredSnapshots
+from podium_engine.store.database import Database, LockTimedOut, RolledBack
+from podium_engine.store.saving import save
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,9 @@ MAX_BATCH_BYTES = 8_000_000
 # Enough to get past every dead connection in the pool after a restart of the database.
 _MAX_REPLAYS = 10
 _MAX_TIMES_PUT_OFF = 120
-_REMEMBERED_SNAPSHOTS = 4096
+# Each try at a run whose lock is not to be had holds up its lane, so there are few, and far apart.
+_MAX_TIMES_BLOCKED = 6
+_BLOCKED_SECONDS = 1
 
 
 @dataclass(slots=True)
@@ -82,8 +85,7 @@ class CommitLoop:
         self._run_scripts = run_scripts
         # With a database in another process, a second lane decides while the first waits. A run keeps to one lane.
         self._lanes = [_Lane() for _ in range(2 if database.is_shared else 1)]
-        # By hash, until when it is certain to be in the database.
-        self._stored_snapshots: OrderedDict[str, int] = OrderedDict()
+        self._snapshots = StoredSnapshots()
         self._in_hand = self.bytes_in_hand = 0
         self._idle = asyncio.Event()
         self._idle.set()
@@ -141,7 +143,9 @@ class CommitLoop:
             await self._transact(batch)
         except Exception as error:
             self.polls.roll_back(batch.reserved)
-            if isinstance(error, RolledBack) and replays < _MAX_REPLAYS:
+            if isinstance(error, LockTimedOut) and entries:
+                await self._get_past(list(batch.groups.values()), error)
+            elif isinstance(error, RolledBack) and replays < _MAX_REPLAYS:
                 await self._commit(entries, replays + 1)
             elif not isinstance(error, Unavailable) and len(entries) > 1:
                 await self._commit(entries[: len(entries) // 2])
@@ -151,16 +155,27 @@ class CommitLoop:
         else:
             self._announce(batch)
 
+    async def _get_past(self, groups: list[Group], error: LockTimedOut) -> None:
+        """A paused server keeps its locks, such as a claim's on a task. Find the run that needs one, and put it off."""
+        if len(groups) > 1:
+            for half in (groups[: len(groups) // 2], groups[len(groups) // 2 :]):
+                await self._commit([entry for group in half for entry in group.entries])
+            return
+        for entry in groups[0].entries:
+            entry.times_blocked += 1
+            if entry.times_blocked > _MAX_TIMES_BLOCKED:
+                self._finish(entry, error)
+            else:
+                asyncio.get_running_loop().call_later(_BLOCKED_SECONDS, self._enqueue, entry)
+
     async def _transact(self, batch: _Batch) -> None:
-        async with self._database.transaction() as connection:
+        async with self._database.transaction(is_impatient=True) as connection:
             world = await self._deciding.decide(connection, batch.groups)
             await lock_slots(connection, batch.groups.values())
             changes, batch.now = batch.changes, world.now
             for group in batch.groups.values():
                 changes.extend(group.changes)
-            changes.snapshots = [
-                each for each in changes.snapshots if self._stored_snapshots.get(each[0], 0) < world.now
-            ]
+            changes.snapshots = await self._snapshots.lacking(connection, changes.snapshots, world.now)
             await save(connection, changes, self._hints.describe(changes))
             if changes.slot_keys:
                 batch.grants = await grant_slots(connection, changes.slot_keys)
@@ -183,7 +198,6 @@ class CommitLoop:
         self._hints.act_on_own(batch.changes)
         self._hints.act_on_own(batch.claims)
         self.closed_task_count += len(batch.changes.closed_task_ids)
-        self._remember_snapshots(batch.changes, batch.now)
         self._follow_up(batch.claims, [])
         if batch.grants.letters:
             limited = (group for group in batch.groups.values() if group.changes.slot_keys)
@@ -213,12 +227,6 @@ class CommitLoop:
                 observe(committed)
             except Exception:
                 log.exception("An observer of commits failed")
-
-    def _remember_snapshots(self, changes: Changes, now: int) -> None:
-        for snapshot_hash, _ in changes.snapshots:
-            self._stored_snapshots[snapshot_hash] = now + SNAPSHOT_MEMORY_MS
-        while len(self._stored_snapshots) > _REMEMBERED_SNAPSHOTS:
-            self._stored_snapshots.popitem(last=False)
 
     def _follow_up(self, changes: Changes, causes: list[Entry]) -> None:
         if changes.letters or changes.jobs:

@@ -41,6 +41,7 @@ class Entry:
     # Set for a worker's result whose answer is that worker's next task.
     next_poll: "NextPoll | None" = None
     times_put_off: int = 0
+    times_blocked: int = 0
     posted_at: float = field(default_factory=time.monotonic)
 
 

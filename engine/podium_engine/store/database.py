@@ -44,6 +44,10 @@ class RolledBack(Unavailable):
     """The transaction certainly did not commit, so it is safe to run it again."""
 
 
+class LockTimedOut(RolledBack):
+    """It waited too long for a lock, which the other transaction may still hold."""
+
+
 class Connection(ABC):
     """Valid inside one transaction."""
 
@@ -96,8 +100,11 @@ class Database(ABC):
         """What `upgrade` would run on a schema of that revision."""
 
     @abstractmethod
-    def transaction(self) -> AbstractAsyncContextManager[Connection]:
-        """Commit on leaving. Raise `RolledBack` or, if the outcome is unknown, `Unavailable`."""
+    def transaction(self, *, is_impatient: bool = False) -> AbstractAsyncContextManager[Connection]:
+        """Commit on leaving. Raise `RolledBack` or, if the outcome is unknown, `Unavailable`.
+
+        One that others are queued behind is impatient: it waits only a moment for a row's lock.
+        """
 
     @abstractmethod
     def reading(self) -> AbstractAsyncContextManager[Connection]:

@@ -22,6 +22,7 @@ from podium_engine.store.database import (
     Connection,
     Database,
     DatabaseOptions,
+    LockTimedOut,
     RolledBack,
     compile_positional,
     search_took_too_long,
@@ -65,6 +66,7 @@ _BEGIN = (
     f"BEGIN ISOLATION LEVEL READ COMMITTED;{PLANNER_SETTINGS}"
     "SET LOCAL lock_timeout = '2s';SET LOCAL idle_in_transaction_session_timeout = '20s'"
 )
+_BEGIN_IMPATIENT = f"{_BEGIN};SET LOCAL lock_timeout = '250ms'"
 _BEGIN_READING = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;{PLANNER_SETTINGS}"
 _BEGIN_SEARCHING = (
     "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
@@ -239,10 +241,10 @@ class Postgres(Database):
         except (*CONNECTION_ERRORS, ValueError, OverflowError) as error:
             raise CannotStart(f"Cannot use Postgres at {self._url.address}: {str(error) or repr(error)}") from None
 
-    def transaction(self) -> AbstractAsyncContextManager[Connection]:
+    def transaction(self, *, is_impatient: bool = False) -> AbstractAsyncContextManager[Connection]:
         if time.monotonic() < self._read_only_until:
             raise Unavailable("The database is read-only.")
-        return self._transaction(_BEGIN)
+        return self._transaction(_BEGIN_IMPATIENT if is_impatient else _BEGIN)
 
     @asynccontextmanager
     async def reading(self) -> AsyncIterator[Connection]:
@@ -282,6 +284,8 @@ class Postgres(Database):
             why = in_brief(error)
             if committing:
                 raise Unavailable(f"The database failed during a commit, which may have happened ({why}).") from error
+            if isinstance(error, asyncpg.LockNotAvailableError):
+                raise LockTimedOut(f"Another transaction is holding what this needs ({why}).") from error
             kind = Unavailable if _state(error).startswith(_OUT_OF_RESOURCES_STATES) else RolledBack
             raise kind(f"The database could not do this now ({why}).") from error
         finally:

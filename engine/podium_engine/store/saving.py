@@ -10,8 +10,8 @@ from podium_engine.store import schema
 from podium_engine.store.database import Connection
 from podium_engine.store.statements import Delete, Insert, Row
 
-# For this long after storing a snapshot, a server may take it to be there. Retention leaves it for longer.
-SNAPSHOT_MEMORY_MS = 10 * 60_000
+# For this long after a snapshot was stored, servers do not store it again. Retention leaves it for longer.
+SNAPSHOT_FRESH_MS = 10 * 60_000
 
 # Updates are written as inserts too. That leaves the planner no join to get wrong.
 _EXECUTIONS = Insert(schema.executions, on_conflict="update", kept=("input", "variables", "output"))

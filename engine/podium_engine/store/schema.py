@@ -39,7 +39,7 @@ snapshots = Table(
     metadata,
     key("hash", Name),
     *required(Words, "body"),
-    # When a server last stored it. See SNAPSHOT_MEMORY_MS in `store.saving`.
+    # When a server last stored it. See SNAPSHOT_FRESH_MS in `store.saving`.
     Column("stored_at", Number, nullable=False, server_default="0"),
 )
 

@@ -1,6 +1,6 @@
 """Deleting the snapshots that no run has any more.
 
-A server that has stored a snapshot starts runs on it for SNAPSHOT_MEMORY_MS without looking at its row. So one is
+For SNAPSHOT_FRESH_MS after a snapshot was stored, servers start runs on it without locking its row. So one is
 deleted only under its row's lock, and only if it was last stored well before that.
 """
 
@@ -11,11 +11,11 @@ from sqlalchemy import select
 from podium_engine.store.columns import Name, Number
 from podium_engine.store.database import Connection
 from podium_engine.store.retention_schema import loose_snapshots
-from podium_engine.store.saving import SNAPSHOT_MEMORY_MS
+from podium_engine.store.saving import SNAPSHOT_FRESH_MS
 from podium_engine.store.schema import executions, snapshots
 from podium_engine.store.statements import Delete, Insert, Lookup
 
-_GRACE_MS = 3 * SNAPSHOT_MEMORY_MS
+_GRACE_MS = 3 * SNAPSHOT_FRESH_MS
 
 _DUE = Lookup(
     lambda now, count: (
@@ -31,7 +31,7 @@ _DUE = Lookup(
 _LOCK = Lookup(
     lambda key: select(snapshots.c.stored_at).where(snapshots.c.hash == key).with_for_update(skip_locked=True), Name
 )
-_EXISTS = Lookup(lambda key: select(snapshots.c.stored_at).where(snapshots.c.hash == key), Name)
+_STORED_AT = Lookup(lambda key: select(snapshots.c.stored_at).where(snapshots.c.hash == key), Name)
 _USER = Lookup(lambda key: select(executions.c.snapshot_hash).where(executions.c.snapshot_hash == key).limit(1), Name)
 _PUT_LOOSE = Insert(loose_snapshots, on_conflict="update")
 _DELETE_LOOSE = Delete(loose_snapshots, "hash")
@@ -48,9 +48,9 @@ async def delete_unused(connection: Connection, count: int) -> int:
     now = await connection.now()
     due = await connection.find(_DUE, now, count)
     locks = (await connection.fetch({_LOCK: due}))[_LOCK]
-    found = await connection.fetch({_USER: due, _EXISTS: due})
+    found = await connection.fetch({_USER: due, _STORED_AT: due})
     unused, settled, later = [], [], []
-    for key, locked, user, exists in zip(due, locks, found[_USER], found[_EXISTS], strict=True):
+    for key, locked, user, exists in zip(due, locks, found[_USER], found[_STORED_AT], strict=True):
         if user or not exists:
             settled.append(key)
         elif locked and locked[0][0] + _GRACE_MS <= now:
@@ -59,3 +59,8 @@ async def delete_unused(connection: Connection, count: int) -> int:
             later.append((*key, now + _GRACE_MS))
     await connection.write([(_DELETE, unused), (_DELETE_LOOSE, settled + unused), (_PUT_LOOSE, later)])
     return len(due)
+
+
+async def stored_at(connection: Connection, hashes: Collection[str]) -> dict[str, int]:
+    found = await connection.fetch({_STORED_AT: [(each,) for each in hashes]})
+    return {each: rows[0][0] for each, rows in zip(hashes, found[_STORED_AT], strict=True) if rows}

@@ -198,7 +198,7 @@ class Sqlite(Database):
         self._lock_file.close()
 
     @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[Connection]:
+    async def transaction(self, *, is_impatient: bool = False) -> AsyncIterator[Connection]:
         raw = self._writer.raw
         async with self._writer.turn:
             committing = False
