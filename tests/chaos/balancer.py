@@ -1,8 +1,9 @@
-"""Calling the API servers as a client behind a load balancer would: any that seems well, and again until answered."""
+"""Calling the API servers as a client behind a load balancer would: the least busy, and again until answered."""
 
 import asyncio
 import itertools
-from collections import defaultdict
+import random
+from collections import Counter, defaultdict
 
 from bench.client import Client
 
@@ -30,15 +31,15 @@ class Balancer:
         self._resent, self._surprises = resent, surprises
         self._idle = defaultdict(list)
         self._silent = set()
-        self._turns = itertools.count()
+        self._outstanding = Counter()
 
     async def call(self, method, path, body=None, *, tolerate=()):
         """Give the answer's body, or None for a refusal."""
         while True:
-            well = [each for each in self._servers if each.url and each not in self._silent]
-            status, answer = (
-                await self.ask(well[next(self._turns) % len(well)], method, path, body) if well else (0, "")
-            )
+            status, answer = 0, ""
+            if well := [each for each in self._servers if each.url and each not in self._silent]:
+                server = min(random.sample(well, len(well)), key=self._outstanding.__getitem__)
+                status, answer = await self.ask(server, method, path, body)
             if status == 200:
                 return answer
             if status and status not in _RETRYABLE:
@@ -63,6 +64,7 @@ class Balancer:
     async def ask(self, server, method, path, body=None):
         """Give the status and the body. The status is 0 if no answer came, and 200 for any success."""
         url, connection = server.url, None
+        self._outstanding[server] += 1
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 while not (connection and connection.is_open):
@@ -77,6 +79,7 @@ class Balancer:
             connection = None
             return answer
         finally:
+            self._outstanding[server] -= 1
             if connection:
                 connection.close()
 

@@ -11,6 +11,10 @@ from tests.chaos.flows import REPLIES, REQUESTS, RESPONSE_SECONDS
 from tests.chaos.plan import conduct_of_worker, replies_twice
 from tests.support.sqs import reply_body
 
+# Real clients have only so many threads. Without a bound, resent requests can keep a slow machine from catching up.
+_STARTS_AT_ONCE = 24
+_TASKS_AT_ONCE = 64
+
 
 class _Task(msgspec.Struct, rename="camel"):
     task_id: str
@@ -31,8 +35,14 @@ class Clients:
         self._spawn = spawn
         self._marks = itertools.count(1)
         self._answered = set()
+        self._starters = asyncio.Semaphore(_STARTS_AT_ONCE)
+        self._tasks_in_hand = 0
 
     async def start(self, planned):
+        async with self._starters:
+            await self._start(planned)
+
+    async def _start(self, planned):
         started = self._told.starts[planned.key] = Started(planned.flow)
         request = {
             "name": planned.flow,
@@ -53,12 +63,17 @@ class Clients:
     async def poll(self, server, task_type):
         for number in itertools.count():
             worker_id = f"{server.name}.{task_type}.{number}"
-            path = f"/tasks/poll/batch/{task_type}?count=20&timeout=1000&workerid={worker_id}"
+            # A poll for nothing still shows whether its server is back.
+            count = min(max(_TASKS_AT_ONCE - self._tasks_in_hand, 0), 16)
+            path = f"/tasks/poll/batch/{task_type}?count={count}&timeout=1000&workerid={worker_id}"
             for task in _read_tasks(await self._api.poll(server, path)):
                 self._take(task, worker_id)
+            if not count:
+                await asyncio.sleep(0.1)
 
     def _take(self, task, worker_id):
         self._told.hand_outs.append(HandOut(task.workflow_instance_id, task.task_id, worker_id))
+        self._tasks_in_hand += 1
         self._spawn(self._work(task, worker_id))
 
     async def _work(self, task, worker_id):
@@ -79,6 +94,7 @@ class Clients:
                         await self._report(task, worker_id, "COMPLETED", sent_after="a timeout")
                         break
                     await asyncio.sleep(0.5)
+        self._tasks_in_hand -= 1
 
     async def _report(self, task, worker_id, status, sent_after=None):
         result = Result(task.workflow_instance_id, task.task_id, status, next(self._marks), sent_after)
