@@ -1,0 +1,23 @@
+import re
+
+from tests.chaos.checks import CHECKS
+from tests.chaos.launcher import PLANTS
+from tests.support.processes import ROOT
+
+PAGE = (ROOT / "docs/guarantees.md").read_text()
+
+
+def test_every_promise_names_tests_and_each_of_them_exists():
+    promises = PAGE.partition("\n## The fault harness")[0].split("\n### ")[1:]
+    assert promises
+    for promise in promises:
+        named = re.findall(r"^tests/\S+", promise, re.MULTILINE)
+        assert named, promise
+        for each in named:
+            path, name = each.split("::")
+            assert f"\ndef {name}(" in (ROOT / path).read_text(), each
+
+
+def test_the_page_lists_the_harnesss_checks_and_planted_bugs():
+    for first_cell in [*(check.__name__.replace("_", " ") for check in CHECKS), *(f"`{plant}`" for plant in PLANTS)]:
+        assert f"\n| {first_cell} |" in PAGE
