@@ -2,7 +2,9 @@
 
 import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from podium_engine.plan.cron_fields import BadCron
+from podium_engine.plan.cron_zones import zone_named
 
 _DURATION = re.compile(
     r"(?:(\d{1,12})\s*(?:days?|d))?\s*(?:(\d{1,12})\s*(?:hours?|hrs?|h))?\s*"
@@ -67,7 +69,7 @@ def until_ms(text: str) -> int:
         else:
             moment = datetime.fromisoformat(text.strip())
         return round(moment.timestamp() * 1000)
-    except (ValueError, OverflowError, OSError, ZoneInfoNotFoundError):
+    except (ValueError, OverflowError, OSError, BadCron):
         raise ValueError(
             f"{text[:100]!r} is not a time. Write '2031-01-31 17:00 UTC', '2031-01-31' or '2031-01-31T17:00:00Z'."
         ) from None
@@ -79,4 +81,4 @@ def _zone(name: str) -> tzinfo:
     if offset := _OFFSET.fullmatch(name):
         span = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
         return timezone(-span if offset[1] == "-" else span) if span else UTC
-    return ZoneInfo(name)
+    return zone_named(name)
