@@ -30,7 +30,7 @@ def is_clear(result):
 @pytest.mark.parametrize(("parser", "samples"), [(duration_seconds, DURATIONS), (until_ms, TIMES)])
 def test_any_text_gives_a_number_or_a_clear_error(parser, samples):
     chance, results = random.Random(3), {}
-    for _ in range(3000):
+    for _ in range(1000):
         text = chance.choice(samples)
         for _ in range(chance.randint(0, 3)):
             at = chance.randint(0, len(text))

@@ -120,6 +120,7 @@ def test_a_correlation_id_that_many_runs_share_costs_only_the_runs_asked_for(wor
         ("workflowType IN (y)", 5),
         ("status=COMPLETED", RUNS + 1 - RUNS // 250),
         ("status IN (FAILED)", RUNS // 500),
+        ("status IN (COMPLETED,FAILED)", RUNS + 1 - RUNS // 500),
         ("correlationId IN (c8,c10)", 2),
         (f"workflowType IN (x) AND status IN (COMPLETED) AND startTime>{T0 + 10} AND startTime<{T0 + 41}", 10),
     ],

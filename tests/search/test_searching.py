@@ -148,6 +148,9 @@ def test_sorting_and_paging(shop):
     assert shop.runs(sort="startTime") == "paid declined waiting parent child odd"
     assert shop.runs(sort="status:ASC|workflowType:DESC") == "paid declined waiting parent odd child"
     assert shop.runs(sort=["input:ASC", "correlationId:DESC"]) == "declined paid odd child parent waiting"
+    several = {"query": "status IN (RUNNING,FAILED)", "start": 1, "size": 1}
+    page = shop.podium.get("/workflow/search", **several)
+    assert (page["totalHits"], [each["workflowId"] for each in page["results"]]) == (5, [shop.ids["child"]])
     for start, size, count in [(0, 0, 0), (0, 4, 4), (4, 4, 2), (6, 4, 0), (99, 1, 0)]:
         page = shop.podium.get("/workflow/search", start=start, size=size)
         assert (page["totalHits"], len(page["results"])) == (6, count)

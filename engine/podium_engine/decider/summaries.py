@@ -13,7 +13,7 @@ MAX_SUMMARY_PAYLOAD = 16_000
 
 
 def classifier_of(definition: WorkflowDef) -> str:
-    """`store.json_sql` has the same rule."""
+    """`store.search_functions` has the same rule."""
     tags = definition.metadata
     if isinstance(given := tags.get("classifier"), str) and given.strip(" "):
         return given

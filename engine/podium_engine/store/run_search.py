@@ -12,8 +12,8 @@ from podium_engine.model.payload import to_text
 from podium_engine.model.search import Clause, Search
 from podium_engine.model.statuses import OPEN_TASK, OPEN_WORKFLOW, TaskStatus, WorkflowStatus
 from podium_engine.store.database import Connection
-from podium_engine.store.json_sql import Classifier, MaskedFields, ShowsText
 from podium_engine.store.schema import executions, open_tasks, snapshots, tasks
+from podium_engine.store.search_functions import Classifier, MaskedFields, ShowsText
 from podium_engine.store.searching import (
     Condition,
     Fields,
@@ -133,7 +133,25 @@ async def find_workflows(connection: Connection, search: Search) -> tuple[int, l
         )
         own = _mentions(text, _run.reason, (_run.input, _run.output, _run.variables), _MASK_OF_RUN)
         query = query.where(or_(*names, own, exists().where(_task.execution_id == _run.id, _task_mentions(text))))
-    return await _ids(connection, query, _workflow_order(search), search)
+    return await _ids(connection, query, _workflow_order(search), search, *await _page_end(connection, query, search))
+
+
+async def _page_end(connection: Connection, query: Query, search: Search) -> list[Condition]:
+    """How far back the page goes, if it draws on several types or statuses.
+
+    No index has those in one order, so each hit would be fetched to be sorted. The times alone come from the index.
+    """
+    several = (term for term in search.terms if isinstance(term, Clause) and len(term.values) > 1)
+    is_newest_first = search.order in ({}, {"startTime": True})
+    if search.size and is_newest_first and not search.free_text and any(map(_has_timed_index, several)):
+        times = query.with_only_columns(_run.created_at).order_by(_run.created_at.desc())
+        last = await connection.run(times.offset(min(search.start + search.size, 2**31) - 1).limit(1))
+        return [_run.created_at >= time for (time,) in last]
+    return []
+
+
+def _has_timed_index(clause: Clause) -> bool:
+    return clause.field in ("workflowType", "workflowName", "status") and not clause.is_negated
 
 
 async def find_workflows_by_tasks(connection: Connection, search: Search) -> tuple[int, list[str]]:
@@ -177,9 +195,9 @@ async def find_running(connection: Connection, name: str, version: int, start: i
 
 
 async def _ids(
-    connection: Connection, query: Query, order: Sequence[ColumnElement[Any]], search: Search
+    connection: Connection, query: Query, order: Sequence[ColumnElement[Any]], search: Search, *bounds: Condition
 ) -> tuple[int, list[str]]:
-    total, rows = await page(connection, query, order, search)
+    total, rows = await page(connection, query, order, search, *bounds)
     return total, [row[0] for row in rows]
 
 

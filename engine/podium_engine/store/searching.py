@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, and_, false, func, literal_column, not_, o
 from podium_engine.model.records import is_id
 from podium_engine.model.search import Clause, Field, Group, Search, Term
 from podium_engine.store.database import Connection
+from podium_engine.store.search_functions import Like
 from podium_engine.store.statements import Query, Row, as_text
 
 Condition: TypeAlias = ColumnElement[bool]
@@ -52,7 +53,7 @@ def is_set(time: ColumnElement[int]) -> Condition:
 
 
 def like(column: ColumnElement[Any], pattern: str) -> Condition:
-    return as_text(column).ilike(like_pattern(pattern), escape="/")
+    return Like(as_text(column), like_pattern(pattern))
 
 
 def like_pattern(pattern: str) -> str:
@@ -61,10 +62,11 @@ def like_pattern(pattern: str) -> str:
 
 
 async def page(
-    connection: Connection, query: Query, order: Sequence[ColumnElement[Any]], search: Search
+    connection: Connection, query: Query, order: Sequence[ColumnElement[Any]], search: Search, *bounds: Condition
 ) -> tuple[int, list[Row]]:
-    """How many rows there are in all, and those of the page."""
-    rows = await connection.run(query.order_by(*order).offset(search.start).limit(search.size)) if search.size else []
+    """How many rows there are in all, and those of the page. `bounds` hold for each row up to the page's end."""
+    paged = query.where(*bounds).order_by(*order).offset(search.start).limit(search.size)
+    rows = await connection.run(paged) if search.size else []
     # A page that is not full gives the total, which spares a search for something rare its second scan.
     if len(rows) < search.size and (rows or not search.start):
         return search.start + len(rows), rows

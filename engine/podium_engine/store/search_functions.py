@@ -1,4 +1,4 @@
-"""Looking inside stored JSON text, in each database's words.
+"""What searches ask of text and of stored JSON, in each database's words.
 
 Postgres cannot read a document that holds \\u0000, so that is replaced first.
 """
@@ -8,6 +8,13 @@ from typing import Any
 from sqlalchemy import Boolean, Text
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
+
+
+class Like(FunctionElement[bool]):
+    """Of text and a pattern whose escape character is "/": whether they match, in any case."""
+
+    type = Boolean()
+    inherit_cache = True
 
 
 class MaskedFields(FunctionElement[str]):
@@ -46,6 +53,8 @@ def _spell(function: type[FunctionElement[Any]], **templates: str) -> None:
 _JSON = r"CAST(replace({0}, '\u0000', '\u0001') AS json)"
 _REASONS = "('reason', 'reasonForIncompletion')"
 
+# SQLite's LIKE ignores case as it is, so a payload need not be copied through lower().
+_spell(Like, postgresql="({0} ILIKE {1} ESCAPE '/')", sqlite="({0} LIKE {1} ESCAPE '/')")
 _spell(
     MaskedFields,
     postgresql=f"nullif({_JSON} -> 'definition' ->> 'maskedFields', '[]')",
