@@ -1,0 +1,69 @@
+"""Masking goes where the data goes: into other runs, later definitions and notifications."""
+
+import json
+
+from tests.events.test_listeners import heard
+from tests.search.test_masking import CARD, GIVEN, MASKED, ORDERS, TOKEN, assert_hidden, leaks
+from tests.support.definitions import simple, sub, task, workflow
+from tests.support.web_stub import WebStub
+
+
+def test_the_runs_that_a_run_starts_get_its_values_and_hide_them_too(shared_podium):
+    podium = shared_podium
+    podium.register(
+        workflow(simple("pay", ORDERS), name="child", maskedFields=["own"]),
+        workflow(simple("audit", ORDERS), name="aside"),
+        workflow(simple("undo", ORDERS | {"reason": "${workflow.input.reason}"}), name="cleanup"),
+    )
+    aside = task("START_WORKFLOW", "start", {"startWorkflow": {"name": "aside", "input": ORDERS}})
+    definition = workflow(aside, sub("inner", "child", ORDERS), name="family", failureWorkflow="cleanup", **MASKED)
+    parent = podium.start(definition, GIVEN, correlationId="c")
+    pay = podium.take("pay")
+    # The token is in no run but the child, whose reason the others quote.
+    podium.fail(pay, f"{CARD} and {TOKEN} are bad", outputData={"token": TOKEN})
+    polled = [pay, podium.take("audit"), podium.take("undo")]
+
+    assert [each["inputData"]["orders"] for each in polled] == [GIVEN["orders"]] * 3
+    assert TOKEN in polled[-1]["inputData"]["reason"]
+    for run_id in (parent, *(each["workflowInstanceId"] for each in polled)):
+        assert_hidden(podium, run_id)
+    assert podium.get("/workflow/search", freeText="zebra")["totalHits"] == 0
+    child = podium.run(pay["workflowInstanceId"])
+    assert "*** and *** are bad" in child["reasonForIncompletion"]
+    assert child["workflowDefinition"]["maskedFields"] == ["own", "card", "token"]
+    assert podium.run(podium.start("aside", {"card": "open"}))["input"] == {"card": "open"}
+
+
+def test_a_child_does_not_repeat_what_its_parent_was_terminated_for(shared_podium):
+    podium = shared_podium
+    parent = podium.start(workflow(sub("inner", workflow(simple("idle"), name="idle")), **MASKED), GIVEN)
+    podium.call("DELETE", f"/workflow/{parent}", reason=f"{CARD} was stolen")
+    assert podium.run(parent)["reasonForIncompletion"] == "*** was stolen"
+    assert_hidden(podium, podium.task(parent, "inner")["subWorkflowId"])
+
+
+def test_a_run_keeps_its_masks_on_a_later_definition(shared_podium):
+    podium = shared_podium
+    podium.register(workflow(simple("kept"), name="moved", **MASKED))
+    restarted, upgraded = (podium.start("moved", GIVEN) for _ in range(2))
+    podium.register(workflow(simple("kept"), name="moved", version=2))
+    podium.call("DELETE", f"/workflow/{restarted}")
+    podium.call("POST", f"/workflow/{restarted}/restart", useLatestDefinitions=True)
+    podium.call("POST", f"/workflow/{upgraded}/upgrade", {"name": "moved", "version": 2})
+    for run_id in (restarted, upgraded):
+        assert podium.run(run_id)["workflowVersion"] == 2
+        assert_hidden(podium, run_id)
+
+
+def test_status_notifications_are_masked(embed, tmp_path):
+    podium = embed(
+        f"sqlite:///{tmp_path}/podium.db", workflow_status_sink="webhook:news", task_status_sink="webhook:news"
+    )
+    with WebStub() as stub:
+        podium.call("PUT", "/podium/webhooks/news", {"url": stub.url})
+        podium.start(workflow(simple("a", ORDERS), workflowStatusListenerEnabled=True, **MASKED), GIVEN)
+        podium.fail("a", f"{CARD} and {TOKEN} are bad", outputData={"token": TOKEN})
+        news = heard(podium, stub)
+    assert sorted(each["status"] for each in news) == ["FAILED", "FAILED", "IN_PROGRESS", "RUNNING", "SCHEDULED"]
+    assert all("teapot" in each["input"] for each in news)
+    assert leaks(json.dumps(news)) == []
