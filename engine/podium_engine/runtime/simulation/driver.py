@@ -22,7 +22,7 @@ from podium_engine.model.commands import JobDone, ScriptsDone, UpdateTask, Wake
 from podium_engine.model.definitions import SchemaChecks
 from podium_engine.model.jobs import ScriptCall
 from podium_engine.model.messages import Listeners
-from podium_engine.model.payload import decode, storable
+from podium_engine.model.payload import decode, encode, storable
 from podium_engine.model.records import Execution, Job, OpenTask, Task
 from podium_engine.model.requests import TaskResult
 from podium_engine.model.scripts import Script, ScriptResult
@@ -234,11 +234,15 @@ class _Driver:
         """A few at a time, since real runs may share the sandbox."""
         calls = msgspec.json.decode(job.payload, type=list[ScriptCall])
         answers: dict[str, ScriptResult] = {}
+        size = 0
         for start in range(0, len(calls), _SCRIPTS_AT_ONCE):
             some = calls[start : start + _SCRIPTS_AT_ONCE]
-            answers.update(
-                zip((call.key for call in some), await asyncio.gather(*map(self._answer, some)), strict=True)
-            )
+            results = await asyncio.gather(*map(self._answer, some))
+            answers.update(zip((call.key for call in some), results, strict=True))
+            size += len(encode(results))
+            if size > self._limits.bytes:
+                self._family.bytes += size
+                return
         await self._family.apply(job.execution_id, ScriptsDone(job.id, answers))
 
     async def _answer(self, call: ScriptCall) -> ScriptResult:
