@@ -109,3 +109,15 @@ def test_masked_fields_are_hidden_in_the_answer(server):
     flow = workflow(simple("a"), maskedFields=["card"])
     run = tried(server, workflowDef=flow, taskRefToMockOutput={"a": [{"output": {"card": "4242", "paid": True}}]})
     assert run["output"] == {"card": "***", "paid": True}
+
+
+def test_registered_schemas_are_enforced_on_the_input_and_on_mocks(embed, tmp_path):
+    server = embed(f"sqlite:///{tmp_path}/podium.db", schema_checks="enforce")
+    named = {"name": "paid", "version": 1, "type": "JSON"}
+    server.call("POST", "/schema", [named | {"data": {"type": "object", "required": ["amount"]}}])
+    flow = workflow(simple("a", outputSchema=named, enforceSchema=True), inputSchema=named, enforceSchema=True)
+
+    assert server.http.post("/workflow/test", json={"workflowDef": flow}).status_code == 400
+    for output, status in (({"amount": 1}, "COMPLETED"), ({}, "FAILED")):
+        run = tried(server, workflowDef=flow, input={"amount": 1}, taskRefToMockOutput={"a": [{"output": output}]})
+        assert run["status"] == status

@@ -46,7 +46,7 @@ class Family:
         run_id = self.world.new_id()
         while True:
             try:
-                execution, plan = new_execution(run_id, request, self.world)
+                execution, plan = await asyncio.to_thread(new_execution, run_id, request, self.world)
                 break
             except Missing as missing:
                 await self._fill_catalog(self.world.catalog, missing.needs)
@@ -60,13 +60,12 @@ class Family:
         loaded, group = Loaded(run.execution, is_new=isinstance(command, Start)), Group([])
         needs = [Need("task", (task_id,)) for task_id in command.task_ids()]
         while True:
-            # One decision is as short as any in the commit loop, which gets its turn here.
-            await asyncio.sleep(0)
             await self._meet(run, loaded, needs)
             world = replace(self.world, new_id=group.ids_for_a_try(self.world.new_id).__next__)
             group.tries += 1
             try:
-                changes, answers, faults = decide(loaded, run.plan, [], [command], world)
+                # A wide fork is one long decision. It changes only its own copies, so it can run beside the loop.
+                changes, answers, faults = await asyncio.to_thread(decide, loaded, run.plan, [], [command], world)
                 break
             except Missing as missing:
                 needs = missing.needs + ([Need("all")] if group.tries == _TRIES_BEFORE_LOADING_ALL else [])
