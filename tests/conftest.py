@@ -13,8 +13,6 @@ sqs.read_service_models_once()
 
 # The files in these folders take the longest. Left for last, one would run while the other workers are idle.
 _FIRST = ("conformance", "processes", "properties", "chaos", "clients", "events", "races", "examples", "docs")
-# These start a server before the test begins, so the test cannot be about an empty database.
-_STARTED_BY_FIXTURES = {"podium", "pair", "messaging"}
 
 
 def pytest_collection_modifyitems(items):
@@ -65,10 +63,16 @@ def sqlite_template(tmp_path_factory):
     return path
 
 
+def _is_migrated_beforehand(request):
+    """So it is for a server in this process, except where a test of the store starts its own."""
+    starters = {"podium", "pair", "messaging"} if request.path.parent.name == "store" else {"embed"}
+    return not starters.isdisjoint(request.fixturenames)
+
+
 @pytest.fixture
 def postgres_url(request, cluster, clock):
-    is_used = _STARTED_BY_FIXTURES.intersection(request.fixturenames)
-    with cluster.database(request.getfixturevalue("postgres_template") if is_used else None) as url:
+    template = request.getfixturevalue("postgres_template") if _is_migrated_beforehand(request) else None
+    with cluster.database(template) as url:
         yield url
         for server in list(clock.servers):
             server.stop()
@@ -78,7 +82,7 @@ def postgres_url(request, cluster, clock):
 def database_url(request, tmp_path):
     if request.param == "postgres":
         return request.getfixturevalue("postgres_url")
-    if _STARTED_BY_FIXTURES.intersection(request.fixturenames):
+    if _is_migrated_beforehand(request):
         shutil.copy(request.getfixturevalue("sqlite_template"), tmp_path / "podium.db")
     return f"sqlite:///{tmp_path}/podium.db"
 

@@ -10,14 +10,16 @@ from podium_engine.decider.replies import REDELIVERED
 from tests.support.definitions import loop, wait, workflow
 from tests.support.sqs import reply_body
 from tests.support.tcp_proxy import TcpProxy
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, size
 
 SEED = 7
-RUNS = 100
+RUNS = size(100, 40)
 PASSES = ["step__1", "step__2", "step__3"]
 WAITS = ["first", *PASSES, "last"]
 REDELIVERIES = RESENDS = RUNS * len(WAITS) // 10
 STRAYS = 10
+# How many messages are sent just before a fault strikes.
+IN_FLIGHT = RUNS // 5
 FAULTS = ["kill", "cut", "kill", "cut and kill", "none"]
 
 
@@ -71,9 +73,9 @@ class Rig:
     def send_through(self, fault, answers, strike_after):
         """The fault strikes while the decider is at work on the first half. The rest is sent before it is over."""
         half, strike_at = len(answers) // 2, self.entry_count() + strike_after
-        self.send(answers[: half - 20])
+        self.send(answers[: half - IN_FLIGHT])
         eventually(lambda: self.entry_count() >= strike_at, 60, lambda: self.decider.log)
-        self.send(answers[half - 20 : half])
+        self.send(answers[half - IN_FLIGHT : half])
         if "cut" in fault:
             with self.proxy.cut():
                 self._recover(fault, answers[half:])
@@ -110,6 +112,7 @@ def answers_for(run_id, names_passes):
     return [Answer(run_id, name if names_passes else name.partition("__")[0], name) for name in WAITS]
 
 
+@pytest.mark.scaled
 def test_every_reply_takes_effect_once_through_kills_outages_repeats_and_disorder(rig):
     chance, api = random.Random(SEED), rig.api
     api.register(workflow(wait("first"), loop(len(PASSES), wait("step")), wait("last")))
@@ -125,7 +128,7 @@ def test_every_reply_takes_effect_once_through_kills_outages_repeats_and_disorde
 
     for wave, fault in enumerate(FAULTS):
         rig.have_redelivered(to_redeliver[wave :: len(FAULTS)])
-        rig.send_through(fault, shuffled[wave :: len(FAULTS)], strike_after=chance.randint(1, 20))
+        rig.send_through(fault, shuffled[wave :: len(FAULTS)], strike_after=chance.randint(1, IN_FLIGHT))
 
     for run_id, is_named in names_passes.items():
         waits = [task for task in api.wait_for(run_id)["tasks"] if task["taskType"] == "WAIT"]

@@ -9,23 +9,27 @@ from sqlalchemy import select
 
 from podium_engine.model.records import Execution, OpenTask, Task
 from podium_engine.store import schema
-from podium_engine.store.statements import columns_of
+from podium_engine.store.statements import Lookup, columns_of
 from tests.properties.generation import Generator
 from tests.support.api import result
 from tests.support.waiting import eventually, size
 
 SEEDS_PER_TEST = 10
+WHOLE_TABLES = [
+    Lookup(lambda table=table: select(*columns_of(table)))
+    for table in (schema.executions, schema.tasks, schema.open_tasks, schema.mailbox, schema.jobs)
+]
 
 
 class State:
     def __init__(self, podium):
         async def read():
             async with podium.engine.database.reading() as connection:
-                tables = (schema.executions, schema.tasks, schema.open_tasks, schema.mailbox, schema.jobs)
-                return [await connection.run(select(*columns_of(table))) for table in tables]
+                found = await connection.fetch({lookup: [()] for lookup in WHOLE_TABLES})
+                return [found[lookup][0] for lookup in WHOLE_TABLES]
 
         runs, tasks, queued, self.letters, self.jobs = podium.on_loop(read())
-        self.runs = {row[0]: Execution(*row) for row in sorted(runs)}
+        self.runs = {row[0]: Execution(*row) for row in sorted(map(tuple, runs))}
         self.queued = {row[0]: OpenTask(*row) for row in queued}
         self.tasks = defaultdict(list)
         for task in sorted((Task(*row) for row in tasks), key=lambda task: (task.seq, task.ref)):

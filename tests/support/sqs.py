@@ -61,11 +61,16 @@ def reply_body(workflow_id, ref=None, target=None, **fields):
     return json.dumps({"externalId": json.dumps(named), **fields})
 
 
+@functools.cache
+def _session():
+    return boto3.Session()
+
+
 class Aws:
     """Every queue of one test begins with `prefix`."""
 
     def __init__(self):
-        self.sqs = boto3.Session().client("sqs")
+        self.sqs = _session().client("sqs")
         self.prefix = f"t{secrets.token_hex(4)}_"
 
     def url(self, name, **attributes):
