@@ -13,7 +13,7 @@ test: $(INSTALLED)  ## Run the tests; pass more to pytest as ARGS="-k retries"
 	$(BIN)/pytest --numprocesses=4 --dist=loadfile --no-loadscope-reorder $(ARGS)
 
 test-clients: $(INSTALLED) $(SDKS)  ## Drive a server with the Python, JavaScript and Java SDKs
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m "not install" tests/clients $(ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadgroup -m "not install" tests/clients $(ARGS)
 
 sdks: $(SDKS)
 
