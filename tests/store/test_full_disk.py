@@ -68,9 +68,10 @@ def test_postgres_refuses_writes_on_a_full_disk_and_loses_nothing(disk, launch, 
             with filled(disk):
                 eventually(lambda: len(traffic.refusals) > 10)
                 assert "DiskFullError" in "".join(traffic.refusals)
+                assert server.run(traffic.started[0])["input"] == BULKY
             traffic.wait_until_working()
 
-            # With no room for its write-ahead log, Postgres stops, and recovers when it is started again.
+            # With no room for its write-ahead log, Postgres crashes.
             with filled(disk):
                 cluster.exhaust_the_log()
                 traffic.refusals.clear()
