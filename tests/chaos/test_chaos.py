@@ -142,7 +142,9 @@ def a_second_result_replaces_the_first(evidence):
 
 
 def a_repeated_reply_is_applied(evidence):
-    (fate := next(each for each in evidence.stored.fates if each.outcome == "DUPLICATE")).outcome = "APPLIED"
+    replies = {reply.message_id for reply in evidence.told.replies}
+    fate = next(each for each in evidence.stored.fates if each.outcome == "DUPLICATE" and each.message_id in replies)
+    fate.outcome = "APPLIED"
     return checks.a_message_has_its_effect_once, fate.run_id
 
 
