@@ -134,7 +134,9 @@ def test_a_reply_that_comes_before_its_wait_is_kept_for_it(messaging, aws, clock
     assert messaging.outcomes(workflowId=run_id) == ["KEPT", "APPLIED"]
 
 
-def test_early_replies_each_end_one_task_in_their_order(messaging, aws):
+def test_early_replies_each_end_one_task_in_their_order(embed, database_url, aws):
+    # With the fixture's short visibility timeout, a slow delete would add a redelivery to the history.
+    messaging = embed(database_url, sqs_enabled=True, sqs_queue_prefix=aws.prefix)
     run_id = messaging.start(workflow(simple("a"), loop(4, wait("w"))))
     early = [("w__3", "x"), ("w", "y"), ("w", "y"), ("w", "z")]
     for count, (ref, key) in enumerate(early, 1):
