@@ -55,6 +55,33 @@ def test_the_next_pass_of_a_loop_takes_the_whole_new_body(shared_podium, flow):
     assert shared_podium.status(flow.id) == "COMPLETED"
 
 
+def test_an_open_join_in_a_loop_does_not_wait_for_a_task_that_this_pass_has_gone_by(shared_podium, flow):
+    flow.start(loop(2, fork([wait("a")], [wait("b")])))
+    flow.answer("a__1")
+    flow.upgrade(loop(2, fork([wait("a"), wait("late")], [wait("b"), wait("gone")]))).raise_for_status()
+    flow.upgrade(loop(2, fork([wait("a"), wait("late")], [wait("b"), wait("new")]))).raise_for_status()
+    flow.answer("b__1")
+    assert shared_podium.task(flow.id, "join__1")["status"] == "IN_PROGRESS"
+    flow.answer("new__1", "a__2", "late__2", "b__2", "new__2")
+    assert shared_podium.status(flow.id) == "COMPLETED"
+
+
+def test_what_is_put_in_or_after_a_switch_that_chose_nothing_does_not_hold_up_a_join(shared_podium, flow):
+    flow.start(fork([switch("x", {"x": []})], [wait("b")]))
+    branch = [switch("x", {"x": [wait("inner")]}), wait("late")]
+    flow.upgrade(fork(branch, [wait("b")], join_on=["inner", "late", "b"])).raise_for_status()
+    flow.answer("b")
+    assert (shared_podium.status(flow.id), shared_podium.task(flow.id, "late")["status"]) == ("COMPLETED", "SKIPPED")
+
+
+def test_an_upgrade_cannot_make_a_run_forget_a_permissive_failure(shared_podium, flow):
+    flow.start(wait("pay") | {"permissive": True}, wait("b"))
+    shared_podium.call("POST", f"/tasks/{flow.id}/pay/FAILED_WITH_TERMINAL_ERROR")
+    assert "'pay' has failed" in flow.upgrade(wait("pay"), wait("b")).text
+    flow.answer("b")
+    assert shared_podium.status(flow.id) == "FAILED"
+
+
 def test_a_dynamic_fork_keeps_its_children_and_a_paused_run_stays_paused(shared_podium, flow):
     fan = fan_out([{}, {}], forkTaskType="WAIT")
     flow.start(fan)

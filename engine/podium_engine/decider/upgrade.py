@@ -6,6 +6,7 @@ from podium_engine.decider.controls import add_skipped
 from podium_engine.decider.inputs import set_input
 from podium_engine.decider.masking import with_masks_of
 from podium_engine.decider.operators import operator_for
+from podium_engine.decider.operators.join import joined
 from podium_engine.decider.reopening import rebuild_progress
 from podium_engine.decider.run import Run
 from podium_engine.decider.schema_checks import admit_run_input
@@ -14,7 +15,9 @@ from podium_engine.decider.starting import input_text, with_defaults
 from podium_engine.model.commands import Upgrade
 from podium_engine.model.errors import Conflict, Invalid
 from podium_engine.model.payload import to_text
-from podium_engine.plan.steps import Plan
+from podium_engine.model.records import Task
+from podium_engine.model.statuses import UNSUCCESSFUL_TASK
+from podium_engine.plan.steps import Plan, Step
 from podium_engine.plan.upgrades import obstacles, passed_over
 
 _MAX_OBSTACLES = 10
@@ -35,15 +38,14 @@ def upgrade(run: Run, command: Upgrade) -> None:
     if found := [*obstacles(run.plan, plan, reached)] or [*_obstacles_in_records(run, plan)]:
         why = "; ".join(list(dict.fromkeys(found))[:_MAX_OBSTACLES])
         raise Conflict(f"Workflow {execution.id} cannot move to version {plan.definition.version}: {why}.")
-    left = {task.ref for task in mapped if task.continued and not operator_for(task.kind).expands}
+    left = {task.ref for task in mapped if task.continued}
     behind = [ref for ref in passed_over(plan, reached, left) if ref not in run.progress.skipped]
     if stray := sorted(request.task_output.keys() - set(behind)):
         raise Invalid.at(f"taskOutput.{stray[0]}", f"the upgrade skips only these tasks: {', '.join(behind) or 'none'}")
 
     given = with_defaults(plan, run.json(run.input_text) if request.workflow_input is None else request.workflow_input)
     admit_run_input(plan, given, run.world)
-    old, run.plan = run.plan, plan
-    _redirect_joins(run, old)
+    run.plan = plan
     run.changes.snapshots.append((plan.hash, plan.text))
     execution.snapshot_hash, execution.version, execution.input = plan.hash, plan.definition.version, input_text(given)
     execution.variables = to_text(plan.definition.variables | run.json(execution.variables))
@@ -53,6 +55,7 @@ def upgrade(run: Run, command: Upgrade) -> None:
         execution.generation += 1
         hold_again(run)
     rebuild_progress(run)
+    _redirect_joins(run)
     run.reviewed.update(task.id for task in run.open_tasks())
 
 
@@ -65,12 +68,32 @@ def _obstacles_in_records(run: Run, plan: Plan) -> Iterator[str]:
             yield f"the run has skipped {task.ref!r}, which the new definition lacks"
         elif task.is_open and task.kind == "SIMPLE" and (name := plan.steps[task.ref].task.name) != task.def_name:
             yield f"{task.name!r} is open as a task named {task.def_name!r}, and the new definition names it {name!r}"
+        elif task.status in UNSUCCESSFUL_TASK and task.executed and not task.retried:
+            was, now = run.step(task).task, plan.steps[task.ref].task
+            if was.permissive and not (now.permissive or now.optional):
+                yield f"{task.name!r} has failed, and the run went on only because that task was permissive"
 
 
-def _redirect_joins(run: Run, old: Plan) -> None:
+def _redirect_joins(run: Run) -> None:
     """An open JOIN waits for what the new definition lists, unless a dynamic fork gave it its list."""
-    for task in run.open_tasks():
-        if task.kind in ("JOIN", "EXCLUSIVE_JOIN") and not task.fragment:
-            join = operator_for(task.kind)
-            if run.json(task.input) == join.input(run, old.steps[task.ref], task):
-                set_input(run, task, join.input(run, run.step(task), task))
+    for join in run.open_tasks():
+        before = run.tasks.get(join.after_id or "")
+        is_dynamic = join.fragment or (before and before.kind == "FORK_JOIN_DYNAMIC")
+        if join.kind in ("JOIN", "EXCLUSIVE_JOIN") and not is_dynamic:
+            given = operator_for(join.kind).input(run, run.step(join), join)
+            set_input(run, join, given)
+            # Not all that the run has gone by is skipped: a loop's next pass may take it, or it is in a chosen case.
+            gone_by = run.plan.steps.keys() - _ahead(run, join)
+            listed = [ref for ref, record in joined(run, join, "joinOn").items() if record or ref not in gone_by]
+            set_input(run, join, given | {"joinOn": listed})
+
+
+def _ahead(run: Run, join: Task) -> set[str]:
+    """The references that may yet get a record while this JOIN is open."""
+    found: set[str] = set()
+    for ref in {task.ref for task in run.tasks.values() if not (task.executed or task.fragment)} - {join.ref}:
+        step: Step | None = run.plan.steps[ref]
+        while step and join.ref not in step.inner_refs:
+            found.update((step.ref, *step.inner_refs))
+            step = step.next
+    return found

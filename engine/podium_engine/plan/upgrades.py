@@ -34,11 +34,14 @@ def obstacles(old: Plan, new: Plan, reached: Collection[str]) -> Iterator[str]:
 def passed_over(new: Plan, reached: Collection[str], left: Collection[str]) -> list[str]:
     """The tasks that lie behind the run in the new definition, and so will never run.
 
-    `left` are the tasks whose successor the run has already looked for. A loop's next pass takes its whole body.
+    `left` are the tasks that the run has gone on from. A loop's next pass takes its whole body.
     """
     behind = list(_before_reached(new.definition.tasks, reached))
     for ref in left:
-        step = new.steps[ref].next
+        own = new.steps[ref]
+        # The successor of a SWITCH is looked for by the last task of its case, if that has any.
+        went_inside = own.task.type in ("SWITCH", "DECISION") and any(each in reached for each in own.inner_refs)
+        step = None if went_inside else own.next
         while step and step.ref not in reached:
             behind.append(step.ref)
             step = step.next

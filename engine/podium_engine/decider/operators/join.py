@@ -28,19 +28,19 @@ class Join(Operator):
 
     def review(self, run: Run, task: Task) -> int:
         """Finish the join if it can be. If not, say how many more outcomes it needs at the least."""
-        records = _joined(run, task, "joinOn")
+        records = joined(run, task, "joinOn")
         # A task inside a skipped one will never have a record.
         if waiting := sum(
             not (each.executed if each else ref in run.progress.skipped) for ref, each in records.items()
         ):
             return waiting
-        joined = [each for each in records.values() if each]
-        output = {each.name: output_of(run, each) for each in joined if each.output != "{}"}
-        if failed := [each for each in joined if each.status in UNSUCCESSFUL_TASK]:
+        ended = [each for each in records.values() if each]
+        output = {each.name: output_of(run, each) for each in ended if each.output != "{}"}
+        if failed := [each for each in ended if each.status in UNSUCCESSFUL_TASK]:
             all_cancelled = all(each.status == "CANCELED" for each in failed)
             reason = " ".join(each.reason for each in failed if each.reason)
             finish_gathering(run, task, "CANCELED" if all_cancelled else "FAILED", output, reason)
-        elif spared := [each for each in joined if each.status == "COMPLETED_WITH_ERRORS" and _optional(run, each)]:
+        elif spared := [each for each in ended if each.status == "COMPLETED_WITH_ERRORS" and _optional(run, each)]:
             names = " ".join(f"{each.def_name}/{each.id}" for each in spared)
             finish_gathering(run, task, "COMPLETED_WITH_ERRORS", output, f"{names} completed with errors")
         else:
@@ -57,7 +57,7 @@ class ExclusiveJoin(Join):
 
     def review(self, run: Run, task: Task) -> int:
         for key in ("joinOn", "defaultExclusiveJoinTask"):
-            ran = (each for each in _joined(run, task, key).values() if each and each.status != "SKIPPED")
+            ran = (each for each in joined(run, task, key).values() if each and each.status != "SKIPPED")
             if (chosen := next(ran, None)) and chosen.executed:
                 if chosen.status in UNSUCCESSFUL_TASK:
                     finish(run, task, "FAILED", reason=chosen.reason)
@@ -78,16 +78,16 @@ def review_one(run: Run) -> bool:
     return False
 
 
-def _joined(run: Run, join: Task, key: str) -> dict[str, Task | None]:
+def joined(run: Run, join: Task, key: str) -> dict[str, Task | None]:
     """The newest record of each listed reference, if it belongs to the join's own pass of every loop it is in."""
     listed = run.json(join.input).get(key)
     refs = [str(ref) for ref in listed] if isinstance(listed, list) else []
     run.require_newest(refs)
-    joined = {ref: task if (task := run.newest(ref)) and _is_in_pass(task, join) else None for ref in refs}
+    found = {ref: task if (task := run.newest(ref)) and _is_in_pass(task, join) else None for ref in refs}
     # A retry of an earlier pass's task puts that pass's record last.
-    if run.execution.generation and (hidden := [ref for ref in refs if not joined[ref] and run.newest(ref)]):
-        joined |= {task.ref: task for task in run.since(hidden, 0) if _is_in_pass(task, join)}
-    return joined
+    if run.execution.generation and (hidden := [ref for ref in refs if not found[ref] and run.newest(ref)]):
+        found |= {task.ref: task for task in run.since(hidden, 0) if _is_in_pass(task, join)}
+    return found
 
 
 def _is_in_pass(task: Task, join: Task) -> bool:
