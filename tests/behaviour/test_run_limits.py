@@ -1,9 +1,10 @@
 import functools
 
+import pytest
 from sqlalchemy import func, select
 
 from podium_engine.store.schema import slots
-from tests.support.definitions import fan_out, simple, workflow
+from tests.support.definitions import fan_out, simple, wait, workflow
 from tests.support.waiting import at_once, eventually, size
 
 
@@ -44,6 +45,21 @@ def test_a_retried_run_waits_for_a_slot_again(shared_podium):
     server.complete(only)
     server.complete("again")
     assert server.status(first) == "COMPLETED"
+
+
+@pytest.mark.parametrize("setting", ["pollTimeoutSeconds", "totalTimeoutSeconds"])
+def test_the_wait_for_a_slot_does_not_count_against_a_retried_task(podium, clock, setting):
+    podium.register(workflow(wait("gate"), simple("a", **{setting: 30}), rateLimitConfig={"concurrentExecLimit": 1}))
+    first, second = podium.start("flow"), podium.start("flow")
+    podium.call("POST", f"/tasks/{first}/gate/COMPLETED")
+    podium.fail("a")
+    podium.call("POST", f"/workflow/{first}/retry")
+    clock.advance(60)
+    podium.call("DELETE", f"/workflow/{second}")
+    clock.advance(29)
+    assert podium.records(first)[-1] == "a SCHEDULED"
+    clock.advance(1)
+    assert podium.status(first) == "TIMED_OUT"
 
 
 def test_the_reject_policy_refuses_a_caller_and_keeps_nothing(shared_podium):

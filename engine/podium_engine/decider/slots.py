@@ -49,6 +49,8 @@ def settle_slot(run: Run) -> None:
     """Bring the run's row in line with what a decision has made of the run."""
     execution, before, is_new = run.execution, run.loaded.execution, run.loaded.is_new
     execution.is_held &= execution.is_open
+    if before.is_held and not execution.is_held:
+        _start_clocks(run)
     asks = execution.is_held and (is_new or execution.generation != before.generation)
     if asks:
         ask_for_slot(execution, run.plan, run.now, run.changes)
@@ -57,6 +59,14 @@ def settle_slot(run: Run) -> None:
         run.changes.slot_keys.append(_slot_key(before))
         if not asks:
             run.changes.freed_slot_ids.append(execution.id)
+
+
+def _start_clocks(run: Run) -> None:
+    """Nothing could work on the tasks that a reopening gave a held run, so their timeouts count from now."""
+    for task in run.tasks.values():
+        if task.is_open:
+            task.first_scheduled_at = task.scheduled_at = task.updated_at = run.now
+            task.due_at = task.due_at and max(task.due_at, run.now)
 
 
 def _slot_key(execution: Execution) -> str:
