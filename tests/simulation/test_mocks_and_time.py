@@ -174,3 +174,10 @@ def test_the_event_loop_gets_a_turn_for_every_decision():
         return turns
 
     assert asyncio.run(count_turns()) >= 50
+
+
+def test_a_loop_forgets_its_old_passes_as_in_a_real_run():
+    looping = task("DO_WHILE", "loop", {"keepLastN": 1}, items="${workflow.input.items}", loopOver=[simple("a")])
+    result = tried(workflow(looping), {"a": [OK] * 3}, input={"items": [1, 2, 3]})
+    assert records(result) == ["loop COMPLETED", "a__3 COMPLETED"]
+    assert [key for key in decode(result.tasks[0].output) if key.isdigit()] == ["3"]

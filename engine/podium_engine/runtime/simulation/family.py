@@ -99,6 +99,8 @@ class Family:
                 self.bytes += child.bytes
         for task in changes.tasks:
             run.put_task(task)
+        for task_id in changes.deleted_task_ids:
+            run.delete_task(task_id)
         self.bytes += run.bytes
         run.open.update((row.task_id, row) for row in changes.open_tasks)
         self.changed_rows += changes.open_tasks

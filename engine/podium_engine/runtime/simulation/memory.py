@@ -37,13 +37,22 @@ class MemoryRun:
             self.bytes -= _size(before)
         else:
             self._by_ref[task.ref].append(task.id)
-            # The answer repeats a task's definition in each of its records.
-            step = self.plan.steps.get(task.ref)
-            self.bytes += len(step.task_json) + len(step.definition_json) if step else 0
+            self.bytes += self._definition_size(task)
         self.bytes += _size(task)
         self.tasks[task.id] = task
         if not task.is_open:
             self.open.pop(task.id, None)
+
+    def delete_task(self, task_id: str) -> None:
+        task = self.tasks.pop(task_id)
+        self.open.pop(task_id, None)
+        self._by_ref[task.ref].remove(task_id)
+        self.bytes -= _size(task) + self._definition_size(task)
+
+    def _definition_size(self, task: Task) -> int:
+        """The answer repeats a task's definition in each of its records."""
+        step = self.plan.steps.get(task.ref)
+        return len(step.task_json) + len(step.definition_json) if step else 0
 
     def meet(self, loaded: Loaded, need: Need) -> None:
         """No message comes, no worker polls and no key is taken, so a need that is not for tasks finds nothing."""
