@@ -1,7 +1,11 @@
 """What a violation does to a run, in each mode."""
 
+from collections import Counter
+
 import pytest
 
+from podium_engine.plan.json_schema import validating
+from podium_engine.runtime import commit_loop
 from tests.support.definitions import fan_out, http, inline, simple, sub, task, wait, workflow
 from tests.support.embedded import Clock, Embedded
 from tests.support.web_stub import WebStub
@@ -161,3 +165,36 @@ def test_a_schema_of_another_kind_checks_nothing(podium):
     podium.call("POST", "/schema", {"name": "proto", "type": "PROTOBUF", "data": {"type": "message"}})
     for schema in ({"name": "proto"}, {"type": "AVRO", "data": {"type": "record"}}):
         assert podium.status(podium.start(workflow(wait("w"), inputSchema=schema))) == "RUNNING"
+
+
+LONG_LIST = {"type": "JSON", "data": {"properties": {"items": {"items": {"type": "integer"}}}}}
+
+
+@pytest.fixture
+def long_checks(monkeypatch):
+    """How often the list has been gone through, by the number of the decisions that had been saved by then."""
+    counts, saved = Counter(), []
+    check, save = validating.first_violations, commit_loop.save
+
+    def counted(validator, value, meter):
+        counts[len(saved)] += len(value.get("items", ())) > 1000
+        return check(validator, value, meter)
+
+    monkeypatch.setattr(validating, "first_violations", counted)
+    monkeypatch.setattr(commit_loop, "save", lambda *given: saved.append(1) or save(*given))
+    return counts
+
+
+def test_a_decision_that_must_load_more_does_not_repeat_a_long_check(podium, long_checks):
+    after = wait("after", n="${before.output.n}", m="${workflow.input.m}")
+    run_id = podium.start(workflow(task("NOOP", "before"), checked("long", outputSchema=LONG_LIST), after))
+    podium.complete("long", {"items": [1] * 2000})
+    assert (podium.records(run_id)[-1], long_checks.total()) == ("after IN_PROGRESS", 1)
+
+
+def test_checking_the_inputs_of_children_uses_up_the_share_of_a_transaction(podium, long_checks, monkeypatch):
+    monkeypatch.setattr("podium_engine.decider.schema_checks.MAX_STEPS", 4000)
+    podium.register(workflow(wait("w"), name="picky", inputSchema=LONG_LIST))
+    run_id = podium.start(workflow(fan_out([{"items": [n] * 2000} for n in range(6)], forkTaskWorkflow="picky")))
+    podium.wait_for(run_id, "_fan_5 IN_PROGRESS")
+    assert (long_checks.total(), max(long_checks.values())) == (6, 2)

@@ -4,6 +4,7 @@ A value that cannot be checked counts as one that breaks its schema. Functions t
 schemas are enforced; otherwise they warn, and give None.
 """
 
+import hashlib
 from collections.abc import Iterable, Iterator
 
 from podium_engine.decider.inputs import secret_uses
@@ -12,7 +13,7 @@ from podium_engine.decider.world import World
 from podium_engine.expressions import SecretText
 from podium_engine.expressions.positions import Stencil, value_at
 from podium_engine.model.errors import Invalid, Violation
-from podium_engine.model.payload import Json, JsonObject, storable
+from podium_engine.model.payload import Json, JsonObject, encode, storable
 from podium_engine.model.records import LogLine, Task
 from podium_engine.plan import json_schema
 from podium_engine.plan.json_schema.meter import MAX_STEPS, Meter
@@ -28,11 +29,11 @@ _ADDED_TO_ANY = ("__index", "_systemMetadata")
 _ADDED_BY_TYPE = {"HTTP": ("asyncComplete",), "EVENT": ("asyncComplete", "sink")}
 
 
-def admit_run_input(plan: Plan, given: JsonObject, world: World) -> None:
+def admit_run_input(plan: Plan, given: JsonObject, world: World, meter: Meter | None = None) -> None:
     """Raise `Invalid` for a new run's input that breaks a schema which is enforced."""
     schema = plan.definition.input_schema
     if schema and plan.definition.enforce_schema and world.schema_checks == "enforce":
-        found = _violations(schema, _as_written(given), Meter())
+        found = _verdict(world, schema, _as_written(given), meter or Meter())
         if found:
             raise Invalid([Violation(f"input.{path}".removesuffix("."), message) for path, message in found])
 
@@ -74,6 +75,11 @@ def task_output_problem(run: Run, task: Task) -> str | None:
     return _judge(run, task, "output", definition.output_schema, output, Meter())
 
 
+def charge(run: Run, steps: float) -> None:
+    """Costly checks use up the transaction's share sooner."""
+    run.steps_left -= min(int(steps * STEP_BUDGET / MAX_STEPS), max(run.steps_left, 0))
+
+
 def _may_have(task: Task, member: str) -> bool:
     """A look at a forked child's text spares a wide fork from compiling each child once more."""
     return task.kind not in _UNCHECKED_TYPES and (not task.fragment or member in (task.definition or task.fragment))
@@ -96,9 +102,10 @@ def _as_written(given: JsonObject, added: tuple[str, ...] = ()) -> JsonObject:
 
 def _judge(run: Run, task: Task | None, side: str, schema: JsonObject, value: Json, meter: Meter) -> str | None:
     spent_before = meter.spent
-    found = _violations(schema, value, meter)
-    # Costly checks use up the transaction's share sooner.
-    run.steps_left -= min(int((meter.spent - spent_before) * STEP_BUDGET / MAX_STEPS), max(run.steps_left, 0))
+    # The marks of secrets cannot be encoded.
+    has_marks = task and task.secret_uses
+    found = _violations(schema, value, meter) if has_marks else _verdict(run.world, schema, value, meter)
+    charge(run, meter.spent - spent_before)
     if not found:
         return None
     owner = f"task {task.name}" if task else "the workflow"
@@ -109,6 +116,19 @@ def _judge(run: Run, task: Task | None, side: str, schema: JsonObject, value: Js
     if task:
         run.changes.logs.append(LogLine(task.id, task.execution_id, run.now, reason))
     return None
+
+
+def _verdict(world: World, schema: JsonObject, value: Json, meter: Meter) -> list[Violation]:
+    before = meter.spent
+    key = (meter.allowed - before, hashlib.sha256(encode([schema, value])).digest())
+    if key in world.verdicts:
+        found, steps = world.verdicts[key]
+        meter.spent += steps
+        return found
+    found = _violations(schema, value, meter)
+    if meter.spent - before > _STEPS_PER_TASK:
+        world.verdicts[key] = found, meter.spent - before
+    return found
 
 
 def _violations(schema: JsonObject, value: Json, meter: Meter) -> list[Violation]:

@@ -3,7 +3,7 @@
 from podium_engine.decider.idempotency import use_key
 from podium_engine.decider.masking import with_masks_of
 from podium_engine.decider.run import Run
-from podium_engine.decider.schema_checks import admit_run_input
+from podium_engine.decider.schema_checks import admit_run_input, charge
 from podium_engine.decider.slots import ask_for_slot, hold
 from podium_engine.decider.world import World
 from podium_engine.model.commands import Begin
@@ -13,6 +13,7 @@ from podium_engine.model.progress import Progress
 from podium_engine.model.records import Execution
 from podium_engine.model.requests import StartWorkflowRequest
 from podium_engine.plan.checks import check_start, check_structure
+from podium_engine.plan.json_schema import Meter
 from podium_engine.plan.steps import Plan
 
 _FRESH_PROGRESS = to_text(Progress(agenda=[("begin", "")]))
@@ -30,7 +31,7 @@ def input_text(value: JsonObject) -> str:
 
 
 def new_execution(
-    execution_id: str, request: StartWorkflowRequest, world: World, *, trusted: bool = True
+    execution_id: str, request: StartWorkflowRequest, world: World, *, trusted: bool = True, meter: Meter | None = None
 ) -> tuple[Execution, Plan]:
     """`trusted` says whether an inline definition was written by a person, or arrived as task data."""
     inline = request.workflow_def
@@ -39,7 +40,7 @@ def new_execution(
     catalog = world.catalog
     plan = catalog.plan(inline, trusted=trusted) if inline else catalog.registered_plan(request.name, request.version)
     given = with_defaults(plan, request.input)
-    admit_run_input(plan, given, world)
+    admit_run_input(plan, given, world, meter)
     execution = Execution(
         id=execution_id,
         name=plan.definition.name,
@@ -62,7 +63,11 @@ def new_execution(
 
 def spawn(run: Run, request: StartWorkflowRequest, *, trusted: bool = False) -> Execution:
     """Insert another execution in this transaction. A letter, which nothing can overtake, sets it going."""
-    execution, plan = new_execution(run.world.new_id(), request, run.world, trusted=trusted)
+    meter = Meter()
+    try:
+        execution, plan = new_execution(run.world.new_id(), request, run.world, trusted=trusted, meter=meter)
+    finally:
+        charge(run, meter.spent)
     plan = with_masks_of(run.plan, plan)
     execution.snapshot_hash = plan.hash
     use_key(run, execution, request)

@@ -1,11 +1,12 @@
 """What a decision may know beyond its own run."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 
 import msgspec
 
 from podium_engine.expressions.redaction import Redactor, no_secrets
 from podium_engine.model.definitions import SchemaChecks
+from podium_engine.model.errors import Violation
 from podium_engine.model.messages import Listeners
 from podium_engine.plan.catalog import Catalog
 
@@ -23,3 +24,5 @@ class World(msgspec.Struct, frozen=True):
     schema_checks: SchemaChecks
     # From references to secrets, to what takes their values out of a task's result.
     redactor: Callable[[Iterable[str]], Redactor] = no_secrets
+    # What long schema checks have found, and their steps, so that a decision that is made again need not repeat them.
+    verdicts: dict[Hashable, tuple[list[Violation], float]] = {}
