@@ -14,6 +14,19 @@ class Generator:
         timeout = self._chance.choice([{}, {}, {}, {"timeoutSeconds": 120, "timeoutPolicy": "TIME_OUT_WF"}])
         return d.workflow(*self._tasks(depth, least=1), name=self._ref("flow"), **timeout)
 
+    def edit(self, definition):
+        """Add or remove a task somewhere, and have the JOINs wait for the new ends of their branches."""
+        tasks = self._chance.choice(list(_lists(definition["tasks"])))
+        at = self._chance.choice([at for at in range(len(tasks) + 1) if not _is_join(tasks[at : at + 1])])
+        if self._chance.random() < 0.75:
+            tasks[at:at] = self._tasks(1, least=1)
+        elif rest := tasks[:at] + tasks[at + 1 + _is_join(tasks[at + 1 : at + 2]) :]:
+            tasks[:] = rest
+        for tasks in _lists(definition["tasks"]):
+            for fork, join in itertools.pairwise(tasks):
+                if fork["type"] == "FORK_JOIN":
+                    join["joinOn"] = [branch[-1]["taskReferenceName"] for branch in fork["forkTasks"]]
+
     def _ref(self, kind):
         return f"{kind}{next(self._numbers)}"
 
@@ -82,3 +95,19 @@ class Generator:
     def _fan_out(self, _depth):
         inputs = [self._leniency() for _ in range(self._chance.randint(0, 3))]
         return d.fan_out(inputs, ref=self._ref("fan"), join=self._ref("join"), forkTaskName="work")
+
+
+def _lists(tasks):
+    yield tasks
+    for task in tasks:
+        inside = {
+            "FORK_JOIN": task.get("forkTasks"),
+            "DO_WHILE": [task.get("loopOver")],
+            "SWITCH": [*task.get("decisionCases", {}).values(), task.get("defaultCase", [])],
+        }
+        for nested in inside.get(task["type"], ()):
+            yield from _lists(nested)
+
+
+def _is_join(tasks):
+    return any(task["type"] == "JOIN" for task in tasks)

@@ -58,7 +58,10 @@ class State:
                 assert not still_open, shown
                 continue
             assert json.loads(run.progress).get("unsettled", 0) == sum(not task.executed for task in tasks), shown
-            if run.status == "RUNNING":
+            if run.rate_limit_key is not None:
+                rivals = [each for each in self.runs.values() if each.is_open and each.name == run.name]
+                assert sum(not each.is_held for each in rivals) == 1, shown
+            if run.status == "RUNNING" and not run.is_held:
                 work = [task for task in still_open if task.kind not in ("JOIN", "DO_WHILE")]
                 assert work and all(map(self.is_really_awaited, work)), shown
 
@@ -67,8 +70,11 @@ class Simulation:
     def __init__(self, podium, clock, seed):
         self.podium, self.clock, self.chance = podium, clock, random.Random(seed)
         self.held, self.sent, self.done = [], [], Counter()
-        podium.start(Generator(self.chance).workflow(), {"items": [1, 2]})
+        self.begin()
         self.observe()
+
+    def begin(self):
+        self.podium.start(Generator(self.chance).workflow(), {"items": [1, 2]})
 
     def observe(self):
         self.state = eventually(lambda: (state := State(self.podium)) and not (state.letters or state.jobs) and state)
