@@ -10,7 +10,7 @@ from podium_api.exchange import body_text
 
 
 async def text_value(request: Request) -> str:
-    """A body that is not labelled JSON is the value, byte for byte. So is one that is, but for two cases."""
+    """A body that is not labelled JSON is the value as it is. So is one that is, but for two cases."""
     text = await body_text(request)
     if "json" not in request.headers.get("content-type", "").lower():
         return text

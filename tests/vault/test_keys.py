@@ -110,3 +110,9 @@ def test_a_running_server_that_lacks_a_key_hands_out_no_null(embed, postgres_url
     assert (refusal.status_code, "PODIUM_SECRET_KEYS" in refusal.text) == (503, True)
     behind.wait_for(run_id, "a SCHEDULED")
     assert ahead.take("a")["inputData"] == {"key": "value"}
+
+
+@pytest.mark.parametrize("variable", ["CONDUCTOR_SECRET_A", "CONDUCTOR_ENV_A"])
+def test_a_server_does_not_start_with_a_variable_that_is_not_text(embed, url, variable):
+    with pytest.raises(CannotStart, match=f"{variable} is not UTF-8"):
+        embed(url, {variable: os.fsdecode(b"caf\xe9")})

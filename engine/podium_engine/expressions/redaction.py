@@ -68,8 +68,7 @@ def _texts(value: Json) -> Iterator[str]:
         if isinstance(item, dict | list):
             pending += item.values() if isinstance(item, dict) else item
         elif len(text := item if isinstance(item, str) else to_text(item)) >= MIN_LENGTH:
-            # A process variable may hold bytes that are not UTF-8.
-            yield text.encode(errors="replace").decode()
+            yield text
 
 
 def _members(text: str) -> Iterable[str]:

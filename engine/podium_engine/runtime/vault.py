@@ -81,6 +81,12 @@ class Vault:
 
     async def open(self) -> None:
         """Called once, after the database has opened."""
+        given = self.env | {SECRET_PREFIX + name: value for name, value in self._options.secrets.items()}
+        for variable, value in given.items():
+            try:
+                (variable + value).encode()
+            except UnicodeEncodeError:
+                raise CannotStart(f"The variable {ascii(variable)[1:-1]} is not UTF-8. Give it as base64.") from None
         async with self._database.reading() as connection:
             contents, webhooks = await vault.contents(connection), await handlers.all_webhooks(connection)
         try:
