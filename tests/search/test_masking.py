@@ -6,7 +6,8 @@ import pytest
 
 from podium_engine.decider.masking import Mask
 from podium_engine.model.records import Execution
-from tests.support.definitions import fan_out, inline, loop, simple, task, workflow
+from tests.support.definitions import fan_out, http, inline, loop, simple, task, workflow
+from tests.support.web_stub import WebStub
 
 CARD, PIN, TOKEN = "4111-zebra-1111", 99887766554, 'tok"yak'
 MASKED = {"maskedFields": ["card", "token"]}
@@ -116,3 +117,18 @@ def test_the_deepest_payload_can_be_masked_and_searched(shared_podium):
     assert_hidden(shared_podium, run_id)
     for text, hits in {"ladle": 1, CARD: 0}.items():
         assert shared_podium.get("/workflow/search", query="workflowType=deep", freeText=text)["totalHits"] == hits
+
+
+def test_the_copy_of_a_reason_in_a_system_tasks_output_is_masked_too(embed, database_url):
+    podium, card = embed(database_url, http_allow=["127.0.0.1"]), "${workflow.input.card}"
+    with WebStub(f"{CARD} is declined".encode(), 402) as bank, WebStub(b'{"item": "teapot"}') as shop:
+        steps = (
+            http("look", shop.url),
+            http("call", bank.url, {"optional": True}, method="POST", body={"card": card}),
+            inline("check", "throw new Error('Bad card ' + $.card)", card=card),
+        )
+        run = podium.wait_for(podium.start(workflow(*steps, **MASKED), {"card": CARD}, correlationId="c"), "FAILED")
+    _, call, check = (each["outputData"] for each in run["tasks"])
+    assert ("*** is declined" in call["response"], "Bad card ***" in check["error"]) == (True, True)
+    assert_hidden(podium, run["workflowId"])
+    assert [podium.get("/tasks/search", freeText=text)["totalHits"] for text in ("zebra", "teapot")] == [0, 1]

@@ -9,13 +9,12 @@ from msgspec.structs import replace
 
 from podium_engine.model.payload import Json, decode, encode, to_text
 from podium_engine.model.records import UNREAD, Execution, Task
+from podium_engine.model.search import REASON_KEYS
 from podium_engine.model.views import TaskView, WorkflowView
 from podium_engine.plan.steps import Plan
 
 HIDDEN = "***"
 
-# Under these keys, a failure workflow's input has the reasons of the run that failed.
-_REASON_KEYS = ("reason", "reasonForIncompletion")
 # The parts of a definition that hold data. A dynamic fork's children have their input there.
 _DATA_KEYS = ("inputParameters", "inputTemplate", "outputParameters", "variables")
 _EXPRESSION = re.compile(r"\$\{[^{}]*\}")
@@ -103,7 +102,7 @@ class Mask:
             if key in self._keys:
                 is_kept = keeps_expressions and isinstance(value, str) and _EXPRESSION.fullmatch(value)
                 shown[key] = value if is_kept else HIDDEN
-            elif key in _REASON_KEYS and isinstance(value, str):
+            elif key in REASON_KEYS and isinstance(value, str):
                 shown[key] = self.reason(value)
             else:
                 shown[key] = self._hide(value, keeps_expressions=keeps_expressions)
@@ -138,7 +137,7 @@ def _payloads(record: Execution | Task) -> set[str]:
 
 
 def has_reason(record: Execution | Task) -> bool:
-    return bool(record.reason) or any(f'"{key}":' in payload for payload in _payloads(record) for key in _REASON_KEYS)
+    return bool(record.reason) or any(f'"{key}":"' in payload for payload in _payloads(record) for key in REASON_KEYS)
 
 
 def with_masks_of(source: Plan, plan: Plan) -> Plan:

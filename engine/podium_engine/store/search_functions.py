@@ -9,6 +9,8 @@ from sqlalchemy import Boolean, Text
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
+from podium_engine.model.search import REASON_KEYS
+
 
 class Like(FunctionElement[bool]):
     """Of text and a pattern whose escape character is "/": whether they match, in any case."""
@@ -51,7 +53,7 @@ def _spell(function: type[FunctionElement[Any]], **templates: str) -> None:
 
 
 _JSON = r"CAST(replace({0}, '\u0000', '\u0001') AS json)"
-_REASONS = "('reason', 'reasonForIncompletion')"
+_REASONS = repr(REASON_KEYS)
 
 # SQLite's LIKE ignores case as it is, so a payload need not be copied through lower().
 _spell(Like, postgresql="({0} ILIKE {1} ESCAPE '/')", sqlite="({0} LIKE {1} ESCAPE '/')")
@@ -85,7 +87,7 @@ _spell(
             UNION ALL
             SELECT child.key, child.value, masked FROM node, LATERAL (
                 SELECT key, value FROM json_each(CASE json_typeof(node.value) WHEN 'object' THEN node.value END)
-                WHERE key <> ALL(masked) AND key NOT IN {_REASONS}
+                WHERE key <> ALL(masked) AND NOT (key IN {_REASONS} AND json_typeof(value) = 'string')
                 UNION ALL
                 SELECT NULL, value
                 FROM json_array_elements(CASE json_typeof(node.value) WHEN 'array' THEN node.value END)
@@ -100,7 +102,8 @@ _spell(
             SELECT CASE node.type WHEN 'object' THEN child.key END, child.value, child.type, masked
             FROM node, json_each(CASE WHEN node.type IN ('object', 'array') THEN node.value END) child
             WHERE node.type = 'array'
-                OR child.key NOT IN (SELECT value FROM json_each(masked)) AND child.key NOT IN {_REASONS})
+                OR child.key NOT IN (SELECT value FROM json_each(masked))
+                AND NOT (child.key IN {_REASONS} AND child.type = 'text'))
         SELECT 1 FROM node
         WHERE key LIKE {{2}} ESCAPE '/'
             OR CASE WHEN type IN ('text', 'integer', 'real') THEN value WHEN type IN ('true', 'false') THEN type END
