@@ -66,6 +66,11 @@ class ErrorResponse(View):
     error: str | None = None
 
 
+def shortened(message: str) -> str:
+    """A message may quote what was sent, which may be megabytes long."""
+    return message[:_MAX_MESSAGE_LENGTH]
+
+
 async def respond_to(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         error = Invalid([Violation(str(each["loc"][-1]), each["msg"]) for each in error.errors()])
@@ -79,10 +84,12 @@ async def respond_to(request: Request, error: Exception) -> Response:
         run = {"workflow_id": request.path_params.get("workflow_id")}
         log.error("%s %s failed", request.method, request.scope["path"], exc_info=error, extra=run)
         message = "Podium failed to handle this request. The server's log has the cause."
-    body = ErrorResponse(status, message[:_MAX_MESSAGE_LENGTH], socket.gethostname(), retryable=status in _RETRYABLE)
+    body = ErrorResponse(status, shortened(message), socket.gethostname(), retryable=status in _RETRYABLE)
     if isinstance(error, Unauthenticated):
         body.error = error.code
     if isinstance(error, Invalid):
         body.message = f"Validation failed. {body.message}"
-        body.validation_errors = [ValidationError(*each) for each in error.violations[:_MAX_VIOLATIONS]]
+        body.validation_errors = [
+            ValidationError(shortened(path), shortened(cause)) for path, cause in error.violations[:_MAX_VIOLATIONS]
+        ]
     return Response(msgspec.json.encode(body), status, headers, "application/json")

@@ -113,3 +113,12 @@ def test_an_operation_in_the_wrong_state_is_a_conflict(podium):
     podium.complete("a")
     assert podium.http.put(f"/workflow/{run_id}/pause").status_code == 409
     assert podium.http.delete(f"/workflow/{run_id}").status_code == 409
+
+
+@pytest.mark.parametrize(
+    "fields", [{"idempotencyStrategy": "x" * 100_000}, {"taskToDomain": {"x" * 100_000: "\0," * 200}}]
+)
+def test_an_error_quotes_only_the_start_of_what_was_sent(shared_podium, fields):
+    answer = shared_podium.http.post("/workflow", json={"workflowDef": FLOW, **fields})
+    assert answer.status_code == 400
+    assert max(len(text) for each in answer.json()["validationErrors"] for text in each.values()) <= 2000

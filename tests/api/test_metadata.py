@@ -88,3 +88,19 @@ def test_task_definitions_are_created_replaced_and_deleted(podium):
         404,
         404,
     ]
+
+
+def test_definitions_are_listed_by_classifier(shared_podium):
+    marks = {"plain": {}, "stamped": {"agent_sdk": "python"}, "named": {"classifier": "Billing"}}
+    shared_podium.register(*(workflow(simple("a"), name=name, metadata=each) for name, each in marks.items()))
+
+    def listed(classifier):
+        return {each["name"] for each in shared_podium.get("/metadata/workflow", classifier=classifier)} & marks.keys()
+
+    assert [listed(each) for each in ("workflow", "agent", " billing", "none")] == [
+        {"plain"},
+        {"stamped"},
+        {"named"},
+        set(),
+    ]
+    assert listed(" ") == marks.keys()

@@ -16,6 +16,8 @@ def test_sizes_count_ready_and_delayed_tasks_and_polls_are_listed(podium, clock)
     clock.advance(3)
 
     assert podium.get("/tasks/queue/sizes", taskType=["a", "eu:a", "none"]) == {"a": 3, "eu:a": 1, "none": 0}
+    assert podium.get("/tasks/queue/sizes", taskType="a,eu:a") == {"a": 3, "eu:a": 1}
+    assert podium.get("/tasks/queue/sizes", taskType=["a", "a,b"]) == {"a": 3, "a,b": 0}
     assert podium.get("/tasks/queue/sizes") == {}
     assert [podium.get("/tasks/queue/size", taskType="a", domain=each) for each in ("", "eu", "us")] == [3, 1, 0]
     assert podium.get("/tasks/queue/all") == {"a": 3, "eu:a": 1, "us:idle": 0}

@@ -12,9 +12,10 @@ from podium_api.access.guard import Guard, key_of
 from podium_api.access.keyring import Keyring
 from podium_api.exchange import Segment, TheEngine, body_json, json_response
 from podium_api.openapi import spec
-from podium_api.routes.messages import Page, Size, Start
+from podium_api.parameters import PageSize, Start
 from podium_engine.model.access import AccessKey, AuditEntry, Role
 from podium_engine.model.errors import NotFound, Unavailable
+from podium_engine.model.search import SearchResult
 from podium_engine.model.views import View
 from podium_engine.model.wire import Wire, read
 from podium_engine.store import access
@@ -131,7 +132,7 @@ async def revoke_key(engine: TheEngine, request: Request, key_id: Segment) -> Re
     return json_response(_key_view(key))
 
 
-@router.get("/podium/audit", **spec(gives=Page[AuditEntryView]))
+@router.get("/podium/audit", **spec(gives=SearchResult[AuditEntryView]))
 async def read_audit_log(
     request: Request,
     actor: str | None = None,
@@ -141,9 +142,9 @@ async def read_audit_log(
     since: Annotated[int | None, Query(ge=0, le=2**53)] = None,
     until: Annotated[int | None, Query(ge=0, le=2**53)] = None,
     start: Start = 0,
-    size: Size = 100,
+    size: PageSize = 100,
 ) -> Response:
     """Who changed a definition or acted on a run, newest first. Times are epoch milliseconds."""
     wanted = AuditFilter(actor, key_id, action, target, since, until)
     total, entries = await _guard(request).audit_log.page(wanted, start, size)
-    return json_response(Page(total, list(map(_entry_view, entries))))
+    return json_response(SearchResult(total, list(map(_entry_view, entries))))

@@ -2,14 +2,14 @@
 
 import contextlib
 from importlib.metadata import version
-from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response
 
 from podium_api.exchange import Segment, TheEngine, TheMessaging, json_response, text_response
 from podium_api.openapi import spec
+from podium_api.parameters import PageSize, Start
 from podium_api.settings import Settings
 from podium_engine.model.errors import Invalid, NotFound
 from podium_engine.model.payload import Json, JsonObject
@@ -59,12 +59,7 @@ async def event_queues(messaging: TheMessaging, verbose: bool = False) -> Respon
 
 
 @router.get("/admin/task/{task_type}", **spec(gives=list[TaskView]))
-async def pending_tasks(
-    engine: TheEngine,
-    task_type: Segment,
-    start: Annotated[int, Query(ge=0, lt=2**31)] = 0,
-    count: Annotated[int, Query(ge=0, le=1000)] = 100,
-) -> Response:
+async def pending_tasks(engine: TheEngine, task_type: Segment, start: Start = 0, count: PageSize = 100) -> Response:
     """The open tasks with this type or name, oldest first."""
     if violations := list(check_name("taskType", task_type)):
         raise Invalid(violations)

@@ -10,8 +10,10 @@ from msgspec import Meta
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
+from podium_api.errors import shortened
 from podium_api.exchange import Segment, TheEngine, body_json, empty_response, json_response
 from podium_api.openapi import spec
+from podium_api.parameters import IncludeTasks, StartsFailureWorkflow, UsesLatest
 from podium_engine.model import commands
 from podium_engine.model.errors import Conflict, Invalid, PodiumError
 from podium_engine.model.payload import encode
@@ -26,7 +28,6 @@ router = APIRouter(prefix="/workflow", tags=["workflows"])
 
 MAX_IDS = 1000
 _ID_LIST = Annotated[list[str], Meta(min_length=1, max_length=MAX_IDS)]
-_MAX_MESSAGE_LENGTH = 2000
 
 
 class BulkSearchResponse(View):
@@ -49,7 +50,6 @@ async def _removal(request: Request) -> Removal:
 Ids = Annotated[list[str], Depends(_ids)]
 TheRemoval = Annotated[Removal, Depends(_removal)]
 Archives = Annotated[bool, Query(alias="archiveWorkflow")]
-StartsFailureWorkflow = Annotated[bool, Query(alias="triggerFailureWorkflow")]
 
 
 async def _submit_all(engine: Engine, ids: list[str], command: commands.Command) -> Problems:
@@ -60,7 +60,7 @@ async def _submit_all(engine: Engine, ids: list[str], command: commands.Command)
 
 def _message(run_id: str, error: Exception) -> str:
     if isinstance(error, PodiumError):
-        return str(error)[:_MAX_MESSAGE_LENGTH]
+        return shortened(str(error))
     log.error("A bulk operation failed for workflow %s", run_id, exc_info=error, extra={"workflow_id": run_id})
     return "Podium failed to handle this workflow. The server's log has the cause."
 
@@ -86,9 +86,7 @@ async def retry_many(engine: TheEngine, ids: Ids) -> Response:
 
 
 @router.post("/bulk/restart", **spec(takes=_ID_LIST, gives=BulkResponse))
-async def restart_many(
-    engine: TheEngine, ids: Ids, use_latest: Annotated[bool, Query(alias="useLatestDefinitions")] = False
-) -> Response:
+async def restart_many(engine: TheEngine, ids: Ids, use_latest: UsesLatest = False) -> Response:
     return _report(ids, await _submit_all(engine, ids, commands.Restart(use_latest)))
 
 
@@ -122,9 +120,7 @@ async def terminate_and_remove_many(
 
 
 @router.post("/bulk/search", **spec(takes=_ID_LIST, gives=BulkSearchResponse))
-async def get_many(
-    engine: TheEngine, ids: Ids, include_tasks: Annotated[bool, Query(alias="includeTasks")] = True
-) -> Response:
+async def get_many(engine: TheEngine, ids: Ids, include_tasks: IncludeTasks = True) -> Response:
     """Read runs by their ids."""
 
     async def one_run_at_a_time() -> AsyncIterator[bytes]:

@@ -1,6 +1,6 @@
 """What messages did: their history, and the dead letters."""
 
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated
 
 from fastapi import APIRouter, Query
 from starlette.requests import Request
@@ -8,23 +8,17 @@ from starlette.responses import Response
 
 from podium_api.exchange import Segment, TheMessaging, empty_response, json_response, optional_body
 from podium_api.openapi import spec
+from podium_api.parameters import PageSize, Start
 from podium_engine.events.dead_letters import origin_of
 from podium_engine.model.payload import Json, to_text
 from podium_engine.model.records import DeadLetter, MessageEntry, Outcome
+from podium_engine.model.search import SearchResult
 from podium_engine.model.views import View
 from podium_engine.model.wire import Wire
 
 router = APIRouter(prefix="/podium", tags=["messages"])
 
-T = TypeVar("T")
-Start = Annotated[int, Query(ge=0, lt=2**31)]
-Size = Annotated[int, Query(ge=0, le=1000)]
 WorkflowId = Annotated[str | None, Query(alias="workflowId")]
-
-
-class Page(View, Generic[T]):
-    total_hits: int
-    results: list[T]
 
 
 class MessageView(View, kw_only=True):
@@ -71,7 +65,7 @@ def _letter_view(letter: DeadLetter) -> DeadLetterView:
     )
 
 
-@router.get("/messages", **spec(gives=Page[HistoryView]))
+@router.get("/messages", **spec(gives=SearchResult[HistoryView]))
 async def history(
     messaging: TheMessaging,
     workflow_id: WorkflowId = None,
@@ -80,7 +74,7 @@ async def history(
     handler: str | None = None,
     outcome: Outcome | None = None,
     start: Start = 0,
-    size: Size = 100,
+    size: PageSize = 100,
 ) -> Response:
     """What each incoming message did, newest first."""
     filters = {
@@ -91,16 +85,16 @@ async def history(
         "outcome": outcome,
     }
     total, entries = await messaging.dead_letters.history(filters, start, size)
-    return json_response(Page(total, list(map(_history_view, entries))))
+    return json_response(SearchResult(total, list(map(_history_view, entries))))
 
 
-@router.get("/dead-letters", **spec(gives=Page[DeadLetterView]))
+@router.get("/dead-letters", **spec(gives=SearchResult[DeadLetterView]))
 async def list_dead_letters(
-    messaging: TheMessaging, workflow_id: WorkflowId = None, start: Start = 0, size: Size = 100
+    messaging: TheMessaging, workflow_id: WorkflowId = None, start: Start = 0, size: PageSize = 100
 ) -> Response:
     """Messages that could not be applied or sent, newest first, each with the reason."""
     total, letters = await messaging.dead_letters.page({"execution_id": workflow_id}, start, size)
-    return json_response(Page(total, list(map(_letter_view, letters))))
+    return json_response(SearchResult(total, list(map(_letter_view, letters))))
 
 
 @router.get("/dead-letters/{letter_id}", **spec(gives=DeadLetterView))

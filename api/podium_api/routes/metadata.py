@@ -4,6 +4,7 @@ import json
 import logging
 from itertools import groupby
 
+import msgspec
 from fastapi import APIRouter
 from msgspec import Raw
 from starlette.requests import Request
@@ -20,6 +21,7 @@ from podium_api.exchange import (
     one_or_many,
 )
 from podium_api.openapi import spec
+from podium_engine.decider.summaries import classifier_of
 from podium_engine.model.definitions import TaskDef, WorkflowDef
 from podium_engine.model.errors import Violation
 from podium_engine.model.views import BulkResponse, View
@@ -83,8 +85,14 @@ async def validate_workflow_def(engine: TheEngine, request: Request) -> Response
 
 
 @router.get("/workflow", **spec(gives=list[WorkflowDef]))
-async def list_workflow_defs(engine: TheEngine) -> Response:
-    return json_response([Raw(stored.body) for stored in await engine.metadata.workflows()])
+async def list_workflow_defs(engine: TheEngine, classifier: str = "") -> Response:
+    """Every version of every definition, or of those with this `classifier`, in any case."""
+    bodies = [stored.body for stored in await engine.metadata.workflows()]
+    if wanted := classifier.strip().lower():
+        bodies = [
+            body for body in bodies if classifier_of(msgspec.json.decode(body, type=WorkflowDef)).lower() == wanted
+        ]
+    return json_response(list(map(Raw, bodies)))
 
 
 @router.get("/workflow/latest-versions", **spec(gives=list[WorkflowDef]))

@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from podium_api.exchange import Segment, TheEngine, json_response, text_response
 from podium_api.openapi import spec
+from podium_api.parameters import items_in
 from podium_engine.decider.results import MAX_REASON_LENGTH
 from podium_engine.model.errors import Invalid
 from podium_engine.model.payload import storable
@@ -55,11 +56,13 @@ class Purged(View):
 
 
 @router.get("/tasks/queue/sizes", **spec(gives=dict[str, int]))
-async def sizes(
-    engine: TheEngine, task_types: Annotated[list[str] | None, Query(alias="taskType", max_length=_MAX_TYPES)] = None
-) -> Response:
+async def sizes(engine: TheEngine, task_types: Annotated[list[str] | None, Query(alias="taskType")] = None) -> Response:
     """How many tasks of each type are ready or delayed. The queue of a domain is `<domain>:<type>`."""
-    names = [_checked_queue(name) for name in task_types or ()]
+    # As in Conductor, commas divide the parameter only when it is given once.
+    given = task_types if task_types and len(task_types) > 1 else items_in(task_types)
+    if len(given) > _MAX_TYPES:
+        raise Invalid.at("taskType", f"lists {len(given)} queues; the limit is {_MAX_TYPES}")
+    names = [_checked_queue(name) for name in given]
     found = await _counts(engine, names)
     return json_response({name: found[name].size if name in found else 0 for name in names})
 

@@ -8,9 +8,10 @@ from fastapi import APIRouter, Depends, Query
 from starlette.requests import Request
 from starlette.responses import Response
 
+from podium_api.errors import shortened
 from podium_api.exchange import Segment, body_json, empty_response, json_response
 from podium_api.openapi import spec
-from podium_api.routes.search import FreeText, Size, Start
+from podium_api.parameters import FreeText, SearchSize, Start
 from podium_engine.model.errors import Invalid, PodiumError
 from podium_engine.model.schedules import ScheduleExecution, WorkflowSchedule
 from podium_engine.model.search import SearchResult
@@ -62,7 +63,7 @@ async def search_schedules(
     free_text: FreeText = "*",
     sort: str = "",
     start: Start = 0,
-    size: Size = 100,
+    size: SearchSize = 100,
 ) -> Response:
     terms = schedule_search.schedule_terms(name_part, workflow_name, paused)
     search = schedule_search.for_schedules(terms, free_text, sort, start, size)
@@ -116,7 +117,7 @@ async def _for_each(request: Request, act: Callable[[str], Awaitable[None]]) -> 
         try:
             await act(name)
         except PodiumError as error:
-            outcome.bulk_error_results[name] = str(error)
+            outcome.bulk_error_results[name] = shortened(str(error))
         else:
             outcome.bulk_successful_results.append(name)
     return json_response(outcome)
@@ -141,7 +142,7 @@ async def search_schedule_executions(
     free_text: FreeText = "*",
     sort: str = "",
     start: Start = 0,
-    size: Size = 100,
+    size: SearchSize = 100,
 ) -> Response:
     """The slots that have fired, the latest first. An example query: `scheduleName IN (a,b) AND state=FAILED`."""
     search = schedule_search.for_executions(query, free_text, sort, start, size)

@@ -8,8 +8,9 @@ from starlette.responses import Response
 
 from podium_api.exchange import Segment, TheEngine, body_json, json_response
 from podium_api.openapi import spec
+from podium_api.parameters import FreeText, IncludeTasks, SearchSize, Start, items_in
 from podium_engine.model.errors import Invalid
-from podium_engine.model.search import MAX_PAGE_SIZE, Clause, Search, SearchResult, TaskSummary, WorkflowSummary
+from podium_engine.model.search import Clause, Search, SearchResult, TaskSummary, WorkflowSummary
 from podium_engine.model.statuses import TaskStatus
 from podium_engine.model.views import TaskView, WorkflowView
 from podium_engine.model.wire import Wire, read
@@ -27,12 +28,8 @@ from podium_engine.store.searching import Fields
 
 router = APIRouter(tags=["search"])
 
-FreeText = Annotated[str, Query(alias="freeText")]
-Start = Annotated[int, Query(ge=0, lt=2**31)]
-Size = Annotated[int, Query(ge=0, le=MAX_PAGE_SIZE)]
 Repeatable = Annotated[list[str] | None, Query()]
 IncludeClosed = Annotated[bool, Query(alias="includeClosed")]
-IncludeTasks = Annotated[bool, Query(alias="includeTasks")]
 ByCorrelationId = dict[str, list[WorkflowView]]
 
 
@@ -54,7 +51,7 @@ class _Asked:
 
 
 async def _asked(
-    query: str = "", free_text: FreeText = "*", sort: Repeatable = None, start: Start = 0, size: Size = 100
+    query: str = "", free_text: FreeText = "*", sort: Repeatable = None, start: Start = 0, size: SearchSize = 100
 ) -> _Asked:
     return _Asked(query, free_text, sort or [], start, size)
 
@@ -66,8 +63,8 @@ async def _about_workflows(
     asked: Asked, classifier: str = "", top_level_only: Annotated[bool, Query(alias="topLevelOnly")] = False
 ) -> Search:
     filters = [Clause("parentWorkflowId", "null")] if top_level_only else []
-    if classifiers := _listed([checked("classifier", classifier)]):
-        filters.append(Clause("classifier", "in", classifiers))
+    if classifiers := items_in([checked("classifier", classifier)]):
+        filters.append(Clause("classifier", "in", tuple(classifiers)))
     return asked.about(WORKFLOW_FIELDS, *filters)
 
 
@@ -77,10 +74,6 @@ async def _searches(engine: TheEngine) -> Searches:
 
 AboutWorkflows = Annotated[Search, Depends(_about_workflows)]
 TheSearches = Annotated[Searches, Depends(_searches)]
-
-
-def _listed(parameters: list[str]) -> tuple[str, ...]:
-    return tuple(item.strip() for item in ",".join(parameters).split(",") if item.strip())
 
 
 def _few(path: str, values: list[str]) -> list[str]:
@@ -140,10 +133,10 @@ async def list_running(
 
 @router.get("/workflow/{workflow_id}/tasks", **spec(gives=SearchResult[TaskView]))
 async def list_tasks(
-    searches: TheSearches, workflow_id: Segment, start: Start = 0, count: Size = 15, status: Repeatable = None
+    searches: TheSearches, workflow_id: Segment, start: Start = 0, count: SearchSize = 15, status: Repeatable = None
 ) -> Response:
     """A page of a run's tasks, in order. `status` may be repeated, or list several with commas."""
-    given, known = [each.upper() for each in _listed(status or [])], get_args(TaskStatus)
+    given, known = [each.upper() for each in items_in(status)], get_args(TaskStatus)
     statuses = [each for each in known if each in given]
     if given and not statuses:
         raise Invalid.at("status", f"it is never {given[0][:100]!r}. {suggestion(given[0], known)}")

@@ -20,6 +20,7 @@ from podium_api.exchange import (
     optional_body,
 )
 from podium_api.openapi import spec
+from podium_api.parameters import items_in
 from podium_api.run_views import ReturnStrategy, SignalResponse, signal_response
 from podium_api.starts import admit_start
 from podium_engine.model.commands import UpdateState
@@ -121,7 +122,7 @@ async def signal_and_wait(
 
 def _names(awaited: list[str] | None) -> list[str]:
     # The Python SDK sends an unset parameter as "None".
-    names = [name for each in awaited or () for part in each.split(",") if (name := part.strip()) not in ("", "None")]
+    names = [name for name in items_in(awaited) if name != "None"]
     if len(names) > MAX_AWAITED_TASKS:
         raise Invalid.at("waitUntilTaskRef", f"lists {len(names)} tasks; the limit is {MAX_AWAITED_TASKS}")
     if violations := [violation for name in names for violation in check_name("waitUntilTaskRef", name)]:

@@ -17,6 +17,7 @@ from podium_api.exchange import (
     text_response,
 )
 from podium_api.openapi import spec
+from podium_api.parameters import IncludeTasks, StartsFailureWorkflow, UsesLatest
 from podium_api.starts import admit_start
 from podium_engine.model import commands
 from podium_engine.model.payload import JsonObject, decode
@@ -60,9 +61,7 @@ async def start_by_name(
 
 
 @router.get("/{workflow_id}", **spec(gives=WorkflowView))
-async def get_workflow(
-    engine: TheEngine, workflow_id: Segment, include_tasks: Annotated[bool, Query(alias="includeTasks")] = True
-) -> Response:
+async def get_workflow(engine: TheEngine, workflow_id: Segment, include_tasks: IncludeTasks = True) -> Response:
     return json_response(await engine.queries.workflow(workflow_id, include_tasks=include_tasks))
 
 
@@ -103,7 +102,7 @@ async def terminate(
     engine: TheEngine,
     workflow_id: Segment,
     reason: str | None = None,
-    starts_failure_workflow: Annotated[bool, Query(alias="triggerFailureWorkflow")] = False,
+    starts_failure_workflow: StartsFailureWorkflow = False,
 ) -> Response:
     await engine.commands.submit(workflow_id, commands.Terminate(reason, starts_failure_workflow))
     return empty_response()
@@ -122,9 +121,7 @@ async def retry(
 
 
 @router.post("/{workflow_id}/restart", **spec(status=204))
-async def restart(
-    engine: TheEngine, workflow_id: Segment, use_latest: Annotated[bool, Query(alias="useLatestDefinitions")] = False
-) -> Response:
+async def restart(engine: TheEngine, workflow_id: Segment, use_latest: UsesLatest = False) -> Response:
     await engine.commands.submit(workflow_id, commands.Restart(use_latest))
     return empty_response(204)
 
