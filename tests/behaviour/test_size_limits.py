@@ -1,5 +1,6 @@
 import pytest
 
+from podium_engine.model.payload import MAX_PAYLOAD_BYTES
 from tests.support.definitions import fan_out, sub, task, wait, workflow
 
 TOO_WIDE = [{}] * 50_001
@@ -40,3 +41,10 @@ def test_a_workflow_that_calls_itself_fails_at_the_depth_limit(server):
     while child := (record := server.task(run_id, "again")).get("subWorkflowId"):
         run_id, depth = child, depth + 1
     assert (depth, "nested 200 deep at most" in record["reasonForIncompletion"]) == (200, True)
+
+
+@pytest.mark.parametrize("member", ["taskInput", "taskOutput"])
+def test_what_a_skipped_task_is_given_has_the_size_limit(server, member):
+    run_id = server.start(workflow(wait("a"), wait("b")))
+    answer = server.http.put(f"/workflow/{run_id}/skiptask/b", json={member: {"x": "x" * MAX_PAYLOAD_BYTES}})
+    assert (answer.status_code, answer.json()["validationErrors"][0]["path"]) == (400, member)

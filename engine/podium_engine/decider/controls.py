@@ -100,8 +100,9 @@ def add_skipped(run: Run, step: Step, given: JsonObject, output: JsonObject) -> 
     task = draft(run, step, Place())
     task.task_type, task.executed = step.task.name, True
     task.input, task.output = to_text(given), to_text(output)
-    if problem := size_problem(output, task.output):
-        raise Invalid.at("taskOutput", problem)
+    for path, value, text in (("taskInput", given, task.input), ("taskOutput", output, task.output)):
+        if problem := size_problem(value, text):
+            raise Invalid.at(path, problem)
     conclude(run, task, "SKIPPED")
     run.add(task)
     run.progress.skipped += [step.ref, *step.inner_refs]
