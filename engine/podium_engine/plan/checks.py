@@ -6,7 +6,7 @@ from itertools import islice
 from podium_engine.expressions import expression_problem, find_expressions, java_text
 from podium_engine.model.definitions import TaskDef, WorkflowDef, WorkflowTask, walk
 from podium_engine.model.errors import Violation
-from podium_engine.model.payload import encode
+from podium_engine.model.payload import encode, storable
 from podium_engine.model.requests import StartWorkflowRequest
 from podium_engine.model.wire import name_problem
 from podium_engine.plan.run_limits import check_run_limit
@@ -14,6 +14,7 @@ from podium_engine.plan.waits import duration_seconds, until_ms
 
 TERMINATION_STATUSES = ("COMPLETED", "FAILED", "TERMINATED")
 MAX_TASKS = 10_000
+MAX_DOMAINS = 10_000
 MAX_DEFINITION_BYTES = 16 * 1024 * 1024
 
 Problems = Iterator[tuple[str, str]]
@@ -57,13 +58,24 @@ def check_start(request: StartWorkflowRequest) -> Iterator[Violation]:
     yield from check_name("name", request.name, required=request.workflow_def is None)
     yield from check_name("correlationId", request.correlation_id, required=False)
     yield from check_name("idempotencyKey", request.idempotency_key, required=False)
-    for task_type, domains in request.task_to_domain.items():
-        for domain in domains.split(","):
-            yield from check_name(f"taskToDomain.{task_type}", domain, required=False)
+    yield from check_name("createdBy", request.created_by and storable(request.created_by), required=False)
+    yield from _check_domains(request.task_to_domain)
     if not 0 <= request.priority <= 99:
         yield Violation("priority", f"is {request.priority}, but must be from 0 to 99")
     if request.external_input_payload_storage_path:
         yield Violation("externalInputPayloadStoragePath", "is not supported; send the input itself")
+
+
+def _check_domains(task_to_domain: dict[str, str]) -> Iterator[Violation]:
+    if (count := sum(domains.count(",") + 1 for domains in task_to_domain.values())) > MAX_DOMAINS:
+        yield Violation("taskToDomain", f"lists {count} domains; the limit is {MAX_DOMAINS}")
+        return
+    for task_type, domains in task_to_domain.items():
+        if problem := name_problem(task_type):
+            yield Violation("taskToDomain", f"a task type {problem}")
+            continue
+        for domain in domains.split(","):
+            yield from check_name(f"taskToDomain.{task_type}", domain, required=False)
 
 
 def check_structure(definition: WorkflowDef) -> Iterator[Violation]:
