@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 from podium_engine.store.schema import executions
 from podium_engine.store.statements import as_text
-from tests.support.definitions import fork, task, wait, workflow
+from tests.support.definitions import fan_out, fork, task, wait, workflow
 from tests.support.waiting import at_once
 
 
@@ -68,3 +68,14 @@ def test_fifty_starts_at_once_over_two_servers_make_one_run(pair):
         assert sorted(each.status_code for each in answers) == [200] * answered + [409] * (50 - answered)
         [(only,)] = pair[0].sql(select(as_text(executions.c.id)).where(executions.c.name == strategy))
         assert {each.text for each in answers if each.is_success} == {only}
+
+
+def test_a_wide_fork_looks_up_the_keys_of_its_starts_together(shared_podium, monkeypatch):
+    monkeypatch.setattr("podium_engine.runtime.deciding._MAX_TRIES", 10)
+    shared_podium.register(workflow(wait("w"), name="order"))
+    keys = [*map(str, range(30)), "0", "\0"]
+    starts = [{"name": "order", "idempotencyKey": key, "idempotencyStrategy": "RETURN_EXISTING"} for key in keys]
+    fan = fan_out([{"startWorkflow": each, "optional": True} for each in starts], forkTaskType="START_WORKFLOW")
+    run = shared_podium.run(shared_podium.start(workflow(fan)))
+    assert (run["status"], run.get("reasonForIncompletion")) == ("COMPLETED", None)
+    assert len(shared_podium.get("/workflow/running/order")) == 30

@@ -47,7 +47,9 @@ def next_attempt(run: Run, old: Task, step: Step) -> Task:
     task = draft(run, step, Place.after(old))
     task.task_type, task.def_name, task.definition = old.task_type, old.def_name, old.definition
     task.retry_count, task.retried_id = old.retry_count + 1, old.id
-    task.join_ref, task.continued, task.secret_uses = old.join_ref, old.continued, old.secret_uses
+    task.join_ref, task.continued = old.join_ref, old.continued
+    # A forked child's parameters no longer mark their secrets. Any other task gets those that its step has now.
+    task.secret_uses = old.secret_uses if old.fragment else None
     task.due_at = run.now
     if not operator_for(task.kind).expands:
         _resolve_again(run, task, step, run.json(old.input))

@@ -29,6 +29,9 @@ def upgrade(run: Run, command: Upgrade) -> None:
         raise Conflict(
             f"Workflow {execution.id} has ended as {execution.status}. Restart it with useLatestDefinitions instead."
         )
+    if not run.plan.snapshot.trusted:
+        # Its records would count as the registered author's, and be given secrets.
+        raise Conflict(f"Workflow {execution.id} cannot be upgraded, since its definition arrived as data.")
     if request.name and request.name != execution.name:
         raise Invalid.at("name", f"is {request.name!r}, but this is a run of {execution.name!r}")
     plan = with_masks_of(run.plan, run.world.catalog.registered_plan(execution.name, request.version or None))

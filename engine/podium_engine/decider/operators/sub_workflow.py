@@ -1,5 +1,8 @@
 """SUB_WORKFLOW and START_WORKFLOW. The new run's row is inserted in this run's transaction."""
 
+import contextlib
+from collections.abc import Iterator
+
 from podium_engine.decider.idempotency import AlreadyStarted
 from podium_engine.decider.inputs import resolve, sealed
 from podium_engine.decider.operators.base import Operator
@@ -8,11 +11,12 @@ from podium_engine.decider.run import Run
 from podium_engine.decider.starting import spawn
 from podium_engine.expressions import compile_template
 from podium_engine.model.definitions import SubWorkflowParams
-from podium_engine.model.errors import NotFound, PodiumError
+from podium_engine.model.errors import Invalid, NotFound, PodiumError
+from podium_engine.model.needs import Missing, Need
 from podium_engine.model.payload import Json, JsonObject, to_text
 from podium_engine.model.records import Task
 from podium_engine.model.requests import StartWorkflowRequest
-from podium_engine.model.wire import read
+from podium_engine.model.wire import name_problem, read
 from podium_engine.plan.steps import Step
 
 MAX_DEPTH = 200
@@ -33,6 +37,10 @@ class StartWorkflow(Operator):
             request.correlation_id = (request.correlation_id or "").strip() or run.execution.correlation_id
             request.task_to_domain = request.task_to_domain or run.json(run.execution.task_to_domain)
             finish(run, task, "COMPLETED", output={"workflowId": spawn(run, request).id})
+        except Missing as missing:
+            # A fork whose branches each have a key would otherwise be decided once more for each of them.
+            is_for_a_key = missing.needs[0].kind == "keyed_run"
+            raise Missing([*missing.needs, *(_keys_coming_up(run) if is_for_a_key else ())]) from None
         except AlreadyStarted as earlier:
             finish(run, task, "COMPLETED", output={"workflowId": earlier.execution_id})
         except PodiumError as error:
@@ -65,10 +73,12 @@ class SubWorkflow(StartWorkflow):
             reason = f"Sub-workflows can be nested {MAX_DEPTH} deep at most. Does {run.execution.name} call itself?"
             finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=reason)
             return
-        params = step.task.sub_workflow_param
-        written_inline = step.trusted and params is not None and isinstance(params.workflow_definition, dict)
+        values = run.json(task.input)
+        written = (step.task.sub_workflow_param or SubWorkflowParams()).workflow_definition
+        # After an upgrade, the input may hold a definition that the earlier version took from data.
+        is_as_written = step.trusted and isinstance(written, dict) and values.get("subWorkflowDefinition") == written
         try:
-            child = spawn(run, _request(run, run.json(task.input)), trusted=written_inline)
+            child = spawn(run, _request(run, values), trusted=is_as_written)
         except PodiumError as error:
             finish(run, task, "FAILED", reason=f"The sub-workflow could not start. {error}")
             return
@@ -80,6 +90,17 @@ class SubWorkflow(StartWorkflow):
         child.depth = run.execution.depth + 1
         task.status, task.child_id, task.reason = "IN_PROGRESS", child.id, None
         task.output = to_text({"subWorkflowId": child.id})
+
+
+def _keys_coming_up(run: Run) -> Iterator[Need]:
+    starting = (run.tasks.get(each) for action, each in run.progress.agenda[: run.steps_left] if action == "start")
+    for task in starting:
+        if task and task.kind == "START_WORKFLOW":
+            with contextlib.suppress(Invalid):
+                request = read(run.json(task.input).get("startWorkflow"), StartWorkflowRequest)
+                key = (request.workflow_def.name if request.workflow_def else request.name, request.idempotency_key)
+                if all(part and not name_problem(part) for part in key):
+                    yield Need("keyed_run", key)
 
 
 def _version(run: Run, name: Json, version: int | None) -> int | None:
