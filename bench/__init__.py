@@ -1,1 +1,1 @@
-"""The benchmark driver."""
+"""The benchmark: Podium beside its peers, and under the loads that have hurt other engines."""

@@ -1,40 +1,77 @@
-"""Measure a running server: python -m bench --url http://127.0.0.1:8080"""
+"""Measure Podium, alone or beside its peers. It starts its own Postgres and servers, all on loopback."""
 
 import argparse
-import statistics
+import contextlib
+import os
+import resource
+import signal
 import sys
+import tempfile
+from pathlib import Path
 
 import uvloop
 
-from bench.chains import LENGTH, Chains
+from bench.chart import chart
+from bench.lab import POSTGRES_SETTINGS, Lab
+from bench.postgres import NOT_INSTALLED, Postgres, installed_programs
+from bench.programs import NO_AWS
+from bench.scenarios import cluster, comparison, endurance, full_database, growth, idleness, replies
+
+SCENARIOS = {
+    "comparison": comparison.measure,
+    "growth": growth.measure,
+    "full-database": full_database.measure,
+    "idleness": idleness.measure,
+    "cluster": cluster.measure,
+    "replies": replies.measure,
+    "old-snapshot": endurance.measure_old_snapshot,
+    "endurance": endurance.measure,
+}
 
 
-async def measure(url: str, *, workflows: int, workers: int, rounds: int, idle_runs: int) -> None:
-    chains = Chains(url, workers)
-    async with chains.running():
-        await chains.time_runs(max(workflows // 10, 1))
-        rates = [workflows * LENGTH / await chains.time_runs(workflows) for _ in range(rounds)]
-        idle_ms = [await chains.time_runs(1) * 1000 for _ in range(idle_runs)]
-    percentiles = statistics.quantiles(idle_ms, n=100, method="inclusive")
-    print(f"{workflows} chains of {LENGTH} tasks, {workers} HTTP workers; every output was checked")
-    print(f"throughput: {statistics.median(rates):.0f} tasks/s (rounds: {', '.join(f'{rate:.0f}' for rate in rates)})")
-    print(f"idle run:   p50 {percentiles[49]:.1f} ms, p99 {percentiles[98]:.1f} ms ({idle_runs} runs)")
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    add, absolute = parser.add_argument, os.path.abspath
+    add("scenarios", nargs="*", default=["comparison"], help=f"all, or some of: {', '.join(SCENARIOS)}")
+    add("--rounds", type=int, default=3, help="measured rounds after the warm-up")
+    add("--scale", type=float, default=1, help="multiplies every size and duration")
+    add("--conductor", type=absolute, metavar="JAR", help="Conductor's server")
+    add("--java", default="java", help="Java 21 or newer, for Conductor")
+    add("--peer-python", type=absolute, metavar="PYTHON", help="a Python that has dbos and temporalio")
+    add("--temporal", type=absolute, metavar="PROGRAM", help="Temporal's command line")
+    add("--sqs-port", type=int, metavar="PORT", help="a local SQS")
+    add("--chart", type=Path, metavar="FILE", help="draw the comparison as SVG")
+    options = parser.parse_args()
+    options.scenarios = list(SCENARIOS) if "all" in options.scenarios else options.scenarios
+    if unknown := set(options.scenarios) - SCENARIOS.keys():
+        parser.error(f"There is no scenario {min(unknown)!r}. Choose from {', '.join(SCENARIOS)}.")
+    if options.rounds < 1 or options.scale <= 0:
+        parser.error("--rounds and --scale must be more than 0.")
+    if options.chart and "comparison" not in options.scenarios:
+        parser.error("--chart draws the scenario comparison.")
+    return options
+
+
+async def _measure(options: argparse.Namespace, postgres: Postgres, folder: Path) -> None:
+    for name in options.scenarios:
+        print(name, flush=True)
+        async with contextlib.AsyncExitStack() as cleanup:
+            lab = Lab(options, postgres, folder, cleanup)
+            await SCENARIOS[name](lab)
+        if name == "comparison" and options.chart:
+            options.chart.write_text(chart(lab.figures))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("--url", default="http://127.0.0.1:8080")
-    parser.add_argument("--workflows", type=int, default=2000)
-    parser.add_argument("--workers", type=int, default=64)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--idle-runs", type=int, default=200)
-    options = vars(parser.parse_args())
-    if options["workers"] < LENGTH or options["idle_runs"] < 2 or min(options["workflows"], options["rounds"]) < 1:
-        parser.error(f"It takes at least {LENGTH} workers, 2 idle runs, 1 workflow and 1 round.")
-    try:
-        uvloop.run(measure(**options))
-    except ConnectionRefusedError:
-        sys.exit(f"No server answers at {options['url']}. Start one with `podium serve`, or give another URL.")
+    options, programs = _options(), installed_programs()
+    if not programs:
+        sys.exit(NOT_INSTALLED)
+    os.environ.update(NO_AWS)
+    # A thousand polls need a thousand connections, here and in the server.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with Postgres(programs, **POSTGRES_SETTINGS) as postgres, tempfile.TemporaryDirectory() as folder:
+        uvloop.run(_measure(options, postgres, Path(folder)))
 
 
 if __name__ == "__main__":

@@ -36,6 +36,9 @@ class Client(asyncio.Protocol):
             raise RuntimeError(f"{method} {path} gave {status}: {answer[:300]!r}")
         return answer
 
+    async def get(self, path: str) -> Any:
+        return msgspec.json.decode(await self.call("GET", path))
+
     def close(self) -> None:
         self._transport.close()
 

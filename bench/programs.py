@@ -1,0 +1,74 @@
+"""The processes that a benchmark starts, and what they use."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+
+import psutil
+
+# No peer may look for AWS.
+NO_AWS = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ACCESS_KEY_ID": "bench", "AWS_SECRET_ACCESS_KEY": "bench"}
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of a process and all under it, living or not."""
+    root, total = psutil.Process(pid), 0.0
+    for process in (root, *root.children(recursive=True)):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
+async def until(condition: Callable[[], Awaitable[object]], what: str, seconds: float = 300) -> None:
+    deadline = time.monotonic() + seconds
+    while not await condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Waited {seconds} s for {what}.")
+        await asyncio.sleep(0.02)
+
+
+class Program(subprocess.Popen[str]):
+    """It has a process group of its own, so that its children are paused and ended with it."""
+
+    def __init__(self, command: Sequence[object], log: Path, variables: Mapping[str, str] | None = None) -> None:
+        self.log = log
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PODIUM_", "AWS_"))}
+        with log.open("a") as output:
+            super().__init__(
+                [str(part) for part in command],
+                cwd=log.parent,
+                env=inherited | NO_AWS | dict(variables or {}),
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                text=True,
+                process_group=0,
+            )
+
+    @property
+    def megabytes(self) -> float:
+        """Resident, without its children."""
+        return psutil.Process(self.pid).memory_info().rss / 1e6
+
+    def require_alive(self) -> None:
+        if self.poll() is not None:
+            raise RuntimeError(f"{self.log.stem} has exited:\n{self.log.read_text()[-2000:]}")
+
+    def signal_all(self, number: signal.Signals) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, number)
+
+    def close(self) -> None:
+        self.signal_all(signal.SIGKILL)
+        self.communicate()

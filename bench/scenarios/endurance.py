@@ -1,0 +1,45 @@
+"""Whether a server slows down or grows: under a long load, and while an old snapshot keeps Postgres from tidying."""
+
+import asyncio
+import time
+
+from bench import workloads
+from bench.driver import Driver
+from bench.lab import Lab
+
+
+async def measure(lab: Lab) -> None:
+    server, minute = await lab.podium(await lab.new_database()), 60 * lab.options.scale
+    async with Driver.running([server.url], workloads.chain()) as driver:
+        began, load = time.perf_counter(), asyncio.create_task(driver.sustain(10 * minute))
+        rates = []
+        for number in range(10):
+            await asyncio.sleep(began + (number + 1) * minute - time.perf_counter())
+            rates.append(
+                lab.report(f"Minute {number + 1}", driver.tasks_a_second(began + number * minute, minute), "tasks/s")
+            )
+            lab.report(f"  memory after minute {number + 1}", server.program.megabytes, "MB")
+        await load
+        lab.report("Runs, every output checked", len(await driver.check()))
+    lab.report("Last minute / first", rates[-1] / max(rates[0], 1), "x")
+
+
+async def measure_old_snapshot(lab: Lab) -> None:
+    database_url, span = await lab.new_database(), 20 * lab.options.scale
+    server, holder = await lab.podium(database_url), await lab.connect(database_url)
+    async with Driver.running([server.url], workloads.chain()) as driver:
+        began, load = time.perf_counter(), asyncio.create_task(driver.sustain(12 * span))
+        await asyncio.sleep(span)
+        async with holder.transaction(isolation="repeatable_read"):
+            await holder.fetch("SELECT 1 FROM executions LIMIT 1")
+            await asyncio.sleep(9 * span)
+        await load
+        await driver.check()
+    for label, index in (
+        ("before the snapshot", 0),
+        ("at the end of its first minute", 3),
+        ("at the end of its third minute", 9),
+        ("in the 20 s after it", 10),
+        ("in the next 20 s", 11),
+    ):
+        lab.report(f"Chains {label}", driver.tasks_a_second(began + index * span, span), "tasks/s")

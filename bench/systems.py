@@ -1,0 +1,161 @@
+"""The systems that are compared, each with the settings that its own documentation advises."""
+
+import asyncio
+import contextlib
+import signal
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol
+
+from bench.driver import Driver
+from bench.lab import ROOT, Lab
+from bench.programs import Program, free_port, until
+from bench.workloads import Workload
+
+PODIUM, SQLITE, CONDUCTOR = "Podium, Postgres", "Podium, SQLite", "Conductor, Postgres"
+DBOS_QUEUED, DBOS_STEPS, TEMPORAL = "DBOS, queued", "DBOS, steps in process", "Temporal, development server"
+CEILING = "Ceiling"
+
+CONDUCTOR_SETTINGS = {
+    "server.address": "127.0.0.1",
+    "conductor.integrations.ai.enabled": "false",
+    "conductor.db.type": "postgres",
+    "conductor.queue.type": "postgres",
+    "conductor.indexing.enabled": "true",
+    "conductor.indexing.type": "postgres",
+    "conductor.elasticsearch.version": "0",
+    "conductor.app.workflowExecutionLockEnabled": "true",
+    "conductor.workflow-execution-lock.type": "local_only",
+    "conductor.postgres.pollDataFlushInterval": "5000",
+    "conductor.postgres.pollDataCacheValidityPeriod": "5000",
+    "conductor.postgres.onlyIndexOnStatusChange": "true",
+    "conductor.app.taskIndexingEnabled": "false",
+    "conductor.app.sweeperThreadCount": "4",
+    "spring.datasource.username": "podium",
+    "spring.datasource.hikari.maximum-pool-size": "32",
+    "server.tomcat.max-keep-alive-requests": "-1",
+    "server.tomcat.keep-alive-timeout": "-1",
+    "logging.level.root": "WARN",
+}
+# Its default limits on requests a second are far below what the machine can do.
+TEMPORAL_SETTINGS = (
+    *(f"{name}=100000" for name in ("frontend.rps", "frontend.namespaceRPS", "history.rps", "matching.rps")),
+    *(f"{service}.persistenceMaxQPS=100000" for service in ("frontend", "history", "matching")),
+    "matching.numTaskqueueReadPartitions=1",
+    "matching.numTaskqueueWritePartitions=1",
+    "system.enableEagerWorkflowStart=true",
+    "system.enableActivityEagerExecution=true",
+)
+
+
+class Runner(Protocol):
+    async def time_runs(self, count: int) -> float: ...
+
+    async def check(self) -> object: ...
+
+
+class System(ABC):
+    def __init__(self, name: str, programs: Sequence[Program]) -> None:
+        self.name = name
+        self.programs = programs
+
+    @abstractmethod
+    def running(self, workload: Workload) -> AbstractAsyncContextManager[Runner]: ...
+
+    def signal_all(self, number: signal.Signals) -> None:
+        for program in self.programs:
+            program.signal_all(number)
+
+
+class OverHttp(System):
+    def __init__(self, name: str, programs: Sequence[Program], url: str) -> None:
+        super().__init__(name, programs)
+        self._url = url
+
+    def running(self, workload: Workload) -> AbstractAsyncContextManager[Runner]:
+        return Driver.running([self._url], workload)
+
+
+class InOwnProcess(System):
+    """A peer that is a library. Its program, which can only run chains, connects back to take its orders."""
+
+    @classmethod
+    async def start(
+        cls, lab: Lab, name: str, script: str, *arguments: object, beside: Sequence[Program] = ()
+    ) -> System:
+        connected: asyncio.Queue[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = asyncio.Queue()
+        listener = await asyncio.start_server(
+            lambda *ends: connected.put_nowait(ends), "127.0.0.1", port := free_port()
+        )
+        program = lab.start(script, [lab.options.peer_python, ROOT / f"bench/peers/{script}.py", *arguments, port])
+
+        async def has_connected() -> bool:
+            program.require_alive()
+            return not connected.empty()
+
+        await until(has_connected, f"{name} to start")
+        listener.close()
+        return cls(name, [program, *beside], *connected.get_nowait())
+
+    def __init__(
+        self, name: str, programs: Sequence[Program], answers: asyncio.StreamReader, orders: asyncio.StreamWriter
+    ) -> None:
+        super().__init__(name, programs)
+        self._answers, self._orders = answers, orders
+
+    @contextlib.asynccontextmanager
+    async def running(self, workload: Workload) -> AsyncIterator[Runner]:
+        yield self
+
+    async def time_runs(self, count: int) -> float:
+        return await self._ask(count)
+
+    async def check(self) -> object:
+        return await self._ask("check")
+
+    async def _ask(self, order: object) -> float:
+        self._orders.write(f"{order}\n".encode())
+        if not (answer := await asyncio.wait_for(self._answers.readline(), 600)):
+            raise RuntimeError(f"{self.name} has failed:\n{self.programs[0].log.read_text()[-2000:]}")
+        return float(answer)
+
+
+async def start_systems(lab: Lab) -> AsyncIterator[System]:
+    """Podium, the ceiling, and each peer whose program has been given."""
+    options = lab.options
+    for name, database_url in ((PODIUM, await lab.new_database()), (SQLITE, f"sqlite:///{lab.folder}/podium.db")):
+        server = await lab.podium(database_url)
+        yield OverHttp(name, [server.program], server.url)
+    if options.conductor:
+        database = (await lab.new_database()).replace("podium@", "")
+        settings = CONDUCTOR_SETTINGS | {
+            "server.port": (port := free_port()),
+            "spring.datasource.url": f"jdbc:{database}",
+        }
+        flags = (f"--{name}={value}" for name, value in settings.items())
+        server = await lab.serve("conductor", [options.java, "-Xmx4g", "-jar", options.conductor, *flags], port)
+        yield OverHttp(CONDUCTOR, [server.program], server.url)
+    if options.peer_python:
+        for name, mode in ((DBOS_QUEUED, "queued"), (DBOS_STEPS, "steps")):
+            yield await InOwnProcess.start(lab, name, "on_dbos", mode, await lab.new_database())
+    if options.peer_python and options.temporal:
+        yield await _temporal(lab)
+    port = free_port()
+    server = await lab.serve("ceiling", [sys.executable, "-m", "bench.ceiling", port], port, PYTHONPATH=str(ROOT))
+    yield OverHttp(CEILING, [server.program], server.url)
+
+
+async def _temporal(lab: Lab) -> System:
+    place = ["--ip", "127.0.0.1", "--port", port := free_port(), "--db-filename", "temporal.db", "--headless"]
+    pragmas = ["--sqlite-pragma", "journal_mode=wal", "--sqlite-pragma", "synchronous=full"]
+    settings = (part for setting in TEMPORAL_SETTINGS for part in ("--dynamic-config-value", setting))
+    server = lab.start("temporal", [lab.options.temporal, "server", "start-dev", *place, *pragmas, *settings])
+
+    async def is_ready() -> bool:
+        server.require_alive()
+        return "Metrics" in server.log.read_text()
+
+    await until(is_ready, "Temporal to start")
+    return await InOwnProcess.start(lab, TEMPORAL, "on_temporal", f"127.0.0.1:{port}", beside=[server])

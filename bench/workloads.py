@@ -1,0 +1,108 @@
+"""What the benchmark runs. Each worker's task adds one to `n`, so an output proves that every step was done once."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+Object = dict[str, Any]
+
+CHAIN_LENGTH = 5
+
+
+class Workload(NamedTuple):
+    # The last is the one to start.
+    definitions: list[Object]
+    # The workers are shared among these in turn. A run ends with its task of the last type.
+    task_types: list[str]
+    input: Object
+    output: Object
+    # How many results workers report in a run.
+    tasks: int
+    # Says whether a worker fails this attempt, given its type and its retry count.
+    fails: Callable[[str, int], bool] = lambda _type, _retries: False
+
+    @property
+    def name(self) -> str:
+        return str(self.definitions[-1]["name"])
+
+
+def step(name: str, source: str, **more: object) -> Object:
+    passed_on = {"n": f"${{{source}.n}}", "payload": f"${{{source}.payload}}"}
+    return {"name": name, "taskReferenceName": name, "inputParameters": passed_on | more}
+
+
+def system(kind: str, ref: str, given: Object | None = None, **fields: object) -> Object:
+    return {"name": ref, "taskReferenceName": ref, "type": kind, "inputParameters": given or {}, **fields}
+
+
+def definition(name: str, *tasks: Object) -> Object:
+    return {"name": name, "version": 1, "tasks": list(tasks)}
+
+
+def _repeat(passes: int, body: Object, **given: object) -> Object:
+    return system("DO_WHILE", "loop", given, loopCondition=f"$.loop['iteration'] < {passes}", loopOver=[body])
+
+
+def chain(name: str = "chain") -> Workload:
+    types = [f"{name}_{index}" for index in range(CHAIN_LENGTH)]
+    sources = ["workflow.input", *(f"{each}.output" for each in types)]
+    steps = map(step, types, sources)
+    payload = "x" * 200
+    return Workload(
+        [definition(name, *steps)], types, {"n": 0, "payload": payload}, {"n": 5, "payload": payload}, CHAIN_LENGTH
+    )
+
+
+def mix() -> Workload:
+    """An order: a switch, a fork in which the charge fails once, three passes of a loop, and a sub-workflow."""
+    shipping = definition("shipping", step("label", "workflow.input"), step("notify", "label.output"))
+    order = definition(
+        "order",
+        step("validate", "workflow.input"),
+        system(
+            "SWITCH",
+            "route",
+            {"n": "${validate.output.n}"},
+            evaluatorType="value-param",
+            expression="n",
+            decisionCases={"1": [step("score", "validate.output")]},
+        ),
+        system("FORK_JOIN", "fork", forkTasks=[[step(name, "score.output")] for name in ("reserve", "charge")]),
+        system("JOIN", "join", joinOn=["reserve", "charge"]),
+        _repeat(3, step("pack", "charge.output")),
+        step("ship", "pack.output") | {"type": "SUB_WORKFLOW", "subWorkflowParam": {"name": "shipping", "version": 1}},
+        step("close", "ship.output", reserved="${reserve.output.n}", passes="${loop.output.iteration}"),
+    )
+    types = ["validate", "score", "reserve", "charge", "charge", "pack", "pack", "pack", "label", "notify", "close"]
+    payload = "x" * 5000
+    output = {"n": 7, "payload": payload, "reserved": 3, "passes": 3}
+    return Workload(
+        [shipping, order],
+        types,
+        {"n": 0, "payload": payload},
+        output,
+        len(types),
+        lambda task_type, retries: task_type == "charge" and not retries,
+    )
+
+
+def wide_fork(width: int, *, sub_workflows: bool = False) -> Workload:
+    """The last task gets what every branch gave, so a JOIN that missed one shows."""
+    child = definition("branch_flow", step("branch", "workflow.input"))
+    kind = {"forkTaskWorkflow": "branch_flow"} if sub_workflows else {"forkTaskName": "branch"}
+    tasks = (
+        system("FORK_JOIN_DYNAMIC", "fan", {"forkTaskInputs": "${workflow.input.items}", **kind}),
+        system("JOIN", "join"),
+        {"name": "gather", "taskReferenceName": "gather", "inputParameters": {"n": 0, "all": "${join.output.*.n}"}},
+    )
+    given = {"items": [{"n": 0, "payload": "x" * 200}] * width}
+    flow = definition("fork_of_workflows" if sub_workflows else "fork_of_tasks", *tasks)
+    return Workload([child, flow], ["branch"] * 63 + ["gather"], given, {"n": 1, "all": [1] * width}, width + 1)
+
+
+def long_loop(passes: int, *, inline: bool = False, **given: object) -> Workload:
+    count = {"n": "${loop.output.iteration}"}
+    script = system("INLINE", "lap", count | {"evaluatorType": "javascript", "expression": "$.n"})
+    body = script if inline else {"name": "lap", "taskReferenceName": "lap", "inputParameters": count}
+    last = {"name": "tally", "taskReferenceName": "tally", "inputParameters": count}
+    flow = definition(f"loop_{passes}_{int(inline)}_{len(given)}", _repeat(passes, body, **given), last)
+    return Workload([flow], ["lap", "tally"], {}, {"n": passes + 1}, 1 if inline else passes + 1)
