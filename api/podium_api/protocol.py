@@ -1,6 +1,11 @@
-"""Uvicorn's HTTP protocol, with a limit on headers. Its own would hold an endless one, before any token is checked."""
+"""Uvicorn's HTTP protocol, with a limit on headers and one write for each answer.
 
+Its own would hold an endless header, before any token is checked, and sends an answer's head and body separately.
+"""
+
+import asyncio
 import socket
+from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -10,9 +15,40 @@ from podium_engine.model.payload import encode
 MAX_HEAD_BYTES = 128 * 1024
 
 
+class _Corked:
+    """A transport that sends what is written to it in one turn of the loop together."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._soon = asyncio.get_running_loop().call_soon
+        self._held: list[bytes] = []
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if not self._held:
+            self._soon(self._flush)
+        self._held.append(data)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self) -> None:
+        held, self._held = self._held, []
+        if held and not self.is_closing():
+            self._transport.writelines(held)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+
 class BoundedHttp(HttpToolsProtocol):
     # Bytes that have come since the parser last gave a whole head or a piece of a body, so trailers count too.
     _unfinished = 0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.transport = cast(asyncio.Transport, _Corked(transport))
 
     def data_received(self, data: bytes) -> None:
         self._unfinished += len(data)

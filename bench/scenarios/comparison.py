@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import signal
+import sys
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
@@ -95,6 +96,7 @@ class _Trial:
 
     @contextlib.asynccontextmanager
     async def _turn(self, workload: Workload) -> AsyncIterator[Runner]:
+        print(f"{time.strftime('%X')} {self.system.name}: {workload.name}", file=sys.stderr, flush=True)
         self.system.signal_all(signal.SIGCONT)
         async with self.system.running(workload) as runner:
             await runner.time_runs(1)

@@ -17,6 +17,9 @@ FOLLOW_UP_SECONDS = 2.0
 # Past either, callers are turned away. Starts go at half, so that results, which finish work, still get through.
 MAX_COMMANDS_IN_HAND = 4000
 MAX_BYTES_IN_HAND = 128 * 1024 * 1024
+# On a starved machine even a short line is slow, and callers who time out and send again would only lengthen it.
+MAX_WAIT_FOR_STARTS_SECONDS = 2
+_LOAD_WORTH_TIMING = 0.05
 
 
 class Commands:
@@ -41,7 +44,7 @@ class Commands:
         if not is_id(execution_id):
             raise no_such_workflow(execution_id)
         load = max(self._loop.commands_in_hand / MAX_COMMANDS_IN_HAND, self._loop.bytes_in_hand / MAX_BYTES_IN_HAND)
-        if load >= (0.5 if isinstance(command, Start) else 1):
+        if load >= 1 or (isinstance(command, Start) and (load >= 0.5 or self._is_slow(load))):
             raise Full("The server has too much work in hand, and has not acted on this request. Try again shortly.")
         trail, answer = Trail(), asyncio.get_running_loop().create_future()
         self._loop.post(Entry(execution_id, command, answer, (trail,), size, next_poll))
@@ -49,6 +52,9 @@ class Commands:
         if trail.open:
             await trail.wait(FOLLOW_UP_SECONDS)
         return result
+
+    def _is_slow(self, load: float) -> bool:
+        return load >= _LOAD_WORTH_TIMING and self._loop.wait_seconds > MAX_WAIT_FOR_STARTS_SECONDS
 
     def send(
         self, execution_id: str, command: Command, trails: tuple[Trail, ...] = (), *, size: int = 0

@@ -22,6 +22,7 @@ from podium_engine.runtime.claims import claim_for
 from podium_engine.runtime.deciding import Deciding, Group
 from podium_engine.runtime.entries import Committed, Entry, Trail
 from podium_engine.runtime.faults import Faults
+from podium_engine.runtime.hand_offs import hand_off
 from podium_engine.runtime.hints import Hints
 from podium_engine.runtime.plans import Plans
 from podium_engine.runtime.polls import Polls, Waiter
@@ -46,6 +47,7 @@ _BLOCKED_SECONDS = 1
 class _Batch:
     groups: dict[str, Group] = field(default_factory=dict)
     changes: Changes = field(default_factory=Changes)
+    handed: dict[str, list[Waiter]] = field(default_factory=dict)
     reserved: dict[str, list[Waiter]] = field(default_factory=dict)
     next_polls: dict[Entry, Waiter] = field(default_factory=dict)
     claims: Changes = field(default_factory=Changes)
@@ -99,6 +101,12 @@ class CommitLoop:
         return self._in_hand
 
     @property
+    def wait_seconds(self) -> float:
+        """How long the command at the head of the slowest line has been waiting."""
+        now = time.monotonic()
+        return max((now - lane.entries[0].posted_at for lane in self._lanes if lane.entries), default=0)
+
+    @property
     def is_idle(self) -> bool:
         return self._idle.is_set()
 
@@ -142,6 +150,7 @@ class CommitLoop:
         try:
             await self._transact(batch)
         except Exception as error:
+            self.polls.end_hand_offs(batch.handed, committed=False)
             self.polls.roll_back(batch.reserved)
             if isinstance(error, LockTimedOut) and entries:
                 await self._get_past(list(batch.groups.values()), error)
@@ -176,10 +185,12 @@ class CommitLoop:
             for group in batch.groups.values():
                 changes.extend(group.changes)
             changes.snapshots = await self._snapshots.lacking(connection, changes.snapshots, world.now)
+            reporters = _next_polls(batch)
+            batch.handed = hand_off(batch.groups.values(), changes, self.polls, reporters, world)
             await save(connection, changes, self._hints.describe(changes))
             if changes.slot_keys:
                 batch.grants = await grant_slots(connection, changes.slot_keys)
-            batch.reserved = self.polls.reserve(set(changes.stirred_queues), _next_polls(batch))
+            batch.reserved = self.polls.reserve(set(changes.stirred_queues), reporters)
             if batch.reserved:
                 batch.claims, batch.contended_queues = await claim_for(
                     connection, self._plans, self.faults, batch.reserved, world
@@ -194,6 +205,7 @@ class CommitLoop:
             self._finish(entry, error)
 
     def _announce(self, batch: _Batch) -> None:
+        self.polls.end_hand_offs(batch.handed, committed=True)
         self.polls.deliver(set(batch.changes.stirred_queues), batch.reserved)
         self._hints.act_on_own(batch.changes)
         self._hints.act_on_own(batch.claims)

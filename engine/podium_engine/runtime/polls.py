@@ -89,6 +89,38 @@ class Polls:
         if self._wanting:
             self._on_work()
 
+    def is_calm(self, name: str, has_reporters: bool) -> bool:
+        """Whether the queue is believed to be empty, and somebody wants a task from it."""
+        queue = self._queues.get(name)
+        return bool(queue and not queue.is_stirred and not queue.claims_under_way and (queue.waiters or has_reporters))
+
+    def take_waiters(self, name: str, reporters: list[Waiter], task_count: int) -> list[Waiter]:
+        """Reserve just enough polls for a hand-off. `reporters` go first, and leave that list."""
+        taken = reporters[:task_count]
+        del reporters[:task_count]
+        task_count -= len(taken)
+        for waiter in self._touch(name).waiters:
+            if task_count <= 0:
+                break
+            if not waiter.is_reserved:
+                taken.append(waiter)
+                task_count -= waiter.count
+        for waiter in taken:
+            waiter.is_reserved = True
+        return taken
+
+    def end_hand_offs(self, served: dict[str, list[Waiter]], *, committed: bool) -> None:
+        for name, waiters in served.items():
+            queue = self._touch(name)
+            for waiter in waiters:
+                waiter.is_reserved = False
+                if committed:
+                    _answer(queue, waiter, waiter.claimed)
+                else:
+                    waiter.claimed = []
+        if not committed:
+            self.stir(served)
+
     def reserve(self, written: Collection[str], extra: dict[str, list[Waiter]]) -> dict[str, list[Waiter]]:
         """Pick the polls that a transaction claims for.
 
@@ -117,8 +149,8 @@ class Polls:
             if queue.is_stirred or len(waiters[-1].claimed) == waiters[-1].count:
                 self.stir([name])
             elif not queue.claims_under_way:
-                while queue.overdue:
-                    _answer(queue, queue.overdue.pop(), [])
+                for waiter in [each for each in queue.overdue if not each.is_reserved]:
+                    _answer(queue, waiter, [])
         self.stir(name for name in written if name not in reserved)
 
     def roll_back(self, reserved: dict[str, list[Waiter]]) -> None:
@@ -169,7 +201,7 @@ class Polls:
 
     @staticmethod
     def _time_up(queue: _Queue, waiter: Waiter) -> None:
-        if waiter in queue.waiters and (queue.is_stirred or queue.claims_under_way):
+        if waiter in queue.waiters and (queue.is_stirred or queue.claims_under_way or waiter.is_reserved):
             waiter.is_overdue = True
             queue.overdue.add(waiter)
         else:

@@ -11,7 +11,7 @@ from typing import Any
 
 import asyncpg
 from sqlalchemy import ClauseElement, literal_column
-from sqlalchemy.ext.asyncio import create_async_engine
+from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 from sqlalchemy.types import TypeEngine
 
 from podium_engine.model.errors import CannotStart, Unavailable
@@ -42,7 +42,7 @@ from podium_engine.store.statements import Delete, Lookup, Row, Write
 
 log = logging.getLogger(__name__)
 
-_DIALECT = create_async_engine("postgresql+asyncpg://").dialect
+_DIALECT = PGDialect_asyncpg(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 _CHANNEL = "podium"
 _SEARCHES_AT_ONCE = 2
 # One for each lane of the commit loop, and one for leases and the other small writes.
