@@ -15,7 +15,7 @@ from bench.workloads import Workload
 
 WORKERS = 64
 _STARTERS = 16
-_DEADLINE_SECONDS = 600
+_DEADLINE_SECONDS = 180
 
 
 class Polled(msgspec.Struct, rename="camel"):

@@ -32,7 +32,9 @@ CONDUCTOR_SETTINGS = {
     "conductor.postgres.pollDataCacheValidityPeriod": "5000",
     "conductor.postgres.onlyIndexOnStatusChange": "true",
     "conductor.app.taskIndexingEnabled": "false",
-    "conductor.app.sweeperThreadCount": "4",
+    "conductor.app.sweeperThreadCount": "8",
+    "conductor.app.systemTaskWorkerThreadCount": "20",
+    "conductor.app.systemTaskMaxPollCount": "20",
     "spring.datasource.username": "podium",
     "spring.datasource.hikari.maximum-pool-size": "32",
     "server.tomcat.max-keep-alive-requests": "-1",
@@ -135,7 +137,8 @@ async def start_systems(lab: Lab) -> AsyncIterator[System]:
             "spring.datasource.url": f"jdbc:{database}",
         }
         flags = (f"--{name}={value}" for name, value in settings.items())
-        server = await lab.serve("conductor", [options.java, "-Xmx4g", "-jar", options.conductor, *flags], port)
+        command = [options.java, "-Xmx4g", "-jar", options.conductor, *flags]
+        server = await lab.serve("conductor", command, port, CONDUCTOR_SCRIPT_CONTEXT_POOL_ENABLED="true")
         yield OverHttp(CONDUCTOR, [server.program], server.url)
     if options.peer_python:
         for name, mode in ((DBOS_QUEUED, "queued"), (DBOS_STEPS, "steps")):

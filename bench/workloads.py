@@ -53,7 +53,10 @@ def chain(name: str = "chain") -> Workload:
 
 
 def mix() -> Workload:
-    """An order: a switch, a fork in which the charge fails once, three passes of a loop, and a sub-workflow."""
+    """An order: a switch to a task that fails once, a fork, three passes of a loop, and a sub-workflow.
+
+    The retry is not in the fork, because there Conductor's JOIN often fails before the retry has been scheduled.
+    """
     shipping = definition("shipping", step("label", "workflow.input"), step("notify", "label.output"))
     order = definition(
         "order",
@@ -72,7 +75,7 @@ def mix() -> Workload:
         step("ship", "pack.output") | {"type": "SUB_WORKFLOW", "subWorkflowParam": {"name": "shipping", "version": 1}},
         step("close", "ship.output", reserved="${reserve.output.n}", passes="${loop.output.iteration}"),
     )
-    types = ["validate", "score", "reserve", "charge", "charge", "pack", "pack", "pack", "label", "notify", "close"]
+    types = ["validate", "score", "score", "reserve", "charge", "pack", "pack", "pack", "label", "notify", "close"]
     payload = "x" * 5000
     output = {"n": 7, "payload": payload, "reserved": 3, "passes": 3}
     return Workload(
@@ -81,7 +84,7 @@ def mix() -> Workload:
         {"n": 0, "payload": payload},
         output,
         len(types),
-        lambda task_type, retries: task_type == "charge" and not retries,
+        lambda task_type, retries: task_type == "score" and not retries,
     )
 
 

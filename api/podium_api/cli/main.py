@@ -1,5 +1,6 @@
 """The commands and their flags. Each imports its work when it runs, so that `--help` is quick."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -42,6 +43,8 @@ def serve(
 
     Example: podium serve --db postgresql://podium@localhost/podium
     """
+    # Collecting among the modules as they load would take a fifth of the time to start. `run` turns it on again.
+    gc.disable()
     from podium_api.cli.serve import run
     from podium_api.settings import load_settings
 

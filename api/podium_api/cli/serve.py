@@ -30,6 +30,7 @@ async def _serve(settings: Settings) -> None:
     # What has been imported lives for good, and a batch makes thousands of objects that die without the collector.
     gc.freeze()
     gc.set_threshold(20_000)
+    gc.enable()
     await stop.wait()
     await server.stop()
     logging.getLogger(__name__).info("Podium has stopped")

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -31,6 +32,9 @@ from podium_engine.store.database import Connection
 log = logging.getLogger(__name__)
 
 _MAX_TRIES = 2000
+# Once a batch has decided one run and has spent this long deciding, its other runs are put off. Without that, many
+# slow decisions would hold the event loop together, until Postgres ended the idle transaction each time.
+DECIDING_SECONDS = 0.5
 _MAILBOX = Need("mailbox")
 _read_letter = msgspec.json.Decoder(Letter).decode
 
@@ -47,7 +51,7 @@ class Group:
     # Every try gets the same ids, or a need that is made from one could never be met.
     ids: list[str] = field(default_factory=list)
     changes: Changes = field(default_factory=Changes)
-    # One for each entry; a refusal is an exception. None if another transaction holds the run.
+    # One for each entry; a refusal is an exception. None if the run is held elsewhere, or the batch has no time.
     answers: list[Any] | None = None
 
     def ids_for_a_try(self, new_id: Callable[[], str]) -> Iterator[str]:
@@ -102,10 +106,17 @@ class Deciding:
 
         undecided = [group for run_id, group in groups.items() if run_id not in unlocked and run_id not in passed_over]
         key_holders: dict[Need, Group] = {}
+        seconds_left, has_decided = DECIDING_SECONDS, False
         while undecided:
             await self._load(connection, [each for each in needs if each[1].kind != "keyed_run"], world)
             await _load_keys(connection, [each for each in needs if each[1].kind == "keyed_run"], key_holders)
-            needs = [(group, need) for group in undecided for need in _try(group, world)]
+            needs, deadline = [], time.monotonic() + seconds_left
+            for group in undecided:
+                if has_decided and time.monotonic() > deadline:
+                    return world
+                needs += [(group, need) for need in _try(group, world)]
+                has_decided |= group.answers is not None
+            seconds_left = deadline - time.monotonic()
             undecided = [group for group in undecided if group.answers is None]
         return world
 
