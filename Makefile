@@ -27,8 +27,8 @@ format: $(INSTALLED)
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix
 
-bench: $(INSTALLED)  ## Measure the server at URL
-	$(BIN)/python -m bench --url $(URL) $(ARGS)
+bench: $(INSTALLED)  ## Measure Podium, and its peers if they are given; ARGS=--help lists the scenarios
+	$(BIN)/python -m bench $(ARGS)
 
 conformance: $(INSTALLED)  ## Run the scenarios against the server at URL; for Conductor add ARGS=--reference
 	$(BIN)/python -m tests.conformance --url $(patsubst %/api,%,$(URL:/=))/api --jobs 4 $(ARGS)
@@ -52,8 +52,8 @@ clean:
 $(INSTALLED): pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Podium needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --requirement requirements.lock
-	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement requirements.lock --editable .
 	touch $@
 
 tests/clients/javascript/node_modules/installed: $(addprefix tests/clients/javascript/,package.json package-lock.json)

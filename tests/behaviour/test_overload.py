@@ -78,3 +78,15 @@ def test_waiting_calls_are_bounded_and_a_refused_one_starts_nothing(server, monk
     assert_turned_away(server.http.get("/tasks/poll/b"))
     monkeypatch.setattr("podium_engine.runtime.polls.MAX_WAITING_POLLS", 0)
     assert_turned_away(server.http.get("/tasks/poll/a"))
+
+
+def test_starts_are_turned_away_from_a_short_line_once_it_is_slow(server, monkeypatch):
+    monkeypatch.setattr("podium_engine.runtime.commands.MAX_COMMANDS_IN_HAND", 20)
+    loop = server.engine.commit_loop
+    with stalled(server) as meanwhile:
+        for count in (1, 2):
+            meanwhile(server.start, START["workflowDef"])
+            eventually(lambda count=count: loop.commands_in_hand == count)
+        monkeypatch.setattr("podium_engine.runtime.commands.MAX_WAIT_FOR_STARTS_SECONDS", 0)
+        assert_turned_away(server.http.post("/workflow", json=START))
+    assert server.http.post("/workflow", json=START).is_success

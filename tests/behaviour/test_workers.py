@@ -44,7 +44,13 @@ def test_a_poll_on_one_server_is_woken_by_a_commit_on_another(embed, postgres_ur
 
     # Without the periodic check, only the notification can wake the poll.
     monkeypatch.setattr("podium_engine.runtime.workers.Workers.check_queues", never)
-    first, second = embed(postgres_url), embed(postgres_url)
+    # The first has stopped sending any, until the second greets it.
+    monkeypatch.setattr("podium_engine.store.postgres.GREETING_SECONDS", 0.3)
+    first = embed(postgres_url)
+    eventually(lambda: first.engine._hints.is_alone)
+    monkeypatch.setattr("podium_engine.store.postgres.GREETING_SECONDS", 60)
+    second = embed(postgres_url)
+    eventually(lambda: not first.engine._hints.is_alone)
     with ThreadPoolExecutor() as pool:
         polling = pool.submit(second.poll, "a", timeout=5000)
         eventually(lambda: is_polling(second, "a")() and not second.engine.commit_loop.polls.has_work)

@@ -28,11 +28,11 @@ class Postgres(Cluster):
         self._settings = {"fsync": "on" if fsync else "off", "synchronous_commit": "on", "listen_addresses": ""}
 
     def start(self):
-        command = [self._programs / "postgres", "-D", f"{self._folder}/data", "-k", self._folder, "-p", str(self.port)]
+        command = [self.programs / "postgres", "-D", f"{self.folder}/data", "-k", self.folder, "-p", str(self.port)]
         command += [f"--{name}={value}" for name, value in self._settings.items()]
         with self._log_path.open("a") as log:
             self._process = subprocess.Popen(
-                command, cwd=self._folder, stdout=log, stderr=log, start_new_session=True, **self._as_owner
+                command, cwd=self.folder, stdout=log, stderr=log, start_new_session=True, **self.as_owner
             )
 
     def stop(self):
@@ -55,7 +55,7 @@ class Postgres(Cluster):
 
     @contextlib.asynccontextmanager
     async def connection(self):
-        connection = await asyncpg.connect(host=self._folder, port=self.port, user="podium", database="postgres")
+        connection = await asyncpg.connect(host=str(self.folder), port=self.port, user="podium", database="postgres")
         try:
             yield connection
             await connection.close()
@@ -63,7 +63,7 @@ class Postgres(Cluster):
             connection.terminate()
 
     async def reach(self, factory):
-        await asyncio.get_running_loop().create_unix_connection(factory, f"{self._folder}/.s.PGSQL.{self.port}")
+        await asyncio.get_running_loop().create_unix_connection(factory, f"{self.folder}/.s.PGSQL.{self.port}")
 
 
 class Server:

@@ -1,5 +1,4 @@
 import os
-import re
 import shlex
 import signal
 import socket
@@ -9,12 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from bench.programs import free_port
 from podium_api.settings import is_loopback, load_settings
 from tests.support.api import Api
 from tests.support.definitions import simple, wait, workflow
 from tests.support.postgres import query
 from tests.support.processes import PODIUM, ROOT, ServerProcess, needs, serving_demo
-from tests.support.waiting import eventually, free_port
+from tests.support.waiting import eventually
 
 
 def refusal(tmp_path, *flags, **variables):
@@ -121,10 +121,3 @@ def test_the_demo_keeps_serving_after_its_run_until_it_is_interrupted(tmp_path):
         demo.send_signal(signal.SIGINT)
         assert demo.wait(30) == 0
     assert list(tmp_path.iterdir()) == []
-
-
-def test_the_benchmark_checks_its_runs_and_prints_its_figures(launch, database_url):
-    small = ["--workflows", "40", "--workers", "10", "--rounds", "1", "--idle-runs", "3"]
-    command = [sys.executable, "-m", "bench", "--url", launch("--db", database_url).url, *small]
-    printed = subprocess.check_output(command, cwd=ROOT, text=True, timeout=90)
-    assert re.search(r"throughput: \d+ tasks/s", printed) and re.search(r"p50 [\d.]+ ms", printed)

@@ -4,7 +4,6 @@ import contextlib
 import os
 import signal
 import subprocess
-from pathlib import Path
 
 import asyncpg
 import pytest
@@ -30,14 +29,14 @@ class OwnCluster(Cluster):
 
     def start_again(self):
         """Whether or not it has stopped by itself."""
-        with contextlib.suppress(AssertionError):
+        with contextlib.suppress(RuntimeError):
             self.stop()
         self.start()
 
     @contextlib.contextmanager
     def frozen(self):
         """Connections stay open and new ones are accepted by the kernel, but nothing is answered."""
-        postmaster = int(Path(self._folder, "data/postmaster.pid").read_text().split()[0])
+        postmaster = self.pid
         with contextlib.ExitStack() as thaw:
 
             def freeze(pid):
@@ -54,6 +53,7 @@ class Standby(OwnCluster):
     """It has everything that the primary has acknowledged."""
 
     def __init__(self, primary):
+        super().__init__()
         self._primary = primary
 
     def __enter__(self):
@@ -65,10 +65,10 @@ class Standby(OwnCluster):
     def promote(self):
         query(self.url(), "SELECT pg_promote()")
 
-    def _run(self, program, *arguments):
+    def run(self, program, *arguments):
         if program == "initdb":
             program, arguments = "pg_basebackup", ("-d", self._primary.url(), "-R", "--checkpoint=fast", "--no-sync")
-        super()._run(program, *arguments)
+        super().run(program, *arguments)
 
 
 def _signal(pid, number):

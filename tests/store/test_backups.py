@@ -57,7 +57,7 @@ def test_sqlite_is_backed_up_while_it_serves_and_restored(embed, tmp_path):
 
 def test_postgres_is_backed_up_while_it_serves_and_restored(embed, postgres_url, cluster, tmp_path):
     back_up, restore = commands("Postgres")
-    path = os.pathsep.join([str(cluster._programs), os.environ["PATH"]])
+    path = os.pathsep.join([str(cluster.programs), os.environ["PATH"]])
     with cluster.database() as new_url:
 
         def restored():

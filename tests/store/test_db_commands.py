@@ -6,6 +6,7 @@ import pytest
 from alembic.script import ScriptDirectory
 
 import podium_migrations
+from bench.programs import free_port
 from podium_api.settings import Settings
 from podium_engine.model.errors import CannotStart
 from podium_engine.store import migrate
@@ -14,7 +15,6 @@ from podium_engine.store.postgres_url import PostgresUrl
 from tests.store.databases import migrate_between, podium_db, run_script
 from tests.store.test_migrations import assert_has_the_declared_schema
 from tests.support.definitions import simple, workflow
-from tests.support.waiting import free_port
 
 
 def said(url, *arguments):

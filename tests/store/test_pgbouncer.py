@@ -13,12 +13,13 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from bench.programs import free_port
 from podium_engine.store.postgres_pool import connect
 from tests.store.databases import podium_db
 from tests.store.traffic import is_refusal
 from tests.support.definitions import fork, simple, wait, workflow
 from tests.support.postgres import query
-from tests.support.waiting import at_once, eventually, free_port
+from tests.support.waiting import at_once, eventually
 
 PROGRAM = shutil.which("pgbouncer", path=os.pathsep.join([os.environ["PATH"], "/usr/sbin"]))
 pytestmark = pytest.mark.skipif(

@@ -12,8 +12,9 @@ from pathlib import Path
 import httpx
 import pytest
 
+from bench.programs import free_port
 from tests.support.api import Api
-from tests.support.waiting import eventually, free_port
+from tests.support.waiting import eventually
 
 PODIUM = str(Path(sys.executable).with_name("podium"))
 ROOT = Path(__file__).parents[2]

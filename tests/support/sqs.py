@@ -12,7 +12,8 @@ import sys
 import boto3
 import botocore.session
 
-from tests.support.waiting import eventually, free_port
+from bench.programs import free_port
+from tests.support.waiting import eventually
 
 
 def keep_boto3_on_loopback():

@@ -1,5 +1,4 @@
 import os
-import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
@@ -24,11 +23,6 @@ def at_once(*calls):
 
     with ThreadPoolExecutor(len(calls)) as pool:
         return list(pool.map(make, calls))
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def size(full, reduced):

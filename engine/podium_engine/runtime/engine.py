@@ -82,7 +82,7 @@ class Engine:
         for kind, runner in self.runners.items():
             self._core.repeat(f"Renewing {kind} leases", runner.leases.renew)
         if self.database.is_shared:
-            self._core.repeat("Listening to other servers", lambda: self.database.listen(self._hints.receive))
+            self._core.repeat("Listening to other servers", lambda: self._hints.listen(self.database))
             self._core.repeat("Tidying queues", self._tidy_queues)
         if self.options.decides:
             self.intake.repeat("Firing timers", self.timers.fire_due)

@@ -1,4 +1,7 @@
-"""Telling servers, this one included, that there is new work. A hint may be lost; the next tick makes up for it."""
+"""Telling servers, this one included, that there is new work. A hint may be lost; the next tick makes up for it.
+
+Postgres commits transactions that notify one at a time, so a server that hears no other's greeting sends no hints.
+"""
 
 import secrets
 from collections.abc import Callable, Collection
@@ -9,10 +12,12 @@ from podium_engine.model.changes import Changes
 from podium_engine.model.payload import encode
 from podium_engine.model.records import ADMISSION_PREFIX
 from podium_engine.runtime.watches import MARK_LENGTH, Watches, mark_of
+from podium_engine.store.database import Database
 
 # Postgres refuses a notification of 8000 bytes or more.
 _MAX_BYTES = 7900
 _MAX_MARKS = 512
+_GREETINGS_UNTIL_ALONE = 3
 # Hinted at like a kind of job.
 OUTBOX = "outbox"
 
@@ -34,9 +39,22 @@ class Hints:
         self._watches = watches
         self._is_shared = is_shared
         self._name = secrets.token_hex(6)
+        self._greeting = encode(_Hint(self._name)).decode()
+        # Its own that have come back since it last heard another server.
+        self._unanswered_greetings = 0
+
+    @property
+    def is_alone(self) -> bool:
+        return not self._is_shared or self._unanswered_greetings >= _GREETINGS_UNTIL_ALONE
+
+    async def listen(self, database: Database) -> None:
+        try:
+            await database.listen(self._receive, self._greeting)
+        finally:
+            self._unanswered_greetings = 0
 
     def describe(self, changes: Changes) -> str | None:
-        if not self._is_shared:
+        if self.is_alone:
             return None
         marks = "".join([mark_of(each.id) for each in changes.executions[:_MAX_MARKS]])
         hint = _Hint(self._name, list(set(changes.stirred_queues)), _job_kinds(changes), marks)
@@ -52,9 +70,11 @@ class Hints:
         if self._watches:
             self._watches.stir(mark_of(each.id) for each in changes.executions)
 
-    def receive(self, text: str) -> None:
+    def _receive(self, text: str) -> None:
         hint = msgspec.json.decode(text, type=_Hint)
+        self._unanswered_greetings += text == self._greeting
         if hint.sender != self._name:
+            self._unanswered_greetings = 0
             self._on_work(hint.queues, hint.job_kinds)
             if self._watches:
                 self._watches.stir(hint.runs[at : at + MARK_LENGTH] for at in range(0, len(hint.runs), MARK_LENGTH))

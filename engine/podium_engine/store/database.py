@@ -114,8 +114,8 @@ class Database(ABC):
     def searching(self) -> AbstractAsyncContextManager[Connection]:
         """The same, for statements that may read much. They are bounded in time, and hold up nothing else."""
 
-    async def listen(self, on_hint: Callable[[str], None]) -> None:  # noqa: B027
-        """Pass on the hints of every server until cancelled or disconnected. They may be lost."""
+    async def listen(self, on_hint: Callable[[str], None], greeting: str) -> None:  # noqa: B027
+        """Pass on the hints of every server until cancelled or disconnected, and send `greeting` now and then."""
 
     async def tidy_queues(self) -> None:  # noqa: B027
         """Clear the traces of deleted rows from the head of the queue's index."""

@@ -44,6 +44,7 @@ log = logging.getLogger(__name__)
 
 _DIALECT = PGDialect_asyncpg(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 _CHANNEL = "podium"
+GREETING_SECONDS = 2.0
 _SEARCHES_AT_ONCE = 2
 # One for each lane of the commit loop, and one for leases and the other small writes.
 _KEPT_FOR_WRITES = 3
@@ -309,7 +310,7 @@ class Postgres(Database):
             if not is_rolled_back:
                 pooled.raw.terminate()
 
-    async def listen(self, on_hint: Callable[[str], None]) -> None:
+    async def listen(self, on_hint: Callable[[str], None], greeting: str) -> None:
         if not self._listen_url:
             return
         try:
@@ -318,11 +319,11 @@ class Postgres(Database):
                 lost = asyncio.Event()
                 raw.add_termination_listener(lambda _: lost.set())
                 await raw.add_listener(_CHANNEL, lambda _c, _pid, _channel, hint: on_hint(str(hint)))
-                # A connection that only listens would never learn that the other end has vanished.
+                # A connection that only listens would also never learn that the other end has vanished.
                 while not lost.is_set():
-                    await raw.execute("SELECT 1")
+                    await raw.execute("SELECT pg_notify($1, $2)", _CHANNEL, greeting)
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(lost.wait(), CONNECT_SECONDS)
+                        await asyncio.wait_for(lost.wait(), GREETING_SECONDS)
             finally:
                 raw.terminate()
         except CONNECTION_ERRORS as error:
