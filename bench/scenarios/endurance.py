@@ -3,13 +3,16 @@
 import asyncio
 import time
 
+import msgspec
+
 from bench import workloads
 from bench.driver import Driver
 from bench.lab import Lab
 
 
 async def measure(lab: Lab) -> None:
-    server, minute = await lab.podium(await lab.new_database()), 60 * lab.options.scale
+    database_url, minute = await lab.new_database(), 60 * lab.options.scale
+    server = await lab.podium(database_url)
     async with Driver.running([server.url], workloads.chain()) as driver:
         began, load = time.perf_counter(), asyncio.create_task(driver.sustain(10 * minute))
         rates = []
@@ -20,7 +23,7 @@ async def measure(lab: Lab) -> None:
             )
             lab.report(f"  memory after minute {number + 1}", server.program.megabytes, "MB")
         await load
-        lab.report("Runs, every output checked", len(await driver.check()))
+    lab.report("Runs, every output checked", await _check(lab, database_url, driver))
     lab.report("Last minute / first", rates[-1] / max(rates[0], 1), "x")
 
 
@@ -34,7 +37,7 @@ async def measure_old_snapshot(lab: Lab) -> None:
             await holder.fetch("SELECT 1 FROM executions LIMIT 1")
             await asyncio.sleep(9 * span)
         await load
-        await driver.check()
+    await _check(lab, database_url, driver)
     for label, index in (
         ("before the snapshot", 0),
         ("at the end of its first minute", 3),
@@ -43,3 +46,14 @@ async def measure_old_snapshot(lab: Lab) -> None:
         ("in the next 20 s", 11),
     ):
         lab.report(f"Chains {label}", driver.tasks_a_second(began + index * span, span), "tasks/s")
+
+
+async def _check(lab: Lab, database_url: str, driver: Driver) -> int:
+    """Reading so many runs through the API would take minutes."""
+    database, count = await lab.connect(database_url), len(driver.result_times) // workloads.CHAIN_LENGTH
+    endings = await database.fetch("SELECT status, output, count(*) FROM executions GROUP BY 1, 2")
+    if [(status, msgspec.json.decode(output), runs) for status, output, runs in endings] != [
+        ("COMPLETED", workloads.chain().output, count)
+    ]:
+        raise RuntimeError(f"Not all of the {count} runs ended rightly: {endings[:5]}")
+    return count
