@@ -98,3 +98,10 @@ def test_the_members_of_a_json_secret_leave_messages_but_stay_in_data_unless_nam
     assert Redactor(["DB"], secrets).message("hunter2 was refused") == "[redacted] was refused"
     assert Redactor(["DB"], secrets).data(["eu-north"]) == ["eu-north"]
     assert Redactor(["DB.password"], secrets).data(["eu-north", "hunter2"]) == ["eu-north", "[redacted]"]
+
+
+def test_a_worker_that_names_itself_after_a_secret_does_not_get_it_stored(embed, tmp_path):
+    podium = embed(f"sqlite:///{tmp_path}/podium.db", {"CONDUCTOR_SECRET_TOKEN": "hunter2-token"})
+    run_id = podium.start(workflow(simple("a", {"token": "${workflow.secrets.TOKEN}"})))
+    podium.complete("a", workerId="worker-hunter2-token")
+    assert podium.task(run_id, "a")["workerId"] == "worker-[redacted]"

@@ -20,5 +20,6 @@ def without_secrets(result: TaskResult, redactor: Redactor) -> TaskResult:
         result,
         output_data=redactor.data(result.output_data),
         reason_for_incompletion=reason and redactor.message(reason),
+        worker_id=result.worker_id and redactor.message(result.worker_id),
         logs=[replace(entry, log=redactor.message(entry.log)) for entry in result.logs],
     )
