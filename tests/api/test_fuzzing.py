@@ -42,6 +42,7 @@ def real_values(server):
 
 
 @pytest.mark.scaled
+@pytest.mark.timeout(size(3600, 600))
 def test_no_request_gets_a_server_error_or_an_answer_unlike_the_description(servers):
     schema = schemathesis.openapi.from_url(f"{servers[0].url}/openapi.json")
     operations = [each.ok() for each in schema.get_all_operations()]

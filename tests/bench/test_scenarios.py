@@ -11,6 +11,7 @@ from tests.support.waiting import size
 
 
 @pytest.mark.scaled
+@pytest.mark.timeout(size(3600, 600))
 @pytest.mark.usefixtures("cluster")
 def test_the_benchmark_prints_its_figures_and_draws_its_chart(tmp_path):
     options = ["--scale", "0.005", "--rounds", "1", "--chart", tmp_path / "chart.svg"]
