@@ -124,7 +124,7 @@ def test_hints_arrive_over_the_listen_url(bounced, embed, monkeypatch):
     monkeypatch.setattr("podium_engine.runtime.workers.Workers.check_queues", never)
     url, direct = bounced
     starter, polled = embed(url), embed(url, db_listen_url=f"{direct}?application_name=hints")
-    eventually(lambda: query(direct, f"{LISTENERS} AND query = 'SELECT 1'") == [(1,)])
+    eventually(lambda: query(direct, f"{LISTENERS} AND query LIKE 'SELECT pg_notify%'") == [(1,)])
     assert polled.poll("a", timeout=10) is None
 
     run_id = starter.start(workflow(simple("a")))
