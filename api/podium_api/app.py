@@ -17,11 +17,16 @@ from podium_api.routes import (
     access,
     admin,
     bulk,
+    console,
     environment,
     events,
+    explain,
     health,
+    linting,
     messages,
     metadata,
+    outline,
+    overview,
     queues,
     scheduler,
     schemas,
@@ -54,6 +59,7 @@ _RESOURCES = (
     workers,
     tasks,
     workflows,
+    linting,
     metadata,
     events,
     messages,
@@ -62,6 +68,9 @@ _RESOURCES = (
     secrets,
     environment,
     schemas,
+    explain,
+    outline,
+    overview,
 )
 
 
@@ -73,6 +82,7 @@ def _routes(serves_api: bool) -> list[BaseRoute]:
     if serves_api:
         for resource in _RESOURCES:
             router.include_router(resource.router, prefix="/api")
+        router.include_router(console.router)
     return router.routes
 
 

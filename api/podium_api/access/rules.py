@@ -58,7 +58,8 @@ RULES = [
         None,
         """
         GET,HEAD /docs /openapi.json
-        GET /api-docs
+        GET /api-docs /execution/{id} /api/podium/definition-schema
+        GET,HEAD / /assets/{name}
         POST /api/token /api/podium/webhooks/{name}
         """,
     ),
@@ -93,6 +94,8 @@ RULES = [
         GET /api/scheduler/schedules /api/scheduler/schedules/search /api/scheduler/schedules/{name}
         GET /api/scheduler/nextFewSchedules /api/scheduler/search/executions
         GET /api/podium/queues /api/podium/messages /api/podium/dead-letters /api/podium/dead-letters/{id}
+        GET /api/podium/workflows/{id}/explain /api/podium/workflows/{id}/outline
+        GET /api/podium/overview /api/podium/run-counts /api/podium/open-runs /api/podium/human-tasks
         GET /api/environment /api/environment/{key}
         GET /api/environment/{key}/tags /api/scheduler/schedules/{name}/tags /api/event/{name}/tags
         """,

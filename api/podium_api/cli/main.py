@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from podium_api.cli import db as db_commands
-from podium_api.cli import keys
+from podium_api.cli import importing, keys, lint, testing
 from podium_api.cli.reporting import plain_errors
 
 app = typer.Typer(
@@ -16,6 +16,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+app.add_typer(lint.app)
+app.add_typer(testing.app)
+app.add_typer(importing.app)
 app.add_typer(keys.app, name="keys")
 app.add_typer(db_commands.app, name="db")
 

@@ -1,0 +1,5 @@
+"""`podium import`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`podium lint`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`podium test`."""
+
+import typer
+
+app = typer.Typer()

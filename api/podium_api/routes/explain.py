@@ -1,0 +1,5 @@
+"""Why a run is not moving."""
+
+from fastapi import APIRouter
+
+router = APIRouter(prefix="/podium", tags=["console"])

@@ -1,0 +1,5 @@
+"""A run without its payloads, for drawing."""
+
+from fastapi import APIRouter
+
+router = APIRouter(prefix="/podium", tags=["console"])
