@@ -16,6 +16,7 @@ from types import ModuleType
 import uvloop
 
 from podium_api.cli.serve import stop_on_signals
+from podium_api.routes import console
 from podium_api.server import Server
 from podium_api.settings import Settings, load_settings
 from podium_api.telemetry import logs
@@ -65,8 +66,10 @@ async def _demo(settings: Settings, sqs_url: str, *, once: bool) -> int:
 
 def _what_next(url: str, workflow_id: str) -> str:
     order = '{"orderId": "A-1002", "items": [{"sku": "cup", "quantity": 2}], "amountCents": 900}'
+    unbuilt = "" if console.is_built() else " (once the console is built, with `make console`)"
     return (
-        f"\nThe run:       {url}/api/workflow/{workflow_id}"
+        f"\nThe run:       {url}/#/runs/{workflow_id}{unbuilt}"
+        f"\nAs JSON:       {url}/api/workflow/{workflow_id}"
         f"\nThe API:       {url}/docs"
         f"\nAnother order: curl {url}/api/workflow/{EXAMPLE} -d '{order}'"
         "\nStill serving. Press Ctrl-C to stop."
