@@ -4,13 +4,12 @@ from typing import Annotated
 
 import typer
 
+from podium_api.cli.exit_codes import ExitCode
 from podium_api.cli.reporting import plain_errors
 
 app = typer.Typer(help="Look at the database's schema, or upgrade it.", no_args_is_help=True)
 
 _DEFAULT_URL = "sqlite:///podium.db"
-# 1 is any other failure, and 2 a mistake in the command line.
-_BEHIND, _TOO_NEW = 3, 4
 
 Url = Annotated[str, typer.Option("--db", envvar="PODIUM_DB", help="A sqlite:/// or postgresql:// URL.")]
 
@@ -61,8 +60,8 @@ def status(url: Url = _DEFAULT_URL) -> None:
         is_behind = migrate.is_behind(revision)
     except migrate.SchemaTooNew as error:
         typer.echo(str(error))
-        raise typer.Exit(_TOO_NEW) from None
+        raise typer.Exit(ExitCode.SCHEMA_TOO_NEW) from None
     if is_behind:
         typer.echo(migrate.what_to_do(revision))
-        raise typer.Exit(_BEHIND)
+        raise typer.Exit(ExitCode.SCHEMA_BEHIND)
     typer.echo(f"The schema is up to date, at revision {revision}.")

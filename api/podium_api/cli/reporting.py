@@ -5,7 +5,28 @@ from contextlib import contextmanager
 
 import typer
 
+from podium_api.cli.exit_codes import ExitCode
+from podium_api.cli.output import say
 from podium_engine.model.errors import PodiumError
+
+
+class CommandError(PodiumError):
+    """A command cannot go on. The message says why and what to do, and each detail gets a line of its own."""
+
+    def __init__(self, message: str, exit_code: ExitCode = ExitCode.FAILED, *details: str) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code
+        self.details = details
+
+
+def report(error: PodiumError) -> ExitCode:
+    for line in f"podium: {error}".split("\n"):
+        say(line, err=True)
+    if not isinstance(error, CommandError):
+        return ExitCode.FAILED
+    for detail in error.details:
+        say("  ", detail, err=True)
+    return error.exit_code
 
 
 @contextmanager
@@ -13,5 +34,4 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except PodiumError as error:
-        typer.echo(f"podium: {error}", err=True)
-        raise typer.Exit(1) from None
+        raise typer.Exit(report(error)) from None

@@ -1,0 +1,125 @@
+"""Printing. Whatever passes through here is only text: it cannot move the cursor, retitle a window or forge a line.
+
+Colour and cutting to the window's width are for terminals. A pipe gets every character, and no line is ever wrapped.
+"""
+
+import os
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import typer
+
+# Control characters, line separators, what reverses the direction of text, and halves of surrogate pairs.
+_UNSAFE = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+_UNSAFE_IN_TEXT = re.compile(f"[\x00-\x1f{_UNSAFE}]")
+_UNSAFE_IN_JSON = re.compile(f"[{_UNSAFE}]")
+_GAP = "  "
+
+
+class Styled(NamedTuple):
+    """`style` is `bold`, `dim`, or a colour such as `red`, `green`, `yellow` or `cyan`."""
+
+    text: str
+    style: str | None = None
+
+
+Part: TypeAlias = str | Styled
+Line: TypeAlias = Sequence[Part]
+
+
+def plain(text: str) -> str:
+    """One line, with each character that a terminal would act on written as its escape."""
+    return _UNSAFE_IN_TEXT.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def is_terminal() -> bool:
+    return sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def say(*parts: Part, err: bool = False) -> None:
+    """Print one line."""
+    typer.echo(render(parts), err=err)
+
+
+def print_lines(lines: Iterable[Line]) -> None:
+    """Print lines whose ends a person can spare."""
+    columns = typer.get_terminal_size().columns if is_terminal() else None
+    for line in lines:
+        typer.echo(render(line, columns))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Line]) -> None:
+    """Put the column that can be spared last."""
+    print_lines(aligned([[Styled(heading, "bold") for heading in headings], *rows]))
+
+
+def print_json(value: Any) -> None:
+    typer.echo(json_text(value))
+
+
+def json_text(value: Any) -> str:
+    import msgspec
+
+    text = msgspec.json.format(msgspec.json.encode(value)).decode()
+    return _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def aligned(rows: Sequence[Line]) -> list[Line]:
+    """Pad rows of as many cells each into columns."""
+    widths = [[width_of(plain(_styled(cell).text)) for cell in row] for row in rows]
+    widest = [max(column) for column in zip(*widths, strict=True)]
+    lines: list[Line] = []
+    for row, row_widths in zip(rows, widths, strict=True):
+        line: list[Part] = []
+        for cell, width, room in zip(row, row_widths, widest, strict=True):
+            line += [cell, " " * (room - width) + _GAP]
+        while line and not _styled(line[-1]).text.strip(" "):
+            line.pop()
+        lines.append(line)
+    return lines
+
+
+def render(line: Line, columns: int | None = None) -> str:
+    """The line as a terminal gets it. `typer.echo` takes the colours out again for a pipe."""
+    parts = [Styled(plain(text), style) for text, style in map(_styled, line)]
+    if columns and sum(width_of(part.text) for part in parts) > columns:
+        parts = _cut(parts, columns)
+    return "".join(map(_painted, parts))
+
+
+def width_of(text: str) -> int:
+    return len(text) if text.isascii() else sum(map(_character_width, text))
+
+
+def _character_width(character: str) -> int:
+    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+
+
+def _cut(parts: Sequence[Styled], columns: int) -> list[Styled]:
+    kept: list[Styled] = []
+    room = columns - 1
+    for text, style in parts:
+        for index, character in enumerate(text):
+            room -= _character_width(character)
+            if room < 0:
+                return [*kept, Styled(f"{text[:index]}…", style)]
+        kept.append(Styled(text, style))
+    return kept
+
+
+def _styled(part: Part) -> Styled:
+    return Styled(part) if isinstance(part, str) else part
+
+
+def _painted(part: Styled) -> str:
+    text, style = part
+    if not style or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return text
+    if style in ("bold", "dim"):
+        return typer.style(text, bold=style == "bold" or None, dim=style == "dim" or None)
+    return typer.style(text, fg=style)
