@@ -1,5 +1,24 @@
 """A run without its payloads, for drawing."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from starlette.responses import Response
+
+from podium_api.exchange import Segment, TheEngine, json_response
+from podium_api.openapi import spec
+from podium_engine.model.outline import Outline
+from podium_engine.runtime.outline import read_outline
 
 router = APIRouter(prefix="/podium", tags=["console"])
+
+
+@router.get("/workflows/{workflow_id}/outline", **spec(gives=Outline))
+async def get_outline(
+    engine: TheEngine, workflow_id: Segment, since: Annotated[str, Query(max_length=1000)] = ""
+) -> Response:
+    """The run, the shape of its definition and a row for each attempt, with no payloads.
+
+    Given an earlier answer's `cursor` as `since`, it leaves out what has not changed.
+    """
+    return json_response(await read_outline(engine.database, engine.plans, workflow_id, since))

@@ -1,0 +1,81 @@
+"""What is read to draw a run, and to tell what has changed in it. Nothing here takes a lock.
+
+A run's records are dealt into parts by their `seq`. The database adds up each part, so that following a large run
+fetches only the parts whose sums have changed. Times alone would not do: commits do not come in their order.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, case, cast, func, literal_column, select
+
+from podium_engine.model.statuses import WorkflowStatus
+from podium_engine.store.columns import Id, Number
+from podium_engine.store.database import Connection
+from podium_engine.store.schema import executions, tasks
+from podium_engine.store.statements import Lookup, Row, as_text
+
+PARTS = 64
+_NEIGHBOURS = 200
+
+
+class RunVersion(NamedTuple):
+    snapshot_hash: str
+    generation: int
+    status: WorkflowStatus
+    updated_at: int
+    is_held: bool
+    correlation_id: str | None
+
+
+def _constant(number: int) -> ColumnElement[int]:
+    """Postgres would not see that two bound parameters make the same expression to group by."""
+    return literal_column(str(number), Number)
+
+
+def _flag(condition: ColumnElement[bool]) -> ColumnElement[int]:
+    return case((condition, _constant(1)), else_=_constant(0))
+
+
+_task = tasks.c
+_PART = _task.seq // _constant(_NEIGHBOURS) % _constant(PARTS)
+# Whatever changes a row that is shown changes one of these. The remainders keep the sums within 64 bits.
+_SUMMED = (
+    *(time % _constant(2**31 - 1) for time in (_task.updated_at, _task.due_at, _task.started_at, _task.ended_at)),
+    *(_task.seq, _task.poll_count, _task.passes, func.length(_task.status)),
+    *(_flag(each) for each in (_task.retried, _task.child_id.is_not(None))),
+)
+_SUMS = Lookup(
+    lambda run: (
+        select(_PART, func.count(), *(cast(func.sum(each), Number) for each in _SUMMED))
+        .where(_task.execution_id == run)
+        .group_by(_PART)
+    ),
+    Id,
+)
+_VERSION = Lookup(
+    lambda run: select(*(executions.c[name] for name in RunVersion._fields)).where(executions.c.id == run), Id
+)
+_ROWS = select(
+    _PART,
+    case((_task.kind.in_(["SWITCH", "DECISION"]), _task.output)),
+    *(as_text(_task.id), _task.seq, _task.ref, _task.def_name, _task.kind, _task.status),
+    *(_task.scheduled_at, _task.due_at, _task.started_at, _task.ended_at),
+    *(_task.retry_count, _task.retried, _task.poll_count),
+    *(_task.suffix, as_text(_task.loop_id), _task.iteration, _task.passes),
+    case((_task.fragment.is_not(None), as_text(_task.after_id))),
+    as_text(_task.child_id),
+)
+
+
+async def run_version(connection: Connection, execution_id: str) -> RunVersion | None:
+    return next((RunVersion(*row) for row in await connection.find(_VERSION, execution_id)), None)
+
+
+async def part_sums(connection: Connection, execution_id: str) -> dict[int, Row]:
+    return {number: sums for number, *sums in await connection.find(_SUMS, execution_id)}
+
+
+async def rows_in(connection: Connection, execution_id: str, parts: Collection[int]) -> list[Row]:
+    """Each is its part's number, a switch's output, and then the fields of a `TaskRow` in their order."""
+    return await connection.run(_ROWS.where(_task.execution_id == execution_id, _PART.in_(sorted(parts))))
