@@ -65,7 +65,8 @@ def _struct(shape: inspect.StructType, definitions: JsonObject) -> JsonObject:
     name = shape.cls.__name__
     if name not in definitions:
         # Entered before its fields are, since a task holds tasks.
-        definitions[name] = described = {"type": "object", "required": REQUIRED.get(shape.cls, [])}
+        described: JsonObject = {"type": "object", "required": REQUIRED.get(shape.cls, [])}
+        definitions[name] = described
         described["properties"] = {field.encode_name: _field(shape.cls, field, definitions) for field in shape.fields}
     return {"$ref": f"#/definitions/{name}"}
 
