@@ -1,0 +1,48 @@
+"""What the linter says of a definition."""
+
+import re
+from itertools import islice
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from podium_engine.model.payload import Json
+
+Severity: TypeAlias = Literal["error", "warning"]
+
+_INDEX = re.compile(r"\[(\d{1,9})\]")
+_END_OF_KEY = re.compile(r"(?=[.\[])|\Z")
+_MAX_DOTS_IN_KEY = 50
+
+
+class Finding(msgspec.Struct, frozen=True):
+    """An error cannot work as it is written; a warning may be meant. Registration accepts most of both."""
+
+    severity: Severity
+    code: str
+    path: str
+    cause: str
+    fix: str
+    steps: tuple[str | int, ...] = ()
+    """The keys and indexes of `path`, as far as the definition has them."""
+
+
+def steps_to(path: str, value: Json) -> tuple[str | int, ...]:
+    """Split a path such as `tasks[0].name`. A key may itself hold dots, so the longest one that exists is taken."""
+    steps: list[str | int] = []
+    rest = path if isinstance(value, list) else f".{path}"
+    while True:
+        if isinstance(value, list) and (index := _INDEX.match(rest)) and int(index[1]) < len(value):
+            steps.append(int(index[1]))
+            rest = rest[index.end() :]
+        elif isinstance(value, dict) and rest.startswith(".") and (keys := _keys_that_begin(rest[1:], value)):
+            steps.append(keys[-1])
+            rest = rest[len(keys[-1]) + 1 :]
+        else:
+            return tuple(steps)
+        value = value[steps[-1]]
+
+
+def _keys_that_begin(path: str, value: dict[str, Json]) -> list[str]:
+    ends = islice(_END_OF_KEY.finditer(path), _MAX_DOTS_IN_KEY)
+    return [key for end in ends if (key := path[: end.start()]) in value]
