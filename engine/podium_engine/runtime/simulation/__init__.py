@@ -1,5 +1,8 @@
 """Running a workflow in memory, in virtual time, against mocked tasks. It needs no server and no database."""
 
-from podium_engine.runtime.simulation.driver import Limits, Simulated, Surroundings, simulate
+from podium_engine.runtime.simulation.driver import Limits, Played, Simulated, play, simulate
+from podium_engine.runtime.simulation.memory import MemoryRun
+from podium_engine.runtime.simulation.mocks import Answer, Mocks
+from podium_engine.runtime.simulation.surroundings import Surroundings
 
-__all__ = ["Limits", "Simulated", "Surroundings", "simulate"]
+__all__ = ["Answer", "Limits", "MemoryRun", "Mocks", "Played", "Simulated", "Surroundings", "play", "simulate"]

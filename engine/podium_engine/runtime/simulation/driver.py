@@ -8,8 +8,6 @@ taken are played out, and then the clock stops, so that a forgotten mock does no
 import asyncio
 import heapq
 import itertools
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -17,40 +15,28 @@ from msgspec.structs import replace
 
 from podium_engine.decider.records import is_polled
 from podium_engine.decider.world import World
-from podium_engine.expressions import ExpressionTooLarge, java_text
-from podium_engine.model.commands import JobDone, ScriptsDone, UpdateTask, Wake
-from podium_engine.model.definitions import SchemaChecks
+from podium_engine.model.commands import JobDone, ScriptsDone, Start, UpdateTask, Wake
 from podium_engine.model.jobs import ScriptCall
 from podium_engine.model.messages import Listeners
 from podium_engine.model.payload import decode, encode, storable
 from podium_engine.model.records import Execution, Job, OpenTask, Task
-from podium_engine.model.requests import TaskResult
-from podium_engine.model.scripts import Script, ScriptResult
-from podium_engine.model.simulations import TaskMock, WorkflowTestRequest
+from podium_engine.model.requests import StartWorkflowRequest, TaskResult
+from podium_engine.model.scripts import ScriptResult
+from podium_engine.model.simulations import WorkflowTestRequest
 from podium_engine.plan.catalog import Catalog
 from podium_engine.plan.steps import Plan
 from podium_engine.runtime.ids import Ids
-from podium_engine.runtime.simulation.family import Family, FillCatalog
+from podium_engine.runtime.simulation.family import Family
 from podium_engine.runtime.simulation.memory import MemoryRun
-from podium_engine.runtime.simulation.mocks import Mocks
+from podium_engine.runtime.simulation.mocks import Answer, Mocks, RequestedMocks
+from podium_engine.runtime.simulation.surroundings import Surroundings
 
-# Besides workers' tasks.
-_MOCKED_TYPES = ("HTTP", "EVENT", "WAIT", "HUMAN", "PULL_WORKFLOW_MESSAGES")
+# Besides workers' tasks, and sub-workflows whose child does not run.
+MOCKED_TYPES = ("HTTP", "EVENT", "WAIT", "HUMAN", "PULL_WORKFLOW_MESSAGES")
 # The end of the year 9999, after which a time has no date.
 _LAST_MOMENT = 253_402_300_799_000
 _SCRIPTS_AT_ONCE = 4
-
-
-@dataclass(frozen=True)
-class Surroundings:
-    """All that a simulation can reach. There are no secrets among it."""
-
-    fill_catalog: FillCatalog
-    run_script: Callable[[Script], Awaitable[ScriptResult]]
-    # Where virtual time begins.
-    now: int
-    env: Mapping[str, str] = field(default_factory=dict)
-    schema_checks: SchemaChecks = "warn"
+_AT_REST = "nothing more would happen"
 
 
 class Limits(NamedTuple):
@@ -67,6 +53,22 @@ class Simulated(NamedTuple):
     tasks: list[Task]
 
 
+class Played(NamedTuple):
+    root: MemoryRun
+    # By id, those that were advanced; and every run that one of them started, with its starter.
+    runs: dict[str, MemoryRun]
+    started: list[tuple[MemoryRun, Execution]]
+    failure_workflow: Execution | None
+    unmocked: list[Task]
+    now: int
+    # Why the test stopped, if the tested run or its failure workflow is still open.
+    stop: str
+
+    @property
+    def is_at_rest(self) -> bool:
+        return self.stop in ("", _AT_REST)
+
+
 class _Event(NamedTuple):
     at: int
     # At one moment a deadline comes before a mock, as it would with a punctual timer.
@@ -78,12 +80,21 @@ class _Event(NamedTuple):
 
 
 async def simulate(request: WorkflowTestRequest, around: Surroundings, limits: Limits | None = None) -> Simulated:
-    return await _Driver(around, limits or Limits()).run(request)
+    played = await _Driver(around, limits or Limits(), keeps_history=False).run(request, RequestedMocks(request))
+    execution = played.root.execution
+    if execution.is_open:
+        execution = replace(execution, reason=storable(f"The test stopped here: {played.stop}."))
+    return Simulated(execution, played.root.plan, played.root.history())
+
+
+async def play(request: StartWorkflowRequest, mocks: Mocks, around: Surroundings, limits: Limits) -> Played:
+    """As `simulate`, but with any source of mocks, and giving all that happened."""
+    return await _Driver(around, limits, keeps_history=True).run(request, mocks)
 
 
 class _Driver:
-    def __init__(self, around: Surroundings, limits: Limits) -> None:
-        self._run_script = around.run_script
+    def __init__(self, around: Surroundings, limits: Limits, *, keeps_history: bool) -> None:
+        self._around = around
         self._limits = limits
         ids = Ids()
         world = World(
@@ -95,35 +106,54 @@ class _Driver:
             keep_replies_ms=0,
             listeners=Listeners(),
             schema_checks=around.schema_checks,
+            redactor=around.redactor,
         )
-        self._family: Family = Family(world, around.fill_catalog)
+        self._family: Family = Family(world, around.fill_catalog, self._follows, keeps_history=keeps_history)
         self._mocks: dict[str, Mocks] = {}
         self._events: list[_Event] = []
         self._order = itertools.count()
         # By task: the open ones that have changed since they were last looked at, and the mocks being played.
         self._unseen: dict[str, MemoryRun] = {}
-        self._playing: dict[str, tuple[MemoryRun, TaskMock]] = {}
+        self._playing: dict[str, tuple[MemoryRun, Answer]] = {}
         # By run: a task that has no mock.
         self._stuck: dict[str, Task] = {}
+        self._unmocked: dict[str, Task] = {}
+        self._started: list[tuple[MemoryRun, Execution]] = []
+        self._failure_workflow: Execution | None = None
+        # The tested run, and then its failure workflow if that is run.
+        self._awaited: list[str] = []
 
-    async def run(self, request: WorkflowTestRequest) -> Simulated:
-        root = await self._family.start(request)
-        self._mocks[root.execution.id] = Mocks(request)
+    async def run(self, request: StartWorkflowRequest, mocks: Mocks) -> Played:
+        family = self._family
+        root = await family.insert(request)
+        self._mocks[root.execution.id] = mocks
+        self._awaited.append(root.execution.id)
+        await family.apply(root.execution.id, Start(request))
         try:
             async with asyncio.timeout(self._limits.seconds):
-                why = await self._play(root)
+                stop = await self._play()
         except TimeoutError:
-            why = f"it has taken {self._limits.seconds:g} seconds, which is the limit"
-        execution = root.execution
-        if execution.is_open:
-            execution = replace(execution, reason=storable(f"The test stopped here: {why}."))
-        return Simulated(execution, root.plan, sorted(root.tasks.values(), key=lambda task: task.seq))
+            stop = f"it has taken {self._limits.seconds:g} seconds, which is the limit"
+        unmocked = list(self._unmocked.values())
+        return Played(root, family.runs, self._started, self._failure_workflow, unmocked, family.world.now, stop)
 
-    async def _play(self, root: MemoryRun) -> str:
+    def _follows(self, run: MemoryRun, started: Execution) -> bool:
+        self._started.append((run, started))
+        own, mocks = self._mocks[run.execution.id], None
+        if started.parent_task_id:
+            mocks = own.under(run, run.tasks[started.parent_task_id], started)
+        elif run.execution.id == self._awaited[0] and _failure_workflow_id(run.execution) == started.id:
+            self._failure_workflow, mocks = started, own.after_failure()
+            self._awaited += [started.id] if mocks else []
+        if mocks:
+            self._mocks[started.id] = mocks
+        return mocks is not None
+
+    async def _play(self) -> str:
         family = self._family
         for _ in range(self._limits.steps):
             self._note_changes()
-            if not root.execution.is_open:
+            if not family.letters and not family.runs[self._awaited[-1]].execution.is_open:
                 return ""
             if family.bytes > self._limits.bytes:
                 return f"its records hold more than {self._limits.bytes} bytes, which is the limit"
@@ -168,9 +198,8 @@ class _Driver:
         elif event.kind == "claim":
             self._family.claim(event.run_id, event.task_id)
         else:
-            run, mock = self._playing.pop(event.task_id)
-            result = TaskResult(status=mock.status, output_data=decode(run.tasks[event.task_id].output) | mock.output)
-            await self._family.apply(event.run_id, UpdateTask(event.task_id, result))
+            run, answer = self._playing.pop(event.task_id)
+            await self._family.apply(event.run_id, _result(run.tasks[event.task_id], answer))
             # A result of IN_PROGRESS may change nothing, and the task then takes its next mock.
             self._unseen[event.task_id] = run
 
@@ -181,9 +210,11 @@ class _Driver:
             if task_id in run.open and task_id not in self._playing
         ]
         self._unseen = {}
-        for run, task, _ in waiting:
-            if _needs_mock(task) and not self._mocks_of(run).has(task):
+        for run, task, row in waiting:
+            mocks = self._mocks[task.execution_id]
+            if self._needs_mock(task) and mocks.lacks(run, task, is_due=self._takes_mock(task, row)):
                 self._stuck.setdefault(task.execution_id, task)
+                self._unmocked[task.id] = task
         for run, task, row in waiting:
             await self._attend(run, task, row)
 
@@ -194,25 +225,37 @@ class _Driver:
         if row.ready_at is not None and not polled:
             self._family.claim(run_id, task.id)
             return
-        if not (row.ready_at is not None if polled else task.started_at and task.kind in _MOCKED_TYPES):
+        if not self._takes_mock(task, row):
             return
-        mocks = self._mocks_of(run)
-        if run_id not in self._stuck and (mock := mocks.take(task)):
-            self._playing[task.id] = run, mock
-            claimed_at = self._family.world.now + max(mock.queue_wait_time, 0)
+        mocks = self._mocks[run_id]
+        if run_id not in self._stuck and (answer := mocks.take(run, task)):
+            self._playing[task.id] = run, answer
+            if answer.queued_ms is None:
+                return
+            claimed_at = self._family.world.now + answer.queued_ms
             if polled:
                 self._plan_event(claimed_at, "claim", run_id, task.id)
-            self._plan_event(claimed_at + max(mock.execution_time, 0), "result", run_id, task.id)
-        elif task.kind == "EVENT" and task.job_id and not mocks.has(task):
+            if answer.takes_ms is not None:
+                self._plan_event(claimed_at + answer.takes_ms, "result", run_id, task.id)
+        elif task.kind == "EVENT" and task.job_id and mocks.lacks(run, task, is_due=True):
             await self._family.apply(run_id, JobDone(task.id, task.job_id))
 
-    def _mocks_of(self, run: MemoryRun) -> Mocks:
-        execution = run.execution
-        if execution.id not in self._mocks:
-            assert execution.parent_id and execution.parent_task_id
-            parent = self._family.runs[execution.parent_id]
-            self._mocks[execution.id] = self._mocks_of(parent).under(parent.tasks[execution.parent_task_id])
-        return self._mocks[execution.id]
+    def _takes_mock(self, task: Task, row: OpenTask) -> bool:
+        """Whether it would take one now."""
+        if is_polled(task):
+            return row.ready_at is not None
+        return bool(task.started_at) and (task.kind in MOCKED_TYPES or self._has_idle_child(task))
+
+    def _needs_mock(self, task: Task) -> bool:
+        """A timed WAIT ends by itself, and a message that has no mock is taken by its destination."""
+        if task.kind == "WAIT":
+            return bool(task.started_at) and not task.due_at
+        if task.kind == "EVENT":
+            return bool(task.started_at) and not task.job_id
+        return is_polled(task) or task.kind in MOCKED_TYPES or self._has_idle_child(task)
+
+    def _has_idle_child(self, task: Task) -> bool:
+        return task.child_id is not None and task.child_id not in self._family.runs
 
     def _move_clock(self) -> str | None:
         """Or say why it cannot move."""
@@ -226,7 +269,7 @@ class _Driver:
         while self._events and not self._is_current(self._events[0]):
             heapq.heappop(self._events)
         if not self._events or self._events[0].at > _LAST_MOMENT:
-            return "nothing more would happen"
+            return _AT_REST
         family.world = replace(family.world, now=self._events[0].at)
         return None
 
@@ -237,7 +280,7 @@ class _Driver:
         size = 0
         for start in range(0, len(calls), _SCRIPTS_AT_ONCE):
             some = calls[start : start + _SCRIPTS_AT_ONCE]
-            results = await asyncio.gather(*map(self._answer, some))
+            results = await asyncio.gather(*map(self._around.answer, some))
             answers.update(zip((call.key for call in some), results, strict=True))
             size += len(encode(results))
             if size > self._limits.bytes:
@@ -245,21 +288,15 @@ class _Driver:
                 return
         await self._family.apply(job.execution_id, ScriptsDone(job.id, answers))
 
-    async def _answer(self, call: ScriptCall) -> ScriptResult:
-        """The script sees a secret reference as its text."""
-        try:
-            source = java_text(call.script.input[call.source_member]) if call.source_member else call.script.source
-        except ExpressionTooLarge as error:
-            return ScriptResult(error=f"The script's input is too large: {error}")
-        if call.is_function_body:
-            source = f"(function () {{{source}\n}})();"
-        return await self._run_script(replace(call.script, source=source))
+
+def _result(task: Task, answer: Answer) -> UpdateTask | JobDone:
+    if answer.is_of_call and task.job_id:
+        return JobDone(task.id, task.job_id, answer.output, answer.reason)
+    output = decode(task.output) | answer.output
+    return UpdateTask(
+        task.id, TaskResult(status=answer.status, output_data=output, reason_for_incompletion=answer.reason)
+    )
 
 
-def _needs_mock(task: Task) -> bool:
-    """A timed WAIT ends by itself, and a message that has no mock is taken by its destination."""
-    if task.kind == "WAIT":
-        return bool(task.started_at) and not task.due_at
-    if task.kind == "EVENT":
-        return bool(task.started_at) and not task.job_id
-    return is_polled(task) or task.kind in _MOCKED_TYPES
+def _failure_workflow_id(execution: Execution) -> object:
+    return None if execution.is_open else decode(execution.output).get("conductor.failure_workflow")

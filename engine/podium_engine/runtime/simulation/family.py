@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,25 +14,32 @@ from podium_engine.decider.world import World
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import Command, SlotGranted, Start
 from podium_engine.model.needs import Loaded, Missing, Need
-from podium_engine.model.records import Job, OpenTask, RunHeader
+from podium_engine.model.records import Execution, Job, OpenTask, RunHeader
 from podium_engine.model.requests import StartWorkflowRequest
-from podium_engine.plan.catalog import Catalog
 from podium_engine.plan.steps import Plan, plan_from_text, step_of
 from podium_engine.runtime.deciding import Group
 from podium_engine.runtime.plans import CATALOG_NEEDS
 from podium_engine.runtime.simulation.memory import MemoryRun
-
-# Meets each need by putting the definition, or None, in the catalog.
-FillCatalog = Callable[[Catalog, Collection[Need]], Awaitable[None]]
+from podium_engine.runtime.simulation.surroundings import FillCatalog
 
 # Many branches that each read something else would cost a try apiece.
 _TRIES_BEFORE_LOADING_ALL = 8
 
 
 class Family:
-    def __init__(self, world: World, fill_catalog: FillCatalog) -> None:
+    def __init__(
+        self,
+        world: World,
+        fill_catalog: FillCatalog,
+        follows: Callable[[MemoryRun, Execution], bool],
+        *,
+        keeps_history: bool,
+    ) -> None:
+        """`follows` says whether a run that another has started is to be advanced."""
         self.world = world
         self._fill_catalog = fill_catalog
+        self._follows = follows
+        self._keeps_history = keeps_history
         self._plans: dict[str, Plan] = {}
         self.runs: dict[str, MemoryRun] = {}
         self.bytes = 0
@@ -42,7 +49,7 @@ class Family:
         self.changed_rows: list[OpenTask] = []
         self.run_deadlines: set[tuple[str, int]] = set()
 
-    async def start(self, request: StartWorkflowRequest) -> MemoryRun:
+    async def insert(self, request: StartWorkflowRequest) -> MemoryRun:
         run_id = self.world.new_id()
         while True:
             try:
@@ -50,8 +57,7 @@ class Family:
                 break
             except Missing as missing:
                 await self._fill_catalog(self.world.catalog, missing.needs)
-        self.runs[run_id] = MemoryRun(execution, plan)
-        await self.apply(run_id, Start(request))
+        self.runs[run_id] = MemoryRun(execution, plan, keeps_history=self._keeps_history)
         return self.runs[run_id]
 
     async def apply(self, run_id: str, command: Command) -> None:
@@ -87,18 +93,20 @@ class Family:
             run.meet(loaded, need)
 
     def _save(self, run: MemoryRun, changes: Changes) -> None:
-        """HTTP jobs and outgoing messages end here, and so do runs that are started but that nothing waits for."""
+        """HTTP jobs and outgoing messages end here, and so do started runs that are not followed."""
         self.bytes -= run.bytes
         deadline_before = run.execution.wake_at
         texts = dict(changes.snapshots)
-        for execution in changes.executions:
-            if execution.id == run.execution.id:
-                run.put_execution(execution)
-            elif execution.parent_id:
-                self.runs[execution.id] = child = MemoryRun(execution, self._plan(execution.snapshot_hash, texts))
-                self.bytes += child.bytes
         for task in changes.tasks:
             run.put_task(task)
+        # The run's own row comes first, as it names its failure workflow.
+        for execution in sorted(changes.executions, key=lambda each: each.id != run.execution.id):
+            if execution.id == run.execution.id:
+                run.put_execution(execution)
+            elif self._follows(run, execution):
+                plan = self._plan(execution.snapshot_hash, texts)
+                self.runs[execution.id] = child = MemoryRun(execution, plan, keeps_history=self._keeps_history)
+                self.bytes += child.bytes
         for task_id in changes.deleted_task_ids:
             run.delete_task(task_id)
         self.bytes += run.bytes

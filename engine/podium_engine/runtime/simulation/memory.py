@@ -19,13 +19,18 @@ _ROW_BYTES = 1500
 
 
 class MemoryRun:
-    def __init__(self, execution: Execution, plan: Plan) -> None:
+    def __init__(self, execution: Execution, plan: Plan, *, keeps_history: bool) -> None:
         self.execution = execution
         self.plan = plan
         self.tasks: dict[str, Task] = {}
         self.open: dict[str, OpenTask] = {}
         self.bytes = _size(execution)
+        # The records that a loop's `keepLastN` has deleted, if they are kept.
+        self._forgotten: list[Task] | None = [] if keeps_history else None
         self._by_ref: defaultdict[str, list[str]] = defaultdict(list)
+
+    def history(self) -> list[Task]:
+        return sorted([*(self._forgotten or ()), *self.tasks.values()], key=lambda task: task.seq)
 
     def put_execution(self, execution: Execution) -> None:
         before, self.execution = self.execution, _filled(execution, self.execution, ("input", "variables", "output"))
@@ -47,7 +52,10 @@ class MemoryRun:
         task = self.tasks.pop(task_id)
         self.open.pop(task_id, None)
         self._by_ref[task.ref].remove(task_id)
-        self.bytes -= _size(task) + self._definition_size(task)
+        if self._forgotten is None:
+            self.bytes -= _size(task) + self._definition_size(task)
+        else:
+            self._forgotten.append(task)
 
     def _definition_size(self, task: Task) -> int:
         """The answer repeats a task's definition in each of its records."""

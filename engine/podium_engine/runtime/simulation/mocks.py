@@ -1,25 +1,60 @@
-"""The mocks that a test has not used yet."""
+"""Where a simulated run's tasks get their results from."""
 
 from collections import deque
+from typing import NamedTuple, Protocol
 
-from podium_engine.model.records import Task
-from podium_engine.model.simulations import TaskMock, WorkflowTestRequest
+from podium_engine.model.payload import JsonObject
+from podium_engine.model.records import Execution, Task
+from podium_engine.model.simulations import WorkflowTestRequest
+from podium_engine.model.statuses import ResultStatus
+from podium_engine.runtime.simulation.memory import MemoryRun
 
 
-class Mocks:
+class Answer(NamedTuple):
+    status: ResultStatus
+    output: JsonObject
+    reason: str | None = None
+    # From when the task is due until it is polled, and from then until the result. None is never.
+    queued_ms: int | None = 0
+    takes_ms: int | None = 0
+    # Whether this is the outcome of the task's HTTP call, which need not end the task.
+    is_of_call: bool = False
+
+
+class Mocks(Protocol):
+    """Those of one run."""
+
+    def take(self, run: MemoryRun, task: Task) -> Answer | None: ...
+
+    def lacks(self, run: MemoryRun, task: Task, *, is_due: bool) -> bool:
+        """Whether the test cannot go on with this task. One that waits out a delay is not due yet."""
+
+    def under(self, run: MemoryRun, task: Task, child: Execution) -> "Mocks | None":
+        """Those of a SUB_WORKFLOW's child. With None the child does not run, and the task takes a mock itself."""
+
+    def after_failure(self) -> "Mocks | None":
+        """Those of the failure workflow. With None it does not run."""
+
+
+class RequestedMocks:
     """A key with a loop's suffix serves that pass alone. A bare reference serves every pass that has no such key."""
 
     def __init__(self, request: WorkflowTestRequest) -> None:
         self._lists = {ref: deque(mocks) for ref, mocks in request.task_ref_to_mock_output.items()}
-        self._children = {ref: Mocks(child) for ref, child in request.sub_workflow_test_request.items()}
+        self._children = {ref: RequestedMocks(child) for ref, child in request.sub_workflow_test_request.items()}
 
-    def take(self, task: Task) -> TaskMock | None:
-        waiting = self._lists.get(task.name, self._lists.get(task.ref))
-        return waiting.popleft() if waiting else None
+    def take(self, run: MemoryRun, task: Task) -> Answer | None:
+        if not (waiting := self._lists.get(task.name, self._lists.get(task.ref))):
+            return None
+        mock = waiting.popleft()
+        return Answer(mock.status, mock.output, None, max(mock.queue_wait_time, 0), max(mock.execution_time, 0))
 
-    def has(self, task: Task) -> bool:
-        return bool(self._lists.get(task.name, self._lists.get(task.ref)))
+    def lacks(self, run: MemoryRun, task: Task, *, is_due: bool) -> bool:
+        return not self._lists.get(task.name, self._lists.get(task.ref))
 
-    def under(self, task: Task) -> "Mocks":
-        """Those of a SUB_WORKFLOW's child. The child of a retry carries on where the last one stopped."""
-        return self._children.get(task.name) or self._children.get(task.ref) or Mocks(WorkflowTestRequest())
+    def under(self, run: MemoryRun, task: Task, child: Execution) -> Mocks:
+        """The child of a retry carries on where the last one stopped."""
+        return self._children.get(task.name) or self._children.get(task.ref) or RequestedMocks(WorkflowTestRequest())
+
+    def after_failure(self) -> None:
+        return None

@@ -13,7 +13,8 @@ from podium_engine.model.views import WorkflowView
 from podium_engine.plan.catalog import Catalog
 from podium_engine.runtime.engine import Engine
 from podium_engine.runtime.plans import fill_catalog
-from podium_engine.runtime.simulation.driver import Surroundings, simulate
+from podium_engine.runtime.simulation.driver import simulate
+from podium_engine.runtime.simulation.surroundings import Surroundings
 
 AT_ONCE = 4
 WAIT_FOR_TURN_SECONDS = 5.0

@@ -1,0 +1,30 @@
+"""Running one script of a job. Secrets are filled in here, in a copy that is never stored."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+
+from msgspec.structs import replace
+
+from podium_engine.expressions import ExpressionTooLarge, java_text, reveal
+from podium_engine.expressions.redaction import Redactor
+from podium_engine.model.jobs import ScriptCall
+from podium_engine.model.scripts import Script, ScriptResult
+
+RunScript = Callable[[Script], Awaitable[ScriptResult]]
+
+
+async def answer_call(
+    call: ScriptCall, run: RunScript, secrets: Mapping[str, str], redactor_for: Callable[[Iterable[str]], Redactor]
+) -> ScriptResult:
+    try:
+        values = reveal(call.script.input, call.secret_uses, secrets)
+        source = java_text(values[call.source_member]) if call.source_member else call.script.source
+    except ExpressionTooLarge as error:
+        return ScriptResult(error=f"The script's input is too large: {error}")
+    if call.is_function_body:
+        source = f"(function () {{{source}\n}})();"
+    redactor = redactor_for(reference for use in call.secret_uses for reference in use.parts[1::2])
+    result = await run(Script(call.script.language, source, values))
+    # An engine's message may quote any part of the value that it stumbled on.
+    if call.secret_uses and result.error is not None and not result.timed_out:
+        return ScriptResult(error="The script failed. Its message is withheld, because its input holds a secret.")
+    return replace(result, value=redactor.data(result.value))
