@@ -10,6 +10,8 @@ from podium_engine.model.wire import Int, IntOrDefault, Long, LongOrDefault, Wir
 
 # What a value that breaks its JSON Schema leads to.
 SchemaChecks: TypeAlias = Literal["off", "warn", "enforce"]
+# Which of a TRY_CATCH's lists is meant.
+Phase: TypeAlias = Literal["try", "catch", "finally"]
 
 
 class Audited(Wire, kw_only=True):
@@ -114,6 +116,13 @@ class WorkflowTask(Wire, kw_only=True):
     on_state_change: JsonObject = {}
     cache_config: JsonObject | None = None
     metadata: JsonObject = {}
+    try_tasks: "list[WorkflowTask] | None" = None
+    catch_tasks: "list[WorkflowTask] | None" = None
+    finally_tasks: "list[WorkflowTask] | None" = None
+
+    def phases(self) -> "dict[Phase, list[WorkflowTask]]":
+        """The lists of a TRY_CATCH, in the order in which they run."""
+        return {"try": self.try_tasks or [], "catch": self.catch_tasks or [], "finally": self.finally_tasks or []}
 
     def task_lists(self) -> "Iterator[tuple[str, list[WorkflowTask]]]":
         """The lists nested in this task, each with its path. Only those that its type uses count."""
@@ -126,6 +135,9 @@ class WorkflowTask(Wire, kw_only=True):
                 yield f"forkTasks[{index}]", tasks
         elif self.type == "DO_WHILE":
             yield "loopOver", self.loop_over
+        elif self.type == "TRY_CATCH":
+            for phase, tasks in self.phases().items():
+                yield f"{phase}Tasks", tasks
 
 
 class WorkflowDef(Audited, kw_only=True):

@@ -123,6 +123,8 @@ class Catalog:
             bound.fork_tasks = [bind_all(tasks) for tasks in task.fork_tasks]
         elif task.type == "DO_WHILE":
             bound.loop_over = bind_all(task.loop_over)
+        elif task.type == "TRY_CATCH":
+            bound.try_tasks, bound.catch_tasks, bound.finally_tasks = map(bind_all, task.phases().values())
         elif not forked and task.sub_workflow_param and (child := _unpinned_child(task)):
             bound.sub_workflow_param = replace(task.sub_workflow_param, version=self.workflow_def(child, None).version)
         return bound
