@@ -18,6 +18,7 @@ from podium_engine.model.payload import MAX_PAYLOAD_DEPTH, Json, decode, nests_d
 T = TypeVar("T")
 
 MAX_NAME_LENGTH = 255
+_ABSENT = (None, msgspec.UNSET)
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08]")
 _LONE_SURROGATE = re.compile(r"\\(?:ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w)|.)", re.IGNORECASE)
 
@@ -123,7 +124,7 @@ def document(value: Any, source: Json = None) -> Json:
     if isinstance(value, Wire):
         given = source if isinstance(source, dict) else {}
         fields = zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True)
-        known = {name: document(field, given.get(name)) for name, field in fields if field is not None}
+        known = {name: document(field, given.get(name)) for name, field in fields if field not in _ABSENT}
         return known | {name: field for name, field in given.items() if name not in value.__struct_encode_fields__}
     if isinstance(value, list):
         sources = source if isinstance(source, list) else [None] * len(value)
