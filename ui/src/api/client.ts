@@ -1,0 +1,96 @@
+/** The server's API, typed by its OpenAPI description. */
+
+import { isJsonObject, parseJson, stringifyJson } from './json';
+import type { components, paths } from './schema';
+import { currentToken, tokenRefused } from './token';
+
+export type Schemas = components['schemas'];
+
+/** `status` is 0 if no answer came. */
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+    readonly body?: Schemas['ErrorResponse'],
+  ) {
+    super(message);
+  }
+}
+
+type Method = 'get' | 'post' | 'put' | 'delete';
+type PathOf<M extends Method> = { [P in keyof paths]: paths[P] extends Record<M, object> ? P : never }[keyof paths];
+type Content<T> = T extends { content: infer C } ? C[keyof C] : undefined;
+
+type Answer<Op> = Op extends { responses: infer R } ? Content<R[keyof R & (200 | 201 | 202 | 204)]> : never;
+
+type Options<Op> = (Op extends { parameters: { path: infer P } } ? { path: P } : { path?: never }) & {
+  query?: Op extends { parameters: { query?: infer Q } } ? Q : never;
+  body?: Op extends { requestBody: infer B } ? Content<B> : never;
+  /** JSON text to send as it is, in place of `body`. */
+  rawBody?: string;
+  signal?: AbortSignal;
+};
+
+type Arguments<Op> = Op extends { parameters: { path: object } } ? [Options<Op>] : [Options<Op>?];
+
+interface Request {
+  path?: object;
+  query?: unknown;
+  body?: unknown;
+  rawBody?: string;
+  signal?: AbortSignal;
+}
+
+function urlOf(template: string, { path = {}, query }: Request) {
+  const variables = new Map(Object.entries(path));
+  const search = new URLSearchParams();
+  for (const [name, values] of Object.entries(query ?? {})) {
+    for (const value of [values].flat()) if (value != null) search.append(name, String(value));
+  }
+  const filled = template.replace(/\{(\w+)\}/g, (_, name: string) => encodeURIComponent(variables.get(name)));
+  return `.${filled}${search.size ? `?${search}` : ''}`;
+}
+
+async function send(method: Method, template: string, request: Request = {}) {
+  const token = currentToken();
+  const body = request.rawBody ?? (request.body === undefined ? undefined : stringifyJson(request.body));
+  let response, text;
+  try {
+    response = await fetch(urlOf(template, request), {
+      method: method.toUpperCase(),
+      headers: { ...(token && { 'X-Authorization': token }), ...(body && { 'Content-Type': 'application/json' }) },
+      body,
+      signal: request.signal,
+    });
+    text = await response.text();
+  } catch (error) {
+    if (request.signal?.aborted) throw error;
+    throw new ApiError(0, 'The server did not answer. Check that it is running and can be reached.');
+  }
+  const isJson = Boolean(text && response.headers.get('Content-Type')?.includes('json'));
+  if (response.ok) return { text, isJson };
+
+  if (response.status === 401 && token && token === currentToken()) tokenRefused();
+  const answer = isJson ? parseJson(text) : undefined;
+  if (isJsonObject(answer) && typeof answer.message === 'string') {
+    throw new ApiError(response.status, answer.message, answer as Schemas['ErrorResponse']);
+  }
+  throw new ApiError(response.status, `The server answered with the status ${response.status}.`);
+}
+
+function caller<M extends Method>(method: M) {
+  return async <P extends PathOf<M>>(template: P, ...[options]: Arguments<paths[P][M]>) => {
+    const { text, isJson } = await send(method, template, options as Request);
+    return (isJson ? parseJson(text) : text || undefined) as Answer<paths[P][M]>;
+  };
+}
+
+export const api = {
+  get: caller('get'),
+  post: caller('post'),
+  put: caller('put'),
+  delete: caller('delete'),
+  /** The answer unparsed, which also keeps the order of keys that look like numbers. */
+  getText: async <P extends PathOf<'get'>>(template: P, ...[options]: Arguments<paths[P]['get']>) =>
+    (await send('get', template, options as Request)).text,
+};

@@ -1,0 +1,4 @@
+export { api, ApiError, type Schemas } from './client';
+export { ExactNumber, isJsonObject, parseJson, readJsonObject, stringifyJson, type JsonObject } from './json';
+export { useRefusal, type Permission } from './roles';
+export { useAction } from './useAction';

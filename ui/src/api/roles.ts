@@ -1,0 +1,27 @@
+import { createContext, useContext } from 'react';
+
+import type { Schemas } from './client';
+
+/** The key that is signed in, or null while authentication is off. */
+export const SignedInKey = createContext<Schemas['KeyView'] | null>(null);
+
+const ROLES = {
+  /** Start a run, or answer a task that waits. */
+  act: ['admin', 'operator', 'worker'],
+  /** Steer runs, queues, schedules and dead letters, or validate a definition. */
+  operate: ['admin', 'operator'],
+  /** Change definitions. */
+  admin: ['admin'],
+} satisfies Record<string, Schemas['Role'][]>;
+
+export type Permission = keyof typeof ROLES;
+
+/** Why the signed-in key may not do this, or undefined if it may. */
+export function useRefusal(permission?: Permission): string | undefined {
+  const key = useContext(SignedInKey);
+  if (!key || !permission) return undefined;
+  const roles: string[] = ROLES[permission];
+  return roles.includes(key.role)
+    ? undefined
+    : `This needs the role ${roles.join(' or ')}. Your key has the role ${key.role}.`;
+}

@@ -1,0 +1,32 @@
+import { Button, Tooltip, type ButtonProps } from '@mantine/core';
+import type { LucideIcon } from 'lucide-react';
+
+import { useRefusal, type Permission } from '../api';
+
+interface Props extends Omit<ButtonProps, 'disabled'> {
+  onClick: () => void;
+  Icon?: LucideIcon;
+  needs?: Permission;
+  /** Disables the button, with this as the explanation. */
+  whyNot?: string | false | null;
+  'aria-label'?: string;
+}
+
+/** When disabled it can still be focused, so that the keyboard reaches the explanation too. */
+export function ActionButton({ onClick, Icon, needs, whyNot, ...button }: Props) {
+  const reason = useRefusal(needs) ?? (whyNot || undefined);
+  return (
+    <Tooltip label={reason} disabled={!reason}>
+      <Button
+        variant="default"
+        size="xs"
+        leftSection={Icon && <Icon size={14} aria-hidden />}
+        data-disabled={reason ? true : undefined}
+        aria-disabled={reason ? true : undefined}
+        aria-description={reason}
+        onClick={reason ? undefined : onClick}
+        {...button}
+      />
+    </Tooltip>
+  );
+}

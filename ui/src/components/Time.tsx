@@ -1,0 +1,63 @@
+import { useSyncExternalStore } from 'react';
+
+const listeners = new Set<() => void>();
+let now = Date.now();
+setInterval(() => {
+  now = Date.now();
+  listeners.forEach((listener) => listener());
+}, 1000);
+
+function subscribe(listener: () => void) {
+  listeners.add(listener);
+  return () => void listeners.delete(listener);
+}
+
+/** Epoch milliseconds, renewed every second. */
+export const useNow = () => useSyncExternalStore(subscribe, () => now);
+
+const UNITS = [
+  ['d', 86_400_000],
+  ['h', 3_600_000],
+  ['min', 60_000],
+  ['s', 1000],
+] as const;
+
+/** Such as "12 ms", "1.5 s" or "3 h 20 min". */
+export function formatDuration(ms: number, parts: 1 | 2 = 2): string {
+  if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
+  if (ms < 10_000 && parts === 2) return `${Math.floor(ms / 100) / 10} s`;
+  const first = UNITS.findIndex(([, size]) => ms >= size);
+  return UNITS.slice(first, first + parts)
+    .map(([unit, size], index) => [Math.floor((index ? ms % (UNITS[first]?.[1] ?? 1) : ms) / size), unit])
+    .filter(([count]) => count)
+    .map((part) => part.join(' '))
+    .join(' ');
+}
+
+const ABSOLUTE = new Intl.DateTimeFormat('sv-SE', { dateStyle: 'short', timeStyle: 'medium' });
+
+/** Such as "2030-03-17 18:46:40", in the browser's time zone. */
+export const formatTime = (ms: number) => ABSOLUTE.format(ms);
+
+function formatRelative(ms: number) {
+  const distance = Math.abs(ms - now);
+  if (distance < 2000) return 'now';
+  return ms < now ? `${formatDuration(distance, 1)} ago` : `in ${formatDuration(distance, 1)}`;
+}
+
+/** Takes epoch milliseconds or ISO text. Nothing and 0 show as a dash. */
+export function Time({ value, absolute }: { value?: number | string | null; absolute?: boolean }) {
+  const ms = value ? new Date(value).getTime() : NaN;
+  const relative = useSyncExternalStore(subscribe, () => (absolute || !ms ? '' : formatRelative(ms)));
+  if (!ms) return <>–</>;
+  const iso = new Date(ms).toISOString();
+  return (
+    <time className="figure" dateTime={iso} title={absolute ? iso : `${formatTime(ms)} (${iso})`}>
+      {absolute ? formatTime(ms) : relative}
+    </time>
+  );
+}
+
+export function Duration({ ms }: { ms?: number | null }) {
+  return <span className="figure">{ms == null ? '–' : formatDuration(ms)}</span>;
+}

@@ -1,0 +1,23 @@
+import { CalendarClock, Gauge, Inbox, ListChecks, ListTree, MailWarning, Radio, Rows3, Workflow } from 'lucide-react';
+
+export const SCREEN_GROUPS = [
+  {
+    name: 'Operate',
+    screens: [
+      { to: '/', label: 'Overview', Icon: Gauge },
+      { to: '/runs', label: 'Runs', Icon: ListTree },
+      { to: '/inbox', label: 'Inbox', Icon: Inbox },
+      { to: '/queues', label: 'Queues', Icon: Rows3 },
+      { to: '/dead-letters', label: 'Dead letters', Icon: MailWarning },
+    ],
+  },
+  {
+    name: 'Define',
+    screens: [
+      { to: '/definitions', label: 'Workflows', Icon: Workflow },
+      { to: '/task-definitions', label: 'Tasks', Icon: ListChecks },
+      { to: '/events', label: 'Events', Icon: Radio },
+      { to: '/schedules', label: 'Schedules', Icon: CalendarClock },
+    ],
+  },
+];
