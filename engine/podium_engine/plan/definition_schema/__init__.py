@@ -76,8 +76,9 @@ def _field(owner: type, field: inspect.Field, definitions: JsonObject) -> JsonOb
     schema = _value(inspect.type_info(READ_AS[name]) if name in READ_AS else field.type, definitions)
     if name not in REQUIRED.get(owner, []):
         schema = _or_null(schema)
-        if field.default not in (None, "", msgspec.NODEFAULT):
-            schema["default"] = field.default
+        default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
+        if default not in (None, ""):
+            schema["default"] = default
     return FIELDS[owner].get(name, {}) | schema
 
 

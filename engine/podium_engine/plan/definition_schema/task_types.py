@@ -1,4 +1,8 @@
-"""What the schema says of each task type. Inputs have no types here, since any of them may be an expression."""
+"""What the schema says of each task type.
+
+Inputs have no types here, since any of them may be an expression. Nor have they a `default`, which marks what the
+console leaves out of a stored definition.
+"""
 
 from typing import NamedTuple
 
@@ -24,10 +28,12 @@ _REQUEST = {
     "method": note("The method.", examples=["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"]),
     "headers": note("The headers, by name."),
     "body": note("A string is sent as it is, and any other value as JSON."),
-    "contentType": note("The type of the body.", default="application/json"),
-    "accept": note("The type wanted back, or a list of them.", default="application/json"),
-    "connectionTimeOut": note("Milliseconds to connect.", default=3000),
-    "readTimeOut": note("Milliseconds to wait for each read.", default=3000),
+    "contentType": note("The type of the body; by default application/json.", examples=["application/json"]),
+    "accept": note(
+        "The type wanted back, or a list of them; by default application/json.", examples=["application/json"]
+    ),
+    "connectionTimeOut": note("Milliseconds to connect; by default 3000.", examples=[3000]),
+    "readTimeOut": note("Milliseconds to wait for each read; by default 3000.", examples=[3000]),
 }
 _HTTP_INPUTS = {**_REQUEST, "http_request": note("The request, if it is not the input itself.", properties=_REQUEST)}
 _RESPONSE = ("response.body", "response.statusCode", "response.headers", "response.reasonPhrase")
@@ -83,7 +89,7 @@ TASK_TYPES = {
         inputs={
             "forkTaskInputs": note("A list, with one child's input in each item."),
             "forkTaskName": naming("task", "The children's name."),
-            "forkTaskType": note("The children's type.", default="SIMPLE"),
+            "forkTaskType": note("The children's type; by default SIMPLE.", examples=["SIMPLE"]),
             "forkTaskWorkflow": naming("workflow", "Makes each child a sub-workflow of this workflow."),
             "forkTaskWorkflowVersion": note("The version of that workflow."),
         },
@@ -165,8 +171,8 @@ TASK_TYPES = {
     "PULL_WORKFLOW_MESSAGES": TaskType(
         "Takes the oldest messages from the run's inbox.",
         inputs={
-            "batchSize": note("The most to take, from 1 to 100.", default=1),
-            "blocking": note("Whether to wait while the inbox is empty.", default=True),
+            "batchSize": note("The most to take, from 1 to 100; by default 1.", examples=[1]),
+            "blocking": note("Whether to wait while the inbox is empty; by default true.", examples=[True, False]),
         },
         outputs=("messages", "count"),
     ),
