@@ -1,0 +1,50 @@
+"""Numbers, times and names, as a sentence has them."""
+
+from podium_engine.model.payload import iso_time
+
+_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
+_YEAR_9000 = 221_845_392_000_000
+_MOST_LISTED = 3
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def are(count: int) -> str:
+    return "is" if count == 1 else "are"
+
+
+def span(ms: int) -> str:
+    """In the largest unit of which there are at least two."""
+    seconds = max(ms, 0) // 1000
+    unit, length = next((each for each in _UNITS if seconds >= 2 * each[1]), ("second", 1))
+    return counted(seconds // length, unit)
+
+
+def ago(time: int, now: int) -> str:
+    return f"{span(now - time)} ago" if now - time >= 1000 else "just now"
+
+
+def moment(time: int, now: int) -> str:
+    """As in "at 2030-03-17 17:46:40 UTC (in 30 seconds)"."""
+    if time >= _YEAR_9000:
+        return "thousands of years from now"
+    relative = f"in {span(time - now + 999)}" if time > now else ago(time, now)
+    return f"at {iso_time(time)[:19].replace('T', ' ')} UTC ({relative})"
+
+
+def listed(items: list[str]) -> str:
+    if len(items) > _MOST_LISTED:
+        items = [*items[:_MOST_LISTED], f"{len(items) - _MOST_LISTED:,} more"]
+    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+
+
+def sentences(*parts: str | None) -> str:
+    return " ".join(filter(None, parts))
+
+
+def as_sentence(text: str) -> str:
+    """For text that someone else wrote."""
+    text = text.strip()
+    return text if text.endswith((".", "!", "?")) else f"{text}."
