@@ -4,17 +4,15 @@ from collections.abc import Collection, Iterator
 
 from podium_engine.decider.scripts import LANGUAGES
 from podium_engine.model.errors import Conflict, NotFound, Violation
-from podium_engine.model.handlers import EventHandler, StartWorkflowAction
+from podium_engine.model.handlers import EventHandler
 from podium_engine.model.payload import to_text
 from podium_engine.model.wire import document, name_problem
-from podium_engine.plan.checks import check_name
+from podium_engine.plan.handler_checks import check_handler
 from podium_engine.runtime.engine import Engine
 from podium_engine.runtime.hints import OUTBOX
 from podium_engine.runtime.metadata import Submitted
 from podium_engine.store import definitions, handlers, tags
 from podium_engine.store.handlers import StoredHandler
-
-_PROVIDERS = ("conductor", "sqs", "webhook")
 
 
 class Registry:
@@ -56,21 +54,9 @@ class Registry:
             await tags.forget(connection, "handler", name)
 
     def _check(self, handler: EventHandler) -> Iterator[Violation]:
-        yield from check_name("name", handler.name)
-        yield from check_name("event", handler.event)
-        provider, _, source = handler.event.partition(":")
-        if handler.active and handler.event and (provider not in _PROVIDERS or not source):
-            yield Violation("event", "must be conductor:<workflow>:<name>, sqs:<queue> or webhook:<name> to be active")
+        yield from check_handler(handler)
         if handler.event in self._reply_events:
             yield Violation("event", "is a reply queue, whose messages end tasks without a handler")
-        if not handler.actions:
-            yield Violation("actions", "needs at least one action")
-        for index, action in enumerate(handler.actions):
-            path = f"actions[{index}].{action.action}"
-            if action.details is None:
-                yield Violation(path, f"is required in a {action.action} action")
-            elif isinstance(action.details, StartWorkflowAction):
-                yield from check_name(f"{path}.name", action.details.name)
 
     async def _check_condition(self, handler: EventHandler) -> list[Violation]:
         evaluator = handler.evaluator_type or ""

@@ -10,7 +10,7 @@ from typing import Any
 
 import jq
 
-from podium_engine.model.payload import MAX_PAYLOAD_BYTES
+from podium_engine.model.payload import MAX_PAYLOAD_BYTES, to_text
 from podium_engine.runtime.sandbox.results import TOO_LARGE, ScriptFailed
 
 _MAX_OUTPUTS = 1_000_000
@@ -50,6 +50,14 @@ def run(source: str, input_json: str) -> str:
     except ValueError as error:
         raise ScriptFailed(str(error)) from None
     return f"[{','.join(outputs)}]"
+
+
+def check_syntax(source: str, _input_json: str) -> str:
+    try:
+        _compile(source)
+    except ScriptFailed as failure:
+        return to_text(str(failure))
+    return "null"
 
 
 @functools.lru_cache(maxsize=256)

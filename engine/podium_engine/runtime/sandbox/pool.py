@@ -11,11 +11,12 @@ import contextlib
 import msgspec
 
 from podium_engine.model.payload import JsonObject, encode
-from podium_engine.model.scripts import Script, ScriptResult
+from podium_engine.model.scripts import Language, Script, ScriptResult
 from podium_engine.runtime.sandbox.process import WorkerProcess
 from podium_engine.runtime.sandbox.protocol import (
     EXIT_OUT_OF_MEMORY,
     EXIT_OUT_OF_TIME,
+    SYNTAX_CHECKS,
     Limits,
     Operation,
     Request,
@@ -46,9 +47,9 @@ class Sandbox:
     async def run(self, script: Script) -> ScriptResult:
         return await self._call(script.language, script.source, script.input)
 
-    async def syntax_error(self, source: str) -> str | None:
-        """Why the JavaScript does not parse. A check that cannot finish is not held against the source."""
-        reason: str | None = (await self._call("javascript-syntax", source, {})).value
+    async def syntax_error(self, source: str, language: Language = "javascript") -> str | None:
+        """Why the script does not parse. None of it runs. A check that cannot finish is not held against the source."""
+        reason: str | None = (await self._call(SYNTAX_CHECKS[language], source, {})).value
         return reason
 
     async def close(self) -> None:

@@ -12,7 +12,13 @@ import msgspec
 
 from podium_engine.model.scripts import Language
 
-Operation: TypeAlias = Language | Literal["javascript-syntax"]
+Operation: TypeAlias = Language | Literal["javascript-syntax", "python-syntax", "jq-syntax"]
+
+SYNTAX_CHECKS: dict[Language, Operation] = {
+    "javascript": "javascript-syntax",
+    "python": "python-syntax",
+    "jq": "jq-syntax",
+}
 
 LENGTH = struct.Struct("!I")
 

@@ -4,12 +4,13 @@ Monty runs in a child of the worker, so it shares the worker's process group, me
 environment. It keeps the time itself, since the worker's timer sees only the worker's own processor time.
 """
 
+import functools
 import keyword
 import os
 
 import pydantic_monty as monty
 
-from podium_engine.model.payload import decode
+from podium_engine.model.payload import JsonObject, decode, to_text
 from podium_engine.runtime.sandbox.protocol import Limits
 from podium_engine.runtime.sandbox.results import ScriptFailed
 
@@ -18,6 +19,8 @@ __result = __script()
 import json as __json
 __json.dumps(__result, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
 """
+# All of a program is compiled before its first statement runs, so with this in front none of the source does.
+_STOP = "raise StopIteration"
 
 
 class PythonEngine:
@@ -39,8 +42,20 @@ class PythonEngine:
             if name.isidentifier() and not keyword.iskeyword(name) and not name.startswith("__")
         }
         # As in Conductor, the keys are declared global, so that `n = n + 1` reads the input.
-        lines = [f"global {', '.join(inputs)}" if inputs else "pass", *source.split("\n")]
-        program = "def __script():\n" + "".join(f"    {line}\n" for line in lines) + _FINISH
+        first = f"global {', '.join(inputs)}" if inputs else "pass"
+        return self._feed(f"def __script():\n    {first}\n", source, inputs)
+
+    def check_syntax(self, source: str, _input_json: str) -> str:
+        try:
+            self._feed(f"{_STOP}\ndef __script():\n    pass\n", source, {})
+        except ScriptFailed as failure:
+            if "StopIteration" not in str(failure):
+                return to_text(str(failure))
+        return "null"
+
+    def _feed(self, opening: str, source: str, inputs: JsonObject) -> str:
+        lines = source.split("\n")
+        program = opening + "".join(f"    {line}\n" for line in lines) + _FINISH
         try:
             with self._pool.checkout(limits=self._limits, os_policy={"sleep": "zero"}) as session:
                 return str(session.feed_run(program, inputs=inputs, print_callback=lambda *_: None))
@@ -54,10 +69,13 @@ class PythonEngine:
                 raise TimeoutError from None
             if isinstance(error.exception(), MemoryError):
                 raise MemoryError from None
-            # Two lines of wrapping come before the author's first.
-            own = [frame.line - 2 for frame in error.traceback() if 2 < frame.line <= len(lines) + 1]
+            before = opening.count("\n")
+            own = [frame.line - before for frame in error.traceback() if 0 < frame.line - before <= len(lines)]
             if own:
                 raise ScriptFailed(f"{reason} at line {own[-1]}") from None
             if isinstance(error, monty.MontySyntaxError):
                 raise ScriptFailed(reason) from None
             raise ScriptFailed(f"The script's result is not JSON: {reason}") from None
+
+
+shared_engine = functools.cache(PythonEngine)

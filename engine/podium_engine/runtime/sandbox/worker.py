@@ -93,14 +93,14 @@ def _answer(message: bytes, limits: Limits) -> ScriptResult:
 @functools.cache
 def _load(operation: Operation, limits: Limits) -> Engine:
     """Each engine is imported at its first use, outside the script's time."""
-    if operation == "jq":
+    if operation in ("jq", "jq-syntax"):
         from podium_engine.runtime.sandbox import jq_engine
 
-        return jq_engine.run
-    if operation == "python":
-        from podium_engine.runtime.sandbox.python_engine import PythonEngine
+        return jq_engine.run if operation == "jq" else jq_engine.check_syntax
+    if operation in ("python", "python-syntax"):
+        from podium_engine.runtime.sandbox.python_engine import shared_engine
 
-        return PythonEngine(limits).run
+        return shared_engine(limits).run if operation == "python" else shared_engine(limits).check_syntax
     from podium_engine.runtime.sandbox import javascript_engine
 
     if operation == "javascript-syntax":
