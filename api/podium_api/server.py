@@ -15,6 +15,7 @@ from podium_api.settings import Settings
 from podium_api.telemetry.monitoring import Monitoring
 from podium_engine.events.messaging import Messaging
 from podium_engine.model.errors import CannotStart
+from podium_engine.runtime import trends
 from podium_engine.runtime.engine import Engine
 from podium_engine.runtime.retention import Retention
 from podium_engine.runtime.schedules import Schedules
@@ -57,6 +58,7 @@ class Server:
         self.retention.start()
         if self.engine.options.decides:
             self.engine.intake.repeat("Firing schedules", self.schedules.fire_due)
+            self.engine.intake.repeat("Recording trends", lambda: trends.record(self.engine.database))
         app = create_app(
             settings,
             self.engine,
