@@ -64,6 +64,7 @@ class TaskRow(View):
     due_time: int = 0
     start_time: int = 0
     end_time: int = 0
+    delay_seconds: int = 0
     retry_count: int = 0
     retried: bool = False
     poll_count: int = 0

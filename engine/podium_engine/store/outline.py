@@ -61,7 +61,7 @@ _ROWS = select(
     case((_task.kind.in_(["SWITCH", "DECISION"]), _task.output)),
     *(as_text(_task.id), _task.seq, _task.ref, _task.def_name, _task.kind, _task.status),
     *(_task.scheduled_at, _task.due_at, _task.started_at, _task.ended_at),
-    *(_task.retry_count, _task.retried, _task.poll_count),
+    *(_task.delay_seconds, _task.retry_count, _task.retried, _task.poll_count),
     *(_task.suffix, as_text(_task.loop_id), _task.iteration, _task.passes),
     case((_task.fragment.is_not(None), as_text(_task.after_id))),
     as_text(_task.child_id),
