@@ -15,24 +15,25 @@ from msgspec.structs import replace
 
 from podium_engine.decider.records import is_polled
 from podium_engine.decider.world import World
-from podium_engine.model.commands import JobDone, ScriptsDone, Start, UpdateTask, Wake
+from podium_engine.model.commands import JobDone, ScriptsDone, Start, Wake
 from podium_engine.model.jobs import ScriptCall
 from podium_engine.model.messages import Listeners
 from podium_engine.model.payload import decode, encode, storable
 from podium_engine.model.records import Execution, Job, OpenTask, Task
-from podium_engine.model.requests import StartWorkflowRequest, TaskResult
+from podium_engine.model.requests import StartWorkflowRequest
 from podium_engine.model.scripts import ScriptResult
 from podium_engine.model.simulations import WorkflowTestRequest
 from podium_engine.plan.catalog import Catalog
 from podium_engine.plan.steps import Plan
 from podium_engine.runtime.ids import Ids
+from podium_engine.runtime.simulation.answers import Answer, command_for
 from podium_engine.runtime.simulation.family import Family
 from podium_engine.runtime.simulation.memory import MemoryRun
-from podium_engine.runtime.simulation.mocks import Answer, Mocks, RequestedMocks
+from podium_engine.runtime.simulation.mocks import Mocks, RequestedMocks
 from podium_engine.runtime.simulation.surroundings import Surroundings
 
 # Besides workers' tasks, and sub-workflows whose child does not run.
-MOCKED_TYPES = ("HTTP", "EVENT", "WAIT", "HUMAN", "PULL_WORKFLOW_MESSAGES")
+MOCKED_TYPES = ("HTTP", "HTTP_POLL", "EVENT", "WAIT", "HUMAN", "PULL_WORKFLOW_MESSAGES")
 # The end of the year 9999, after which a time has no date.
 _LAST_MOMENT = 253_402_300_799_000
 _SCRIPTS_AT_ONCE = 4
@@ -55,9 +56,9 @@ class Simulated(NamedTuple):
 
 class Played(NamedTuple):
     root: MemoryRun
-    # By id, those that were advanced; and every run that one of them started, with its starter.
+    # By id, those that were advanced; and every run that one of them started.
     runs: dict[str, MemoryRun]
-    started: list[tuple[MemoryRun, Execution]]
+    started: list[Execution]
     failure_workflow: Execution | None
     unmocked: list[Task]
     now: int
@@ -118,7 +119,7 @@ class _Driver:
         # By run: a task that has no mock.
         self._stuck: dict[str, Task] = {}
         self._unmocked: dict[str, Task] = {}
-        self._started: list[tuple[MemoryRun, Execution]] = []
+        self._started: list[Execution] = []
         self._failure_workflow: Execution | None = None
         # The tested run, and then its failure workflow if that is run.
         self._awaited: list[str] = []
@@ -138,7 +139,7 @@ class _Driver:
         return Played(root, family.runs, self._started, self._failure_workflow, unmocked, family.world.now, stop)
 
     def _follows(self, run: MemoryRun, started: Execution) -> bool:
-        self._started.append((run, started))
+        self._started.append(started)
         own, mocks = self._mocks[run.execution.id], None
         if started.parent_task_id:
             mocks = own.under(run, run.tasks[started.parent_task_id], started)
@@ -199,7 +200,7 @@ class _Driver:
             self._family.claim(event.run_id, event.task_id)
         else:
             run, answer = self._playing.pop(event.task_id)
-            await self._family.apply(event.run_id, _result(run.tasks[event.task_id], answer))
+            await self._family.apply(event.run_id, command_for(run.tasks[event.task_id], answer))
             # A result of IN_PROGRESS may change nothing, and the task then takes its next mock.
             self._unseen[event.task_id] = run
 
@@ -244,6 +245,8 @@ class _Driver:
         """Whether it would take one now."""
         if is_polled(task):
             return row.ready_at is not None
+        if task.kind == "HTTP_POLL":
+            return task.job_id is not None
         return bool(task.started_at) and (task.kind in MOCKED_TYPES or self._has_idle_child(task))
 
     def _needs_mock(self, task: Task) -> bool:
@@ -252,6 +255,8 @@ class _Driver:
             return bool(task.started_at) and not task.due_at
         if task.kind == "EVENT":
             return bool(task.started_at) and not task.job_id
+        if task.kind == "HTTP_POLL" and not is_polled(task):
+            return task.job_id is not None
         return is_polled(task) or task.kind in MOCKED_TYPES or self._has_idle_child(task)
 
     def _has_idle_child(self, task: Task) -> bool:
@@ -287,15 +292,6 @@ class _Driver:
                 self._family.bytes += size
                 return
         await self._family.apply(job.execution_id, ScriptsDone(job.id, answers))
-
-
-def _result(task: Task, answer: Answer) -> UpdateTask | JobDone:
-    if answer.is_of_call and task.job_id:
-        return JobDone(task.id, task.job_id, answer.output, answer.reason)
-    output = decode(task.output) | answer.output
-    return UpdateTask(
-        task.id, TaskResult(status=answer.status, output_data=output, reason_for_incompletion=answer.reason)
-    )
 
 
 def _failure_workflow_id(execution: Execution) -> object:

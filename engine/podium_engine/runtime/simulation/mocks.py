@@ -1,24 +1,12 @@
 """Where a simulated run's tasks get their results from."""
 
 from collections import deque
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from podium_engine.model.payload import JsonObject
 from podium_engine.model.records import Execution, Task
 from podium_engine.model.simulations import WorkflowTestRequest
-from podium_engine.model.statuses import ResultStatus
+from podium_engine.runtime.simulation.answers import Answer
 from podium_engine.runtime.simulation.memory import MemoryRun
-
-
-class Answer(NamedTuple):
-    status: ResultStatus
-    output: JsonObject
-    reason: str | None = None
-    # From when the task is due until it is polled, and from then until the result. None is never.
-    queued_ms: int | None = 0
-    takes_ms: int | None = 0
-    # Whether this is the outcome of the task's HTTP call, which need not end the task.
-    is_of_call: bool = False
 
 
 class Mocks(Protocol):

@@ -1,0 +1,1 @@
+"""`podium test`: users' test files, played against their definitions in a simulation."""
