@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import text
 from sqlalchemy.sql.functions import count
 
-from podium_engine.store import keys, postgres, sqlite
+from podium_engine.store import keys, postgres, run_search, sqlite
 from podium_engine.store.database import compile_positional
 from podium_engine.store.schema import executions, tasks
 from tests.store.test_step_cost import explain, nodes
@@ -136,6 +136,13 @@ def test_a_first_page_of_runs_is_read_off_an_index(work_of, wanted, total):
 )
 def test_a_first_page_of_tasks_is_read_off_an_index(work_of, wanted):
     assert work_of("/tasks/search", query=wanted, size=5)[1] < 500
+
+
+def test_tasks_are_counted_only_so_far_past_the_start_of_the_page(crowded, monkeypatch):
+    monkeypatch.setattr(run_search, "MAX_COUNTED_TASKS", 1000)
+    totals = [crowded.get("/tasks/search", start=start, size=5)["totalHits"] for start in (0, 995)]
+    assert totals == [1000, 1995]
+    assert 5 < crowded.get("/tasks/search", query="workflowType=y", size=5)["totalHits"] < 100
 
 
 def test_free_text_reads_only_the_runs_that_the_query_leaves(work_of):

@@ -30,6 +30,9 @@ from podium_engine.store.statements import Query, as_text
 
 _run, _task = executions.c, tasks.c
 
+# From the start of the page on. Counting a million would take several times as long as finding the page.
+MAX_COUNTED_TASKS = 50_000
+
 # Looking for the words first spares parsing the snapshots that mask nothing.
 _masks = (
     select(snapshots.c.hash, MaskedFields(snapshots.c.body).label("fields"))
@@ -163,7 +166,9 @@ async def find_workflows_by_tasks(connection: Connection, search: Search) -> tup
 async def find_tasks(connection: Connection, search: Search) -> tuple[int, list[str]]:
     # A task's id tells when it was made, so the newest come first with no index of their own.
     order = ordering(_ending_with(search.order, "taskId"), TASK_FIELDS)
-    return await _ids(connection, _matching_tasks(as_text(_task.id), search, search.order), order, search)
+    query = _matching_tasks(as_text(_task.id), search, search.order)
+    total, rows = await page(connection, query, order, search, most_counted=MAX_COUNTED_TASKS)
+    return total, [row[0] for row in rows]
 
 
 async def find_tasks_of(

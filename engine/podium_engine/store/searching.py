@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from sqlalchemy import ColumnElement, and_, false, func, literal_column, not_, or_, true
+from sqlalchemy import ColumnElement, and_, false, func, literal_column, not_, or_, select, true
 
 from podium_engine.model.records import is_id
 from podium_engine.model.search import Clause, Field, Group, Search, Term
@@ -62,7 +62,12 @@ def like_pattern(pattern: str) -> str:
 
 
 async def page(
-    connection: Connection, query: Query, order: Sequence[ColumnElement[Any]], search: Search, *bounds: Condition
+    connection: Connection,
+    query: Query,
+    order: Sequence[ColumnElement[Any]],
+    search: Search,
+    *bounds: Condition,
+    most_counted: int | None = None,
 ) -> tuple[int, list[Row]]:
     """How many rows there are in all, and those of the page. `bounds` hold for each row up to the page's end."""
     paged = query.where(*bounds).order_by(*order).offset(search.start).limit(search.size)
@@ -70,7 +75,11 @@ async def page(
     # A page that is not full gives the total, which spares a search for something rare its second scan.
     if len(rows) < search.size and (rows or not search.start):
         return search.start + len(rows), rows
-    [(total,)] = await connection.run(query.with_only_columns(func.count(), maintain_column_froms=True))
+    counting = query.with_only_columns(func.count(), maintain_column_froms=True)
+    if most_counted:
+        hits = query.with_only_columns(literal_column("1"), maintain_column_froms=True)
+        counting = select(func.count()).select_from(hits.limit(min(search.start + most_counted, 2**31 - 1)).subquery())
+    [(total,)] = await connection.run(counting)
     return total, rows
 
 
