@@ -19,7 +19,7 @@ KEPT_FOR_SMALL_BYTES = 16 * _MIB
 SMALL_BYTES = 64 * 1024
 
 
-def arrived(receive: Receive) -> Message | None:
+def _arrived(receive: Receive) -> Message | None:
     """Take the server's next message if it has one, without waiting. Starlette's way costs a turn of the loop."""
     receiving = receive().__await__()
     try:
@@ -57,9 +57,11 @@ class Body:
 
     async def read(self) -> bytes:
         if self._content is None:
-            self._admit(self._declared)
+            # Before asking for it, which tells a client that waits for leave to send it.
+            if self._declared > SMALL_BYTES:
+                self._admit(self._declared)
             # Most bodies come whole with their headers, and need no timer.
-            message = arrived(self._receive)
+            message = _arrived(self._receive)
             content = self._take(message) if message else b""
             self._content = content if message and not message.get("more_body") else await self._rest_after(content)
         return self._content

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from fastapi import Depends, Path, Query
 from pydantic import AfterValidator
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import Response
 
 from podium_api.bodies import Body
 from podium_engine.events.messaging import Messaging
@@ -27,7 +27,7 @@ VersionQuery = Annotated[int | None, Query(ge=-(2**31), lt=2**31)]
 
 
 def engine_of(request: Request) -> Engine:
-    engine: Engine = request.app.state.engine
+    engine: Engine = request.scope["engine"]
     return engine
 
 
@@ -52,14 +52,15 @@ async def body_bytes(request: Request) -> bytes:
 
 
 async def body_text(request: Request) -> str:
+    body: Body = request.scope["body"]
     try:
-        return (await body_bytes(request)).decode("utf-8-sig")
+        return (await body.read()).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise Invalid.at("", f"The body is not UTF-8: byte {error.start} is invalid. Save it as UTF-8.") from None
 
 
 def parse_body(text: str) -> Json:
-    if not text.strip():
+    if not text or text.isspace():
         raise Invalid.at("", "The request needs a JSON body.")
     return parse(text)
 
@@ -88,13 +89,23 @@ async def body_object(request: Request) -> JsonObject:
     return await optional_body(request, JsonObject)
 
 
+class _Whole(Response):
+    """A success whose headers are known. Starlette's way of working them out shows in the cost of a task."""
+
+    status_code, background = 200, None
+
+    def __init__(self, body: bytes, content_type: bytes) -> None:
+        self.body = body
+        self.raw_headers = [(b"content-length", b"%d" % len(body)), (b"content-type", content_type)]
+
+
 def json_response(value: Any) -> Response:
-    return Response(encode(value), media_type="application/json")
+    return _Whole(encode(value), b"application/json")
 
 
 def text_response(text: str) -> Response:
     """Ids must be bare text: the JavaScript SDK chooses its parser by the content type."""
-    return PlainTextResponse(text)
+    return _Whole(text.encode(), b"text/plain; charset=utf-8")
 
 
 def empty_response(status: int = 200) -> Response:

@@ -14,12 +14,13 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Match
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from podium_api import bodies
 from podium_api.access.guard import Guard
-from podium_api.access.rules import NO_ROUTE, Rule, rule_for
+from podium_api.access.rules import NO_ROUTE, Audit, Rule, rule_for
 from podium_api.errors import respond_to
+from podium_api.telemetry.requests import Answer
 
 Handler = Callable[[Request], Awaitable[Response]]
 # By method and path. A path that ends in a slash takes one more segment, as `path_params["name"]`.
@@ -39,6 +40,7 @@ class _Found(NamedTuple):
 class Front:
     def __init__(self, app: FastAPI, thin_routes: ThinRoutes, guard: Guard) -> None:
         self.app = app
+        self._engine = app.state.engine
         self._guard = guard
         self._thin_routes = {
             (method, path): _Found(rule_for(method, f"{path}{{name}}" if path.endswith("/") else path), None, handler)
@@ -57,36 +59,32 @@ class Front:
             expose_headers=["Podium-Warning", "Retry-After"],
         )
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope["path"] = _SLASHES.sub("/", scope["raw_path"].decode(errors="replace"))
-        scope["query_string"] = _EMPTY_PARAMETER.sub(b"", scope["query_string"])
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        path = scope["raw_path"].decode(errors="replace")
+        scope["path"] = _SLASHES.sub("/", path) if "//" in path else path
+        if query := scope["query_string"]:
+            scope["query_string"] = _EMPTY_PARAMETER.sub(b"", query)
         headers = scope["headers_by_name"] = dict(scope["headers"])
         is_listed = b"origin" in headers and self._guard.origins.is_listed(headers[b"origin"])
-        await (self._serve_with_cors if is_listed else self._serve)(scope, receive, send)
+        return (self._serve_with_cors if is_listed else self._serve)(scope, receive, send)
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         found, headers = self._find(scope), scope["headers_by_name"]
         room = self._room if found.rule.roles else self._strangers_room
         body = scope["body"] = bodies.Body(receive, int(headers.get(b"content-length", 0)), room)
-        scope["app"], scope["route_name"] = self.app, found.rule.route
-        request, status = Request(scope, receive), None
-
-        async def send_noting_status(message: Message) -> None:
-            nonlocal status
-            status = message.get("status", status)
-            await send(message)
-
+        scope["app"], scope["engine"], scope["route_name"] = self.app, self._engine, found.rule.route
+        request, noted = Request(scope, receive), None if found.rule.audit is Audit.NEVER else Answer(send)
         try:
             try:
                 await self._guard.admit(request, headers, found.rule, found.first_variable)
                 answer = await found.thin_handler(request) if found.thin_handler else self.app
             except Exception as error:
                 answer = await respond_to(request, error)
-            await answer(scope, receive, send_noting_status)
+            await answer(scope, receive, noted or send)
         finally:
             body.release()
-            if status and (action := scope.get("action")) and action.entries:
-                await action.end(status)
+            if noted and noted.status and (action := scope.get("action")) and action.entries:
+                await action.end(noted.status)
 
     def _find(self, scope: Scope) -> _Found:
         """Ask the routes' own matchers, in the router's order, so that the rule is that of the route that will run."""

@@ -13,6 +13,8 @@ from podium_api.errors import ErrorResponse
 from podium_engine.model.payload import encode
 
 MAX_HEAD_BYTES = 128 * 1024
+# In a request's scope: a function that says whether the client has disconnected.
+CLIENT_GONE = "client_gone"
 
 
 class _Corked:
@@ -64,6 +66,7 @@ class BoundedHttp(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._unfinished = 0
+        self.scope[CLIENT_GONE] = self.transport.is_closing  # type: ignore[literal-required]
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:

@@ -16,7 +16,7 @@ async def admit_start(request: Request, start: StartWorkflowRequest) -> None:
         start.created_by = start.created_by or key.name
         # An ordinary start needs no commit for the audit log, since the run itself records who made it.
         action = action_of(request)
-        if action.rule.audit is Audit.START and (start.workflow_def or start.created_by != key.name):
+        if action and action.rule.audit is Audit.START and (start.workflow_def or start.created_by != key.name):
             await action.begin([start.workflow_def.name if start.workflow_def else start.name])
         if start.workflow_def and key.role != Role.ADMIN:
             raise Forbidden(

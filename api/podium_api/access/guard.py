@@ -26,42 +26,52 @@ class Guard:
             engine.intake.repeat("Reading the access keys", self.keyring.refresh, self.keyring.nudge)
 
     async def admit(self, request: Request, headers: RawHeaders, rule: Rule, first_variable: str | None) -> None:
-        """Raise, or leave the caller's key (None for nobody's) and its `Action` in the request's scope."""
+        """Raise, or leave the caller's key (None for nobody's) and any `Action` to audit in the scope."""
         scope = request.scope
-        key = scope["access_key"] = await self._identify(headers, rule)
-        address = scope["client"][0] if scope["client"] else None
-        action = scope["action"] = Action(self.audit_log, key, address, rule, scope["path"])
+        if not self.keyring:
+            self._check_page(headers, rule)
+        key = scope["access_key"] = await _identify(self.keyring, headers, rule) if self.keyring else None
         is_refused = key and rule.roles and key.role not in rule.roles
-        if rule.audit is Audit.BODY and not is_refused:
-            await action.begin(names_in(item for _, item in await one_or_many(request)))
-        elif rule.audit in (Audit.PATH, Audit.BODY):
-            await action.begin([unquote(first_variable)] if first_variable else [])
+        if rule.audit is not Audit.NEVER:
+            await self._begin_action(request, key, rule, first_variable, is_refused=bool(is_refused))
         if key and rule.roles and is_refused:
             roles = " or ".join(role for role in Role if role in rule.roles)
             raise Forbidden(f"{rule.route} needs the role {roles}, but the key {key.name!r} has the role {key.role}.")
 
-    async def _identify(self, headers: RawHeaders, rule: Rule) -> AccessKey | None:
-        if not self.keyring:
-            if not rule.is_probe:
-                self.origins.check_host(headers)
-                # A link from another site may lead to /docs.
-                if rule.roles or b"origin" in headers:
-                    self.origins.check_page(headers)
-            return None
-        if not rule.roles:
-            return None
-        given = (headers.get(b"x-authorization") or headers.get(b"authorization", b"")).decode("latin-1")
-        scheme, _, credentials = given.rpartition(" ")
-        scheme = scheme.strip().lower()
-        if scheme == "basic" and rule.takes_basic:
-            return await self.keyring.key_with_secret(*_basic_pair(credentials))
-        if not credentials or scheme not in ("", "bearer"):
-            raise Unauthenticated(
-                "INVALID_TOKEN",
-                "This route needs a token. POST a key's keyId and keySecret to /api/token, and send the token "
-                "as X-Authorization. The SDKs do that when given CONDUCTOR_AUTH_KEY and CONDUCTOR_AUTH_SECRET.",
-            )
-        return await self.keyring.key_of_token(credentials)
+    async def _begin_action(
+        self, request: Request, key: AccessKey | None, rule: Rule, first_variable: str | None, *, is_refused: bool
+    ) -> None:
+        scope = request.scope
+        address = scope["client"][0] if scope["client"] else None
+        action = scope["action"] = Action(self.audit_log, key, address, rule, scope["path"])
+        if rule.audit is Audit.BODY and not is_refused:
+            await action.begin(names_in(item for _, item in await one_or_many(request)))
+        elif rule.audit in (Audit.PATH, Audit.BODY):
+            await action.begin([unquote(first_variable)] if first_variable else [])
+
+    def _check_page(self, headers: RawHeaders, rule: Rule) -> None:
+        if not rule.is_probe:
+            self.origins.check_host(headers)
+            # A link from another site may lead to the console or to /docs.
+            if rule.roles or b"origin" in headers:
+                self.origins.check_page(headers)
+
+
+async def _identify(keyring: Keyring, headers: RawHeaders, rule: Rule) -> AccessKey | None:
+    if not rule.roles:
+        return None
+    given = (headers.get(b"x-authorization") or headers.get(b"authorization", b"")).decode("latin-1")
+    scheme, _, credentials = given.rpartition(" ")
+    scheme = scheme.strip().lower()
+    if scheme == "basic" and rule.takes_basic:
+        return await keyring.key_with_secret(*_basic_pair(credentials))
+    if not credentials or scheme not in ("", "bearer"):
+        raise Unauthenticated(
+            "INVALID_TOKEN",
+            "This route needs a token. POST a key's keyId and keySecret to /api/token, and send the token "
+            "as X-Authorization. The SDKs do that when given CONDUCTOR_AUTH_KEY and CONDUCTOR_AUTH_SECRET.",
+        )
+    return await keyring.key_of_token(credentials)
 
 
 def _basic_pair(credentials: str) -> tuple[str, str]:
@@ -77,6 +87,7 @@ def key_of(request: Request) -> AccessKey | None:
     return key
 
 
-def action_of(request: Request) -> Action:
-    action: Action = request.scope["action"]
+def action_of(request: Request) -> Action | None:
+    """There is none for a route that is never audited."""
+    action: Action | None = request.scope.get("action")
     return action

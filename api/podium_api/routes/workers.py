@@ -1,16 +1,15 @@
 """The calls that are made for every task: start, poll and update. They skip FastAPI's routing (see `front`)."""
 
-import functools
 from urllib.parse import unquote
 
 from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response
 
-from podium_api.bodies import arrived
 from podium_api.exchange import body_text, empty_response, engine_of, json_response, parse_body, text_response
 from podium_api.front import ThinRoutes
 from podium_api.openapi import parameter, spec
+from podium_api.protocol import CLIENT_GONE
 from podium_api.starts import admit_start
 from podium_engine.model.errors import Invalid
 from podium_engine.model.requests import StartWorkflowRequest, TaskResult
@@ -66,20 +65,15 @@ async def update_task(request: Request) -> Response:
 async def update_task_and_poll(request: Request) -> Response:
     """Report a result and, if it ends the task, claim the next task of the same type and domain."""
     text = await body_text(request)
-    result, gone = read(parse_body(text), TaskResult), functools.partial(_has_disconnected, request)
+    result, gone = read(parse_body(text), TaskResult), request.scope[CLIENT_GONE]
     return _one_or_none(await engine_of(request).workers.report_and_poll(result, len(text), gone))
 
 
 async def _poll(request: Request, count: int, timeout_ms: int) -> list[TaskView]:
-    query, gone = request.query_params, functools.partial(_has_disconnected, request)
+    query, gone = request.query_params, request.scope[CLIENT_GONE]
     task_type = unquote(request.path_params["name"])
     workers = engine_of(request).workers
     return await workers.poll(task_type, query.get("domain"), query.get("workerid"), count, timeout_ms / 1000, gone)
-
-
-def _has_disconnected(request: Request) -> bool:
-    message = arrived(request.receive)
-    return message is not None and message["type"] == "http.disconnect"
 
 
 def _whole_number(request: Request, name: str, default: int) -> int:

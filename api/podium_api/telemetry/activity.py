@@ -1,14 +1,16 @@
 """Metrics of what this server does. They are updated for every batch, so they do little."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+from prometheus_client import CollectorRegistry, Gauge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from podium_api.telemetry.milestones import Milestones
+from podium_api.telemetry.tallies import Spread, Tally
 from podium_engine.events.queues import Queues
 from podium_engine.model.statuses import OPEN_WORKFLOW, WorkflowStatus
 from podium_engine.runtime.commit_loop import CommitLoop
@@ -25,11 +27,13 @@ _ENDINGS = [status for status in get_args(WorkflowStatus) if status not in OPEN_
 
 class Activity:
     def __init__(self, registry: CollectorRegistry, commit_loop: CommitLoop) -> None:
-        def counter(name: str, text: str, *labels: str) -> Counter:
-            return Counter(f"podium_{name}", text, labels, registry=registry)
+        def counter(name: str, text: str, *labels: str) -> Counter[tuple[object, ...]]:
+            registry.register(tally := Tally(f"podium_{name}", text, *labels))
+            return tally.counts
 
-        def histogram(name: str, text: str, buckets: tuple[float, ...]) -> Histogram:
-            return Histogram(f"podium_{name}", text, buckets=buckets, registry=registry)
+        def histogram(name: str, text: str, buckets: tuple[float, ...]) -> Spread:
+            registry.register(spread := Spread(f"podium_{name}", text, buckets))
+            return spread
 
         self._started = counter("runs_started", "Runs started.", "workflow")
         self._ended = counter("runs_ended", "Runs ended.", "workflow", "status")
@@ -43,32 +47,28 @@ class Activity:
         self._workflows: set[str] = set()
         self._task_types: set[str] = set()
         # `increase` misses the first count of a series that does not begin at 0.
-        self._by_status = {status: self._responses.labels(status) for status in (429, 500, 503)}
+        self._responses.update({(status,): 0 for status in (429, 500, 503)})
 
     def observe(self, batch: Committed, milestones: Milestones) -> None:
         if batch.outcomes:
             self._commit.observe(batch.seconds)
             self._batch.observe(len(batch.outcomes))
         now = time.monotonic()
-        for entry, _ in batch.outcomes:
-            self._step.observe(now - entry.posted_at)
+        self._step.observe(*[now - entry.posted_at for entry, _ in batch.outcomes])
         for run in milestones.started_runs:
-            self._started.labels(self._workflow(run.name)).inc()
+            self._started[(self._workflow(run.name),)] += 1
         for run in milestones.ended_runs:
-            self._ended.labels(self._workflow(run.name), run.status).inc()
+            self._ended[self._workflow(run.name), run.status] += 1
         for task in milestones.ended_tasks:
-            self._tasks.labels(_admit(task.task_type, self._task_types), task.status).inc()
+            self._tasks[_admit(task.task_type, self._task_types), task.status] += 1
 
     def count_response(self, status: int) -> None:
-        if status not in self._by_status:
-            self._by_status[status] = self._responses.labels(status)
-        self._by_status[status].inc()
+        self._responses[(status,)] += 1
 
     def _workflow(self, name: str) -> str:
         if name not in self._workflows:
             name = _admit(name, self._workflows)
-            for status in _ENDINGS:
-                self._ended.labels(name, status)
+            self._ended.update({(name, status): 0 for status in _ENDINGS})
         return name
 
 

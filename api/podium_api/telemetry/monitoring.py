@@ -4,7 +4,7 @@ import asyncio
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
-from prometheus_client import CollectorRegistry, Info, ProcessCollector, disable_created_metrics, generate_latest
+from prometheus_client import CollectorRegistry, Info, ProcessCollector, generate_latest
 from starlette.types import ASGIApp
 
 from podium_api.settings import Settings
@@ -22,9 +22,6 @@ from podium_engine.runtime.entries import Committed
 
 if TYPE_CHECKING:
     from podium_api.telemetry.traces import Traces
-
-# They would double the series of every counter.
-disable_created_metrics()  # type: ignore[no-untyped-call]
 
 
 class Monitoring:
