@@ -13,8 +13,8 @@ from tests.chaos.plan import SERVERS
 from tests.chaos.processes import Postgres, Server
 from tests.support import sqs
 
-# With its terminator, since every transaction begins with READ COMMITTED.
-_COMMIT = b"COMMIT\0"
+# With its semicolon, since every transaction begins with READ COMMITTED.
+_COMMIT = b"COMMIT;"
 # What is lost, of which requests, of one in how many, and how often at least.
 _LOSSES = {
     "lose commits": ("request", _COMMIT, 2, 12),

@@ -16,6 +16,7 @@ from podium_engine.model import commands
 from podium_engine.model.requests import StartWorkflowRequest
 from podium_engine.model.wire import read
 from podium_engine.runtime import commit_loop
+from podium_engine.store import postgres_pool, runs
 from podium_engine.store.schema import mailbox
 from tests.support.api import result
 from tests.support.definitions import fork, simple, sub, wait, workflow
@@ -65,6 +66,46 @@ def test_a_run_that_another_server_holds_delays_only_its_own_commands(embed, pos
             assert not resuming.done()
         # It can succeed only by reading what was committed after it first asked for the lock.
         assert resuming.result().status_code == 200
+
+
+def test_a_result_for_a_run_that_is_held_does_not_wait_for_its_task(embed, postgres_url):
+    podium = embed(postgres_url)
+    run_id = podium.start(workflow(simple("a")))
+    task_id = podium.take("a")["taskId"]
+
+    async def lock():
+        async with podium.engine.database.transaction(is_impatient=True) as connection:
+            return (await runs.lock(connection, {run_id: task_id})).runs
+
+    with holding(postgres_url, "SELECT 1 FROM executions FOR UPDATE", "SELECT 1 FROM tasks FOR UPDATE"):
+        assert podium.on_loop(lock()) == {}
+    assert list(podium.on_loop(lock())[run_id].tasks) == [task_id]
+
+
+def test_a_result_that_waits_for_its_task_sees_what_the_holder_wrote(embed, postgres_url):
+    podium = embed(postgres_url)
+    run_id = podium.start(workflow(simple("a")))
+    attempt = podium.take("a")
+    with ThreadPoolExecutor() as pool:
+        with holding(postgres_url, "UPDATE tasks SET poll_count = 7"):
+            completing = pool.submit(podium.complete, attempt)
+            eventually(lambda: query(postgres_url, "SELECT 1 FROM pg_locks WHERE NOT granted"))
+        completing.result()
+    record = podium.task(run_id, "a")
+    assert (record["status"], record["pollCount"]) == ("COMPLETED", 7)
+
+
+def test_a_transaction_that_is_begun_ahead_holds_nothing_and_is_soon_ended(embed, postgres_url, monkeypatch):
+    waiting = (
+        "SELECT backend_xid, backend_xmin FROM pg_stat_activity "
+        "WHERE datname = current_database() AND state = 'idle in transaction' AND query LIKE 'COMMIT;BEGIN%'"
+    )
+    podium = embed(postgres_url)
+    with monkeypatch.context() as patch:
+        patch.setattr(postgres_pool, "_BEGUN_SECONDS", 60)
+        found = eventually(lambda: podium.start(workflow(wait("w"))) and query(postgres_url, waiting))
+        assert set(found) == {(None, None)}
+    eventually(lambda: not query(postgres_url, waiting))
 
 
 def test_a_claim_passes_over_a_task_that_a_decision_holds(embed, postgres_url):

@@ -55,7 +55,7 @@ def complete_together(server, tasks):
     server.on_loop(send())
 
 
-def test_a_batch_locks_loads_and_writes_once_however_many_runs_it_has(server, batches):
+def test_a_batch_reads_once_and_writes_once_however_many_runs_it_has(server, batches):
     server.register(workflow(simple("a"), simple("b", {"n": "${a.output.n}"})))
     for count in (1, 60):
         for _ in range(count):
@@ -64,7 +64,7 @@ def test_a_batch_locks_loads_and_writes_once_however_many_runs_it_has(server, ba
         batches.clear()
         complete_together(server, tasks)
         assert max(batches)[0] >= count / 2
-        assert {statements for commands, statements in batches if commands} == {3}
+        assert {statements for commands, statements in batches if commands} == {2}
 
 
 def test_a_result_takes_the_same_statements_in_a_narrow_fork_and_a_wide_one(server, batches):
@@ -103,7 +103,7 @@ def test_a_new_task_reaches_a_waiting_poll_with_no_further_statement(server, bat
         return await waiting
 
     assert [claimed.task.ref for claimed in server.on_loop(wait_and_complete())] == ["b"]
-    assert batches == [(1, 3)]
+    assert batches == [(1, 2)]
 
 
 def test_idle_polls_cost_one_statement_a_tick_however_many_they_are(server, batches, statements_by_task):

@@ -6,13 +6,14 @@ import json
 import asyncpg
 import pytest
 
+from podium_engine.runtime import deciding
 from podium_engine.store import outbox, postgres, queues, runs, sqlite, timers
 from podium_engine.store.columns import Id, Number
 from tests.support.definitions import fan_out, loop, simple, workflow
 from tests.support.postgres import query
 
 HOT_LOOKUPS = {
-    "lock": (runs.LOCK, {"executions_pkey"}),
+    "lock": (runs.LOCK, {"executions_pkey", "mailbox_by_execution", "tasks_pkey"}),
     "task": (runs.TASK_LOOKUPS["task"], {"tasks_pkey"}),
     "newest": (runs.TASK_LOOKUPS["newest"], {"tasks_by_ref"}),
     "since": (runs.TASK_LOOKUPS["since"], {"tasks_by_ref"}),
@@ -33,7 +34,7 @@ def nodes(plan):
 
 async def explain(url, lookup):
     samples = {Id: "00000000-0000-7000-8000-000000000000", Number: 1}
-    values = ", ".join(f"'{{{samples.get(kind, 'x')}}}'" for kind in lookup.key_types)
+    values = f"'{json.dumps([[samples.get(kind, 'x') for kind in lookup.key_types]])}'"
     connection = await asyncpg.connect(url)
     await connection.execute(f"BEGIN; {postgres.PLANNER_SETTINGS} PREPARE hot AS {postgres.fetch_sql((lookup,))}")
     plan = await connection.fetchval(f"EXPLAIN (FORMAT JSON) EXECUTE hot({values})")
@@ -61,20 +62,20 @@ def test_hot_queries_on_sqlite_neither_scan_nor_sort(embed, tmp_path):
     connection = sqlite.sqlite3.connect(tmp_path / "podium.db")
     for name, (lookup, _) in HOT_LOOKUPS.items():
         plan = connection.execute(f"EXPLAIN QUERY PLAN {sqlite.lookup_sql(lookup)}", [1] * len(lookup.key_types))
-        assert {step[3].split()[0] for step in plan} - {"CORRELATED"} == {"SEARCH"}, name
+        assert {step[3].split()[0] for step in plan} - {"CORRELATED", "SCALAR"} == {"SEARCH"}, name
     connection.close()
 
 
 @pytest.fixture
 def rows_read_by(podium, monkeypatch):
     """How many task rows the decisions of one call load."""
-    counts, load = [], runs.load
+    counts, decide = [], deciding.decide
 
-    async def counting_load(connection, needs, now):
-        await load(connection, needs, now)
-        counts.extend(len(loaded.tasks) for loaded, _ in needs)
+    def counting(loaded, *rest):
+        counts.append(len(loaded.tasks))
+        return decide(loaded, *rest)
 
-    monkeypatch.setattr(runs, "load", counting_load)
+    monkeypatch.setattr(deciding, "decide", counting)
 
     def measure(call):
         counts.clear()

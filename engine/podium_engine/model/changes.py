@@ -1,5 +1,7 @@
 """Everything that decisions want written, committed together or not at all."""
 
+from itertools import compress
+
 import msgspec
 from msgspec.structs import astuple
 
@@ -61,5 +63,7 @@ class Changes(msgspec.Struct):
             self.dead_letters.append(DeadLetter(id, run_id, now, detail, to_text(origin)))
 
     def extend(self, other: "Changes") -> None:
-        for own, rows in zip(astuple(self), astuple(other), strict=True):
+        theirs = astuple(other)
+        # Nearly all of the lists are empty.
+        for own, rows in compress(zip(astuple(self), theirs, strict=True), theirs):
             own += rows

@@ -35,6 +35,9 @@ class Need(msgspec.Struct, frozen=True):
     key: tuple[Any, ...] = ()
 
 
+MAILBOX: Final = Need("mailbox")
+
+
 class Missing(Exception):
     def __init__(self, needs: Iterable[Need]) -> None:
         self.needs = list(needs)

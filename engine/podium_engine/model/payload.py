@@ -32,7 +32,7 @@ def storable(text: str) -> str:
 
 def nests_deeper_than(limit: int, value: Json, text: str) -> bool:
     """`text` is the JSON of `value`. Its brackets rule out most values without a walk."""
-    if text.count("{") + text.count("[") <= limit:
+    if len(text) <= 2 * limit or text.count("{") + text.count("[") <= limit:
         return False
     level = [value]
     for _ in range(limit):

@@ -3,8 +3,7 @@
 import logging
 import random
 import time
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -17,7 +16,7 @@ from podium_engine.decider.world import World
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import Letter, Start
 from podium_engine.model.errors import Busy, no_such_workflow
-from podium_engine.model.needs import KEY_IS_HELD, Contended, Loaded, Missing, Need
+from podium_engine.model.needs import KEY_IS_HELD, MAILBOX, Contended, Loaded, Missing, Need
 from podium_engine.model.records import receipt_key
 from podium_engine.plan.catalog import Catalog
 from podium_engine.plan.steps import Plan
@@ -35,12 +34,10 @@ _MAX_TRIES = 2000
 # Once a batch has decided one run and has spent this long deciding, its other runs are put off. Without that, many
 # slow decisions would hold the event loop together, until Postgres ended the idle transaction each time.
 DECIDING_SECONDS = 0.5
-_MAILBOX = Need("mailbox")
 _read_letter = msgspec.json.Decoder(Letter).decode
 
 
-@dataclass(slots=True)
-class Group:
+class Group(msgspec.Struct, eq=False):
     """The entries of one batch that address one run, and what came of them."""
 
     entries: list[Entry]
@@ -49,8 +46,8 @@ class Group:
     tries: int = 0
     misses: int = 0
     # Every try gets the same ids, or a need that is made from one could never be met.
-    ids: list[str] = field(default_factory=list)
-    changes: Changes = field(default_factory=Changes)
+    ids: list[str] = []
+    changes: Changes = msgspec.field(default_factory=Changes)
     # One for each entry; a refusal is an exception. None if the run is held elsewhere, or the batch has no time.
     answers: list[Any] | None = None
 
@@ -78,7 +75,11 @@ class Deciding:
     async def decide(self, connection: Connection, groups: dict[str, Group]) -> World:
         """Fill in each group's outcome, and give the world in which the batch happens."""
         passed_over = await _sort_out_repeated_starts(connection, groups)
-        addressed = [run_id for run_id, group in groups.items() if not isinstance(group.entries[0].command, Start)]
+        addressed = {
+            run_id: next(iter(command.task_ids()), None)
+            for run_id, group in groups.items()
+            if not isinstance(command := group.entries[0].command, Start)
+        }
         now, revision, locked = await runs.lock(connection, addressed)
         self._catalog = self._catalog.at_revision(revision)
         await self._vault.refresh(connection, revision)
@@ -93,28 +94,34 @@ class Deciding:
             listeners=self._options.listeners,
             schema_checks=self._options.schema_checks,
         )
-        unlocked = {run_id for run_id in addressed if run_id not in locked}
-        for run_id in unlocked - await runs.existing(connection, unlocked):
-            groups[run_id].refuse(no_such_workflow(run_id))
-        plans = await self._plans.get(connection, (execution.snapshot_hash for execution in locked.values()))
+        if unlocked := addressed.keys() - locked.keys():
+            for run_id in unlocked - await runs.existing(connection, unlocked):
+                groups[run_id].refuse(no_such_workflow(run_id))
+        plans = await self._plans.get(connection, {loaded.execution.snapshot_hash for loaded in locked.values()})
         needs: list[tuple[Group, Need]] = []
-        for run_id, execution in locked.items():
+        for run_id, loaded in locked.items():
             group = groups[run_id]
-            group.loaded, group.plan = Loaded(execution), plans[execution.snapshot_hash]
-            task_ids = {task_id for entry in group.entries for task_id in entry.command.task_ids()}
-            needs += [(group, _MAILBOX), *((group, Need("task", (task_id,))) for task_id in task_ids)]
+            group.loaded, group.plan = loaded, plans[loaded.execution.snapshot_hash]
+            if MAILBOX not in loaded.met:
+                needs.append((group, MAILBOX))
+            for entry in group.entries:
+                for task_id in entry.command.task_ids():
+                    if task_id not in loaded.tasks:
+                        needs.append((group, Need("task", (task_id,))))
 
         undecided = [group for run_id, group in groups.items() if run_id not in unlocked and run_id not in passed_over]
         key_holders: dict[Need, Group] = {}
         seconds_left, has_decided = DECIDING_SECONDS, False
         while undecided:
-            await self._load(connection, [each for each in needs if each[1].kind != "keyed_run"], world)
-            await _load_keys(connection, [each for each in needs if each[1].kind == "keyed_run"], key_holders)
+            if needs:
+                await self._load(connection, [each for each in needs if each[1].kind != "keyed_run"], world)
+                await _load_keys(connection, [each for each in needs if each[1].kind == "keyed_run"], key_holders)
             needs, deadline = [], time.monotonic() + seconds_left
             for group in undecided:
                 if has_decided and time.monotonic() > deadline:
                     return world
-                needs += [(group, need) for need in _try(group, world)]
+                for need in _try(group, world):
+                    needs.append((group, need))
                 has_decided |= group.answers is not None
             seconds_left = deadline - time.monotonic()
             undecided = [group for group in undecided if group.answers is None]
@@ -171,19 +178,19 @@ def _try(group: Group, world: World) -> set[Need]:
         assert group.tries <= _MAX_TRIES, "the decision keeps asking for more"
         if isinstance(first.command, Start) and not group.loaded:
             execution, group.plan = new_execution(first.execution_id, first.command.request, world)
-            group.loaded = Loaded(execution, is_new=True, met={_MAILBOX: []})
+            group.loaded = Loaded(execution, is_new=True, met={MAILBOX: []})
         assert group.loaded and group.plan
-        mail = group.loaded.met[_MAILBOX]
-        letters = [_read_letter(body) for _, body in mail]
-        named = (Need("task", (task_id,)) for letter in letters for task_id in letter.task_ids())
-        if letters and (unread := set(named) - group.loaded.met.keys()):
+        mail = group.loaded.met[MAILBOX]
+        letters = [_read_letter(body) for _, body in mail] if mail else ()
+        if letters and (unread := _unread_tasks(letters, group.loaded)):
             return unread
         commands = [entry.command for entry in group.entries]
         group.changes, group.answers, faults = decide(group.loaded, group.plan, letters, commands, world)
         for fault in faults:
             run_id = first.execution_id
             log.error("Workflow %s has been paused by a fault", run_id, exc_info=fault, extra={"workflow_id": run_id})
-        group.changes.read_letter_ids = [letter_id for letter_id, _ in mail]
+        if mail:
+            group.changes.read_letter_ids = [letter_id for letter_id, _ in mail]
     except Missing as missing:
         return set(missing.needs) | _likely_next(group, missing)
     except AlreadyStarted as earlier:
@@ -193,6 +200,11 @@ def _try(group: Group, world: World) -> set[Need]:
     except Exception as error:
         group.refuse(error)
     return set()
+
+
+def _unread_tasks(letters: Iterable[Letter], loaded: Loaded) -> set[Need]:
+    named = {task_id for letter in letters for task_id in letter.task_ids()} - loaded.tasks.keys()
+    return {Need("task", (task_id,)) for task_id in named} - loaded.met.keys()
 
 
 def _likely_next(group: Group, missing: Missing) -> set[Need]:

@@ -5,7 +5,7 @@ import functools
 import itertools
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
 
@@ -63,11 +63,11 @@ PLANNER_SETTINGS = "".join(
     )
 )
 # The timeouts keep a server that has been paused with locks in hand from stalling the others for long.
-_BEGIN = (
+_BEGIN, _BEGIN_IMPATIENT = (
     f"BEGIN ISOLATION LEVEL READ COMMITTED;{PLANNER_SETTINGS}"
-    "SET LOCAL lock_timeout = '2s';SET LOCAL idle_in_transaction_session_timeout = '20s'"
+    f"SET LOCAL lock_timeout = '{patience}';SET LOCAL idle_in_transaction_session_timeout = '20s'"
+    for patience in ("2s", "250ms")
 )
-_BEGIN_IMPATIENT = f"{_BEGIN};SET LOCAL lock_timeout = '250ms'"
 _BEGIN_READING = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;{PLANNER_SETTINGS}"
 _BEGIN_SEARCHING = (
     "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
@@ -101,8 +101,10 @@ def _type(kind: TypeEngine[Any]) -> str:
     return kind.compile(_DIALECT).split()[0]
 
 
-def _array(position: int, kind: TypeEngine[Any]) -> str:
-    return f"${position}::{_type(kind)}[]"
+def _rows(position: int, kinds: Iterable[TypeEngine[Any]]) -> tuple[list[str], str]:
+    """The columns and the source of rows that travel as one JSON parameter, which is far cheaper than arrays."""
+    columns = [f"(r->>{index})::{_type(kind)}" for index, kind in enumerate(kinds)]
+    return columns, f"jsonb_array_elements(${position}::jsonb) WITH ORDINALITY rows(r, n)"
 
 
 def _lookup_sql(lookup: Lookup, positions: Iterator[int]) -> str:
@@ -110,9 +112,11 @@ def _lookup_sql(lookup: Lookup, positions: Iterator[int]) -> str:
     keys = (literal_column(f"k.{name}", kind) for name, kind in zip(names, lookup.key_types, strict=True))
     # OFFSET 0 keeps the query from being merged with the list of keys, so it runs once for each, by index.
     query = lookup.build_on_postgres(*keys).offset(0).compile(dialect=_DIALECT, compile_kwargs={"literal_binds": True})
-    arrays = ", ".join(_array(next(positions), kind) for kind in lookup.key_types)
-    source = f"unnest({arrays}) WITH ORDINALITY k({', '.join(names)}, n)" if names else "(SELECT 1 AS n) k"
-    return f"ARRAY(SELECT ROW(k.n, r) FROM {source}, LATERAL ({query}) r)"
+    source = "SELECT 1"
+    if names:
+        columns, rows = _rows(next(positions), lookup.key_types)
+        source = f"SELECT n, {', '.join(columns)} FROM {rows} OFFSET 0"
+    return f"ARRAY(SELECT ROW(k.n, r) FROM ({source}) k({', '.join(['n', *names])}), LATERAL ({query}) r)"
 
 
 @functools.cache
@@ -123,27 +127,24 @@ def fetch_sql(lookups: tuple[Lookup, ...]) -> str:
 
 @functools.cache
 def write_sql(writes: tuple[Write, ...], notifies: bool) -> str:
-    """Each write is one parameter. Rows to insert travel as JSON, which is far cheaper to encode than arrays."""
     parts = []
     for position, write in enumerate(writes, 1):
+        columns, rows = _rows(position, (column.type for column in write.columns))
+        given = f"SELECT {', '.join(columns)} FROM {rows}"
         if isinstance(write, Delete):
-            [column] = write.columns
-            sql = f"DELETE FROM {write.table.name} WHERE {column.name} = ANY({_array(position, column.type)})"
+            sql = f"DELETE FROM {write.table.name} WHERE {write.columns[0].name} = ANY(ARRAY({given}))"
         else:
-            values = ", ".join(f"(r->>{index})::{_type(column.type)}" for index, column in enumerate(write.columns))
-            sql = f"{write.head} SELECT {values} FROM jsonb_array_elements(${position}::jsonb) r {write.tail}"
+            sql = f"{write.head} {given} {write.tail}"
         parts.append(f"w{position} AS ({sql})")
     last = f"SELECT pg_notify('{_CHANNEL}', ${len(writes) + 1})" if notifies else "SELECT 1"
     return f"WITH {', '.join(parts)} {last}" if parts else last
 
 
-def _parameters(write: Write, rows: Sequence[Row]) -> list[Any]:
-    if isinstance(write, Delete):
-        return [[key for (key,) in rows]]
+def _parameters(rows: Sequence[Row]) -> list[str]:
     if len(encoded := to_text(rows)) <= MAX_PARAMETER_LENGTH or len(rows) == 1:
         return [encoded]
     middle = len(rows) // 2
-    return _parameters(write, rows[:middle]) + _parameters(write, rows[middle:])
+    return _parameters(rows[:middle]) + _parameters(rows[middle:])
 
 
 class _Connection(Connection):
@@ -155,8 +156,8 @@ class _Connection(Connection):
         found: dict[Lookup, list[list[Row]]] = {lookup: [[] for _ in keys] for lookup, keys in wanted.items()}
         # A fixed order keeps the number of distinct statements small.
         if lookups := tuple(sorted((lookup for lookup, keys in wanted.items() if keys), key=id)):
-            arrays = [array for lookup in lookups for array in zip(*wanted[lookup], strict=True)]
-            [record] = await self._raw.fetch(fetch_sql(lookups), *arrays)
+            keys = [to_text(wanted[lookup]) for lookup in lookups if lookup.key_types]
+            [record] = await self._raw.fetch(fetch_sql(lookups), *keys)
             for lookup, rows in zip(lookups, record, strict=True):
                 by_key = found[lookup]
                 for ordinal, row in rows:
@@ -164,7 +165,7 @@ class _Connection(Connection):
         return found
 
     async def write(self, writes: Sequence[tuple[Write, Sequence[Row]]], hint: str | None = None) -> None:
-        pending = [(write, part) for write, rows in writes if rows for part in _parameters(write, rows)]
+        pending = [(write, part) for write, rows in writes if rows for part in _parameters(rows)]
         while pending or hint:
             # The parts of a write that had to be split go in statements of their own.
             first_parts = dict(reversed(pending))
@@ -207,6 +208,7 @@ class Postgres(Database):
             self._listen_url = self._listen_url or self._url
         elif not self._listen_url and self.options.is_server:
             log.info("There is a pooler before Postgres. Set PODIUM_DB_LISTEN_URL to hear other servers sooner.")
+        self._is_pooled = is_pooled
         asked = self._url.prepared_statements
         self._pool = Pool(
             self._url.dsn, self.options.pool_size, keeps_statements=not is_pooled if asked is None else asked
@@ -245,7 +247,10 @@ class Postgres(Database):
     def transaction(self, *, is_impatient: bool = False) -> AbstractAsyncContextManager[Connection]:
         if time.monotonic() < self._read_only_until:
             raise Unavailable("The database is read-only.")
-        return self._transaction(_BEGIN_IMPATIENT if is_impatient else _BEGIN)
+        if not is_impatient:
+            return self._transaction(_BEGIN)
+        # Behind a pooler, a transaction that waits for work would keep a connection from other clients.
+        return self._transaction(_BEGIN_IMPATIENT, is_chained=not self._is_pooled)
 
     @asynccontextmanager
     async def reading(self) -> AsyncIterator[Connection]:
@@ -267,14 +272,18 @@ class Postgres(Database):
                 raise search_took_too_long(seconds) from None
 
     @asynccontextmanager
-    async def _transaction(self, begin: str) -> AsyncIterator[Connection]:
-        pooled = await self._pool.acquire()
+    async def _transaction(self, begin: str, *, is_chained: bool = False) -> AsyncIterator[Connection]:
+        """A chained one begins the next with its commit, which spares that a round trip if it comes soon."""
+        pooled = await self._pool.acquire(takes_begun=is_chained)
         raw, committing = pooled.raw, False
         try:
-            await raw.execute(begin, timeout=CONNECT_SECONDS)
+            if not pooled.is_begun:
+                await raw.execute(begin, timeout=CONNECT_SECONDS)
+            pooled.is_begun = False
             yield _Connection(raw, self.clock)
             committing = True
-            await raw.execute("COMMIT")
+            await raw.execute(f"COMMIT;{begin}" if is_chained else "COMMIT;")
+            pooled.is_begun = is_chained
         except BaseException as error:
             await self._abandon(pooled, error)
             if isinstance(error, asyncpg.InvalidSQLStatementNameError):

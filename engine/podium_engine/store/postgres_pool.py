@@ -35,6 +35,7 @@ _STATEMENT_SECONDS = 60
 _TURN_SECONDS = 5
 # Firewalls forget an idle connection after some minutes, and tell neither end.
 _IDLE_SECONDS = 60
+_BEGUN_SECONDS = 0.1
 # Silence is counted in ticks, so that a pause of this process is not blamed on the database.
 _TICK_SECONDS = 0.1
 _TICKS_BEFORE_PROBE = 10
@@ -75,8 +76,11 @@ async def turn(turns: asyncio.Semaphore, seconds: float = _TURN_SECONDS) -> Asyn
 
 
 async def _take(turns: asyncio.Semaphore, seconds: float) -> None:
+    if not turns.locked():
+        await turns.acquire()
+        return
     try:
-        async with asyncio.timeout(seconds if turns.locked() else None):
+        async with asyncio.timeout(seconds):
             await turns.acquire()
     except TimeoutError:
         raise Unavailable(f"No connection to the database came free within {seconds:g} seconds.") from None
@@ -88,6 +92,8 @@ class Pooled:
     opened_at: float = field(default_factory=time.monotonic)
     idle_since: float = 0
     is_stale: bool = False
+    # Whether it is in a transaction that was begun ahead of its work, and so has no lock and no snapshot.
+    is_begun: bool = False
 
 
 class Pool:
@@ -103,27 +109,59 @@ class Pool:
         self._is_silent = False
         self._quiet_ticks = 0
         self._watching = asyncio.create_task(self._watch())
+        self._ending = asyncio.create_task(self._end_unused_transactions())
 
     async def close(self) -> None:
         self._is_silent = True
         self._watching.cancel()
-        tasks = [self._watching, *self._connecting]
+        self._ending.cancel()
+        tasks = [self._watching, self._ending, *self._connecting]
         self._drop_all()
         await asyncio.wait(tasks)
 
-    async def acquire(self) -> Pooled:
+    async def acquire(self, *, takes_begun: bool = False) -> Pooled:
         self._refuse_if_silent()
         await _take(self._turns, _TURN_SECONDS)
         try:
             self._refuse_if_silent()
-            while self._idle and self._idle[-1].raw.is_closed():
-                self._idle.pop()
-            pooled = self._idle.pop() if self._idle else await self._add()
+            pooled = self._take_idle(takes_begun) or await self._add()
         except BaseException:
             self._turns.release()
             raise
         self._in_use.add(pooled)
-        return pooled
+        if takes_begun or not pooled.is_begun:
+            return pooled
+        await self._end_and_release(pooled)
+        return await self.acquire()
+
+    def _take_idle(self, prefers_begun: bool) -> Pooled | None:
+        while self._idle:
+            pooled = next((each for each in reversed(self._idle) if each.is_begun == prefers_begun), self._idle[-1])
+            self._idle.remove(pooled)
+            if not pooled.raw.is_closed():
+                return pooled
+        return None
+
+    async def _end_and_release(self, pooled: Pooled) -> None:
+        try:
+            with contextlib.suppress(*CONNECTION_ERRORS):
+                await pooled.raw.execute("END", timeout=CONNECT_SECONDS)
+                pooled.is_begun = False
+        finally:
+            if pooled.is_begun:
+                pooled.raw.terminate()
+            self.release(pooled)
+
+    async def _end_unused_transactions(self) -> None:
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            for pooled in [each for each in self._idle if each.is_begun]:
+                is_unused = pooled in self._idle and pooled.idle_since < time.monotonic() - _BEGUN_SECONDS
+                if is_unused and not self._turns.locked():
+                    await self._turns.acquire()
+                    self._idle.remove(pooled)
+                    self._in_use.add(pooled)
+                    await self._end_and_release(pooled)
 
     def release(self, pooled: Pooled) -> None:
         """Nothing is set on a session, so there is nothing to reset."""

@@ -6,12 +6,12 @@ waits for nothing, so there is no cycle to deadlock on.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, case, select, true, update
 
-from podium_engine.model.needs import Loaded, Need, NeedKind
+from podium_engine.model.needs import MAILBOX, Loaded, Need, NeedKind
 from podium_engine.model.records import UNREAD, Execution, Kept, Task
 from podium_engine.model.statuses import OPEN_WORKFLOW, UNSUCCESSFUL_TASK
 from podium_engine.store.columns import Id, Name, Number, Words
@@ -34,14 +34,7 @@ _INLINE_INPUT_BYTES = 16_000
 DOMAIN_ACTIVE_MS = 10_000
 
 _small_input = case((ByteLength(executions.c.input) <= _INLINE_INPUT_BYTES, executions.c.input), else_=UNREAD)
-LOCK = Lookup(
-    lambda run_id: (
-        select(*(_small_input if c is executions.c.input else as_text(c) for c in executions.c))
-        .where(executions.c.id == run_id)
-        .with_for_update(skip_locked=True)
-    ),
-    Id,
-)
+_RUN_COLUMNS = [_small_input if column is executions.c.input else as_text(column) for column in executions.c]
 _REVISION = Lookup(lambda: select(catalog.c.revision).where(catalog.c.id == 1))
 _EXISTS = Lookup(lambda run_id: select(executions.c.version).where(executions.c.id == run_id), Id)
 _SNAPSHOT = Lookup(lambda key: select(snapshots.c.body).where(snapshots.c.hash == key), Name)
@@ -49,6 +42,25 @@ _SNAPSHOT = Lookup(lambda key: select(snapshots.c.body).where(snapshots.c.hash =
 
 def _locked_tasks(*conditions: ColumnElement[bool]) -> Query:
     return select(*columns_of(tasks)).where(*conditions).with_for_update(of=tasks)
+
+
+def _has_mail(run: ColumnElement[str]) -> ColumnElement[int]:
+    return select(mailbox.c.id).where(mailbox.c.execution_id == run).limit(1).scalar_subquery()
+
+
+def _lock(run: ColumnElement[str], task_id: ColumnElement[str]) -> Query:
+    joined = executions.outerjoin(tasks, (tasks.c.id == task_id) & (tasks.c.execution_id == run))
+    return select(*_RUN_COLUMNS, _has_mail(run), *columns_of(tasks)).select_from(joined).where(executions.c.id == run)
+
+
+def _lock_on_postgres(run: ColumnElement[str], task_id: ColumnElement[str]) -> Query:
+    held = probe(select(*_RUN_COLUMNS).where(executions.c.id == run).with_for_update(skip_locked=True))
+    # It depends on the run's row, so the task is not waited for unless the run has been won.
+    task = probe(_locked_tasks(tasks.c.id == task_id, as_text(tasks.c.execution_id) == held.c.id))
+    return select(held, _has_mail(run), task).select_from(held.outerjoin(task, true()))
+
+
+LOCK = Lookup(_lock, Id, Id, on_postgres=_lock_on_postgres)
 
 
 def _open_on_postgres(run: ColumnElement[str]) -> Query:
@@ -106,13 +118,25 @@ class Locked(NamedTuple):
     now: int
     catalog_revision: int
     # Those that another transaction holds, or that do not exist, are left out.
-    executions: dict[str, Execution]
+    runs: dict[str, Loaded]
 
 
-async def lock(connection: Connection, execution_ids: Collection[str]) -> Locked:
-    """A locking read gives the row's newest version. All else about a run must be read in a later statement."""
-    found = await connection.fetch({NOW: [()], _REVISION: [()], LOCK: [(each,) for each in execution_ids]})
-    locked = {row[0]: Execution(*row) for rows in found[LOCK] for row in rows}
+async def lock(connection: Connection, wanted: Mapping[str, str | None]) -> Locked:
+    """Lock runs, each with one of its tasks if that is given. That is all that a worker's result needs.
+
+    A locking read gives a row's newest version, but finds only the rows that were there when the statement began.
+    So a task that is not found, and all else, must be read in a later statement. An empty mailbox is believed: a
+    letter that was committed since then came after the batch's commands, and has a wake of its own.
+    """
+    found = await connection.fetch({NOW: [()], _REVISION: [()], LOCK: list(wanted.items())})
+    locked, split = {}, len(_RUN_COLUMNS)
+    for rows in found[LOCK]:
+        for row in rows:
+            locked[row[0]] = loaded = Loaded(Execution(*row[:split]))
+            if row[split] is None:
+                loaded.met[MAILBOX] = []
+            if task_id := row[split + 1]:
+                loaded.tasks[task_id] = Task(*row[split + 1 :])
     return Locked(connection.clock(found[NOW][0][0][0]), found[_REVISION][0][0][0], locked)
 
 

@@ -45,8 +45,8 @@ async def save(connection: Connection, changes: Changes, hint: str | None = None
         [
             # Sorted, so that two servers that store the same snapshots wait for each other in one order.
             (_SNAPSHOTS, [(*snapshot, now) for snapshot in sorted(dict(changes.snapshots).items())]),
-            (_EXECUTIONS, [astuple(execution) for execution in changes.executions]),
-            (_TASKS, [astuple(task) for task in changes.tasks]),
+            (_EXECUTIONS, list(map(astuple, changes.executions))),
+            (_TASKS, list(map(astuple, changes.tasks))),
             (_OPEN_TASKS, changes.open_tasks),
             (_LETTERS, [(addressee, to_text(letter)) for addressee, letter in changes.letters]),
             (_JOBS, changes.jobs),
@@ -72,4 +72,4 @@ async def save(connection: Connection, changes: Changes, hint: str | None = None
 
 
 def _keys(values: Iterable[object]) -> list[Row]:
-    return [(value,) for value in values]
+    return list(zip(values))
