@@ -133,6 +133,8 @@ def test_the_preview_gives_at_most_five_times_inside_the_window(podium):
     assert preview(limit=1) == [FIRST]
     assert preview(scheduleStartTime=FIRST + MINUTE, scheduleEndTime=FIRST + MINUTE) == [FIRST + MINUTE]
     assert preview("0 0 0 30 2 *") == []
+    assert preview("0 0 9 * * *", zoneId="+02:00") == preview("0 0 7 * * *")
+    assert "zoneId" in refusal(podium.http.get("/scheduler/nextFewSchedules?cronExpression=@daily&zoneId=Mars"))
     assert "needs 6 fields" in refusal(podium.http.get("/scheduler/nextFewSchedules?cronExpression=x"))
 
 

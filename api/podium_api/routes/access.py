@@ -98,10 +98,14 @@ async def get_token(request: Request) -> Response:
 
 
 @router.get("/podium/me", **spec(gives=CallerView))
-async def get_caller(request: Request) -> Response:
-    """The key that the request's token belongs to."""
+async def get_caller(engine: TheEngine, request: Request) -> Response:
+    """The key that the request's token belongs to. The header `Podium-Time` is the database's time, in epoch ms."""
     key = key_of(request)
-    return json_response(CallerView(auth_enabled=key is not None, key=_key_view(key) if key else None))
+    response = json_response(CallerView(auth_enabled=key is not None, key=_key_view(key) if key else None))
+    with contextlib.suppress(Unavailable):
+        async with engine.database.reading() as connection:
+            response.headers["Podium-Time"] = str(await connection.now())
+    return response
 
 
 @router.get("/podium/keys", **spec(gives=list[KeyView]))

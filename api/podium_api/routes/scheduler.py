@@ -130,9 +130,10 @@ async def preview_schedule(
     start_ms: Annotated[int | None, Query(alias="scheduleStartTime")] = None,
     end_ms: Annotated[int | None, Query(alias="scheduleEndTime")] = None,
     limit: int = MAX_PREVIEW,
+    zone_id: Annotated[str, Query(alias="zoneId", max_length=255)] = "UTC",
 ) -> Response:
-    """The next times of an expression, read in UTC: at most five, in epoch milliseconds."""
-    return json_response(await schedules.preview(expression, start_ms, end_ms, limit))
+    """The next times of an expression, read in `zoneId`: at most five, in epoch milliseconds."""
+    return json_response(await schedules.preview(expression, zone_id, start_ms, end_ms, limit))
 
 
 @router.get("/search/executions", **spec(gives=SearchResult[ScheduleExecution]))

@@ -94,16 +94,22 @@ class Schedules:
             total, found = await schedules.search_executions(connection, search)
         return total, list(map(_shown_execution, found))
 
-    async def preview(self, expression: str, start_ms: int | None, end_ms: int | None, limit: int) -> list[int]:
-        """The next times of an expression, read in UTC."""
+    async def preview(
+        self, expression: str, zone_id: str, start_ms: int | None, end_ms: int | None, limit: int
+    ) -> list[int]:
+        """The next times of an expression."""
         try:
             cron = parse(expression)
         except BadCron as error:
             raise Invalid.at("cronExpression", str(error)) from None
+        try:
+            zone = zone_named(zone_id)
+        except BadCron as error:
+            raise Invalid.at("zoneId", str(error)) from None
         times: list[int] = []
         after = await self._now()
         while len(times) < min(limit, MAX_PREVIEW):
-            if (found := next_time(cron, zone_named("UTC"), after, start_ms, end_ms)) is None:
+            if (found := next_time(cron, zone, after, start_ms, end_ms)) is None:
                 break
             times.append(after := found)
         return times
