@@ -3,7 +3,7 @@
 from podium_engine.decider.deadlines import later
 from podium_engine.decider.inputs import BadInput, CannotMap, set_input
 from podium_engine.decider.loop_output import without_passes
-from podium_engine.decider.operators import operator_for
+from podium_engine.decider.operators import operator_for, try_catch
 from podium_engine.decider.records import Place, conclude, draft, refuse_bad_inputs
 from podium_engine.decider.run import Run
 from podium_engine.model.definitions import TaskDef
@@ -80,16 +80,18 @@ def _resolve_again(run: Run, task: Task, step: Step, old: JsonObject) -> None:
 
 
 def reopen(run: Run, task: Task) -> None:
-    """Make a finished JOIN, loop or sub-workflow wait again. Its timeouts start over."""
+    """Make a finished JOIN, loop, TRY_CATCH or sub-workflow wait again. Its timeouts start over."""
+    if task.kind == "DO_WHILE":
+        task.output = to_text(without_passes(task))
+    elif task.kind == "TRY_CATCH":
+        task.output = try_catch.turned_back(task)
+    else:
+        task.output = to_text({"subWorkflowId": task.child_id} if task.child_id else {})
     task.status, task.reason, task.executed, task.retried = "IN_PROGRESS", None, False, False
     task.timed_out = False
     task.generation += 1
     task.first_scheduled_at = task.scheduled_at = task.updated_at = run.now
     task.ended_at = task.due_at = 0
     # Closing a record dates its start even if it never began; starting a JOIN twice is harmless.
-    if not task.passes and not task.child_id:
+    if not task.passes and not task.child_id and task.kind != "TRY_CATCH":
         task.started_at = 0
-    if task.kind == "DO_WHILE":
-        task.output = to_text(without_passes(task))
-    else:
-        task.output = to_text({"subWorkflowId": task.child_id} if task.child_id else {})

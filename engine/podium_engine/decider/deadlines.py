@@ -5,14 +5,17 @@ from collections.abc import Iterator
 import msgspec
 
 from podium_engine.decider.records import is_polled
+from podium_engine.decider.run import Run
 from podium_engine.model.definitions import TaskDef
+from podium_engine.model.payload import decode
 from podium_engine.model.records import ADMISSION_PREFIX, OpenTask, Task, queue_name
 from podium_engine.plan.steps import Step
 
 # Timeouts may be any 64-bit number of seconds, but a stored time has to fit in 64 bits of milliseconds.
 END_OF_TIME = 2**62
 
-_LIMITABLE_SYSTEM_TYPES = ("HTTP", "SUB_WORKFLOW", "START_WORKFLOW")
+_LIMITABLE_SYSTEM_TYPES = ("HTTP", "HTTP_POLL", "SUB_WORKFLOW", "START_WORKFLOW")
+_NEVER_SILENT_TYPES = ("SUB_WORKFLOW", "JOIN", "TRY_CATCH", "HTTP_POLL")
 
 
 class Deadline(msgspec.Struct, frozen=True):
@@ -25,9 +28,16 @@ def later(moment: int, seconds: int) -> int:
     return min(moment + max(seconds, 0) * 1000, END_OF_TIME)
 
 
+def is_going(run: Run) -> bool:
+    return run.execution.status == "RUNNING" and not run.execution.is_held
+
+
 def deadlines(task: Task, step: Step) -> Iterator[Deadline]:
     """The timeouts of an open task that would have an effect, in the order in which they are checked."""
     definition, polled = step.definition, is_polled(task)
+    # The timeouts of a TRY_CATCH are those of its try list, so that they never cut the clean-up short.
+    if task.kind == "TRY_CATCH" and decode(task.output).get("phase", "try") != "try":
+        return
     if definition.timeout_policy != "ALERT_ONLY":
         if (seconds := definition.total_timeout_seconds) > 0:
             yield Deadline(later(task.first_scheduled_at, seconds), "totalTimeoutSeconds", seconds)
@@ -37,7 +47,7 @@ def deadlines(task: Task, step: Step) -> Iterator[Deadline]:
         if (seconds := definition.poll_timeout_seconds or 0) > 0 and polled and task.status == "SCHEDULED":
             yield Deadline(later(task.due_at, seconds), "pollTimeoutSeconds", seconds)
     seconds = definition.response_timeout_seconds
-    someone_else_answers = task.kind in ("SUB_WORKFLOW", "JOIN") or step.task.async_complete or task.job_id
+    someone_else_answers = task.kind in _NEVER_SILENT_TYPES or step.task.async_complete or task.job_id
     if seconds > 0 and task.status == "IN_PROGRESS" and not someone_else_answers:
         yield Deadline(later(task.updated_at, task.callback_seconds + seconds), "responseTimeoutSeconds", seconds)
 
@@ -55,13 +65,19 @@ def queue_of(task: Task, step: Step) -> str | None:
     return None
 
 
+def has_own_timer(task: Task, queue: str | None) -> bool:
+    """Whether `due_at` is for the decider to act on, and not the time from which a queue hands the task out."""
+    return queue is None or (task.kind == "HTTP_POLL" and task.started_at > 0)
+
+
 def queue_row(task: Task, step: Step, *, priority: int, paused: bool, now: int, held: bool = False) -> OpenTask:
     queue = queue_of(task, step)
     queued = queue is not None and task.status == "SCHEDULED"
     ready = queued and task.due_at <= now and (is_polled(task) or not paused) and not held
     # Timeouts are not checked during a pause or a wait for a slot, whose end works this row out again.
     wake_times = [] if paused or held else [deadline.at for deadline in deadlines(task, step)]
-    if (queued and task.due_at > now) or (queue is None and task.due_at):
+    rests = (paused or held) and task.kind == "HTTP_POLL"
+    if (queued and task.due_at > now) or (task.due_at and has_own_timer(task, queue) and not rests):
         wake_times.append(task.due_at)
     holds_slot = queue is not None and not queued and step.definition.limits_concurrency
     return OpenTask(

@@ -7,7 +7,7 @@ from podium_engine.decider import controls, family, recovery, replies, rerun, re
 from podium_engine.decider.deadlines import queue_of, queue_row
 from podium_engine.decider.flow import advance
 from podium_engine.decider.idempotency import use_key
-from podium_engine.decider.operators import messages
+from podium_engine.decider.operators import job_done, messages
 from podium_engine.decider.outgoing import announce, task_news
 from podium_engine.decider.run import Run
 from podium_engine.decider.slots import settle_slot
@@ -112,7 +112,7 @@ _HANDLERS: dict[type[c.Command], Callable[[Run, Any], Any]] = {
     c.UpdateState: controls.update_state,
     c.Upgrade: upgrade.upgrade,
     c.Release: results.release,
-    c.JobDone: results.job_done,
+    c.JobDone: job_done,
     c.ResetCallbacks: results.reset_callbacks,
     c.Requeue: results.requeue,
     c.Purge: results.purge,

@@ -8,7 +8,7 @@ from podium_engine.decider import replies
 from podium_engine.decider.inputs import BadInput, resolve
 from podium_engine.decider.loop_output import output_of
 from podium_engine.decider.outgoing import announce
-from podium_engine.decider.records import close
+from podium_engine.decider.records import close, guard_around
 from podium_engine.decider.run import Run
 from podium_engine.decider.schema_checks import run_output_problem
 from podium_engine.decider.starting import spawn
@@ -27,6 +27,8 @@ _NAMED_BY_INPUT = re.compile(r"\$\{?workflow\.input\.([^.}]+)\}?")
 def complete(run: Run, *, reason: str | None = None, output: JsonObject | None = None) -> None:
     """End a run that has nothing left to do. Permissive tasks that failed on the way fail it now."""
     failed = [task for task in run.unsuccessful_tasks() if not task.retried and run.step(task).task.permissive]
+    # A TRY_CATCH answers for the lists that it has left.
+    failed = [task for task in failed if not run.step(task).inside or guard_around(run, task)]
     if failed := [task for task in failed if not run.step(task).task.optional]:
         end(run, "FAILED", ". ".join(describe_failure(task, task.status) for task in failed), output=output)
     else:

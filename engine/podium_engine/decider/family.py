@@ -6,6 +6,7 @@ names the generation of the parent's task that it answers, and is dropped if tha
 
 from podium_engine.decider.attempts import reopen, reset
 from podium_engine.decider.ending import end, report_to_parent
+from podium_engine.decider.operators.try_catch import Nesting
 from podium_engine.decider.records import finish
 from podium_engine.decider.recovery import retry_failures
 from podium_engine.decider.reopening import WAITING_TYPES, final_failures, reopen_run
@@ -32,6 +33,8 @@ def child_reopened(run: Run, letter: ChildReopened) -> None:
     task = run.task(letter.task_id)
     if not task or task.child_id != letter.child_id or task.is_open or task.retried or run.step(task).task.optional:
         return
+    if run.step(task).inside and not _can_go_back_to(run, task):
+        return
     _wait_again(run, task, letter.child_id, retry=False)
     if not run.execution.is_open:
         run.execution.failures = "[]"
@@ -44,6 +47,13 @@ def child_reopened(run: Run, letter: ChildReopened) -> None:
                 reset(run, other)
                 other.retry_count += 1
     reopen_run(run, "RETRIED")
+
+
+def _can_go_back_to(run: Run, task: Task) -> bool:
+    """For a task in a TRY_CATCH. Only a run that has ended reopens a guard."""
+    nesting = Nesting(run.plan, run.all_tasks())
+    is_closed_in = run.execution.is_open and not all(guard.is_open for guard, _ in nesting.around(task))
+    return not (is_closed_in or nesting.is_behind(task))
 
 
 def _wait_again(run: Run, task: Task, child_id: str, *, retry: bool) -> None:

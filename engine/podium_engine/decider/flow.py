@@ -3,9 +3,9 @@
 from podium_engine.decider import replies
 from podium_engine.decider.attempts import automatic_retry, may_retry
 from podium_engine.decider.deadlines import later, queue_of
-from podium_engine.decider.ending import complete, describe_failure, end
+from podium_engine.decider.ending import complete
 from podium_engine.decider.inputs import CannotMap
-from podium_engine.decider.operators import join, loop, operator_for, script, terminate
+from podium_engine.decider.operators import join, loop, operator_for, script, terminate, try_catch
 from podium_engine.decider.operators.base import map_step
 from podium_engine.decider.records import Place, append, mark_executed
 from podium_engine.decider.run import Run
@@ -15,7 +15,7 @@ from podium_engine.expressions import ExpressionTooLarge
 from podium_engine.model.commands import Wake
 from podium_engine.model.progress import Action
 from podium_engine.model.records import Task
-from podium_engine.model.statuses import UNSUCCESSFUL_TASK, WORKFLOW_STATUS_AFTER
+from podium_engine.model.statuses import UNSUCCESSFUL_TASK
 from podium_engine.plan.steps import Step
 
 _INPUT_LENGTH_PER_STEP = 100_000
@@ -47,14 +47,13 @@ def _take_next(run: Run) -> None:
         calls = [*needed.calls, *script.calls_coming_up(run)]
         progress.agenda.insert(0, (action, task_id))
         progress.script_job_id = run.add_job("scripts", calls)
+        run.answers_used.clear()
     except CannotMap as error:
-        end(run, "FAILED", str(error))
+        try_catch.fail_to_map(run, task_id, error)
     except ExpressionTooLarge as error:
-        end(run, "FAILED", f"A value is too large to use as text: {error}")
-    else:
-        for key in run.answers_used:
-            progress.answers.pop(key, None)
-    run.answers_used.clear()
+        try_catch.fail_to_map(run, task_id, CannotMap(f"A value is too large to use as text: {error}"))
+    while run.answers_used:
+        progress.answers.pop(run.answers_used.pop(), None)
     run.forked_names.clear()
     # Large inputs use up the transaction's share sooner.
     run.steps_left = max(run.steps_left - run.drafted_input_length // _INPUT_LENGTH_PER_STEP, 0)
@@ -81,6 +80,11 @@ def _start(run: Run, task: Task, step: Step) -> None:
     task.started_at = run.now
 
 
+def _proceed(run: Run, task: Task, step: Step) -> None:
+    if task.is_open:
+        operator_for(task.kind).proceed(run, task, step)
+
+
 def _settle(run: Run, task: Task, step: Step) -> None:
     if task.is_open:
         return
@@ -91,8 +95,7 @@ def _settle(run: Run, task: Task, step: Step) -> None:
         if step.task.optional:
             task.status = "COMPLETED_WITH_ERRORS"
         elif not step.task.permissive:
-            status = WORKFLOW_STATUS_AFTER[task.status]
-            end(run, status, describe_failure(task, status), failed_task=task)
+            try_catch.fail(run, task)
             return
     if task.kind == "TERMINATE" and task.status == "COMPLETED":
         terminate.end_run(run, task)
@@ -116,11 +119,11 @@ def _retry(run: Run, task: Task, step: Step) -> None:
             f"Task {task.id}/{task.def_name} exceeded total timeout of {total} seconds. "
             "No further retries will be attempted."
         )
-        end(run, WORKFLOW_STATUS_AFTER[task.status], reason, failed_task=task)
+        try_catch.fail(run, task, reason)
         return
     append(run, [automatic_retry(run, task, step)])
     task.retried = True
     mark_executed(run, task)
 
 
-_ACTIONS = {"start": _start, "settle": _settle, "check": loop.check, "enter": loop.enter}
+_ACTIONS = {"start": _start, "settle": _settle, "check": loop.check, "enter": loop.enter, "proceed": _proceed}

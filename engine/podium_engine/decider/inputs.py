@@ -16,7 +16,9 @@ MAX_INPUTS_AT_ONCE = 256 * 1024 * 1024
 
 
 class CannotMap(Exception):
-    """A step cannot be turned into records. The run fails, with this as its reason."""
+    """A step cannot be turned into records. The run fails with this as its reason, unless a TRY_CATCH takes it."""
+
+    step: Step | None = None
 
 
 class BadInput(Exception):
@@ -83,6 +85,22 @@ class _RunScope:
         if keys[1] == "output" and len(keys) > 2 and not keys[2].isdigit():
             return run.json(task.output), 2
         return (_TASK_MEMBERS[keys[1]](run, task), 2) if keys[1] in _TASK_MEMBERS else ({}, 1)
+
+
+def members_of_run(run: Run, named: dict[str, set[str | None]] | None) -> JsonObject:
+    """For a script, the parts of `workflow` and of the tasks that it names, or with None all that there is."""
+    scope = _RunScope(run)
+    if named is None:
+        whole: JsonObject = scope.read(())[0]
+        return whole
+    run.require_newest(named)
+    return {
+        root: scope.read((root,))[0]
+        if None in members
+        else {name: found[0] for name in members if name and (found := scope.read((root, name)))[1] == 2}
+        for root, members in named.items()
+        if root == "workflow" or run.newest(root)
+    }
 
 
 def resolve(run: Run, template: Template, *, trusted: bool, task_id: str | None = None, secrets: bool = False) -> Json:

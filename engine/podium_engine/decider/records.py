@@ -5,21 +5,23 @@ import msgspec
 from podium_engine.decider.echoes import secrets_given
 from podium_engine.decider.run import Run
 from podium_engine.decider.schema_checks import task_input_problems, task_output_problem
+from podium_engine.model.definitions import guard_key
 from podium_engine.model.needs import Need
 from podium_engine.model.payload import JsonObject, size_problem, storable, to_text
+from podium_engine.model.progress import OpenGuard
 from podium_engine.model.records import Task
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK, TaskStatus
 from podium_engine.plan.steps import Step, plan_of
 
 # Every other type is a task for a worker.
 SYSTEM_TYPES = frozenset(
-    {"SWITCH", "DECISION", "FORK_JOIN", "FORK_JOIN_DYNAMIC", "JOIN", "EXCLUSIVE_JOIN", "DO_WHILE"}
-    | {"SUB_WORKFLOW", "START_WORKFLOW", "WAIT", "HUMAN", "EVENT", "HTTP", "PULL_WORKFLOW_MESSAGES"}
+    {"SWITCH", "DECISION", "FORK_JOIN", "FORK_JOIN_DYNAMIC", "JOIN", "EXCLUSIVE_JOIN", "DO_WHILE", "TRY_CATCH"}
+    | {"SUB_WORKFLOW", "START_WORKFLOW", "WAIT", "HUMAN", "EVENT", "HTTP", "HTTP_POLL", "PULL_WORKFLOW_MESSAGES"}
     | {"INLINE", "LAMBDA", "JSON_JQ_TRANSFORM", "NOOP", "SET_VARIABLE", "TERMINATE"}
 )
 
 # Like a worker's task, these hand secrets to something outside, which may quote them in a reply message.
-_SENDING_TYPES = ("HTTP", "EVENT")
+_SENDING_TYPES = ("HTTP", "HTTP_POLL", "EVENT")
 
 # A JOIN or a loop gathers outputs that have each passed the limit for one task.
 MAX_GATHERED_OUTPUT = 50_000_000
@@ -41,6 +43,22 @@ class Place(msgspec.Struct, frozen=True):
 
 def is_polled(task: Task) -> bool:
     return task.kind not in SYSTEM_TYPES
+
+
+def guard_around(run: Run, task: Task) -> OpenGuard | None:
+    """The open TRY_CATCH whose present list has this record."""
+    if not (run.progress.guards and (inside := run.step(task).inside)):
+        return None
+    guard = run.progress.guards.get(inside.key(task.suffix))
+    return guard if guard and guard.phase == inside.phase else None
+
+
+def fails_its_loop(run: Run, task: Task) -> bool:
+    """For a record that has been acted on. A TRY_CATCH between it and the loop answers for it instead."""
+    if task.status not in UNSUCCESSFUL_TASK or task.retried:
+        return False
+    inside = run.step(task).inside
+    return inside is None or inside.loops > 0
 
 
 def draft(run: Run, step: Step, place: Place) -> Task:
@@ -93,6 +111,8 @@ def append(run: Run, tasks: list[Task]) -> None:
         progress.unsettled += 1
         if task.loop_id in progress.loops:
             progress.loops[task.loop_id].unsettled += 1
+        if progress.guards and (guard := guard_around(run, task)):
+            guard.unsettled += 1
         if is_polled(task) and task.is_open:
             task.domain = _choose_domain(run, task.task_type)
         else:
@@ -111,6 +131,8 @@ def close(run: Run, task: Task, status: TaskStatus, reason: str | None = None) -
     run.progress.loops.pop(task.id, None)
     if task.kind in ("JOIN", "EXCLUSIVE_JOIN"):
         run.progress.joins.pop(task.id, None)
+    elif task.kind == "TRY_CATCH":
+        run.progress.guards.pop(guard_key(task.ref, task.suffix), None)
 
 
 def finish(
@@ -149,6 +171,13 @@ def set_output(task: Task, output: JsonObject) -> str | None:
     return None
 
 
+def store_output(run: Run, task: Task, output: JsonObject) -> bool:
+    """Give an open record an output, or fail it if that cannot be stored."""
+    if problem := set_output(task, output):
+        finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=problem)
+    return not problem
+
+
 def mark_executed(run: Run, task: Task) -> None:
     """Call this after appending what follows the record, so that no count touches zero in between."""
     task.executed = True
@@ -157,10 +186,16 @@ def mark_executed(run: Run, task: Task) -> None:
         _tell_joins(run, task)
     if task.loop_id and (loop := run.progress.loops.get(task.loop_id)):
         loop.unsettled -= 1
-        if task.status in UNSUCCESSFUL_TASK and not task.retried:
+        if fails_its_loop(run, task):
             loop.failure = task.reason or f"Task {task.name} is {task.status}"
         if loop.failure or not loop.unsettled:
             run.progress.agenda.append(("check", task.loop_id))
+    if run.progress.guards and (guard := guard_around(run, task)):
+        guard.unsettled -= 1
+        if task.status in UNSUCCESSFUL_TASK and not task.retried:
+            guard.failed_id = guard.failed_id or task.id
+        if not guard.unsettled:
+            run.progress.agenda.append(("proceed", guard.task_id))
 
 
 def _tell_joins(run: Run, task: Task) -> None:

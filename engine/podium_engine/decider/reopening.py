@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 
+from podium_engine.decider.operators import operator_for, try_catch
 from podium_engine.decider.outgoing import WorkflowChange, announce
-from podium_engine.decider.records import is_polled
+from podium_engine.decider.records import fails_its_loop, is_polled
 from podium_engine.decider.run import Run
 from podium_engine.decider.slots import hold_again
 from podium_engine.model.commands import ChildReopened
@@ -11,9 +12,10 @@ from podium_engine.model.errors import Conflict
 from podium_engine.model.progress import OpenJoin, OpenLoop, Progress
 from podium_engine.model.records import Task
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK
+from podium_engine.plan.steps import Plan
 
 # These hold no work of their own, so a recovery makes them wait again instead of giving them a new attempt.
-WAITING_TYPES = ("JOIN", "EXCLUSIVE_JOIN", "DO_WHILE")
+WAITING_TYPES = ("JOIN", "EXCLUSIVE_JOIN", "DO_WHILE", "TRY_CATCH")
 
 
 def require_ended(run: Run, operation: str) -> None:
@@ -24,7 +26,14 @@ def require_ended(run: Run, operation: str) -> None:
 
 
 def final_failures(run: Run) -> list[Task]:
-    return [task for task in run.all_tasks() if task.status in UNSUCCESSFUL_TASK and not task.retried]
+    return standing_failures(run.plan, run.all_tasks())
+
+
+def standing_failures(plan: Plan, tasks: list[Task]) -> list[Task]:
+    """Of all a run's records, the unsuccessful ones that neither a later attempt nor a TRY_CATCH has dealt with."""
+    nesting = try_catch.Nesting(plan, tasks)
+    failed = (task for task in tasks if task.status in UNSUCCESSFUL_TASK and not task.retried)
+    return [task for task in failed if not nesting.is_behind(task)]
 
 
 def reopen_run(run: Run, change: WorkflowChange, *, tell_parent: bool = True) -> None:
@@ -38,6 +47,7 @@ def reopen_run(run: Run, change: WorkflowChange, *, tell_parent: bool = True) ->
         announce(run, change)
         if tell_parent and execution.parent_id and execution.parent_task_id:
             run.send(execution.parent_id, ChildReopened(execution.parent_task_id, execution.id))
+    try_catch.rewind(run)
     rebuild_progress(run)
 
 
@@ -58,6 +68,7 @@ def rebuild_progress(run: Run) -> None:
         unpulled_messages=old.unpulled_messages,
         last_kept_position=old.last_kept_position,
     )
+    try_catch.rebuild(run, tasks)
     bodies: defaultdict[str | None, list[Task]] = defaultdict(list)
     for task in tasks:
         bodies[task.loop_id].append(task)
@@ -69,14 +80,17 @@ def rebuild_progress(run: Run) -> None:
         elif not task.started_at:
             progress.agenda.append(("start", task.id))
         elif task.kind == "DO_WHILE":
-            _rebuild_loop(progress, task, bodies[task.id])
+            _rebuild_loop(run, task, bodies[task.id])
+        elif operator_for(task.kind).proceeds:
+            progress.agenda.append(("proceed", task.id))
         elif task.kind in WAITING_TYPES:
             progress.joins[task.id] = OpenJoin(task.ref)
 
 
-def _rebuild_loop(progress: Progress, loop: Task, body: list[Task]) -> None:
+def _rebuild_loop(run: Run, loop: Task, body: list[Task]) -> None:
+    progress = run.progress
     this_pass = [task for task in body if task.iteration == loop.passes]
-    failed = (task for task in this_pass if task.status in UNSUCCESSFUL_TASK and task.executed and not task.retried)
+    failed = (task for task in this_pass if task.executed and fails_its_loop(run, task))
     progress.loops[loop.id] = state = OpenLoop(
         unsettled=sum(not task.executed for task in body),
         failure=next((task.reason or task.status for task in failed), None),

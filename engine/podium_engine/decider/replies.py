@@ -8,7 +8,7 @@ import msgspec
 
 from podium_engine.decider.records import finish
 from podium_engine.decider.reply_targets import addressee, why_never
-from podium_engine.decider.results import MAX_REASON_LENGTH
+from podium_engine.decider.results import MAX_REASON_LENGTH, why_no_result
 from podium_engine.decider.run import Run
 from podium_engine.model.commands import Reply
 from podium_engine.model.records import Kept, Outcome, Task, receipt_key
@@ -71,6 +71,8 @@ def _settle(run: Run, reply: Reply) -> Outcome | None:
     if task is None:
         why = why_never(run, reply)
         return run.record(reply.origin, "DEAD_LETTER", why) if why else None
+    if why := why_no_result(task):
+        return run.record(reply.origin, "DEAD_LETTER", why)
     if reply.ends_only_waits and task.kind != "WAIT" and not run.step(task).task.async_complete:
         why = f"{task.name} is a {task.kind} task, and replies are set to end only WAIT and asyncComplete tasks."
         return run.record(reply.origin, "DEAD_LETTER", why)

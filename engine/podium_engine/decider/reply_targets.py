@@ -58,6 +58,8 @@ def _why_closed(run: Run, step: Step) -> str | None:
             return None
         if record.kind == "DO_WHILE" and not task:
             return f"The loop {record.name} has ended without running {step.ref}."
+        if record.kind == "TRY_CATCH" and not record.is_open and not (task and task.seq > record.seq):
+            return f"The TRY_CATCH {record.name} has ended without running {step.ref}."
         if (
             record.kind in ("SWITCH", "DECISION")
             and record.status == "COMPLETED"

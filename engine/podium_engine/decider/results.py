@@ -1,13 +1,12 @@
-"""What workers and jobs report about a task."""
+"""What workers and other callers report about a task."""
 
 from typing import NamedTuple
 
 from podium_engine.decider.deadlines import END_OF_TIME, later
 from podium_engine.decider.echoes import secrets_given, without_secrets
-from podium_engine.decider.records import finish, is_polled, set_output, withdraw_work
+from podium_engine.decider.records import finish, is_polled, store_output
 from podium_engine.decider.run import Run
 from podium_engine.model.commands import (
-    JobDone,
     Purge,
     Release,
     Requeue,
@@ -85,7 +84,15 @@ def _merge(run: Run, task: Task, status: ResultStatus, output: JsonObject, worke
     apply_result(run, task, result)
 
 
+def why_no_result(task: Task) -> str | None:
+    if task.kind == "TRY_CATCH":
+        return f"{task.name} is a TRY_CATCH task, which ends with its lists. Send the result to a task inside it."
+    return None
+
+
 def apply_result(run: Run, task: Task, result: TaskResult) -> None:
+    if why := why_no_result(task):
+        raise Conflict(why)
     if references := secrets_given(task, run.step(task)):
         result = without_secrets(result, run.world.redactor(references))
     assert result.status is not None
@@ -95,16 +102,10 @@ def apply_result(run: Run, task: Task, result: TaskResult) -> None:
     run.changes.logs.extend(_log_line(run, task, entry) for entry in result.logs[:MAX_LOGS_PER_UPDATE])
     if result.status != "IN_PROGRESS":
         finish(run, task, result.status, output=result.output_data, reason=reason)
-    elif _store_output(run, task, result.output_data):
+    elif store_output(run, task, result.output_data):
         task.reason, task.updated_at = reason, run.now
         if is_polled(task):
             task.status, task.due_at = "SCHEDULED", later(run.now, task.callback_seconds)
-
-
-def _store_output(run: Run, task: Task, output: JsonObject) -> bool:
-    if problem := set_output(task, output):
-        finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=problem)
-    return not problem
 
 
 def _log_line(run: Run, task: Task, entry: TaskExecLog) -> LogLine:
@@ -158,17 +159,3 @@ def _is_queued(task: Task) -> bool:
 
 def _make_due(run: Run, task: Task) -> None:
     task.callback_seconds, task.due_at = 0, min(task.due_at, run.now)
-
-
-def job_done(run: Run, command: JobDone) -> None:
-    """The end of an HTTP call or a publication. A job of an earlier attempt or generation has another id."""
-    task = run.task(command.task_id)
-    if task is None or task.job_id != command.job_id:
-        return
-    if command.error is not None:
-        finish(run, task, "FAILED", output=command.output, reason=command.error)
-    elif not run.step(task).task.async_complete:
-        finish(run, task, "COMPLETED", output=command.output)
-    elif command.output is None or _store_output(run, task, command.output):
-        withdraw_work(run, task)
-        task.status, task.updated_at = "IN_PROGRESS", run.now

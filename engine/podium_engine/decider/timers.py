@@ -1,8 +1,9 @@
 """Acting on the passing of time. A timer is only a hint: each deadline is worked out again here, under the lock."""
 
 from podium_engine.decider import replies
-from podium_engine.decider.deadlines import Deadline, deadlines, later, queue_of
+from podium_engine.decider.deadlines import Deadline, deadlines, has_own_timer, is_going, later, queue_of
 from podium_engine.decider.ending import cancel_child, end
+from podium_engine.decider.operators import operator_for, try_catch
 from podium_engine.decider.records import finish
 from podium_engine.decider.run import Run
 from podium_engine.model.commands import Wake
@@ -37,11 +38,10 @@ def review(run: Run, task: Task) -> None:
     step = run.step(task)
     # When several moments have passed, the earliest one decides, as it would have with a punctual timer.
     passed = [deadline for deadline in deadlines(task, step) if deadline.at <= run.now]
-    is_going = run.execution.status == "RUNNING" and not run.execution.is_held
-    timeout = min(passed, key=lambda deadline: deadline.at) if passed and is_going else None
-    is_due = 0 < task.due_at <= run.now and queue_of(task, step) is None
+    timeout = min(passed, key=lambda deadline: deadline.at) if passed and is_going(run) else None
+    is_due = 0 < task.due_at <= run.now and has_own_timer(task, queue_of(task, step))
     if is_due and task.started_at and (timeout is None or task.due_at <= timeout.at):
-        finish(run, task, "COMPLETED")
+        operator_for(task.kind).wake(run, task)
     elif timeout:
         _time_out(run, task, timeout, step.definition.timeout_policy)
     elif is_due:
@@ -51,11 +51,13 @@ def review(run: Run, task: Task) -> None:
 
 def _time_out(run: Run, task: Task, deadline: Deadline, policy: str) -> None:
     reason = _REASONS[deadline.setting].format(task=task, seconds=deadline.seconds, policy=policy)
+    if operator_for(task.kind).absorbs_timeout(run, task, reason):
+        return
     finish(run, task, "TIMED_OUT", reason=reason)
     cancel_child(run, task, f"The parent's task timed out: {reason}")
     # A silent worker always costs a retry, whatever the policy.
     if policy == "TIME_OUT_WF" and deadline.setting != "responseTimeoutSeconds":
-        end(run, "TIMED_OUT", reason, failed_task=task)
+        try_catch.fail(run, task, reason)
 
 
 _REASONS = {

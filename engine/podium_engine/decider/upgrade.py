@@ -71,6 +71,9 @@ def _obstacles_in_records(run: Run, plan: Plan) -> Iterator[str]:
             yield f"the run has skipped {task.ref!r}, which the new definition lacks"
         elif task.is_open and task.kind == "SIMPLE" and (name := plan.steps[task.ref].task.name) != task.def_name:
             yield f"{task.name!r} is open as a task named {task.def_name!r}, and the new definition names it {name!r}"
+        elif task.kind == "TRY_CATCH" and task.is_open and run.json(task.output).get("phase") == "catch":
+            if not plan.steps[task.ref].phases["catch"]:
+                yield f"{task.name!r} has caught a failure, and has no catchTasks in the new definition"
         elif task.status in UNSUCCESSFUL_TASK and task.executed and not task.retried:
             was, now = run.step(task).task, plan.steps[task.ref].task
             if was.permissive and not (now.permissive or now.optional):

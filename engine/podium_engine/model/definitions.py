@@ -1,9 +1,10 @@
 """Workflow and task definitions, with Conductor's field names and defaults."""
 
 from collections.abc import Iterator
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from podium_engine.model.payload import Json, JsonObject
 from podium_engine.model.wire import Int, IntOrDefault, Long, LongOrDefault, Wire
@@ -116,13 +117,15 @@ class WorkflowTask(Wire, kw_only=True):
     on_state_change: JsonObject = {}
     cache_config: JsonObject | None = None
     metadata: JsonObject = {}
-    try_tasks: "list[WorkflowTask] | None" = None
-    catch_tasks: "list[WorkflowTask] | None" = None
-    finally_tasks: "list[WorkflowTask] | None" = None
+    # Unset, they are left out of the JSON, and so have no part in the hash of a definition without a TRY_CATCH.
+    try_tasks: "list[WorkflowTask] | UnsetType" = UNSET
+    catch_tasks: "list[WorkflowTask] | UnsetType" = UNSET
+    finally_tasks: "list[WorkflowTask] | UnsetType" = UNSET
 
     def phases(self) -> "dict[Phase, list[WorkflowTask]]":
         """The lists of a TRY_CATCH, in the order in which they run."""
-        return {"try": self.try_tasks or [], "catch": self.catch_tasks or [], "finally": self.finally_tasks or []}
+        given = zip(get_args(Phase), (self.try_tasks, self.catch_tasks, self.finally_tasks), strict=True)
+        return {phase: [] if tasks is UNSET else tasks for phase, tasks in given}
 
     def task_lists(self) -> "Iterator[tuple[str, list[WorkflowTask]]]":
         """The lists nested in this task, each with its path. Only those that its type uses count."""
@@ -167,6 +170,23 @@ class WorkflowDef(Audited, kw_only=True):
     masked_fields: list[str] = []
 
 
+def guard_key(ref: str, suffix: str) -> str:
+    """Tells one TRY_CATCH record from every other in its run."""
+    return f"{ref} {suffix}"
+
+
+class Enclosure(msgspec.Struct, frozen=True, array_like=True):
+    """The nearest TRY_CATCH around a task, the list that the task is in, and how many loops lie between them."""
+
+    ref: str
+    phase: Phase
+    loops: int = 0
+
+    def key(self, suffix: str) -> str:
+        """The `guard_key` of the TRY_CATCH's record, from the suffix of the task's."""
+        return guard_key(self.ref, suffix.rsplit("__", self.loops)[0])
+
+
 class Snapshot(msgspec.Struct, omit_defaults=True):
     """A definition as one run sees it: every task has its TaskDef, children their versions, and schemas their data.
 
@@ -177,6 +197,8 @@ class Snapshot(msgspec.Struct, omit_defaults=True):
     definition: WorkflowDef
     trusted: bool
     trusted_task_defs: list[str] = []
+    # For the child of a dynamic fork, the TRY_CATCH around that fork.
+    inside: Enclosure | None = None
 
 
 def walk(tasks: list[WorkflowTask], path: str = "tasks") -> Iterator[tuple[str, WorkflowTask]]:

@@ -18,6 +18,7 @@ class ScriptCall(msgspec.Struct, frozen=True, omit_defaults=True):
     is_function_body: bool = False
 
 
-class HttpCall(msgspec.Struct, frozen=True):
+class HttpCall(msgspec.Struct, frozen=True, omit_defaults=True):
     input: JsonObject
     secret_uses: list[SecretUse]
+    is_poll: bool = False

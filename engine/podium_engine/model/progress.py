@@ -7,11 +7,13 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
+from podium_engine.model.definitions import Phase
 from podium_engine.model.scripts import ScriptResult
 
 # begin: map the first task. start: run a system task. settle: act on a finished record.
 # check: decide whether a loop goes on. enter: map the first task of a loop's pass.
-Action: TypeAlias = Literal["begin", "start", "settle", "check", "enter"]
+# proceed: let an open system task take its next step.
+Action: TypeAlias = Literal["begin", "start", "settle", "check", "enter", "proceed"]
 
 
 class OpenJoin(msgspec.Struct, array_like=True):
@@ -26,6 +28,18 @@ class OpenLoop(msgspec.Struct, array_like=True):
     failure: str | None = None
 
 
+class OpenGuard(msgspec.Struct, array_like=True):
+    """An open TRY_CATCH, and the state of the list that it is in."""
+
+    task_id: str
+    phase: Phase = "try"
+    is_entered: bool = False
+    # Records whose outcome has not been acted on. Those inside an inner TRY_CATCH count only there.
+    unsettled: int = 0
+    # The first permissive task to fail.
+    failed_id: str | None = None
+
+
 class Progress(msgspec.Struct, omit_defaults=True):
     last_seq: int = 0
     last_task_id: str | None = None
@@ -36,6 +50,8 @@ class Progress(msgspec.Struct, omit_defaults=True):
     # By the id of their record.
     joins: dict[str, OpenJoin] = {}
     loops: dict[str, OpenLoop] = {}
+    # By `guard_key`.
+    guards: dict[str, OpenGuard] = {}
     skipped: list[str] = []
     has_failures: bool = False
     has_dynamic_fork: bool = False

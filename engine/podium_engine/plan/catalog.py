@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from podium_engine.model.definitions import SchemaDef, Snapshot, TaskDef, WorkflowDef, WorkflowTask, walk
+from podium_engine.model.definitions import Enclosure, SchemaDef, Snapshot, TaskDef, WorkflowDef, WorkflowTask, walk
 from podium_engine.model.errors import no_such_definition
 from podium_engine.model.needs import Missing, Need
 from podium_engine.model.payload import JsonObject
@@ -58,7 +58,7 @@ class Catalog:
         bound = [self._bind(task, forked=False) for task in definition.tasks]
         return Plan(Snapshot(replace(self._with_schemas(definition), tasks=bound), trusted))
 
-    def fragments(self, children: list[WorkflowTask]) -> list[Snapshot]:
+    def fragments(self, children: list[WorkflowTask], inside: Enclosure | None) -> list[Snapshot]:
         """Bind the children of a dynamic fork. Only a worker may get the secrets of a registered TaskDef."""
         tasks = [task for _, task in walk(children)]
         self._require([], [task.name for task in tasks])
@@ -72,6 +72,7 @@ class Catalog:
                     for _, task in walk([child])
                     if task.type == "SIMPLE" and task.task_definition is None
                 ],
+                inside=inside,
             )
             for child in children
         ]

@@ -4,11 +4,12 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import msgspec
 
 from podium_engine.expressions import Template, compile_template
-from podium_engine.model.definitions import Snapshot, TaskDef, WorkflowTask, walk
+from podium_engine.model.definitions import Enclosure, Phase, Snapshot, TaskDef, WorkflowTask, walk
 from podium_engine.model.payload import encode, to_text
 from podium_engine.model.records import Task
 from podium_engine.model.wire import document
@@ -20,16 +21,18 @@ class Step:
     definition: TaskDef
     trusted: bool
     trusts_definition: bool
-    # What runs after this task. Nothing does at the end of a fork's branch or of a loop's body.
+    # What runs after this task. Nothing does at the end of a fork's branch, a loop's body or a TRY_CATCH's list.
     next: "Step | None"
     # Whether this is the last task of a fork's branch.
     ends_branch: bool
     in_loop: bool
-    # The first task of each case, branch or body. An empty case has None.
+    inside: Enclosure | None = None
+    # The first task of each case, branch, body or list. An empty one has None.
     cases: "Mapping[str, Step | None]" = field(default_factory=dict)
     default: "Step | None" = None
     branches: "tuple[Step, ...]" = ()
     body: "Step | None" = None
+    phases: "Mapping[Phase, Step | None]" = field(default_factory=dict)
 
     @property
     def ref(self) -> str:
@@ -63,6 +66,14 @@ class Step:
         return replace(self, task=task, definition=definition)
 
 
+class _Around(NamedTuple):
+    in_loop: bool
+    inside: Enclosure | None
+
+    def loop(self) -> "_Around":
+        return _Around(True, self.inside and msgspec.structs.replace(self.inside, loops=self.inside.loops + 1))
+
+
 class Plan:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
@@ -70,7 +81,7 @@ class Plan:
         self.steps: dict[str, Step] = {}
         # For each reference, the JOINs that wait for it.
         self.joined_by: dict[str, list[str]] = {}
-        self.first = self._link(self.definition.tasks, None, in_branch=False, in_loop=False)
+        self.first = self._link(self.definition.tasks, None, _Around(False, snapshot.inside), in_branch=False)
 
     @cached_property
     def text(self) -> str:
@@ -94,18 +105,18 @@ class Plan:
         return frozenset().union(*(step.parameters.roots for step in self.steps.values())) - {"workflow"}
 
     def containers_of(self, ref: str) -> list[Step]:
-        """The forks, switches and loops around a task, outermost first."""
+        """The forks, switches, loops and TRY_CATCHes around a task, outermost first."""
         return [step for step in reversed(self.steps.values()) if ref in step.inner_refs]
 
-    def _link(self, tasks: list[WorkflowTask], after: Step | None, *, in_branch: bool, in_loop: bool) -> Step | None:
+    def _link(self, tasks: list[WorkflowTask], after: Step | None, around: _Around, *, in_branch: bool) -> Step | None:
         """Compile a list from its end, and give its first step."""
         for task in reversed(tasks):
-            after = self._compile(task, after, ends_branch=in_branch and after is None, in_loop=in_loop)
+            after = self._compile(task, after, around, ends_branch=in_branch and after is None)
         return after if tasks else None
 
-    def _compile(self, task: WorkflowTask, after: Step | None, *, ends_branch: bool, in_loop: bool) -> Step:
+    def _compile(self, task: WorkflowTask, after: Step | None, around: _Around, *, ends_branch: bool) -> Step:
         def case(tasks: list[WorkflowTask]) -> Step | None:
-            return self._link(tasks, after, in_branch=ends_branch, in_loop=in_loop)
+            return self._link(tasks, after, around, in_branch=ends_branch)
 
         ref = task.task_reference_name
         is_switch = task.type in ("SWITCH", "DECISION")
@@ -118,13 +129,16 @@ class Plan:
             trusts_definition=self.snapshot.trusted or ref in self.snapshot.trusted_task_defs,
             next=after,
             ends_branch=ends_branch,
-            in_loop=in_loop,
+            in_loop=around.in_loop,
+            inside=around.inside,
             cases={value: case(tasks) for value, tasks in task.decision_cases.items()} if is_switch else {},
             default=case(task.default_case) if is_switch else None,
-            branches=tuple(
-                filter(None, (self._link(tasks, None, in_branch=True, in_loop=in_loop) for tasks in branches))
-            ),
-            body=self._link(task.loop_over, None, in_branch=False, in_loop=True) if task.type == "DO_WHILE" else None,
+            branches=tuple(filter(None, (self._link(tasks, None, around, in_branch=True) for tasks in branches))),
+            body=self._link(task.loop_over, None, around.loop(), in_branch=False) if task.type == "DO_WHILE" else None,
+            phases={
+                phase: self._link(tasks, None, around._replace(inside=Enclosure(ref, phase)), in_branch=False)
+                for phase, tasks in (task.phases().items() if task.type == "TRY_CATCH" else ())
+            },
         )
         if task.type in ("JOIN", "EXCLUSIVE_JOIN"):
             for joined in {*task.join_on, *task.default_exclusive_join_task}:

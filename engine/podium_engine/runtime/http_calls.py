@@ -1,4 +1,4 @@
-"""Makes the call of an HTTP task, and reports it in Conductor's shapes.
+"""Makes the call of an HTTP or HTTP_POLL task, and reports it in Conductor's shapes.
 
 The input may hold secrets. So a reason names at most the method, scheme, host and port, and never quotes one
 of aiohttp's exceptions, which repeat the URL. What the peer sends back is redacted. aiohttp itself is imported at
@@ -42,6 +42,7 @@ _MAX_REASON_CHARACTERS = 2000
 _NO_SECRETS = Redactor(())
 
 _URI = re.compile(r"(https?)://([^/?#]+)([^?#]*)(?:\?([^#]*))?", re.IGNORECASE)
+_URL_CHARACTERS = "/?:@!$&'()*+,;=%[]"
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _CHARSET = re.compile(r";\s*charset=\"?([\w.:-]+)", re.IGNORECASE | re.ASCII)
@@ -87,7 +88,13 @@ class HttpCaller:
         self._transfer_seconds = transfer_seconds
         self._session: aiohttp.ClientSession | None = None
 
-    async def call(self, task_input: JsonObject, redactor: Redactor = _NO_SECRETS) -> CallResult:
+    async def call(
+        self, task_input: JsonObject, redactor: Redactor = _NO_SECRETS, *, is_poll: bool = False
+    ) -> CallResult:
+        """A poll fails only if no later call could do better.
+
+        Its output has the response whatever its status, or else an `error` that says why there was none.
+        """
         fields = task_input.get("http_request")
         if fields is None:
             fields = task_input
@@ -98,21 +105,22 @@ class HttpCaller:
         if fields.get("method") is None:
             return CallResult({}, "No HTTP method specified")
         try:
-            request = _read_request(fields)
+            request = _read_request(fields, is_encoded=is_poll and fields.get("encode") in (False, "false"))
         except _CallFailed as failure:
             return _failure(str(failure))
         except (ValueError, RecursionError):
             return _failure("the request holds a value that cannot be encoded")
         try:
-            return await self._send(request, redactor)
+            return await self._send(request, redactor, takes_any_status=is_poll)
         except Exception as error:
-            return _failure(redactor.message(f"I/O error on {request.summary}: {_describe(error)}"))
+            detail = redactor.message(f"I/O error on {request.summary}: {_describe(error)}")
+            return CallResult({"error": _well_formed(detail)}) if is_poll and _may_pass(error) else _failure(detail)
 
     async def close(self) -> None:
         if self._session:
             await self._session.close()
 
-    async def _send(self, request: _Request, redactor: Redactor) -> CallResult:
+    async def _send(self, request: _Request, redactor: Redactor, *, takes_any_status: bool) -> CallResult:
         import aiohttp
 
         self._session = self._session or guarded_session(self._guard)
@@ -129,13 +137,13 @@ class HttpCaller:
             ),
         ) as response:
             content_type = response.headers.get("Content-Type", "")
-            if response.status >= 400:
+            if response.status >= 400 and not takes_any_status:
                 limit = min(self._max_response_bytes, _MAX_ERROR_BODY_BYTES)
                 text = redactor.message(_decode_text((await _read_past(response, limit))[:limit], content_type))
                 shown = '"' + re.sub(r"\r\n|\r|\n", "<EOL>", text) + '"' if text else "[no body]"
                 head = redactor.message(f"{response.status} {response.reason} on {request.summary}")
                 return _failure(f"{head}: {shown}")
-            if not 200 <= response.status < 300:
+            if not (200 <= response.status < 300 or takes_any_status):
                 return CallResult(redactor.data(_output(response, None)), "No response from the remote service")
             data = await _read_past(response, self._max_response_bytes)
         if len(data) > self._max_response_bytes:
@@ -144,14 +152,14 @@ class HttpCaller:
         return CallResult(redactor.data(_output(response, body)))
 
 
-def _read_request(fields: JsonObject) -> _Request:
+def _read_request(fields: JsonObject, *, is_encoded: bool) -> _Request:
     method = str(fields["method"]).upper()
     if method not in _METHODS:
         raise _CallFailed(f"method must be one of {', '.join(_METHODS)}")
     headers = _request_headers(fields)
     return _Request(
         method=method,
-        url=_url(fields["uri"]),
+        url=_url(fields["uri"], is_encoded=is_encoded),
         headers=dict(headers.values()),
         body=_request_body(fields.get("body"), headers["content-type"][1]),
         connect_seconds=_timeout_seconds(fields, "connectionTimeOut"),
@@ -159,7 +167,7 @@ def _read_request(fields: JsonObject) -> _Request:
     )
 
 
-def _url(uri: Json) -> "URL":
+def _url(uri: Json, *, is_encoded: bool) -> "URL":
     from yarl import URL
 
     parts = _URI.match(uri.strip()) if isinstance(uri, str) else None
@@ -172,6 +180,8 @@ def _url(uri: Json) -> "URL":
         origin = URL(f"{scheme}://{authority}").origin()
     except ValueError:
         raise _CallFailed("uri has an invalid host or port") from None
+    if is_encoded:
+        return URL(f"{origin}{quote(path, safe=_URL_CHARACTERS)}?{quote(query, safe=_URL_CHARACTERS)}", encoded=True)
     # Conductor takes the uri as unencoded text, so even a "%" is encoded, and it merges repeated slashes.
     path = quote(re.sub("/+", "/", path), safe="/:@!$&'()*+,;=")
     query = "&".join(
@@ -317,6 +327,16 @@ def _failure(detail: str) -> CallResult:
     detail = _well_formed(detail)
     reason = f"Failed to invoke HTTP task due to: {detail}"
     return CallResult({"response": detail}, reason[:_MAX_REASON_CHARACTERS])
+
+
+def _may_pass(error: Exception) -> bool:
+    """Whether the same call might succeed later: the peer is down, slow, or was cut off."""
+    import aiohttp
+
+    is_lasting = isinstance(error, AddressRefused | aiohttp.ClientSSLError)
+    return not is_lasting and isinstance(
+        error, TimeoutError | aiohttp.ClientConnectionError | aiohttp.ClientPayloadError
+    )
 
 
 def _describe(error: Exception) -> str:

@@ -44,7 +44,7 @@ class SystemTasks:
             await until_available(self._vault.catch_up)
         try:
             values = reveal(call.input, call.secret_uses, self._vault.secrets)
-            result = await self._http.call(values, self._redactor(call.secret_uses))
+            result = await self._http.call(values, self._redactor(call.secret_uses), is_poll=call.is_poll)
         except ExpressionTooLarge as error:
             return JobDone(job.task_id, job.id, error=f"The request is too large: {error}")
         return JobDone(job.task_id, job.id, result.output, result.error)

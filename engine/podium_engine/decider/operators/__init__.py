@@ -5,6 +5,7 @@ from podium_engine.decider.operators import (
     event,
     fork,
     http,
+    http_poll,
     join,
     loop,
     messages,
@@ -12,13 +13,14 @@ from podium_engine.decider.operators import (
     sub_workflow,
     switch,
     terminate,
+    try_catch,
     variables,
     wait,
     worker,
 )
-from podium_engine.decider.operators.base import OPERATORS, Operator, operator_for
+from podium_engine.decider.operators.base import OPERATORS, Operator, job_done, operator_for
 
-__all__ = ["operator_for"]
+__all__ = ["job_done", "operator_for"]
 
 OPERATORS.update(
     {
@@ -31,12 +33,14 @@ OPERATORS.update(
         "JOIN": join.Join(),
         "EXCLUSIVE_JOIN": join.ExclusiveJoin(),
         "DO_WHILE": loop.Loop(),
+        "TRY_CATCH": try_catch.TryCatch(),
         "SUB_WORKFLOW": sub_workflow.SubWorkflow(),
         "START_WORKFLOW": sub_workflow.StartWorkflow(),
         "WAIT": wait.Wait(),
         "HUMAN": Operator(),
         "EVENT": event.Event(),
         "HTTP": http.Http(),
+        "HTTP_POLL": http_poll.HttpPoll(),
         "PULL_WORKFLOW_MESSAGES": messages.Pull(),
         "INLINE": script.Inline(),
         "LAMBDA": script.Lambda(),

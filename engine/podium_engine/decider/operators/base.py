@@ -4,9 +4,19 @@ from collections.abc import Iterable
 
 from podium_engine.decider.deadlines import later
 from podium_engine.decider.inputs import BadInput, CannotMap, resolve_parameters, set_input
-from podium_engine.decider.records import Place, append, conclude, draft, finish, mark_executed
+from podium_engine.decider.records import (
+    Place,
+    append,
+    conclude,
+    draft,
+    finish,
+    mark_executed,
+    store_output,
+    withdraw_work,
+)
 from podium_engine.decider.run import Run
 from podium_engine.decider.scripts import NeedsScript
+from podium_engine.model.commands import JobDone
 from podium_engine.model.jobs import ScriptCall
 from podium_engine.model.payload import JsonObject
 from podium_engine.model.records import Task
@@ -21,6 +31,8 @@ class Operator:
     knows_task_id = True
     # Whether its record is made together with those of the tasks inside it.
     expands = False
+    # Whether it has steps of its own between its start and its end.
+    proceeds = False
 
     def map(self, run: Run, step: Step, place: Place) -> list[Task]:
         """Draft the step's records. This changes nothing, so none of them sees another in its input."""
@@ -44,6 +56,26 @@ class Operator:
     def start(self, run: Run, task: Task, step: Step) -> None:
         """Begin a system task that is in the run and due. By default it waits to be updated."""
         task.status = "IN_PROGRESS"
+
+    def proceed(self, run: Run, task: Task, step: Step) -> None:
+        """Take an open record's next step, if one is due. It may be asked when none is."""
+
+    def wake(self, run: Run, task: Task) -> None:
+        """The time that a started record set in `due_at` has come."""
+        finish(run, task, "COMPLETED")
+
+    def absorbs_timeout(self, run: Run, task: Task, reason: str) -> bool:
+        """Deal with the record's own timeout, or say that it should end as TIMED_OUT."""
+        return False
+
+    def job_done(self, run: Run, task: Task, outcome: JobDone) -> None:
+        if outcome.error is not None:
+            finish(run, task, "FAILED", output=outcome.output, reason=outcome.error)
+        elif not run.step(task).task.async_complete:
+            finish(run, task, "COMPLETED", output=outcome.output)
+        elif outcome.output is None or store_output(run, task, outcome.output):
+            withdraw_work(run, task)
+            task.status, task.updated_at = "IN_PROGRESS", run.now
 
 
 class Container(Operator):
@@ -88,10 +120,21 @@ def operator_for(task_type: str) -> Operator:
     return OPERATORS.get(task_type) or OPERATORS[""]
 
 
+def job_done(run: Run, command: JobDone) -> None:
+    """The end of an HTTP call or a publication. A job of an earlier attempt or generation has another id."""
+    task = run.task(command.task_id)
+    if task and task.job_id == command.job_id:
+        operator_for(task.kind).job_done(run, task, command)
+
+
 def map_step(run: Run, step: Step | None, place: Place) -> list[Task]:
     while step and not place.fragment and step.ref in run.progress.skipped:
         step = step.next
-    return operator_for(step.task.type).map(run, step, place) if step else []
+    try:
+        return operator_for(step.task.type).map(run, step, place) if step else []
+    except CannotMap as error:
+        error.step = error.step or step
+        raise
 
 
 def map_branches(run: Run, branches: Iterable[tuple[Step | None, Place]]) -> list[list[Task]]:

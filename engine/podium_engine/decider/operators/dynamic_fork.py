@@ -39,7 +39,7 @@ class DynamicFork(Fork):
         definitions = [replace(child.task, input_parameters=sealed(run, child.parameters)) for child in children]
         _reserve_references(run, task, definitions)
         join = map_join(run, step, task)
-        plans = _plans(children, run.world.catalog.fragments(definitions))
+        plans = _plans(children, run.world.catalog.fragments(definitions, step.inside))
         run.require_newest({ref for plan, _ in plans for ref in plan.refs_read})
         mapped = map_branches(run, ((plan.first, replace(Place.after(task), fragment=text)) for plan, text in plans))
         if join and step.next and join[0].ref == step.next.ref:
