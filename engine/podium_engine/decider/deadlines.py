@@ -6,7 +6,6 @@ import msgspec
 
 from podium_engine.decider.records import is_polled
 from podium_engine.decider.run import Run
-from podium_engine.model.definitions import TaskDef
 from podium_engine.model.payload import decode
 from podium_engine.model.records import ADMISSION_PREFIX, OpenTask, Task, queue_name
 from podium_engine.plan.steps import Step
@@ -52,15 +51,11 @@ def deadlines(task: Task, step: Step) -> Iterator[Deadline]:
         yield Deadline(later(task.updated_at, task.callback_seconds + seconds), "responseTimeoutSeconds", seconds)
 
 
-def is_limited(definition: TaskDef) -> bool:
-    return definition.limits_concurrency or definition.limits_rate
-
-
 def queue_of(task: Task, step: Step) -> str | None:
     """A system task under a limit queues too, and starts when a claim admits it."""
     if is_polled(task):
         return queue_name(task.task_type, task.domain)
-    if task.kind in _LIMITABLE_SYSTEM_TYPES and is_limited(step.definition):
+    if task.kind in _LIMITABLE_SYSTEM_TYPES and step.is_limited:
         return ADMISSION_PREFIX + task.def_name
     return None
 
@@ -79,7 +74,7 @@ def queue_row(task: Task, step: Step, *, priority: int, paused: bool, now: int, 
     rests = (paused or held) and task.kind == "HTTP_POLL"
     if (queued and task.due_at > now) or (task.due_at and has_own_timer(task, queue) and not rests):
         wake_times.append(task.due_at)
-    holds_slot = queue is not None and not queued and step.definition.limits_concurrency
+    holds_slot = queue is not None and not queued and step.is_limited and step.definition.limits_concurrency
     return OpenTask(
         task_id=task.id,
         execution_id=task.execution_id,

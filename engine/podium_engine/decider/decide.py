@@ -142,10 +142,12 @@ def _changes(run: Run) -> Changes:
     settle_slot(run)
     for task in run.tasks.values():
         _task_changes(run, task, before.tasks.get(task.id))
-    gone = [task for task in before.tasks.values() if task.id not in run.tasks]
-    changes.deleted_task_ids += [task.id for task in gone]
-    changes.closed_task_ids += [task.id for task in gone if task.is_open]
-    changes.logs = [line for line in changes.logs if line.task_id in run.tasks]
+    for task in before.tasks.values():
+        if task.id not in run.tasks:
+            changes.deleted_task_ids.append(task.id)
+            changes.closed_task_ids += [task.id] if task.is_open else []
+    if changes.logs:
+        changes.logs = [line for line in changes.logs if line.task_id in run.tasks]
 
     execution.progress = to_text(run.progress)
     execution.wake_at = min(filter(None, (timers.run_deadline(run), run.progress.reply_expires_at)), default=None)
@@ -160,14 +162,14 @@ def _changes(run: Run) -> Changes:
 
 
 def _task_changes(run: Run, task: Task, before: Task | None) -> None:
-    changes, changed = run.changes, task != before
-    if task.is_open and (changed or task.id in run.reviewed):
+    changes, changed, is_open = run.changes, task != before, task.is_open
+    if is_open and (changed or task.id in run.reviewed):
         paused, held = run.execution.status == "PAUSED", run.execution.is_held
         row = queue_row(task, run.step(task), priority=run.execution.priority, paused=paused, held=held, now=run.now)
         changes.open_tasks.append(row)
         if row.queue and row.ready_at is not None:
             changes.stirred_queues.append(row.queue)
-    elif before and before.is_open and not task.is_open:
+    elif before and not is_open and before.is_open:
         changes.closed_task_ids.append(task.id)
     if before and before.status == "IN_PROGRESS" and task.status != "IN_PROGRESS":
         step = run.step(task)

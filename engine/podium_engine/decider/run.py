@@ -5,6 +5,7 @@ the whole decision is thrown away, so rules may change the copy freely.
 """
 
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -27,6 +28,7 @@ from podium_engine.plan.steps import Plan, Step, step_of
 STEP_BUDGET = 500
 
 _ALL = Need("all")
+_SEQ = attrgetter("seq")
 _read_progress = msgspec.json.Decoder(Progress).decode
 
 
@@ -55,14 +57,14 @@ class Run:
         self._newest_known: set[str] = set()
         self._decoded: dict[str, Json] = {}
         self._kept: dict[KeptKind, list[Kept]] = {}
-        for task in sorted(self.tasks.values(), key=_seq):
+        for task in sorted(self.tasks.values(), key=_SEQ):
             self._by_ref.setdefault(task.ref, []).append(task)
             # Only a reopening can leave an open record behind a newer one.
             if task.is_open and not self.execution.generation:
                 self._newest_known.add(task.ref)
 
     def step(self, task: Task) -> Step:
-        return step_of(task, self.plan)
+        return step_of(task, self.plan) if task.fragment or task.definition else self.plan.steps[task.ref]
 
     def json(self, text: str) -> JsonObject:
         if text not in self._decoded:
@@ -133,21 +135,21 @@ class Run:
         """The records of these references that came after `seq`."""
         if needs := [Need("since", (ref, seq)) for ref in refs if not self._knows("since", ref, seq)]:
             raise Missing(needs)
-        return sorted((task for ref in refs for task in self._by_ref.get(ref, ()) if task.seq > seq), key=_seq)
+        return sorted((task for ref in refs for task in self._by_ref.get(ref, ()) if task.seq > seq), key=_SEQ)
 
     def open_tasks(self) -> list[Task]:
         if self.progress.unsettled:
             self._require(Need("open"))
-        return sorted((task for task in self.tasks.values() if task.is_open), key=_seq)
+        return sorted((task for task in self.tasks.values() if task.is_open), key=_SEQ)
 
     def unsuccessful_tasks(self) -> list[Task]:
         if self.progress.has_failures:
             self._require(Need("unsuccessful"))
-        return sorted((task for task in self.tasks.values() if task.status in UNSUCCESSFUL_TASK), key=_seq)
+        return sorted((task for task in self.tasks.values() if task.status in UNSUCCESSFUL_TASK), key=_SEQ)
 
     def all_tasks(self) -> list[Task]:
         self._require(_ALL)
-        return sorted(self.tasks.values(), key=_seq)
+        return sorted(self.tasks.values(), key=_SEQ)
 
     def add(self, task: Task) -> None:
         self.tasks[task.id] = task
@@ -196,10 +198,6 @@ class Run:
     def _require(self, need: Need) -> None:
         if not self._has_all:
             self.fact(need)
-
-
-def _seq(task: Task) -> int:
-    return task.seq
 
 
 def _cancel(row_id: str, unwritten: list[Any], to_delete: list[str]) -> None:

@@ -34,9 +34,13 @@ class Step:
     body: "Step | None" = None
     phases: "Mapping[Phase, Step | None]" = field(default_factory=dict)
 
-    @property
+    @cached_property
     def ref(self) -> str:
         return self.task.task_reference_name
+
+    @cached_property
+    def is_limited(self) -> bool:
+        return self.definition.limits_concurrency or self.definition.limits_rate
 
     @cached_property
     def inner_refs(self) -> tuple[str, ...]:
@@ -168,5 +172,5 @@ def plan_of(task: Task, run_plan: Plan) -> Plan:
 
 
 def step_of(task: Task, run_plan: Plan) -> Step:
-    step = plan_of(task, run_plan).steps[task.ref]
+    step = (plan_of(task, run_plan) if task.fragment else run_plan).steps[task.ref]
     return step.renamed(msgspec.json.decode(task.definition, type=TaskDef)) if task.definition else step

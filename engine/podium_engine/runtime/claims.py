@@ -7,7 +7,6 @@ same query and the same rules as any other.
 import msgspec
 
 from podium_engine.decider.claiming import claim
-from podium_engine.decider.deadlines import is_limited
 from podium_engine.decider.records import is_polled
 from podium_engine.decider.world import World
 from podium_engine.model.changes import Changes
@@ -35,7 +34,7 @@ async def claim_for(
         waiter = next(waiters)
         for candidate in head:
             task, step, run = candidate
-            if is_limited(step.definition) and not _admit(usage, task.def_name, step.definition):
+            if step.is_limited and not _admit(usage, task.def_name, step.definition):
                 if task.def_name not in usage:
                     contended.add(name)
                 continue
@@ -58,7 +57,7 @@ async def _candidates(
     while True:
         heads = await queues.lock_heads(connection, counts, passed_over)
         candidates = {name: await _with_steps(connection, plans, faults, head) for name, head in heads.items()}
-        limited = [each for head in candidates.values() for each in head if is_limited(each.step.definition)]
+        limited = [each for head in candidates.values() for each in head if each.step.is_limited]
         usage = await queues.lock_limiters(connection, {each.task.def_name for each in limited}, now) if limited else {}
         full = {
             task.def_name

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from podium_engine.decider.claiming import claim
-from podium_engine.decider.deadlines import is_limited
 from podium_engine.decider.world import World
 from podium_engine.model.changes import Changes
 from podium_engine.model.records import OpenTask, RunHeader
@@ -58,7 +57,7 @@ def _offers(groups: Iterable[Group], wanted: set[str]) -> dict[str, list[_Offer]
         for row in rows:
             assert row.queue
             is_new = row.task_id not in group.loaded.tasks and run.snapshot_hash == before.snapshot_hash
-            if is_new and not is_limited((step := step_of(tasks[row.task_id], group.plan)).definition):
+            if is_new and not (step := step_of(tasks[row.task_id], group.plan)).is_limited:
                 offers[row.queue].append((row, Claimed(tasks[row.task_id], step, header), group.plan))
             else:
                 spoilt.add(row.queue)
