@@ -99,7 +99,7 @@ class HttpCaller:
         if fields is None:
             fields = task_input
         if not isinstance(fields, dict):
-            return _failure("http_request must be an object")
+            return call_failure("http_request must be an object")
         if fields.get("uri") is None:
             return CallResult({}, "Missing HTTP URI. Set uri in the task's input or in its http_request.")
         if fields.get("method") is None:
@@ -107,14 +107,14 @@ class HttpCaller:
         try:
             request = _read_request(fields, is_encoded=is_poll and fields.get("encode") in (False, "false"))
         except _CallFailed as failure:
-            return _failure(str(failure))
+            return call_failure(str(failure))
         except (ValueError, RecursionError):
-            return _failure("the request holds a value that cannot be encoded")
+            return call_failure("the request holds a value that cannot be encoded")
         try:
             return await self._send(request, redactor, takes_any_status=is_poll)
         except Exception as error:
             detail = redactor.message(f"I/O error on {request.summary}: {_describe(error)}")
-            return CallResult({"error": _well_formed(detail)}) if is_poll and _may_pass(error) else _failure(detail)
+            return CallResult({"error": _well_formed(detail)}) if is_poll and _may_pass(error) else call_failure(detail)
 
     async def close(self) -> None:
         if self._session:
@@ -142,7 +142,7 @@ class HttpCaller:
                 text = redactor.message(_decode_text((await _read_past(response, limit))[:limit], content_type))
                 shown = '"' + re.sub(r"\r\n|\r|\n", "<EOL>", text) + '"' if text else "[no body]"
                 head = redactor.message(f"{response.status} {response.reason} on {request.summary}")
-                return _failure(f"{head}: {shown}")
+                return call_failure(f"{head}: {shown}")
             if not (200 <= response.status < 300 or takes_any_status):
                 return CallResult(redactor.data(_output(response, None)), "No response from the remote service")
             data = await _read_past(response, self._max_response_bytes)
@@ -323,7 +323,7 @@ def _output(response: "aiohttp.ClientResponse", body: Json) -> JsonObject:
     return {"response": {"statusCode": response.status, "reasonPhrase": phrase, "headers": headers, "body": body}}
 
 
-def _failure(detail: str) -> CallResult:
+def call_failure(detail: str) -> CallResult:
     detail = _well_formed(detail)
     reason = f"Failed to invoke HTTP task due to: {detail}"
     return CallResult({"response": detail}, reason[:_MAX_REASON_CHARACTERS])

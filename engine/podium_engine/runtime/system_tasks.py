@@ -8,18 +8,19 @@ from collections.abc import Sequence
 
 import msgspec
 
-from podium_engine.expressions import ExpressionTooLarge, SecretUse, java_text, reveal
+from podium_engine.expressions import ExpressionTooLarge, SecretUse, reveal
 from podium_engine.expressions.redaction import Redactor
 from podium_engine.model.commands import JobDone, ScriptsDone
 from podium_engine.model.errors import CannotStart
 from podium_engine.model.jobs import HttpCall, ScriptCall
 from podium_engine.model.records import Job
-from podium_engine.model.scripts import Script, ScriptResult
+from podium_engine.model.scripts import ScriptResult
 from podium_engine.runtime.address_guard import AddressGuard
 from podium_engine.runtime.background import until_available
 from podium_engine.runtime.http_calls import HttpCaller
 from podium_engine.runtime.options import Options
 from podium_engine.runtime.sandbox import Sandbox
+from podium_engine.runtime.script_calls import answer_call
 from podium_engine.runtime.vault import Vault
 
 
@@ -57,19 +58,7 @@ class SystemTasks:
         return ScriptsDone(job.id, {call.key: result for call, result in zip(calls, results, strict=True)})
 
     async def _run_script(self, call: ScriptCall) -> ScriptResult:
-        try:
-            values = reveal(call.script.input, call.secret_uses, self._vault.secrets)
-            source = java_text(values[call.source_member]) if call.source_member else call.script.source
-        except ExpressionTooLarge as error:
-            return ScriptResult(error=f"The script's input is too large: {error}")
-        if call.is_function_body:
-            source = f"(function () {{{source}\n}})();"
-        redactor = self._redactor(call.secret_uses)
-        result = await self.sandbox.run(Script(call.script.language, source, values))
-        # An engine's message may quote any part of the value that it stumbled on.
-        if call.secret_uses and result.error is not None and not result.timed_out:
-            return ScriptResult(error="The script failed. Its message is withheld, because its input holds a secret.")
-        return msgspec.structs.replace(result, value=redactor.data(result.value))
+        return await answer_call(call, self.sandbox.run, self._vault.secrets, self._vault.redactor)
 
     def _redactor(self, uses: Sequence[SecretUse]) -> Redactor:
         return self._vault.redactor(reference for use in uses for reference in use.parts[1::2])
