@@ -2,12 +2,15 @@
 
 import itertools
 
+from podium_engine.plan.polling import STRATEGIES
 from tests.support import definitions as d
+from tests.support.operators import fork_of, poll, try_catch
 
 
 class Generator:
-    def __init__(self, chance):
+    def __init__(self, chance, web_url):
         self._chance = chance
+        self._web_url = web_url
         self._numbers = itertools.count()
 
     def workflow(self, depth=3):
@@ -31,8 +34,8 @@ class Generator:
         return f"{kind}{next(self._numbers)}"
 
     def _tasks(self, depth, least=0):
-        containers = [self._fork, self._loop, self._switch, self._sub, self._fan_out] if depth else []
-        kinds = [self._worker, self._worker, self._leaf, *containers]
+        containers = [self._fork, self._loop, self._switch, self._sub, self._fan_out, self._guard, self._guard]
+        kinds = [self._worker, self._worker, self._worker, self._leaf, *(containers if depth else ())]
         return d.workflow(*(self._chance.choice(kinds)(depth - 1) for _ in range(self._chance.randint(least, 2))))[
             "tasks"
         ]
@@ -63,7 +66,28 @@ class Generator:
             d.task("SET_VARIABLE", ref, {ref: 1}),
             d.inline(ref, "1"),
         ]
-        return self._chance.choice([*usual * 3, stop, d.inline(ref, "throw 1") | self._leniency()])
+        failing = [d.inline(ref, "throw 1") | self._leniency(), d.task("DYNAMIC", ref, dynamicTaskNameParam="none")]
+        return self._chance.choice([*usual * 3, *[self._poll(ref)] * 6, stop, *failing])
+
+    def _poll(self, ref):
+        choose = self._chance.choice
+        limits = {"name": "poll", "retryCount": choose([0, 1]), "retryDelaySeconds": 5, "timeoutPolicy": "RETRY"}
+        limits |= {"timeoutSeconds": choose([0, 0, 12]), "concurrentExecLimit": choose([0, 0, 1])}
+        return poll(
+            ref,
+            f"{self._web_url}/{choose([200, 200, 200, 404, 503])}",
+            f"$.output.pollCount >= {choose([1, 2, 4])}",
+            fields=self._leniency() | {"name": "poll", "taskDefinition": limits},
+            pollingInterval=5,
+            pollingStrategy=choose(STRATEGIES),
+            maxPollCount=3,
+        )
+
+    def _guard(self, depth):
+        ref = self._ref("guard")
+        limits = {"name": ref, "timeoutSeconds": self._chance.choice([0, 0, 0, 20])}
+        lists = self._tasks(depth, least=1), self._tasks(depth), self._tasks(depth)
+        return try_catch(*lists, ref=ref, taskDefinition=limits, **self._leniency())
 
     def _fork(self, depth):
         branches = [self._tasks(depth, least=1) for _ in range(self._chance.randint(1, 3))]
@@ -92,7 +116,10 @@ class Generator:
         limits["timeoutSeconds"] = self._chance.choice([0, 0, 40])
         return d.sub(ref, self.workflow(depth), {"items": [1, 2]}, taskDefinition=limits, **self._leniency())
 
-    def _fan_out(self, _depth):
+    def _fan_out(self, depth):
+        if self._chance.random() < 0.3:
+            children = [self._guard(min(depth, 1)) for _ in range(self._chance.randint(1, 2))]
+            return fork_of(children, ref=self._ref("fan"), join=self._ref("join"))
         inputs = [self._leniency() for _ in range(self._chance.randint(0, 3))]
         return d.fan_out(inputs, ref=self._ref("fan"), join=self._ref("join"), forkTaskName="work")
 
@@ -103,6 +130,7 @@ def _lists(tasks):
         inside = {
             "FORK_JOIN": task.get("forkTasks"),
             "DO_WHILE": [task.get("loopOver")],
+            "TRY_CATCH": [task.get(key, []) for key in ("tryTasks", "catchTasks", "finallyTasks")],
             "SWITCH": [*task.get("decisionCases", {}).values(), task.get("defaultCase", [])],
         }
         for nested in inside.get(task["type"], ()):

@@ -11,13 +11,14 @@ from podium_engine.model.records import Execution, OpenTask, Task
 from podium_engine.store import schema
 from podium_engine.store.statements import Lookup, columns_of
 from tests.properties.generation import Generator
+from tests.properties.operator_invariants import check_operators
 from tests.support.api import result
 from tests.support.waiting import eventually, size
 
 SEEDS_PER_TEST = 10
 WHOLE_TABLES = [
     Lookup(lambda table=table: select(*columns_of(table)))
-    for table in (schema.executions, schema.tasks, schema.open_tasks, schema.mailbox, schema.jobs)
+    for table in (schema.executions, schema.tasks, schema.open_tasks, schema.mailbox, schema.jobs, schema.snapshots)
 ]
 
 
@@ -28,7 +29,8 @@ class State:
                 found = await connection.fetch({lookup: [()] for lookup in WHOLE_TABLES})
                 return [found[lookup][0] for lookup in WHOLE_TABLES]
 
-        runs, tasks, queued, self.letters, self.jobs = podium.on_loop(read())
+        runs, tasks, queued, self.letters, self.jobs, snapshots = podium.on_loop(read())
+        self.snapshots = {row[0]: row[1] for row in snapshots}
         self.runs = {row[0]: Execution(*row) for row in sorted(map(tuple, runs))}
         self.queued = {row[0]: OpenTask(*row) for row in queued}
         self.tasks = defaultdict(list)
@@ -42,6 +44,8 @@ class State:
         row = self.queued[task.id]
         if task.child_id:
             return self.runs[task.child_id].is_open
+        if task.kind == "HTTP_POLL" and task.status == "SCHEDULED":
+            return row.ready_at is not None or row.wake_at is not None
         if task.kind == "SIMPLE":
             return task.status == "IN_PROGRESS" or row.ready_at is not None or row.wake_at is not None
         return (task.kind == "HUMAN" and task.status == "IN_PROGRESS") or (task.due_at and row.wake_at is not None)
@@ -54,6 +58,7 @@ class State:
             assert max(Counter((task.name, task.retry_count) for task in tasks).values(), default=1) == 1, shown
             assert max(Counter(task.name for task in tasks if not task.retried).values(), default=1) == 1, shown
             still_open = [task for task in tasks if task.is_open]
+            check_operators(run, tasks, self.snapshots[run.snapshot_hash], shown)
             if not run.is_open:
                 assert not still_open, shown
                 continue
@@ -62,19 +67,20 @@ class State:
                 rivals = [each for each in self.runs.values() if each.is_open and each.name == run.name]
                 assert sum(not each.is_held for each in rivals) == 1, shown
             if run.status == "RUNNING" and not run.is_held:
-                work = [task for task in still_open if task.kind not in ("JOIN", "DO_WHILE")]
+                work = [task for task in still_open if task.kind not in ("JOIN", "DO_WHILE", "TRY_CATCH")]
                 assert work and all(map(self.is_really_awaited, work)), shown
 
 
 class Simulation:
-    def __init__(self, podium, clock, seed):
+    def __init__(self, podium, clock, web, seed):
         self.podium, self.clock, self.chance = podium, clock, random.Random(seed)
+        self.generator = Generator(self.chance, web.url)
         self.held, self.sent, self.done = [], [], Counter()
         self.begin()
         self.observe()
 
     def begin(self):
-        self.podium.start(Generator(self.chance).workflow(), {"items": [1, 2]})
+        self.podium.start(self.generator.workflow(), {"items": [1, 2]})
 
     def observe(self):
         self.state = eventually(lambda: (state := State(self.podium)) and not (state.letters or state.jobs) and state)
@@ -159,11 +165,11 @@ def _refs(value):
 
 @pytest.mark.scaled
 @pytest.mark.parametrize("first_seed", size(range(0, 1000, SEEDS_PER_TEST), [0, 50, 140]))
-def test_every_step_keeps_the_invariants_and_every_run_can_end(podium, clock, first_seed):
+def test_every_step_keeps_the_invariants_and_every_run_can_end(podium, clock, web, first_seed):
     operations = Counter()
     for seed in range(first_seed, first_seed + SEEDS_PER_TEST):
         print(f"seed {seed}")
-        simulation = Simulation(podium, clock, seed)
+        simulation = Simulation(podium, clock, web, seed)
         for _ in range(50):
             simulation.step()
         simulation.finish()

@@ -5,14 +5,12 @@ from collections import Counter
 import pytest
 
 from podium_engine.store import schema
-from tests.properties.generation import Generator
 from tests.properties.test_random_runs import SEEDS_PER_TEST, Simulation
 from tests.support.waiting import size
 
 
 class Upgrading(Simulation):
     def begin(self):
-        self.generator = Generator(self.chance)
         definition = self.generator.workflow() | {"rateLimitConfig": {"concurrentExecLimit": 1}}
         for _ in range(2):
             self.podium.start(definition, {"items": [1, 2]})
@@ -31,17 +29,17 @@ class Upgrading(Simulation):
         edited = self.podium.run(run.id)["workflowDefinition"]
         for _ in range(self.chance.randint(0, 4)):
             self.generator.edit(edited)
-        self.podium.register(edited)
+        self.podium.register(edited | {"version": 2})
         self.done["/upgrade"] += self.send("POST", f"/workflow/{run.id}/upgrade", {})
 
 
 @pytest.mark.scaled
 @pytest.mark.parametrize("first_seed", size(range(0, 1000, SEEDS_PER_TEST), [0]))
-def test_an_upgrade_keeps_the_invariants_and_every_run_can_end(postgres_url, embed, clock, first_seed):
+def test_an_upgrade_keeps_the_invariants_and_every_run_can_end(postgres_url, embed, clock, web, first_seed):
     podium, operations = embed(postgres_url), Counter()
     for seed in range(first_seed, first_seed + SEEDS_PER_TEST):
         print(f"seed {seed}")
-        simulation = Upgrading(podium, clock, seed)
+        simulation = Upgrading(podium, clock, web, seed)
         for _ in range(40):
             simulation.step()
         simulation.finish()
