@@ -7,7 +7,9 @@ import typer
 from podium_api.cli.exit_codes import ExitCode
 from podium_api.cli.reporting import plain_errors
 
-app = typer.Typer(help="Look at the database's schema, or upgrade it.", no_args_is_help=True)
+app = typer.Typer(
+    help="Look at the database's schema, or upgrade it.\n\nExample: podium db status", no_args_is_help=True
+)
 
 _DEFAULT_URL = "sqlite:///podium.db"
 

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from podium_api.cli.options import AsJson
+from podium_api.cli.output import print_json, print_table
 from podium_api.cli.reporting import plain_errors
 from podium_engine.model.access import AccessKey, AuditEntry, Role
 
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-app = typer.Typer(help="Manage the keys that clients sign in with.", no_args_is_help=True)
+app = typer.Typer(help="Manage the keys that clients sign in with.\n\nExample: podium keys list", no_args_is_help=True)
 
 Db = Annotated[
     str | None,
@@ -46,22 +48,34 @@ def create(
 
 
 @app.command("list")
-def list_keys(db: Db = None) -> None:
-    """Show every key, revoked ones included, oldest first."""
+def list_keys(db: Db = None, as_json: AsJson = False) -> None:
+    """Show every key, revoked ones included, oldest first.
+
+    Example: podium keys list
+    """
     from podium_engine.model.payload import iso_time
     from podium_engine.store import access
 
-    rows = [("ID", "ROLE", "CREATED", "REVOKED", "NAME")]
-    for key in _in_transaction(db, access.all_keys):
+    found, rows = _in_transaction(db, access.all_keys), []
+    if as_json:
+        fields = ("keyId", "name", "role", "createTime", "revokeTime")
+        values = ((key.id, key.name, key.role, key.created_at, key.revoked_at) for key in found)
+        print_json([dict(zip(fields, each, strict=True)) for each in values])
+        return
+    for key in found:
         revoked = iso_time(key.revoked_at) if key.revoked_at else "-"
         rows.append((key.id, key.role, iso_time(key.created_at), revoked, key.name))
-    for row in rows:
-        typer.echo("{:36}  {:8}  {:24}  {:24}  {}".format(*row))
+    print_table(["ID", "ROLE", "CREATED", "REVOKED", "NAME"], rows)
 
 
 @app.command()
 def revoke(key_id: Annotated[str, typer.Argument(help="As `podium keys list` shows it.")], db: Db = None) -> None:
-    """Revoke a key for good. Its tokens stop working on every server within five seconds."""
+    """Revoke a key for good.
+
+    Its tokens stop working on every server within five seconds.
+
+    Example: podium keys revoke $KEY
+    """
     from podium_api.access import keys
 
     async def work(connection: "Connection") -> AccessKey:

@@ -5,22 +5,51 @@ from typing import Annotated
 
 import typer
 
+from podium_api.cli import completion, dead_letters, graph, importing, keys, lint, queues, testing
 from podium_api.cli import db as db_commands
-from podium_api.cli import importing, keys, lint, testing
+from podium_api.cli.help import Sections
 from podium_api.cli.reporting import plain_errors
+from podium_api.cli.runs import commands as run_commands
+from podium_api.cli.runs import steering
 
 app = typer.Typer(
-    help="Podium runs Conductor's workflows.",
+    name="podium",
+    cls=Sections,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    rich_markup_mode=None,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 
-app.add_typer(lint.app)
-app.add_typer(testing.app)
-app.add_typer(importing.app)
+for module in (lint, testing, graph, importing, run_commands, steering, queues, completion):
+    app.add_typer(module.app)
+app.add_typer(dead_letters.app, name="dead-letters")
 app.add_typer(keys.app, name="keys")
 app.add_typer(db_commands.app, name="db")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"podium {version('podium')}")
+        raise typer.Exit
+
+
+@app.callback()
+def podium(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    """Podium runs Conductor's workflows.
+
+    Commands find their server and key as the SDKs do, in CONDUCTOR_SERVER_URL, CONDUCTOR_AUTH_KEY and
+    CONDUCTOR_AUTH_SECRET.
+
+    Example: podium start order_fulfilment @order.json --follow
+    """
 
 
 @app.command()
@@ -42,7 +71,9 @@ def serve(
         bool, typer.Option("--allow-unauthenticated", help="Listen on an address other than loopback.")
     ] = False,
 ) -> None:
-    """Run a server. Each flag is also a variable, such as PODIUM_DB.
+    """Run a server.
+
+    Each flag is also a variable, such as PODIUM_DB.
 
     Example: podium serve --db postgresql://podium@localhost/podium
     """
@@ -61,7 +92,9 @@ def demo(
     port: Annotated[int | None, typer.Option(help="Port to listen on.", show_default="8080, or a free one")] = None,
     db: Annotated[str | None, typer.Option(help="A database URL.", show_default="a temporary SQLite file")] = None,
 ) -> None:
-    """Fulfil an order, with a server, a local SQS, workers and a payment service, and then keep serving.
+    """Run an example, with all that it needs.
+
+    It fulfils an order, with a server, a local SQS, workers and a payment service, and then keeps serving.
 
     Example: podium demo --once
     """

@@ -11,3 +11,6 @@ Url = Annotated[
     typer.Option("--url", metavar="URL", help=f"The server. By default CONDUCTOR_SERVER_URL, or else {DEFAULT_URL}."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.")]
+Version = Annotated[int | None, typer.Option(metavar="N", help="The workflow's version. By default its latest.")]
+Limit = Annotated[int, typer.Option("--limit", "-n", metavar="N", min=1, help="The most to list.")]

@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import typer
@@ -28,6 +28,7 @@ class Styled(NamedTuple):
 
 Part: TypeAlias = str | Styled
 Line: TypeAlias = Sequence[Part]
+Facts: TypeAlias = Mapping[str, str | None]
 
 
 def plain(text: str) -> str:
@@ -56,6 +57,19 @@ def print_table(headings: Sequence[str], rows: Iterable[Line]) -> None:
     print_lines(aligned([[Styled(heading, "bold") for heading in headings], *rows]))
 
 
+def print_facts(facts: Facts) -> None:
+    for line in fact_lines(facts):
+        say(*line)
+
+
+def print_section(title: str, text: str) -> None:
+    """Text of several lines, indented so that none passes for one of ours."""
+    say()
+    say(Styled(title, "bold"))
+    for line in text.replace("\r\n", "\n").expandtabs(4).split("\n"):
+        say("  ", line)
+
+
 def print_json(value: Any) -> None:
     typer.echo(json_text(value))
 
@@ -65,6 +79,11 @@ def json_text(value: Any) -> str:
 
     text = msgspec.json.format(msgspec.json.encode(value)).decode()
     return _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def fact_lines(facts: Facts) -> list[Line]:
+    """Those with no value are left out."""
+    return aligned([[Styled(name, "dim"), value] for name, value in facts.items() if value])
 
 
 def aligned(rows: Sequence[Line]) -> list[Line]:
@@ -88,6 +107,21 @@ def render(line: Line, columns: int | None = None) -> str:
     if columns and sum(width_of(part.text) for part in parts) > columns:
         parts = _cut(parts, columns)
     return "".join(map(_painted, parts))
+
+
+def wrapped(line: Line, columns: int) -> Iterator[Line]:
+    """Break a line where a terminal would, for a display that must know its own height."""
+    piece: list[Part] = []
+    room = columns
+    for text, style in map(_styled, line):
+        kept = ""
+        for character in plain(text):
+            if (width := _character_width(character)) > room:
+                yield [*piece, Styled(kept, style)]
+                piece, kept, room = [], "", columns
+            kept, room = kept + character, room - width
+        piece.append(Styled(kept, style))
+    yield piece
 
 
 def width_of(text: str) -> int:

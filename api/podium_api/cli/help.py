@@ -1,0 +1,36 @@
+"""How `--help` is laid out. It is plain text, because loading rich would take longer than all the rest."""
+
+import inspect
+from typing import Any
+
+from typer.core import TyperGroup
+
+_SECTIONS = {
+    "Definitions": ("lint", "test", "graph", "apply", "import"),
+    "Runs": ("start", "list", "show", "explain", "pause", "resume", "retry", "terminate", "complete", "fail"),
+    "Queues and messages": ("queues", "dead-letters"),
+    "Server": ("serve", "demo", "keys", "db"),
+}
+
+
+class Sections(TyperGroup):
+    def __init__(self, **attributes: Any) -> None:
+        super().__init__(**attributes)
+        _keep_examples_whole(self)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        widest = max(map(len, self.commands))
+        others = [name for name in self.commands if not any(name in names for names in _SECTIONS.values())]
+        for title, names in [*_SECTIONS.items(), ("Other", others)]:
+            listed = [name for name in names if name in self.commands]
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name.ljust(widest), self.commands[name].get_short_help_str(80)) for name in listed]
+                )
+
+
+def _keep_examples_whole(command: Any) -> None:
+    """A paragraph that begins with \\b is not wrapped, and so can be pasted."""
+    command.help = inspect.cleandoc(command.help or "").replace("\n\nExample:", "\n\n\b\nExample:")
+    for each in getattr(command, "commands", {}).values():
+        _keep_examples_whole(each)

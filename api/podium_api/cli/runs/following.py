@@ -1,0 +1,174 @@
+"""Following a run to its end: as a tree that is redrawn on a terminal, and otherwise as a line for each change."""
+
+import sys
+import time
+from collections.abc import Sequence
+from typing import Protocol
+
+import typer
+
+from podium_api.cli.client import Client
+from podium_api.cli.exit_codes import ExitCode
+from podium_api.cli.formats import counted, local_time, status_counts, status_text
+from podium_api.cli.output import Line, Part, Styled, is_terminal, print_json, render, say, wrapped
+from podium_api.cli.reporting import CommandError
+from podium_api.cli.runs.drawing import WITH_REASON, heading, notes, took, tree_lines
+from podium_api.cli.runs.reasons import explanation_of, reason_lines
+from podium_api.cli.runs.showing import show_run
+from podium_api.cli.runs.watched import WatchedRun, name_of
+from podium_engine.model.outline import TaskRow
+from podium_engine.model.payload import JsonObject
+from podium_engine.model.statuses import OPEN_TASK
+
+SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.1, 1.0
+# How long a run must stand still before the server is asked why, and then how often.
+STILL_SECONDS = 2.0
+# How long the server may be away, as it is during a deployment.
+OUTAGE_SECONDS = 60.0
+
+_MOST_LINES_AT_ONCE = 20
+_EXIT_CODES = {
+    "COMPLETED": ExitCode.OK,
+    "FAILED": ExitCode.RUN_FAILED,
+    "TIMED_OUT": ExitCode.RUN_TIMED_OUT,
+    "TERMINATED": ExitCode.RUN_TERMINATED,
+}
+
+
+class _Display(Protocol):
+    def update(self, reasons: Sequence[JsonObject]) -> None: ...
+
+    def clear(self) -> None: ...
+
+
+def follow(client: Client, run_id: str, *, as_json: bool, whole: bool = False) -> ExitCode:
+    watched, is_live = WatchedRun(client, run_id), is_terminal() and not as_json
+    display = _LiveTree(watched) if is_live else _ChangeLog(watched, err=as_json)
+    try:
+        try:
+            _watch(watched, display)
+        finally:
+            display.clear()
+    except (KeyboardInterrupt, CommandError) as error:
+        say(f"No longer following. To go on: podium show {watched.id} --follow", err=True)
+        if isinstance(error, CommandError):
+            raise
+        return ExitCode.INTERRUPTED
+    if as_json:
+        print_json(watched.client.get("/workflow/{}", watched.id))
+    else:
+        if not is_live:
+            say()
+        show_run(watched, whole=whole)
+    return _EXIT_CODES[watched.run.status]
+
+
+def _watch(watched: WatchedRun, display: _Display) -> None:
+    reasons: Sequence[JsonObject] = ()
+    pause, still_since, answered_at, is_away = SHORTEST_PAUSE_SECONDS, time.monotonic(), time.monotonic(), False
+    while True:
+        began = time.monotonic()
+        try:
+            if watched.refresh():
+                reasons, pause, still_since = (), SHORTEST_PAUSE_SECONDS, began
+            elif watched.is_open and began - still_since >= STILL_SECONDS:
+                reasons, still_since = explanation_of(watched.client, watched.id)["reasons"], began
+            display.update(reasons)
+            if not watched.is_open:
+                return
+            answered_at, is_away = time.monotonic(), False
+        except CommandError as error:
+            if error.exit_code != ExitCode.UNAVAILABLE or time.monotonic() - answered_at > OUTAGE_SECONDS:
+                raise
+            if not is_away:
+                display.clear()
+                say(f"{watched.client.url} is not answering. Trying again for {OUTAGE_SECONDS:.0f} seconds.", err=True)
+            is_away = True
+        # A run so wide that a look at it is slow is looked at less often.
+        time.sleep(max(pause, min(time.monotonic() - began, 5)))
+        pause = min(pause * 1.5, LONGEST_PAUSE_SECONDS)
+
+
+class _LiveTree:
+    def __init__(self, watched: WatchedRun) -> None:
+        self._watched = watched
+        self._height = 0
+
+    def update(self, reasons: Sequence[JsonObject]) -> None:
+        """What does not fit the window is left out, because the cursor cannot go back up past its top."""
+        columns, rows = typer.get_terminal_size()
+        top = [*heading(self._watched), []]
+        why = [piece for line in reason_lines(reasons) for piece in wrapped(line, columns)]
+        bottom = [[], *why[: rows // 2]] if why else []
+        lines = [*top, *self._tree(max(rows - 1 - len(top) - len(bottom), 3)), *bottom]
+        self._draw([render(line, columns) for line in lines[: rows - 1]])
+
+    def clear(self) -> None:
+        self._draw([])
+
+    def _tree(self, room: int) -> list[Line]:
+        tree = tree_lines(self._watched, folded=True)
+        lines = [each.line for each in tree]
+        if len(lines) <= room:
+            return lines
+        # The last that is open and is no JOIN is the innermost.
+        busy = (index for index, (_, row) in enumerate(tree) if row and row.status in OPEN_TASK and row.type != "JOIN")
+        end = min(max(max(busy, default=len(lines)) + 3, room), len(lines))
+        start = end - room
+        shown = lines[start:end]
+        if start:
+            shown[0] = [Styled(f"… {start + 1:,} lines above", "dim")]
+        if end < len(lines):
+            shown[-1] = [Styled(f"… {len(lines) - end + 1:,} lines below", "dim")]
+        return shown
+
+    def _draw(self, lines: Sequence[str]) -> None:
+        back = f"\x1b[{self._height}A" if self._height else ""
+        sys.stdout.write(f"\r{back}" + "".join(f"\x1b[2K{line}\n" for line in lines) + "\x1b[J")
+        sys.stdout.flush()
+        self._height = len(lines)
+
+
+class _ChangeLog:
+    def __init__(self, watched: WatchedRun, *, err: bool) -> None:
+        self._watched, self._err = watched, err
+        self._statuses: dict[str, str] = {}
+        self._explained: set[tuple[object, ...]] = set()
+
+    def update(self, reasons: Sequence[JsonObject]) -> None:
+        watched = self._watched
+        if watched.is_open:
+            self._log_run()
+        changed = [row for row in watched.rows if self._statuses.get(row.task_id) != row.status]
+        self._statuses |= {row.task_id: row.status for row in changed}
+        is_many = len(changed) > _MOST_LINES_AT_ONCE
+        for row in [row for row in changed if row.status in WITH_REASON or not is_many][:_MOST_LINES_AT_ONCE]:
+            self._log_task(row)
+        if is_many:
+            self._log(f"{counted(len(changed), 'task')} changed: {status_counts(row.status for row in changed)}")
+        self._log_run()
+        for reason in reasons:
+            # Its text tells how long it has waited, and so is new each time.
+            if (key := (reason["kind"], reason["workflowId"], reason.get("taskId"))) not in self._explained:
+                self._explained.add(key)
+                for line in reason_lines([reason]):
+                    self._log(*line)
+
+    def clear(self) -> None:
+        """A log stays."""
+
+    def _log_run(self) -> None:
+        run = self._watched.run
+        if self._statuses.get(run.workflow_id) != run.status:
+            self._statuses[run.workflow_id] = run.status
+            self._log(f"{run.workflow_name} v{run.workflow_version} {run.workflow_id} ", status_text(run.status))
+
+    def _log_task(self, row: TaskRow) -> None:
+        now = self._watched.now
+        details = [*([took(row, now)] if row.end_time else []), *notes(row, now)]
+        reason = self._watched.reason_of(row) if row.status in WITH_REASON else ""
+        ending = (f" ({', '.join(details)})" if details else "") + (f": {reason}" if reason else "")
+        self._log(f"{name_of(row)} ", status_text(row.status), ending)
+
+    def _log(self, *parts: Part) -> None:
+        say(local_time(self._watched.now, "%H:%M:%S  "), *parts, err=self._err)
