@@ -1,5 +1,30 @@
 """Why a run is not moving."""
 
 from fastapi import APIRouter
+from starlette.requests import Request
+from starlette.responses import Response
+
+from podium_api.exchange import Segment, TheEngine, TheMessaging, json_response
+from podium_api.openapi import spec
+from podium_api.settings import Settings
+from podium_engine.events.outbox import MAX_TRIES
+from podium_engine.model.explanations import Explanation
+from podium_engine.runtime.explaining import explainer
+from podium_engine.runtime.explaining.scene import Surroundings
 
 router = APIRouter(prefix="/podium", tags=["console"])
+
+
+@router.get("/workflows/{workflow_id}/explain", **spec(gives=Explanation))
+async def explain(engine: TheEngine, messaging: TheMessaging, request: Request, workflow_id: Segment) -> Response:
+    """What the run waits for or why it failed, and the next step to take. A completed run has no reasons."""
+    settings: Settings = request.app.state.settings
+    surroundings = Surroundings(
+        url=str(request.base_url).rstrip("/"),
+        needs_token=settings.auth_enabled,
+        decides=engine.options.decides,
+        reply_queues=messaging.queues.reply_queues,
+        replies_end_only_waits=settings.sqs_replies_end_only_waits,
+        max_send_tries=MAX_TRIES,
+    )
+    return json_response(await explainer.explain(engine, workflow_id, surroundings))

@@ -25,6 +25,7 @@ ReasonKind: TypeAlias = Literal[
     "SENDING",
     "UNDELIVERED",
     "HTTP_CALL",
+    "POLLING",
     "SCRIPT",
     "DECIDING",
     "STUCK_JOIN",

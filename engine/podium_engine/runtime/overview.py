@@ -76,7 +76,9 @@ def _unpolled(busy: list[QueueCounts], polls: list[LastPoll], now: int) -> Itera
     ]
     for queue in sorted(idle, key=lambda each: (-each.ready, each.task_type, each.domain))[:MOST_OF_A_KIND]:
         task_type, domain, own = queue.task_type, queue.domain or None, by_queue.get((queue.task_type, queue.domain))
-        why = pollers.why_unpolled(task_type, domain, own, polls[: pollers.MAX_POLLS_READ], now, queue.running)
+        why = pollers.why_unpolled(
+            task_type, domain, own, polls[: pollers.MAX_POLLS_READ], now, is_busy=queue.running > 0
+        )
         waiting = (
             f"{counted(queue.ready, 'task')} {are(queue.ready)} waiting in {pollers.queue_in_words(task_type, domain)}"
         )

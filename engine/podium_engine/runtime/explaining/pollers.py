@@ -24,17 +24,17 @@ def by_whom(poll: LastPoll, now: int) -> str:
 
 
 def why_unpolled(
-    task_type: str, domain: str | None, own: LastPoll | None, polls: list[LastPoll], now: int, running: int
+    task_type: str, domain: str | None, own: LastPoll | None, polls: list[LastPoll], now: int, *, is_busy: bool
 ) -> str:
-    """For a queue whose `own` last poll, if it has one, was not lately. `running` of its tasks are with workers."""
+    """For a queue whose `own` last poll, if it has one, was not lately. It `is_busy` if workers hold tasks of it."""
     wanted = f"{task_type!r}" + (f" with the domain {domain!r}" if domain else "")
     if own is None:
         found, advice = "No worker has polled it.", f"Start a worker for {wanted}."
     else:
         found = f"No worker has polled it lately: the last poll was {by_whom(own, now)}."
         advice = f"Check that the workers for {wanted} are running and can reach Podium."
-    if running:
-        busy = f"Workers hold {running:,} of its tasks, so they may all be busy."
+    if is_busy:
+        busy = "Workers hold some of its tasks, so they may all be busy."
         return f"{found} {busy} Add workers, or check that they are alive."
     active = [poll for poll in polls if is_lately(poll, now)]
     return sentences(found, advice, _other_domains(task_type, active) or _similar_name(task_type, active))

@@ -11,6 +11,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def up_to(count: int, most: int, noun: str) -> str:
+    """For a count that stopped at `most`."""
+    return ("at least " if count >= most else "") + counted(count, noun)
+
+
 def are(count: int) -> str:
     return "is" if count == 1 else "are"
 

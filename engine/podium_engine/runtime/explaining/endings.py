@@ -1,0 +1,144 @@
+"""The root cause of a run that did not complete: down through joins, loops and children to what really failed."""
+
+import re
+
+from podium_engine.decider.records import is_polled
+from podium_engine.model.explanations import NextCall, Reason, ReasonKind
+from podium_engine.model.payload import decode
+from podium_engine.model.records import Task, is_id
+from podium_engine.runtime.explaining import acts, joins, pollers
+from podium_engine.runtime.explaining.scene import CONTAINERS, FEW, Finding, Scene
+from podium_engine.runtime.explaining.wording import as_sentence, counted, listed, moment, sentences
+from podium_engine.store import standstill
+
+# How the reason of a run names each permissive task that failed it.
+_NAMED_FAILURE = re.compile(r"(?:^|'\. )Task ([0-9a-f-]{36}) failed with status: ")
+_BY_PARENT = ("Parent workflow has been terminated", "The parent's task timed out")
+_ENDINGS: dict[str, tuple[ReasonKind, str]] = {
+    "FAILED_WITH_TERMINAL_ERROR": ("FAILED", "failed with a terminal error"),
+    "TIMED_OUT": ("TIMED_OUT", "timed out"),
+    "CANCELED": ("TERMINATED", "was cancelled"),
+}
+_TO_RETRY = "Once the cause is mended, retry it"
+
+
+async def explain(scene: Scene) -> list[Reason]:
+    run = scene.run
+    task = await scene.task(run.failed_task_id)
+    # A run that had failed can still be terminated, and keeps its failed task.
+    if run.status == "TERMINATED" and not (task and (task.status == "CANCELED" or task.kind == "TERMINATE")):
+        return [scene.reason(await _terminated(scene)), *(await _causes(scene, [task.id]) if task else ())]
+    named = [each for each in _NAMED_FAILURE.findall(run.reason or "") if is_id(each)]
+    if reasons := await _causes(scene, [task.id] if task else named):
+        return reasons
+    if run.status == "TIMED_OUT":
+        return [await _timed_out(scene)]
+    text = f"The run failed with no task to blame: {as_sentence(await scene.quote(run.reason))}"
+    return [scene.reason(Finding("FAILED", "problem", f"{text} Mend its definition or its input, and run it again."))]
+
+
+async def _causes(scene: Scene, task_ids: list[str]) -> list[Reason]:
+    reasons = []
+    for task_id in task_ids[:FEW]:
+        scene.inquiry.tasks_left -= 1
+        if task := await scene.task(task_id):
+            inner = await _inside(scene, task) if scene.inquiry.tasks_left > 0 else []
+            reasons += inner or [scene.reason(await _failure(scene, task), task)]
+    if reasons and (rest := len(task_ids[FEW:])):
+        reasons.append(scene.reason(Finding("MORE", "info", f"{counted(rest, 'more task')} failed too."), count=rest))
+    return reasons
+
+
+async def _inside(scene: Scene, task: Task) -> list[Reason]:
+    """The causes of a failure that the task only passed on."""
+    if task.child_id:
+        is_childs_own = f"/{task.child_id} failure reason: " in (task.reason or "")
+        child = await scene.child(task) if is_childs_own and scene.inquiry.runs_left > 0 else None
+        return await explain(child) if child and not child.run.is_open and child.run.status != "COMPLETED" else []
+    if task.kind == "TRY_CATCH":
+        output = decode(task.output)
+        error = (
+            output.get("finallyError")
+            or output.get("catchError")
+            or (None if output.get("caught") else output.get("error"))
+        )
+        return await _causes(scene, [error["taskId"]]) if error and error.get("taskId") else []
+    if task.kind not in CONTAINERS or task.timed_out:
+        return []
+    failures = [each for each in await standstill.final_failures(scene.connection, scene.run.id) if each.id != task.id]
+    if task.kind == "DO_WHILE":
+        # A loop takes its reason from the task that ended it, and fails for good only by a fault of its own.
+        last_pass = [each.id for each in failures if (each.loop_id, each.iteration) == (task.id, task.passes)]
+        return await _causes(scene, last_pass[:1]) if task.status == "FAILED" else []
+    refs, suffixes = set(joins.joined_refs(task)), joins.passes_around(task)
+    return await _causes(scene, [each.id for each in failures if each.ref in refs and each.suffix in suffixes])
+
+
+async def _failure(scene: Scene, task: Task) -> Finding:
+    if task.kind == "TERMINATE" and task.status == "COMPLETED":
+        said = await scene.quote(scene.run.reason)
+        text = f"ended the run as {scene.run.status}, as its definition says: {as_sentence(said)}"
+        kind: ReasonKind = "TERMINATED" if scene.run.status == "TERMINATED" else "FAILED"
+        return Finding(kind, "problem", f"{text} Look at the tasks that led to it, and rerun from one of those.")
+    kind, ending = _ENDINGS.get(task.status, ("FAILED", "failed"))
+    attempts = f" after {task.retry_count + 1} attempts" if task.retry_count else ""
+    said, worker = await scene.quote(task.reason), await scene.quote(task.worker_id)
+    text = sentences(
+        f"{ending}{attempts}" + (f": {as_sentence(said)}" if said else ", and gave no reason."),
+        _about_worker(task, worker) if is_polled(task) else "",
+        f"Its sub-workflow is {task.child_id}." if task.child_id else "",
+    )
+    queue = (task.task_type, task.domain) if is_polled(task) else None
+    return Finding(kind, "problem", text, purpose=_TO_RETRY, http=_retrying(scene), queue=queue)
+
+
+def _about_worker(task: Task, worker: str) -> str:
+    if task.timed_out and not task.poll_count:
+        return f"No worker took it from {pollers.queue_in_words(task.task_type, task.domain)}."
+    if task.timed_out:
+        return f"{f'The worker {worker!r}' if worker else 'A worker'} took it, and did not finish it in time."
+    return f"The worker was {worker!r}." if worker else ""
+
+
+async def _timed_out(scene: Scene) -> Reason:
+    run, failures = scene.run, await standstill.final_failures(scene.connection, scene.run.id)
+    cut_off = [each for each in failures if each.status == "CANCELED" and each.ended_at == run.ended_at]
+    cut_off = [each for each in cut_off if each.kind not in CONTAINERS] or cut_off
+    first = await scene.task(cut_off[0].id) if cut_off else None
+    limit = counted(scene.plan.definition.timeout_seconds, "second")
+    text = sentences(
+        f"The run reached its timeoutSeconds, {limit}, {moment(run.ended_at, scene.now)}.",
+        f"It was waiting for {listed([repr(each.ref + each.suffix) for each in cut_off])}." if first else "",
+        await _why_it_was_open(scene, first) if first else "",
+    )
+    reason = scene.reason(Finding("TIMED_OUT", "problem", text, purpose=_TO_RETRY, http=_retrying(scene)))
+    if first:
+        reason.task_reference_name, reason.task_id = first.name, first.id
+    return reason
+
+
+async def _why_it_was_open(scene: Scene, task: Task) -> str:
+    if not is_polled(task):
+        return f"The sub-workflow of {task.name!r} is {task.child_id}." if task.child_id else ""
+    if task.poll_count:
+        worker = f"The worker {await scene.quote(task.worker_id)!r}" if task.worker_id else "A worker"
+        return f"{worker} had taken {task.name!r}."
+    if task.due_at > task.ended_at:
+        return f"{task.name!r} was not due yet."
+    return f"No worker had taken {task.name!r} from {pollers.queue_in_words(task.task_type, task.domain)}."
+
+
+async def _terminated(scene: Scene) -> Finding:
+    run = scene.run
+    said, act = await scene.quote(run.reason), await acts.terminating(scene)
+    if run.parent_id and (run.reason or "").startswith(_BY_PARENT):
+        text = f"The run was terminated by its parent, {run.parent_id}, whose explanation has the cause."
+        return Finding("TERMINATED", "problem", text)
+    how = f"{acts.by_whom(act)} {moment(act.at, scene.now)}" if act else moment(run.ended_at, scene.now)
+    text = f"The run was terminated {how}" + (f": {as_sentence(said)}" if said else ", with no reason given.")
+    return Finding("TERMINATED", "problem", text, purpose="To carry it on from where it stopped", http=_retrying(scene))
+
+
+def _retrying(scene: Scene) -> NextCall:
+    """Retrying a child reopens its parents too."""
+    return scene.call("POST", f"/workflow/{scene.run.id}/retry")

@@ -1,0 +1,105 @@
+"""Tasks that wait for their time, for room under a limit, or for a worker."""
+
+from podium_engine.decider.deadlines import is_limited
+from podium_engine.decider.records import is_polled
+from podium_engine.model.records import Task, queue_name
+from podium_engine.runtime.explaining import pollers
+from podium_engine.runtime.explaining.scene import Finding, Scene
+from podium_engine.runtime.explaining.wording import ago, are, as_sentence, counted, moment, sentences, span, up_to
+from podium_engine.store import standstill
+
+
+async def delayed(scene: Scene, task: Task) -> Finding:
+    """For a task that is not due yet."""
+    scene.needs_decider(task.due_at)
+    when, said = moment(task.due_at, scene.now), await scene.quote(task.reason)
+    if task.started_at or not (task.retry_count or task.delay_seconds):
+        worker = f"The worker {await scene.quote(task.worker_id)!r}" if task.worker_id else "Its worker"
+        text = f"is not finished. {worker} asked for it to be offered again {when}."
+        finding = Finding("CALLBACK", "info", text, "wait for a callback")
+    elif task.retry_count:
+        step = scene.step(task)
+        retries = step.definition.retry_count if step.task.retry_count is None else step.task.retry_count
+        text = f"will be retried {when}, as attempt {task.retry_count + 1} of {max(retries, task.retry_count) + 1}."
+        last = said and f"The last attempt ended with: {as_sentence(said)}"
+        finding = Finding("RETRY", "info", sentences(text, last), "wait to be retried")
+    else:
+        finding = Finding("START_DELAY", "info", f"has a startDelay, and begins {when}.", "wait out a startDelay")
+    if is_polled(task) and task.callback_seconds:
+        call = scene.call("POST", f"/workflow/{scene.run.id}/resetcallbacks")
+        finding = finding._replace(purpose="To make it due now", http=call)
+    return finding._replace(due_time=task.due_at)
+
+
+async def limited(scene: Scene, task: Task) -> Finding | None:
+    definition, name = scene.step(task).definition, task.def_name
+    if not is_limited(definition):
+        return None
+    use = await standstill.limit_use(scene.connection, name, scene.now)
+    if definition.limits_concurrency and use.in_progress >= (most := definition.concurrent_exec_limit or 0):
+        text = (
+            f"is held by the concurrentExecLimit of {name!r}, which is {most:,}: {counted(use.in_progress, 'task')} "
+            f"{are(use.in_progress)} in progress. It goes on in its turn as those end."
+        )
+        return Finding("CONCURRENCY_LIMIT", "info", text, f"wait under the concurrency limit of {name!r}")
+    if definition.limits_rate and use.handed_out >= (most := definition.rate_limit_per_frequency) and use.next_expiry:
+        period = counted(definition.rate_limit_frequency_in_seconds, "second")
+        text = (
+            f"is held by the rate limit of {name!r}, which is {most:,} in {period}. "
+            f"The next may begin {moment(use.next_expiry, scene.now)}."
+        )
+        return Finding("RATE_LIMIT", "info", text, f"wait under the rate limit of {name!r}", use.next_expiry)
+    return None
+
+
+async def for_worker(scene: Scene, task: Task) -> Finding:
+    if task.status == "IN_PROGRESS":
+        finding = await _held(scene, task)
+    elif task.due_at > scene.now:
+        finding = await delayed(scene, task)
+    else:
+        finding = await limited(scene, task) or await _in_queue(scene, task)
+    return finding._replace(queue=(task.task_type, task.domain))
+
+
+async def _held(scene: Scene, task: Task) -> Finding:
+    worker = f"the worker {await scene.quote(task.worker_id)!r}" if task.worker_id else "a worker that gave no id"
+    timeout, due_time = scene.timeout(task)
+    heard = f"The last word from it was {ago(task.updated_at, scene.now)}." if task.updated_at > task.started_at else ""
+    text = sentences(
+        f"is held by {worker}, and began {moment(task.started_at, scene.now)}.",
+        heard,
+        timeout or "It has no timeout.",
+        "If that is too long, look at the worker's log.",
+    )
+    return Finding("WORKING", "info", text, f"of {task.task_type!r} are with workers", due_time)
+
+
+async def _in_queue(scene: Scene, task: Task) -> Finding:
+    now, name = scene.now, queue_name(task.task_type, task.domain)
+    place = pollers.queue_in_words(task.task_type, task.domain)
+    since = max(task.due_at, task.scheduled_at)
+    if not await standstill.is_ready(scene.connection, task.id):
+        scene.needs_decider(since)
+    waiting = f"has waited in {place} for {span(now - since)}." if now - since >= 1000 else f"waits in {place}."
+    timeout, due_time = scene.timeout(task)
+    of_type = await scene.inquiry.polls(task.task_type, pollers.MAX_POLLS_READ)
+    own = next((poll for poll in of_type if poll.domain == (task.domain or "")), None)
+    if own and pollers.is_lately(own, now):
+        ahead = await standstill.ahead_in_queue(scene.connection, name, scene.run.priority, task)
+        line = f"It is behind {up_to(ahead, standstill.MAX_COUNTED, 'other task')}." if ahead else "It is next."
+        polled = f"The queue was last polled {pollers.by_whom(own, now)}."
+        text = sentences(waiting, line, polled, "More workers would shorten the wait." if ahead else "", timeout)
+        return Finding("QUEUED", "info", text, f"wait in {place}", due_time)
+    is_busy = own is not None and await standstill.workers_hold_any(scene.connection, name)
+    polls = await scene.inquiry.polls(None, pollers.MAX_POLLS_READ)
+    why = pollers.why_unpolled(task.task_type, task.domain, own, polls, now, is_busy=is_busy)
+    return Finding(
+        "NO_WORKER", "problem", sentences(waiting, why, _why_a_worker(task), timeout), f"wait in {place}", due_time
+    )
+
+
+def _why_a_worker(task: Task) -> str:
+    if task.kind in ("SIMPLE", "DYNAMIC"):
+        return ""
+    return f"Podium does not run tasks of the type {task.kind!r} itself."

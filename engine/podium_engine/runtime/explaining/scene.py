@@ -1,0 +1,180 @@
+"""One run as an explanation finds it, and the making of a reason about it."""
+
+import shlex
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import msgspec
+
+from podium_engine.decider.deadlines import deadlines
+from podium_engine.decider.masking import Mask
+from podium_engine.model.explanations import NextCall, NextMessage, Reason, ReasonKind, Severity, Via
+from podium_engine.model.messages import ReplyStatus
+from podium_engine.model.progress import Progress
+from podium_engine.model.records import Execution, Task
+from podium_engine.plan.steps import Plan, Step, step_of
+from podium_engine.runtime.explaining.wording import moment, sentences
+from podium_engine.runtime.plans import Plans
+from podium_engine.store import queues, reading
+from podium_engine.store.database import Connection
+from podium_engine.store.queues import LastPoll
+
+# These hold other tasks, and wait only for those.
+CONTAINERS = ("JOIN", "EXCLUSIVE_JOIN", "DO_WHILE", "TRY_CATCH")
+# More tasks than this in one state are told as one reason.
+FEW = 3
+# What one explanation looks at, at most.
+MAX_RUNS = 40
+MAX_TASKS = 100
+_MAX_QUOTED = 1000
+# A WAIT with no end is stored as one of 68 years.
+_NEVER_MS = 50 * 365 * 86_400_000
+
+
+class Surroundings(NamedTuple):
+    """What an explanation needs to know of the server."""
+
+    url: str
+    needs_token: bool
+    decides: bool
+    # By status. There are none while SQS is off.
+    reply_queues: dict[ReplyStatus, str]
+    replies_end_only_waits: bool
+    max_send_tries: int
+
+
+@dataclass
+class Inquiry:
+    """One explanation, which may look at several runs."""
+
+    connection: Connection
+    plans: Plans
+    surroundings: Surroundings
+    now: int
+    runs_left: int = MAX_RUNS
+    tasks_left: int = MAX_TASKS
+    # When a decider has to act, for each thing that was found to depend on one.
+    decider_times: list[int] = field(default_factory=list)
+    _polls: dict[str | None, list[LastPoll]] = field(default_factory=dict)
+
+    async def scene(self, run: Execution, via: list[Via]) -> "Scene":
+        self.runs_left -= 1
+        try:
+            plan = (await self.plans.get(self.connection, [run.snapshot_hash]))[run.snapshot_hash]
+        except (msgspec.MsgspecError, LookupError, AssertionError):
+            if run.status != "PAUSED":
+                raise
+            plan = None
+        return Scene(self, run, plan, via)
+
+    async def polls(self, task_type: str | None, limit: int) -> list[LastPoll]:
+        if task_type not in self._polls:
+            self._polls[task_type] = await queues.last_polls(self.connection, task_type, limit)
+        return self._polls[task_type]
+
+
+class Finding(NamedTuple):
+    """For a task, `text` follows its name, and `of_many` follows "9,000 tasks"."""
+
+    kind: ReasonKind
+    severity: Severity
+    text: str
+    of_many: str = ""
+    due_time: int | None = None
+    # What the call is for, as in "To complete it".
+    purpose: str = ""
+    http: NextCall | None = None
+    sqs: NextMessage | None = None
+    queue: tuple[str, str | None] | None = None
+
+
+class Scene:
+    def __init__(self, inquiry: Inquiry, run: Execution, plan: Plan | None, via: list[Via]) -> None:
+        """There is no plan for a run that was set aside because its own cannot be read."""
+        self.inquiry, self.connection, self.now = inquiry, inquiry.connection, inquiry.now
+        self.run, self._plan, self.via = run, plan, via
+        self._mask: Mask | None = None
+
+    @property
+    def plan(self) -> Plan:
+        assert self._plan
+        return self._plan
+
+    @cached_property
+    def progress(self) -> Progress:
+        return msgspec.json.decode(self.run.progress, type=Progress)
+
+    def step(self, task: Task) -> Step:
+        return step_of(task, self.plan)
+
+    async def task(self, task_id: str | None) -> Task | None:
+        task = await reading.task(self.connection, task_id) if task_id else None
+        return task if task and task.execution_id == self.run.id else None
+
+    async def child(self, task: Task) -> "Scene | None":
+        run = await reading.execution(self.connection, task.child_id) if task.child_id else None
+        return await self.inquiry.scene(run, [*self.via, Via(self.run.id, task.id, task.name)]) if run else None
+
+    async def quote(self, text: str | None) -> str:
+        """Any text that comes from the run's data goes through here, to be masked."""
+        if not (text and self._plan):
+            return ""
+        if self._mask is None:
+            keys = self.plan.definition.masked_fields
+            self._mask = Mask(keys, [self.run, *await reading.tasks_of(self.connection, self.run.id)] if keys else ())
+        shown = self._mask.reason(text) or ""
+        return shown if len(shown) <= _MAX_QUOTED else f"{shown[:_MAX_QUOTED]}..."
+
+    def needs_decider(self, at: int | None = None) -> None:
+        self.inquiry.decider_times.append(self.now if at is None else at)
+
+    def timeout(self, task: Task) -> tuple[str, int | None]:
+        """A sentence about the task's next timeout, and its time."""
+        first = min(deadlines(task, self.step(task)), key=lambda each: each.at, default=None)
+        if first is None or first.at - self.now > _NEVER_MS:
+            return "", None
+        if first.at <= self.now:
+            self.needs_decider(first.at)
+        return f"By its {first.setting} it times out {moment(first.at, self.now)}.", first.at
+
+    def call(self, method: str, path: str, body: str | None = None) -> NextCall:
+        surroundings = self.inquiry.surroundings
+        words = ["curl -X", method, shlex.quote(f"{surroundings.url}/api{path}")]
+        if surroundings.needs_token:
+            words.append('-H "X-Authorization: $TOKEN"')
+        if body is not None:
+            words.append(f"-H 'Content-Type: application/json' -d {shlex.quote(body)}")
+        return NextCall(method, f"/api{path}", " ".join(words), body)
+
+    def reason(self, finding: Finding, task: Task | None = None, count: int = 1) -> Reason:
+        subject = f"The task {task.name!r}" if task else ""
+        if task and count > 1:
+            subject = f"{count:,} tasks {finding.of_many}. The first, {task.name!r},"
+        where = f"In the sub-workflow {self.run.name!r} ({self.run.id}):" if self.via else ""
+        summary = sentences(where, subject, finding.text)
+        lines = [summary]
+        if call := finding.http:
+            lines += [f"{finding.purpose}:", f"  {call.curl}"]
+        if sqs := finding.sqs:
+            lines += [
+                f"Or send this to the SQS queue {sqs.queue} (or to {sqs.failed_queue} to fail it):",
+                f"  {sqs.body}",
+            ]
+        task_type, domain = finding.queue or (None, None)
+        return Reason(
+            task_reference_name=task.name if task else None,
+            kind=finding.kind,
+            severity=finding.severity,
+            message="\n".join(lines),
+            summary=summary,
+            workflow_id=self.run.id,
+            count=count,
+            task_id=task.id if task else None,
+            via=self.via,
+            task_type=task_type,
+            domain=domain,
+            due_time=finding.due_time,
+            http=finding.http,
+            sqs=finding.sqs,
+        )

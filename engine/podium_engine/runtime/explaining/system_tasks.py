@@ -1,0 +1,94 @@
+"""Tasks that Podium runs itself."""
+
+from podium_engine.decider.deadlines import queue_of
+from podium_engine.model.payload import decode
+from podium_engine.model.records import Task
+from podium_engine.runtime.explaining import answers, queued
+from podium_engine.runtime.explaining.scene import Finding, Scene
+from podium_engine.runtime.explaining.wording import as_sentence, counted, moment, sentences
+from podium_engine.store import standstill
+
+
+async def find(scene: Scene, task: Task) -> Finding | None:
+    """None for one that waits only for the run's next decision."""
+    if task.job_id:
+        return await (_sending if task.kind == "EVENT" else _calling)(scene, task, task.job_id)
+    if not task.started_at:
+        return await _not_begun(scene, task)
+    if task.due_at:
+        scene.needs_decider(task.due_at)
+        return await _polling(scene, task) if task.kind == "HTTP_POLL" else _timer(scene, task)
+    if task.kind == "PULL_WORKFLOW_MESSAGES":
+        return answers.pulled(scene, task)
+    if task.kind in ("WAIT", "HUMAN") or scene.step(task).task.async_complete:
+        return answers.awaited(scene, task)
+    return None
+
+
+async def script(scene: Scene, job_id: str) -> tuple[Finding, Task | None]:
+    """The job that a decision waits for, and the task whose own script it is, if it is one's."""
+    state = await _job_state(scene, job_id)
+    action, task_id = next(iter(scene.progress.agenda), ("begin", ""))
+    if action in ("start", "check") and (task := await scene.task(task_id)):
+        return Finding(
+            "SCRIPT", "info", f"waits for its {'condition' if action == 'check' else 'script'}, which {state}"
+        ), task
+    return Finding("SCRIPT", "info", f"The run's next step depends on a script, which {state}"), None
+
+
+async def _not_begun(scene: Scene, task: Task) -> Finding | None:
+    if task.due_at > scene.now:
+        return await queued.delayed(scene, task)
+    if task.status == "SCHEDULED" and queue_of(task, scene.step(task)) and (limit := await queued.limited(scene, task)):
+        scene.needs_decider()
+        return limit
+    scene.needs_decider(task.due_at if task.delay_seconds else None)
+    return None
+
+
+def _timer(scene: Scene, task: Task) -> Finding:
+    timeout, timeout_time = scene.timeout(task)
+    sooner = timeout if timeout_time and timeout_time < task.due_at else ""
+    text = sentences(f"waits for its time, and ends {moment(task.due_at, scene.now)}.", sooner)
+    return Finding(
+        "TIMER", "info", text, "wait for their time", task.due_at, "To end it now", answers.completing(scene, task)
+    )
+
+
+async def _calling(scene: Scene, task: Task, job_id: str) -> Finding:
+    timeout, due_time = scene.timeout(task)
+    text = sentences(f"waits for its HTTP call, which {await _job_state(scene, job_id)}", timeout)
+    return Finding("HTTP_CALL", "info", text, "wait for HTTP calls", due_time)
+
+
+async def _job_state(scene: Scene, job_id: str) -> str:
+    job = await standstill.job(scene.connection, job_id)
+    if job and job.due_at > scene.now:
+        return "is under way."
+    scene.needs_decider(job and job.due_at)
+    return "was cut off, and is about to be run again." if job and job.attempts else "is about to begin."
+
+
+async def _polling(scene: Scene, task: Task) -> Finding:
+    output = decode(task.output)
+    if error := output.get("error"):
+        last = f"The last one failed: {as_sentence(await scene.quote(str(error)))}"
+    else:
+        last = "The last answer did not meet its terminationCondition."
+    text = f"has made {counted(task.poll_count, 'call')}. {last} The next is {moment(task.due_at, scene.now)}."
+    return Finding("POLLING", "info", sentences(text, scene.timeout(task)[0]), "poll a service", task.due_at)
+
+
+async def _sending(scene: Scene, task: Task, message_id: str) -> Finding:
+    message = await standstill.outgoing(scene.connection, message_id)
+    scene.needs_decider(message and message.due_at)
+    sink = await scene.quote(str(decode(task.input).get("sink")))
+    # The first try may still be under way.
+    if message is None or message.attempts < 2:
+        return Finding("SENDING", "info", f"waits for {sink!r} to accept its message.", "are sending messages")
+    text = (
+        f"cannot get its message to {sink!r}, and has tried {message.attempts} times. "
+        "Check that the destination exists and that Podium may send to it. "
+        f"After {scene.inquiry.surroundings.max_send_tries} tries the task fails with the destination's error."
+    )
+    return Finding("UNDELIVERED", "problem", text, "cannot send their messages", message.due_at)
