@@ -1,6 +1,5 @@
 """Tasks that wait for their time, for room under a limit, or for a worker."""
 
-from podium_engine.decider.deadlines import is_limited
 from podium_engine.decider.records import is_polled
 from podium_engine.model.records import Task, queue_name
 from podium_engine.runtime.explaining import pollers
@@ -33,7 +32,7 @@ async def delayed(scene: Scene, task: Task) -> Finding:
 
 async def limited(scene: Scene, task: Task) -> Finding | None:
     definition, name = scene.step(task).definition, task.def_name
-    if not is_limited(definition):
+    if not scene.step(task).is_limited:
         return None
     use = await standstill.limit_use(scene.connection, name, scene.now)
     if definition.limits_concurrency and use.in_progress >= (most := definition.concurrent_exec_limit or 0):
