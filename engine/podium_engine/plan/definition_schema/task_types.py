@@ -35,7 +35,14 @@ _REQUEST = {
     "connectionTimeOut": note("Milliseconds to connect; by default 3000.", examples=[3000]),
     "readTimeOut": note("Milliseconds to wait for each read; by default 3000.", examples=[3000]),
 }
-_HTTP_INPUTS = {**_REQUEST, "http_request": note("The request, if it is not the input itself.", properties=_REQUEST)}
+_POLLING = {
+    "terminationCondition": note("JavaScript over $.output.response. The task completes once it is true."),
+    "pollingInterval": note("Seconds between calls; by default 60."),
+    "pollingStrategy": note("How the wait grows.", examples=["FIXED", "LINEAR_BACKOFF", "EXPONENTIAL_BACKOFF"]),
+    "maxPollingInterval": note("The longest wait between calls, in seconds."),
+    "maxPollCount": note("The most calls to make; by default 1000."),
+    "acceptedStatusCodes": note('Statuses besides 2xx that the condition gets to see, such as [404, "5xx"].'),
+}
 _RESPONSE = ("response.body", "response.statusCode", "response.headers", "response.reasonPhrase")
 
 _START = {
@@ -51,6 +58,10 @@ _START = {
 }
 
 
+def _flat_or_nested(request: JsonObject) -> JsonObject:
+    return {**request, "http_request": note("The request, if it is not the input itself.", properties=request)}
+
+
 def _step(place: int, ref: str) -> list[JsonObject]:
     return [{"name": f"${{{place}:{ref}}}", "taskReferenceName": f"${{{place}:{ref}}}"}]
 
@@ -59,9 +70,22 @@ TASK_TYPES = {
     "SIMPLE": TaskType("Waits in the queue of its name for a worker.", skeleton={"inputParameters": {}}),
     "HTTP": TaskType(
         "The server makes an HTTP request.",
-        inputs=_HTTP_INPUTS,
+        inputs=_flat_or_nested(_REQUEST),
         outputs=_RESPONSE,
         skeleton={"inputParameters": {"uri": "${2:https://}", "method": "${3:GET}"}},
+    ),
+    "HTTP_POLL": TaskType(
+        "Repeats an HTTP request until a condition holds.",
+        inputs=_flat_or_nested(_REQUEST | _POLLING),
+        outputs=(*_RESPONSE, "pollCount"),
+        skeleton={
+            "inputParameters": {
+                "uri": "${2:https://}",
+                "method": "GET",
+                "terminationCondition": "${3:$.output.response.body.done}",
+                "pollingInterval": 10,
+            }
+        },
     ),
     "SWITCH": TaskType(
         "Runs one list of tasks, chosen by a value.",
@@ -102,6 +126,12 @@ TASK_TYPES = {
         inputs={"keepLastN": note("Deletes all but the last N passes. A number, not an expression.")},
         outputs=("iteration", "loopItem", "loopIndex"),
         skeleton={"loopCondition": "$.${1:name}.iteration < ${2:3}", "loopOver": _step(3, "step")},
+    ),
+    "TRY_CATCH": TaskType(
+        "Runs tasks, then others if one of them fails, and last others in either case.",
+        fields=("tryTasks", "catchTasks", "finallyTasks"),
+        outputs=("caught", "error.reason", "error.taskReferenceName", "error.status", "error.output"),
+        skeleton={"tryTasks": _step(2, "attempt"), "catchTasks": _step(3, "recover")},
     ),
     "SUB_WORKFLOW": TaskType(
         "Runs another workflow with this input, and waits for it.",
