@@ -77,7 +77,7 @@ def _field(owner: type, field: inspect.Field, definitions: JsonObject) -> JsonOb
     if name not in REQUIRED.get(owner, []):
         schema = _or_null(schema)
         default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
-        if default not in (None, ""):
+        if default not in (None, "", msgspec.NODEFAULT):
             schema["default"] = default
     return FIELDS[owner].get(name, {}) | schema
 
