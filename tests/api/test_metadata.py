@@ -55,10 +55,10 @@ def test_mistakes_that_conductor_lets_through_are_registered_with_warnings(podiu
 
     assert [json.loads(text).partition(": ")[0] for text in warned] == [
         "tasks[1].loopOver[0].inputParameters.x",
+        "tasks[2].decisionCases.1[0]",
+        "tasks[4].joinOn[1]",
         "tasks[1].loopOver[1].sink",
         "tasks[1].loopOver[2].type",
-        "tasks[4].joinOn[1]",
-        "tasks[2].decisionCases.1[0]",
     ]
     assert (
         "Podium-Warning"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from podium_engine.expressions import expression_problem, find_expressions
+from podium_engine.expressions import expression_problem, expression_refusal, find_expressions
 
 REFS = ["charge", "ship"]
 
@@ -19,7 +19,7 @@ FINE = [
     "PATH",
 ]
 REFUSED = [
-    ("chrage.output.id", "no task has the reference 'chrage'. Did you mean 'charge'?"),
+    ("chrage.output.id", "No task has the reference 'chrage'. Did you mean 'charge'?"),
     ("worklfow.input", "Did you mean 'workflow'?"),
     ("charge__1.output", "Did you mean 'charge'?"),
     ("zzz", "Add that task"),
@@ -51,18 +51,16 @@ def test_outermost_expressions_are_found_with_their_location():
 
 @pytest.mark.parametrize("text", FINE)
 def test_sound_expression_has_no_problem(text):
+    assert expression_refusal(text, REFS) is None
     assert expression_problem(text, REFS) is None
 
 
 @pytest.mark.parametrize(("text", "cause"), REFUSED)
 def test_what_conductor_refuses_is_refused_with_its_cause(text, cause):
-    message, refused = expression_problem(text, REFS)
-    assert refused
-    assert cause in message
+    assert cause in str(expression_refusal(text, REFS))
 
 
 @pytest.mark.parametrize(("text", "cause"), ACCEPTED_WITH_A_WARNING)
 def test_mistake_that_conductor_accepts_is_only_a_warning(text, cause):
-    message, refused = expression_problem(text, REFS)
-    assert not refused
-    assert cause in message
+    assert expression_refusal(text, REFS) is None
+    assert cause in str(expression_problem(text, REFS))

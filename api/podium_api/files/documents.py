@@ -86,7 +86,7 @@ class Reading:
             self.documents += wanted
         elif named and documents:
             self.problems.append(_unwanted(documents[0], kinds))
-        elif all(document.kind is Kind.OTHER for document in documents):
+        elif all(document.kind in (Kind.OTHER, Kind.SCHEMA) for document in documents):
             self.passed_over.append(file)
 
 

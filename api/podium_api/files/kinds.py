@@ -1,6 +1,5 @@
 """Telling what a document is from its fields, even if some are misspelt."""
 
-import difflib
 import re
 from collections import Counter
 from enum import StrEnum
@@ -9,6 +8,7 @@ from podium_engine.model.definitions import TaskDef, WorkflowDef
 from podium_engine.model.handlers import EventHandler
 from podium_engine.model.payload import Json
 from podium_engine.model.schedules import WorkflowSchedule
+from podium_engine.model.spelling import bare, misspelling_of
 
 
 class Kind(StrEnum):
@@ -16,6 +16,7 @@ class Kind(StrEnum):
     TASK = "task definition"
     HANDLER = "event handler"
     SCHEDULE = "schedule"
+    SCHEMA = "schema"
     TEST = "test"
     OTHER = "other"
 
@@ -32,7 +33,7 @@ DEFINITIONS = frozenset(_FIELDS)
 _EVERYDAY = {"name", "description", "version", "metadata", "variables", "active", "paused", "condition", "event"}
 _EVERYDAY |= {"createTime", "updateTime", "updatedTime", "createdBy", "updatedBy", "zoneId"}
 _LISTS = {"tasks", "actions"}
-_BY_SPELLING = {field.lower(): field for fields in _FIELDS.values() for field in fields}
+_ALL_FIELDS = sorted(frozenset().union(*_FIELDS.values()))
 _FILE_OF_TASKS = re.compile(r"task[-_]?def|^tasks?\b")
 _MAX_KEYS = 100
 
@@ -47,13 +48,15 @@ def kinds_of(values: list[Json], file_name: str) -> list[Kind]:
 def _kind_of(value: Json, file_name: str) -> Kind:
     if not isinstance(value, dict) or len(value) > _MAX_KEYS or is_saved_run(value):
         return Kind.OTHER
+    if "name" in value and value.get("type") in ("JSON", "AVRO", "PROTOBUF") and value.keys() & {"data", "externalRef"}:
+        return Kind.SCHEMA
     if any(_lists_objects_with(member, "taskreferencename") for member in value.values()):
         return Kind.WORKFLOW
     if "event" in value and any(_lists_objects_with(member, "action") for member in value.values()):
         return Kind.HANDLER
-    meant = {field for key in value if (field := _field_meant(key))}
+    meant = {key if key in _ALL_FIELDS else misspelling_of(key, _ALL_FIELDS) for key in value}
     kind = max(_FIELDS, key=lambda each: len(meant & _FIELDS[each]))
-    known = meant & _FIELDS[kind]
+    known = _FIELDS[kind] & meant
     telling = known - _EVERYDAY
     if len(telling - _LISTS) >= 2 or (telling and "name" in known and 2 * len(known) > len(value)):
         return kind
@@ -63,17 +66,7 @@ def _kind_of(value: Json, file_name: str) -> Kind:
 
 def _lists_objects_with(member: Json, spelling: str) -> bool:
     items = member[:_MAX_KEYS] if isinstance(member, list) else []
-    return any(_spelling(key) == spelling for item in items if isinstance(item, dict) for key in item)
-
-
-def _spelling(key: str) -> str:
-    return re.sub(r"[\W_]", "", key[:100]).lower()
-
-
-def _field_meant(key: str) -> str | None:
-    spelling = _spelling(key)
-    close = [spelling] if spelling in _BY_SPELLING else difflib.get_close_matches(spelling, _BY_SPELLING, 1, 0.85)
-    return _BY_SPELLING[close[0]] if close else None
+    return any(bare(key) == spelling for item in items if isinstance(item, dict) for key in item)
 
 
 def is_saved_run(value: Json) -> bool:
@@ -84,5 +77,5 @@ def is_saved_run(value: Json) -> bool:
 def is_foreign(text: str) -> bool:
     """Whether text that does not parse is plainly another program's, such as a tsconfig.json with comments."""
     words = set(re.findall(r"\w+", text))
-    ours = {"name", "taskReferenceName", *_BY_SPELLING.values()} - (_EVERYDAY - {"name"})
+    ours = {"name", "taskReferenceName", *_ALL_FIELDS} - (_EVERYDAY - {"name"})
     return len(words) > 3 and words.isdisjoint(ours)

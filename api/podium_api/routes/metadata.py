@@ -1,7 +1,5 @@
 """Workflow and task definitions."""
 
-import json
-import logging
 from itertools import groupby
 
 import msgspec
@@ -21,18 +19,14 @@ from podium_api.exchange import (
     one_or_many,
 )
 from podium_api.openapi import spec
+from podium_api.validation import validate, validation_spec, with_warnings
 from podium_engine.decider.summaries import classifier_of
 from podium_engine.model.definitions import TaskDef, WorkflowDef
-from podium_engine.model.errors import Violation
 from podium_engine.model.views import BulkResponse, View
-from podium_engine.runtime.metadata import Checked, Submitted
+from podium_engine.runtime.metadata import Submitted
 from podium_engine.store.definitions import StoredWorkflow
 
 router = APIRouter(prefix="/metadata", tags=["metadata"])
-log = logging.getLogger(__name__)
-
-_MAX_WARNINGS = 10
-_MAX_WARNING_LENGTH = 300
 
 
 class VersionSummary(View):
@@ -46,42 +40,29 @@ async def _one(request: Request) -> Submitted:
     return Submitted("", await body_json(request))
 
 
-def _warned(response: Response, checked: list[Checked]) -> Response:
-    found = [(each.definition.name, warning) for each in checked for warning in each.warnings]
-    return _with_warnings(response, "workflow", found)
-
-
-def _with_warnings(response: Response, kind: str, found: list[tuple[str, Violation]]) -> Response:
-    """The body has Conductor's shape, so warnings go in headers, each as a JSON string, and in the log."""
-    for name, warning in found[:_MAX_WARNINGS]:
-        text = json.dumps(str(warning)[:_MAX_WARNING_LENGTH])
-        response.headers.append("Podium-Warning", text.replace("\x7f", "\\u007f"))
-        log.warning("In the %s %r: %s", kind, name, text)
-    return response
-
-
 def _summary(stored: StoredWorkflow) -> VersionSummary:
     return VersionSummary(stored.name, stored.version, stored.created_at, stored.updated_at)
 
 
 @router.post("/workflow", **spec(takes=WorkflowDef))
 async def create_workflow_def(engine: TheEngine, request: Request, overwrite: bool = False) -> Response:
-    return _warned(
-        empty_response(), await engine.metadata.register_workflows([await _one(request)], overwrite=overwrite)
-    )
+    submitted = [await _one(request)]
+    await engine.metadata.register_workflows(submitted, overwrite=overwrite)
+    return await with_warnings(empty_response(), engine, WorkflowDef, submitted)
 
 
 @router.put("/workflow", **spec(takes=list[WorkflowDef], gives=BulkResponse))
 async def put_workflow_defs(engine: TheEngine, request: Request) -> Response:
     """Create or replace definitions: all of them, or none if one is invalid. Runs keep the one they began with."""
-    checked = await engine.metadata.register_workflows(await one_or_many(request), overwrite=True)
-    return _warned(json_response(BulkResponse([each.definition.name for each in checked], {})), checked)
+    submitted = await one_or_many(request)
+    names = await engine.metadata.register_workflows(submitted, overwrite=True)
+    return await with_warnings(json_response(BulkResponse(names, {})), engine, WorkflowDef, submitted)
 
 
-@router.post("/workflow/validate", **spec(takes=WorkflowDef))
-async def validate_workflow_def(engine: TheEngine, request: Request) -> Response:
-    """Check a definition as registration would. Mistakes that are let through come as `Podium-Warning` headers."""
-    return _warned(empty_response(), [await engine.metadata.validate(await _one(request))])
+@router.post("/workflow/validate", **validation_spec(WorkflowDef))
+async def validate_workflow_def(request: Request) -> Response:
+    """Answer 200 if the definition would be registered, and otherwise 400. Both have the linter's `findings`."""
+    return await validate(request, WorkflowDef)
 
 
 @router.get("/workflow", **spec(gives=list[WorkflowDef]))
@@ -130,14 +111,16 @@ async def delete_workflow_def(engine: TheEngine, name: Segment, version: Version
 
 @router.post("/taskdefs", **spec(takes=list[TaskDef]))
 async def put_task_defs(engine: TheEngine, request: Request) -> Response:
-    found = await engine.metadata.register_tasks(await one_or_many(request), must_exist=False)
-    return _with_warnings(empty_response(), "task definition", found)
+    submitted = await one_or_many(request)
+    await engine.metadata.register_tasks(submitted, must_exist=False)
+    return await with_warnings(empty_response(), engine, TaskDef, submitted)
 
 
 @router.put("/taskdefs", **spec(takes=TaskDef))
 async def update_task_def(engine: TheEngine, request: Request) -> Response:
-    found = await engine.metadata.register_tasks([await _one(request)], must_exist=True)
-    return _with_warnings(empty_response(), "task definition", found)
+    submitted = [await _one(request)]
+    await engine.metadata.register_tasks(submitted, must_exist=True)
+    return await with_warnings(empty_response(), engine, TaskDef, submitted)
 
 
 @router.get("/taskdefs", **spec(gives=list[TaskDef]))

@@ -5,7 +5,13 @@ Any text gives a value, null when it is malformed. The only exceptions that leav
 `ExpressionTooLarge` and whatever the caller's `Scope` raises.
 """
 
-from podium_engine.expressions.checks import expression_problem, find_expressions
+from podium_engine.expressions.checks import (
+    expression_problem,
+    expression_refusal,
+    find_expressions,
+    find_texts,
+    positions_read,
+)
 from podium_engine.expressions.limits import ExpressionTooLarge
 from podium_engine.expressions.printing import java_text
 from podium_engine.expressions.scope import DocumentScope, Scope
@@ -22,8 +28,11 @@ __all__ = [
     "Template",
     "compile_template",
     "expression_problem",
+    "expression_refusal",
     "find_expressions",
+    "find_texts",
     "java_text",
+    "positions_read",
     "reveal",
     "seal",
 ]

@@ -1,20 +1,21 @@
 """Finding the mistakes in a definition's expressions before it runs."""
 
-import difflib
 import re
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 from podium_engine.expressions.braces import split_expressions
 from podium_engine.expressions.cursor import MalformedPath
 from podium_engine.expressions.functions import FUNCTIONS
 from podium_engine.expressions.limits import MAX_NESTING
-from podium_engine.expressions.path_parser import parse_path
+from podium_engine.expressions.path_parser import parse_path, parse_path_or_none
 from podium_engine.expressions.patterns import compiled
-from podium_engine.expressions.positions import strings_containing
+from podium_engine.expressions.positions import Position, strings_containing
 from podium_engine.expressions.settings import ENV_PREFIX, SECRET_PREFIX
-from podium_engine.expressions.syntax import Call, Regex, nodes
+from podium_engine.expressions.syntax import Call, Indexes, Members, Path, Regex, Wildcard, nodes
 from podium_engine.expressions.terms import compile_string
 from podium_engine.model.payload import Json
+from podium_engine.model.spelling import suggestion
 
 # Conductor's validator does not balance braces. It checks each `${` that meets a `}` before another `${`.
 _CHECKED_BY_CONDUCTOR = re.compile(r"(?<!\$)\$\{((?:(?!(?<!\$)\$\{)[^}])*+)\}")
@@ -25,29 +26,67 @@ _JVM_PROPERTY = re.compile(
 )
 
 
+class ExpressionProblem(NamedTuple):
+    cause: str
+    fix: str
+    # The first name of a path, if that is what is wrong.
+    unknown_root: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.fix}"
+
+
+def find_texts(marker: str, value: Json) -> Iterator[tuple[str, str]]:
+    """Yield the location, such as `.a.b[0]`, and the text of each string in `value` that holds `marker`."""
+    for position, text in strings_containing(marker, value):
+        yield "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in position), text
+
+
 def find_expressions(value: Json) -> Iterator[tuple[str, str]]:
-    """Yield the location, such as `.a.b[0]`, and the body of each outermost expression in `value`."""
-    for position, text in strings_containing("${", value):
-        location = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in position)
-        for body in split_expressions(text)[1::2]:
-            yield location, body
+    """Yield the location and the body of each outermost expression in `value`."""
+    return ((location, body) for location, text in find_texts("${", value) for body in split_expressions(text)[1::2])
 
 
-def expression_problem(text: str, refs: Collection[str]) -> tuple[str, bool] | None:
-    """Say what is wrong with the body of an expression, and whether Conductor refuses to register it.
-
-    Where Conductor's answer is not certain, the flag is false: a definition that it accepts must register.
-    """
-    for body in _CHECKED_BY_CONDUCTOR.findall("${" + text + "}"):
-        if refusal := _refusal(body, refs):
-            return refusal, True
-    warning = _warning(text, refs, 0)
-    return (warning, False) if warning else None
+def expression_refusal(text: str, refs: Collection[str]) -> ExpressionProblem | None:
+    """Why Conductor refuses to register the expression with this body. Where its answer is not certain, it accepts."""
+    refusals = (_refusal(body, refs) for body in _CHECKED_BY_CONDUCTOR.findall("${" + text + "}"))
+    return next(filter(None, refusals), None)
 
 
-def _refusal(body: str, refs: Collection[str]) -> str | None:
+def expression_problem(text: str, refs: Collection[str]) -> ExpressionProblem | None:
+    """Why the expression with this body cannot give what its author wants, if it cannot."""
+    return _problem(text, refs, 0)
+
+
+def positions_read(body: str, depth: int = 0) -> Iterator[Position]:
+    """The names and indexes that each path of an expression begins with. A wildcard counts as the index 0."""
+    if depth >= MAX_NESTING or body.startswith((ENV_PREFIX, SECRET_PREFIX)) or _ENV_NAME.fullmatch(body):
+        return
+    if inner_bodies := split_expressions(body)[1::2]:
+        yield from ((root,) for root in sorted(compile_string("${" + body + "}").roots))
+        yield from (position for inner in inner_bodies for position in positions_read(inner, depth + 1))
+    elif path := parse_path_or_none(body):
+        yield from (
+            _position(node) for node in nodes(path) if isinstance(node, Path) and node.keys and not node.relative
+        )
+
+
+def _position(path: Path) -> Position:
+    position: list[str | int] = list(path.keys)
+    for step in path.steps:
+        match step:
+            case Members((key,)) | Indexes((key,)):
+                position.append(key)
+            case Wildcard():
+                position.append(0)
+            case _:
+                break
+    return tuple(position)
+
+
+def _refusal(body: str, refs: Collection[str]) -> ExpressionProblem | None:
     if not body.strip(" "):
-        return "the expression is empty. Write $${} for the literal text."
+        return _EMPTY
     if _ENV_NAME.fullmatch(body) or _JVM_PROPERTY.fullmatch(body):
         return None
     root = body.partition(".")[0]
@@ -59,60 +98,63 @@ def _refusal(body: str, refs: Collection[str]) -> str | None:
     if known:
         return None
     if not path.keys or path.keys[0] == "workflow" or path.keys[0] in refs:
-        return f"{_shown(body)} must start with 'workflow' or a task reference, followed by a dot."
+        cause = f"{_shown(body)} must start with 'workflow' or a task reference, followed by a dot."
+        return ExpressionProblem(cause, _LIKE_THIS)
     return _unknown_root(path.keys[0], refs)
 
 
-def _warning(body: str, refs: Collection[str], depth: int) -> str | None:
+def _problem(body: str, refs: Collection[str], depth: int) -> ExpressionProblem | None:
+    if not body.strip():
+        return _EMPTY
     if depth >= MAX_NESTING:
-        return f"expressions are nested more than {MAX_NESTING} levels deep, which gives null."
+        cause = f"Expressions are nested more than {MAX_NESTING} levels deep, which gives null."
+        return ExpressionProblem(cause, "Work out the inner ones in an earlier task.")
     inner_bodies = split_expressions(body)[1::2]
     if inner_bodies and body.startswith((ENV_PREFIX, SECRET_PREFIX)):
-        return f"{_shown(body)} is never read: an environment variable or a secret must be named in full."
+        cause = f"{_shown(body)} is never read: an environment variable or a secret must be named in full."
+        return ExpressionProblem(cause, "Write the name out, and choose among several with a SWITCH.")
     for inner in inner_bodies:
-        if warning := _warning(inner, refs, depth + 1):
-            return warning
+        if problem := _problem(inner, refs, depth + 1):
+            return problem
     if _ENV_NAME.fullmatch(body):
         return None
     if _JVM_PROPERTY.fullmatch(body) and body.partition(".")[0] not in refs:
-        return f"{_shown(body)} names a Java system property, which Podium does not have."
-    if not inner_bodies and (warning := _path_warning(body)):
-        return warning
+        cause = f"{_shown(body)} names a Java system property, which Podium does not have."
+        return ExpressionProblem(cause, "Store it as an environment value, and read ${workflow.env.NAME}.")
+    if not inner_bodies and (problem := _path_problem(body)):
+        return problem
     for root in sorted(compile_string("${" + body + "}").roots):
         if root != "workflow" and root not in refs and not _ENV_NAME.fullmatch(root):
             return _unknown_root(root, refs)
     return None
 
 
-def _path_warning(body: str) -> str | None:
+def _path_problem(body: str) -> ExpressionProblem | None:
     try:
         path = parse_path(body)
     except MalformedPath as error:
         return _malformed(body, error)
     for node in nodes(path):
         if isinstance(node, Call) and node.name not in FUNCTIONS:
-            hint = _suggestion(node.name, FUNCTIONS) or f"The functions are {', '.join(FUNCTIONS)}."
-            return f"there is no function {node.name!r}. {hint}"
+            fix = suggestion(node.name, FUNCTIONS, f"The functions are {', '.join(FUNCTIONS)}.")
+            return ExpressionProblem(f"There is no function {node.name!r}.", fix)
         if isinstance(node, Regex) and compiled(node) is None:
-            return (
-                f"/{node.source}/{node.flags} is not a valid RE2 pattern. "
-                "Look-around, back-references and the x flag are not supported."
-            )
+            cause = f"/{node.source}/{node.flags} is not a valid RE2 pattern."
+            return ExpressionProblem(cause, "Do without look-around, back-references and the x flag.")
     return None
 
 
-def _malformed(body: str, error: MalformedPath) -> str:
-    return f"{_shown(body)} is not a valid path: {error.reason}."
+def _malformed(body: str, error: MalformedPath) -> ExpressionProblem:
+    return ExpressionProblem(f"{_shown(body)} is not a valid path: {error.reason}.", _LIKE_THIS)
 
 
-def _unknown_root(root: str, refs: Collection[str]) -> str:
-    hint = _suggestion(root, [*refs, "workflow"]) or "Add that task, or write $${ to keep the text as it is."
-    return f"no task has the reference {root!r}. {hint}"
+def _unknown_root(root: str, refs: Collection[str]) -> ExpressionProblem:
+    fix = suggestion(root, refs, "") or suggestion(root, ["workflow"], "Add that task, or write $${ to keep the text.")
+    return ExpressionProblem(f"No task has the reference {root[:255]!r}.", fix, root)
 
 
-def _suggestion(name: str, known: Collection[str]) -> str | None:
-    close = difflib.get_close_matches(name[:200], known, n=1)
-    return f"Did you mean {close[0]!r}?" if close else None
+_LIKE_THIS = "Write a path such as ${reference.output.items[0].id}, or $${ to keep the text."
+_EMPTY = ExpressionProblem("The expression is empty.", "Write $${} for the literal text.")
 
 
 def _shown(body: str) -> str:

@@ -1,6 +1,7 @@
 """What the linter says of a definition."""
 
 import re
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Literal, TypeAlias
 
@@ -25,6 +26,27 @@ class Finding(msgspec.Struct, frozen=True):
     fix: str
     steps: tuple[str | int, ...] = ()
     """The keys and indexes of `path`, as far as the definition has them."""
+    refused: bool = False
+    """Whether registration refuses the definition for it."""
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause} {self.fix}" if self.path else f"{self.cause} {self.fix}"
+
+
+def error(code: str, path: str, cause: str, fix: str) -> Finding:
+    return Finding("error", code, path, cause, fix)
+
+
+def warning(code: str, path: str, cause: str, fix: str) -> Finding:
+    return Finding("warning", code, path, cause, fix)
+
+
+def joined(path: str, inner: str) -> str:
+    return f"{path}.{inner}" if path and inner else path or inner
+
+
+def under(path: str, findings: Iterable[Finding]) -> Iterator[Finding]:
+    return (msgspec.structs.replace(each, path=joined(path, each.path)) for each in findings)
 
 
 def steps_to(path: str, value: Json) -> tuple[str | int, ...]:

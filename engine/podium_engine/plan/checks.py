@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 
-from podium_engine.expressions import expression_problem, find_expressions, java_text
+from podium_engine.expressions import expression_refusal, find_expressions, java_text
 from podium_engine.model.definitions import TaskDef, WorkflowDef, WorkflowTask, walk
 from podium_engine.model.errors import Violation
 from podium_engine.model.payload import encode, storable
@@ -113,8 +113,8 @@ def check_workflow_def(definition: WorkflowDef, task_defs: Mapping[str, TaskDef 
     refs = {task.task_reference_name for _, task in walk(definition.tasks)}
     for index, task in enumerate(definition.tasks):
         for location, text in find_expressions(task.input_parameters):
-            if (problem := expression_problem(text, refs)) and problem[1]:
-                yield Violation(f"tasks[{index}].inputParameters{location}", problem[0])
+            if problem := expression_refusal(text, refs):
+                yield Violation(f"tasks[{index}].inputParameters{location}", str(problem))
 
 
 def check_task(path: str, task: WorkflowTask, task_defs: Mapping[str, TaskDef | None]) -> Iterator[Violation]:
@@ -129,9 +129,12 @@ def check_task(path: str, task: WorkflowTask, task_defs: Mapping[str, TaskDef | 
 
 def checked_tasks(definition: WorkflowDef) -> list[tuple[str, WorkflowTask]]:
     """Conductor does not look inside loops, so a mistake there shows only when the task is reached."""
-    tasks = list(walk(definition.tasks))
-    in_loops = {id(inner) for _, task in tasks if task.type == "DO_WHILE" for _, inner in walk(task.loop_over)}
-    return [(path, task) for path, task in tasks if id(task) not in in_loops]
+    checked, closed = [], None
+    for path, task in walk(definition.tasks):
+        if not (closed and path.startswith(closed)):
+            checked.append((path, task))
+            closed = f"{path}." if task.type == "DO_WHILE" else None
+    return checked
 
 
 def scripts_to_parse(definition: WorkflowDef) -> Iterator[tuple[str, str]]:
@@ -146,7 +149,7 @@ def scripts_to_parse(definition: WorkflowDef) -> Iterator[tuple[str, str]]:
 def _needs(task: WorkflowTask, **fields: object) -> Problems:
     for field, value in fields.items():
         if value is None or value == [] or value == {}:
-            yield field, f"is required in a {task.type} task"
+            yield field, f"is required in a task of the type {task.type}"
 
 
 def _switch(task: WorkflowTask, _: TaskDef) -> Problems:

@@ -1,23 +1,31 @@
 """Registering and reading definitions."""
 
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple, TypeVar
-
-import msgspec
 
 from podium_engine.model.definitions import TaskDef, WorkflowDef, walk
 from podium_engine.model.errors import Conflict, Invalid, NotFound, Violation, no_such_definition
+from podium_engine.model.findings import Finding, joined, under
 from podium_engine.model.payload import Json, decode, to_text
 from podium_engine.model.wire import document, name_problem, read
 from podium_engine.plan.checks import check_task_def, check_workflow_def, scripts_to_parse
-from podium_engine.plan.schemas import enforced_schemas
-from podium_engine.plan.warnings import schema_warnings, warnings
+from podium_engine.plan.lint.library import Library
+from podium_engine.runtime.libraries import registered_library, registered_task_defs
+from podium_engine.runtime.linting import Effort, lint
 from podium_engine.runtime.sandbox import Sandbox
 from podium_engine.store import definitions, tags
 from podium_engine.store.database import Database
 from podium_engine.store.definitions import StoredWorkflow
 
 T = TypeVar("T")
+
+MAX_WARNINGS = 10
+
+_MAX_REFUSALS = 100
+_WHEN_ASKED = Effort(findings=500, seconds=10)
+_SECONDS_FOR_WARNINGS = 2
 
 
 class Submitted(NamedTuple):
@@ -38,14 +46,13 @@ class Submitted(NamedTuple):
             raise Invalid(found)
 
 
-class Checked(NamedTuple):
-    definition: WorkflowDef
-    source: Json
-    warnings: list[Violation]
+class Report(NamedTuple):
+    findings: list[Finding]
+    refusal: Invalid | None
 
 
 def _under(path: str, violations: Iterable[Violation]) -> list[Violation]:
-    return [Violation(".".join(filter(None, (path, each.path))), each.message) for each in violations]
+    return [Violation(joined(path, each.path), each.message) for each in violations]
 
 
 class Metadata:
@@ -53,50 +60,67 @@ class Metadata:
         self._database = database
         self._sandbox = sandbox
 
-    async def check(self, definition: WorkflowDef, path: str = "") -> Iterator[Violation]:
-        """Raise what is refused, and give what is only warned of."""
-        templated = {
-            task.name
-            for _, task in walk(definition.tasks)
-            if task.type in ("HTTP", "JSON_JQ_TRANSFORM") and not name_problem(task.name)
-        }
-        bodies = {}
-        if templated:
-            async with self._database.reading() as connection:
-                bodies = await definitions.find_tasks(connection, templated)
-        task_defs = {name: msgspec.json.decode(body, type=TaskDef) for name, body in bodies.items()}
-        violations = list(check_workflow_def(definition, task_defs))
+    async def check(self, definition: WorkflowDef, path: str = "") -> None:
+        """Raise what is refused."""
+        templated = {task.name for _, task in walk(definition.tasks) if task.type in ("HTTP", "JSON_JQ_TRANSFORM")}
+        task_defs = await registered_task_defs(self._database, templated)
+        violations = list(islice(check_workflow_def(definition, task_defs), _MAX_REFUSALS))
         for where, source in scripts_to_parse(definition):
             if error := await self._sandbox.syntax_error(source):
                 violations.append(Violation(where, f"is not valid JavaScript: {error}"))
         if violations:
             raise Invalid(_under(path, violations))
-        return warnings(definition, task_defs)
 
-    async def validate(self, submitted: Submitted) -> Checked:
-        definition = submitted.read(WorkflowDef)
-        found = await self.check(definition, submitted.path)
-        return Checked(definition, submitted.value, _under(submitted.path, found))
+    async def lint(self, shape: type[WorkflowDef] | type[TaskDef], value: Json) -> Report:
+        """What the linter finds, and what registration would say."""
+        submitted, refusal = Submitted("", value), None
+        try:
+            if shape is WorkflowDef:
+                await self.check(submitted.read(WorkflowDef))
+            else:
+                submitted.refuse(check_task_def(submitted.read(TaskDef)))
+        except Invalid as error:
+            refusal = error
+        return Report(await self._findings(shape, value, _WHEN_ASKED), refusal)
 
-    async def register_workflows(self, submitted: list[Submitted], *, overwrite: bool) -> list[Checked]:
-        """Register all of them or none."""
-        checked = [await self.validate(each) for each in submitted]
-        latest = {(each.definition.name, each.definition.version): each for each in checked}
+    async def warnings(
+        self, shape: type[WorkflowDef] | type[TaskDef], submitted: Sequence[Submitted]
+    ) -> list[tuple[str, Finding]]:
+        """The first findings in definitions that can be registered, each with its definition's name."""
+        found: list[tuple[str, Finding]] = []
+        deadline = time.monotonic() + _SECONDS_FOR_WARNINGS
+        for path, value in submitted:
+            if len(found) >= MAX_WARNINGS or (seconds := deadline - time.monotonic()) <= 0:
+                break
+            findings = await self._findings(shape, value, Effort(5 * MAX_WARNINGS, seconds))
+            found += [(str(value["name"]), each) for each in under(path, findings)]
+        return found[:MAX_WARNINGS]
+
+    async def _findings(self, shape: type[WorkflowDef] | type[TaskDef], value: Json, effort: Effort) -> list[Finding]:
+        library = await registered_library(self._database, value) if shape is WorkflowDef else Library()
+        return await lint(shape, value, library, self._sandbox, effort)
+
+    async def register_workflows(self, submitted: list[Submitted], *, overwrite: bool) -> list[str]:
+        """Register all of them or none, and give their names."""
+        given = []
+        for each in submitted:
+            given.append(each.read(WorkflowDef))
+            await self.check(given[-1], each.path)
+        latest = {(one.name, one.version): (one, each.value) for one, each in zip(given, submitted, strict=True)}
         async with self._database.transaction() as connection:
             await definitions.begin_change(connection)
             now, stored = await connection.now(), await definitions.find_workflows(connection, list(latest))
             rows = []
-            for key, (definition, source, _) in latest.items():
+            for key, (definition, source) in latest.items():
                 if key in stored and not overwrite:
                     raise Conflict(f"Workflow {key[0]} version {key[1]} already exists. Use PUT or ?overwrite=true.")
                 times = (stored[key].created_at, now) if key in stored else (now, 0)
                 definition.create_time, definition.update_time = times
                 rows.append(StoredWorkflow(*key, *times, to_text(document(definition, source))))
             await definitions.put_workflows(connection, rows)
-        return checked
+        return [definition.name for definition in given]
 
-    async def register_tasks(self, submitted: list[Submitted], *, must_exist: bool) -> list[tuple[str, Violation]]:
-        """Give the warnings, each with its task's name."""
+    async def register_tasks(self, submitted: list[Submitted], *, must_exist: bool) -> None:
         given = [each.read(TaskDef) for each in submitted]
         pairs = list(zip(submitted, given, strict=True))
         if violations := [each for (path, _), task in pairs for each in _under(path, check_task_def(task))]:
@@ -117,11 +141,6 @@ class Metadata:
             await definitions.put_tasks(
                 connection, {task.name: to_text(document(task, each.value)) for each, task in pairs}
             )
-        return [
-            (task.name, warning)
-            for each, task in pairs
-            for warning in _under(each.path, schema_warnings(enforced_schemas(task)))
-        ]
 
     async def workflow(self, name: str, version: int | None) -> StoredWorkflow:
         async with self._database.reading() as connection:

@@ -1,0 +1,80 @@
+"""The linter's findings over HTTP: in the body of a validation, and in the headers of a registration."""
+
+import json
+import logging
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import Any, TypeAlias
+
+from msgspec.structs import replace
+from starlette.requests import Request
+from starlette.responses import Response
+
+from podium_api.errors import ErrorResponse, respond_to, shortened
+from podium_api.exchange import body_json, engine_of, json_response
+from podium_api.openapi import spec
+from podium_engine.model.definitions import TaskDef, WorkflowDef
+from podium_engine.model.errors import Invalid
+from podium_engine.model.findings import Finding
+from podium_engine.model.payload import decode
+from podium_engine.model.views import View
+from podium_engine.runtime.engine import Engine
+from podium_engine.runtime.metadata import MAX_WARNINGS, Report, Submitted
+
+log = logging.getLogger(__name__)
+
+Shape: TypeAlias = type[WorkflowDef] | type[TaskDef]
+
+_MAX_FINDINGS = 200
+_MAX_WARNING_LENGTH = 300
+
+
+class Validation(View):
+    findings: list[Finding]
+
+
+class FailedValidation(ErrorResponse, kw_only=True):
+    findings: list[Finding] = []
+
+
+def validation_spec(shape: Shape) -> dict[str, Any]:
+    described = spec(takes=shape, gives=Validation)
+    described["responses"][400] = spec(gives=FailedValidation)["responses"][200] | {"description": "It is refused"}
+    return described
+
+
+async def validate(request: Request, shape: Shape) -> Response:
+    try:
+        report = await engine_of(request).metadata.lint(shape, await body_json(request))
+    except Invalid as error:
+        report = Report([Finding("error", "unreadable", "", str(error), "Correct the JSON.", refused=True)], error)
+    findings = list(map(_bounded, report.findings[:_MAX_FINDINGS]))
+    if not report.refusal:
+        return _warned(json_response(Validation(findings)), findings)
+    response = json_response(decode((await respond_to(request, report.refusal)).body) | {"findings": findings})
+    response.status_code = 400
+    return response
+
+
+async def with_warnings(response: Response, engine: Engine, shape: Shape, submitted: Sequence[Submitted]) -> Response:
+    """The body has Conductor's shape, so the findings go in headers, and in the log."""
+    found = await engine.metadata.warnings(shape, submitted)
+    for name, finding in found:
+        log.warning("In the %s %r: %s", "task definition" if shape is TaskDef else "workflow", name, _quoted(finding))
+    return _warned(response, [finding for _, finding in found])
+
+
+def _warned(response: Response, findings: list[Finding]) -> Response:
+    for finding in findings[:MAX_WARNINGS]:
+        response.headers.append("Podium-Warning", _quoted(finding))
+    return response
+
+
+def _quoted(finding: Finding) -> str:
+    return json.dumps(str(finding)[:_MAX_WARNING_LENGTH]).replace("\x7f", "\\u007f")
+
+
+def _bounded(finding: Finding) -> Finding:
+    steps = tuple(takewhile(lambda step: shortened(str(step)) == str(step), finding.steps))
+    path, cause, fix = map(shortened, (finding.path, finding.cause, finding.fix))
+    return replace(finding, path=path, steps=steps, cause=cause, fix=fix)
