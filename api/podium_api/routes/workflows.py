@@ -114,7 +114,7 @@ async def retry(
 ) -> Response:
     """Give each unsuccessful task a new attempt, or with `resumeSubworkflowTasks` those of the deepest failed child."""
     if descend:
-        await recovery.retry_deepest_failure(engine.database, engine.commands, workflow_id)
+        await recovery.retry_deepest_failure(engine.database, engine.commands, engine.plans, workflow_id)
     else:
         await engine.commands.submit(workflow_id, commands.Retry())
     return empty_response(204)

@@ -1,36 +1,40 @@
 """Recoveries that are addressed to one run but belong in a descendant. Its parents then reopen by letter."""
 
+from podium_engine.decider.reopening import WAITING_TYPES, standing_failures
 from podium_engine.model.commands import Amend, Rerun, Retry
 from podium_engine.model.errors import Conflict, Invalid
-from podium_engine.model.records import is_id
+from podium_engine.model.records import Execution, Task, is_id
 from podium_engine.model.requests import RerunWorkflowRequest
-from podium_engine.model.statuses import UNSUCCESSFUL_TASK
 from podium_engine.runtime.commands import Commands
+from podium_engine.runtime.plans import Plans
 from podium_engine.runtime.queries import find_execution
 from podium_engine.store import reading
 from podium_engine.store.database import Connection, Database
 
 
-async def retry_deepest_failure(database: Database, commands: Commands, execution_id: str) -> None:
+async def retry_deepest_failure(database: Database, commands: Commands, plans: Plans, execution_id: str) -> None:
     async with database.reading() as connection:
-        while child_id := await _failed_child(connection, execution_id):
+        while child_id := await _failed_child(connection, plans, execution_id):
             execution_id = child_id
     await commands.submit(execution_id, Retry())
 
 
-async def _failed_child(connection: Connection, execution_id: str) -> str | None:
+async def _failed_child(connection: Connection, plans: Plans, execution_id: str) -> str | None:
     """The child behind the failure that ended this run, if it has a failure of its own to retry."""
     execution = await find_execution(connection, execution_id)
-    tasks = [] if execution.is_open else await reading.tasks_of(connection, execution_id)
-    failures = [task for task in tasks if task.status in UNSUCCESSFUL_TASK and not task.retried]
-    work = (task for task in failures if task.kind not in ("DO_WHILE", "JOIN", "EXCLUSIVE_JOIN"))
+    failures = await _failures(connection, plans, execution)
+    work = (task for task in failures if task.kind not in WAITING_TYPES)
     cause = next((task for task in failures if task.id == execution.failed_task_id and task.child_id), next(work, None))
     # If the child has been removed, the retry belongs here, and starts a new one.
     child = await reading.execution(connection, cause.child_id) if cause and cause.child_id else None
-    if not child or child.is_open:
-        return None
-    inside = await reading.tasks_of(connection, child.id)
-    return child.id if any(task.status in UNSUCCESSFUL_TASK and not task.retried for task in inside) else None
+    return child.id if child and await _failures(connection, plans, child) else None
+
+
+async def _failures(connection: Connection, plans: Plans, execution: Execution) -> list[Task]:
+    if execution.is_open:
+        return []
+    plan = (await plans.get(connection, [execution.snapshot_hash]))[execution.snapshot_hash]
+    return standing_failures(plan, await reading.tasks_of(connection, execution.id))
 
 
 async def rerun(database: Database, commands: Commands, execution_id: str, request: RerunWorkflowRequest) -> None:
