@@ -69,6 +69,8 @@ class Body:
     def release(self) -> None:
         self.room.free += self._held
         self._held, self._content = 0, None
+        # It leads back to the request's scope, and only the collector would free such a cycle.
+        del self._receive
 
     async def _rest_after(self, first: bytes) -> bytes:
         content = bytearray(first)

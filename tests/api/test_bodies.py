@@ -1,3 +1,4 @@
+import gc
 import json
 import socket
 from urllib.parse import urlsplit
@@ -118,3 +119,16 @@ def test_a_header_that_never_ends_is_cut_off(shared_podium):
     answer = answer_on(connection)
     assert (answer.status, answer.body["status"]) == (431, 431)
     assert send_raw(shared_podium, "GET /api/podium/me", {"Cookie": "a" * 100_000}).status == 200
+
+
+def test_a_request_leaves_nothing_for_the_garbage_collector(embed, tmp_path):
+    podium = embed(f"sqlite:///{tmp_path}/podium.db")
+    gc.collect()
+    gc.disable()
+    try:
+        for _ in range(10):
+            podium.start(workflow(wait("w")))
+        # The connection keeps its last request.
+        assert sum(type(each) is bodies.Body for each in gc.get_objects()) < 5
+    finally:
+        gc.enable()
