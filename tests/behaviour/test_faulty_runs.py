@@ -2,8 +2,11 @@
 
 from sqlalchemy import delete, select, update
 
+from podium_engine.runtime.faults import FAULTS_IN_A_ROW
 from podium_engine.store.schema import executions, snapshots
+from tests.support.api import result
 from tests.support.definitions import simple, sub, wait, workflow
+from tests.support.postgres import query
 from tests.support.waiting import eventually
 
 
@@ -64,3 +67,15 @@ def test_a_server_does_not_count_on_a_snapshot_that_a_failover_lost(pair, clock)
     first.sql(delete(snapshots))
     clock.advance(seconds=2)
     assert second.records(first.start("flow")) == ["a SCHEDULED"]
+
+
+def test_a_fault_of_the_whole_database_is_an_outage_and_no_run_is_blamed(embed, postgres_url):
+    podium = embed(postgres_url)
+    run_id = podium.start(workflow(simple("a")))
+    attempt = podium.take("a")
+    query(postgres_url, "ALTER TABLE mailbox RENAME TO mislaid")
+    answers = [podium.http.post("/tasks", json=result(attempt)) for _ in range(FAULTS_IN_A_ROW)]
+    query(postgres_url, "ALTER TABLE mislaid RENAME TO mailbox")
+    podium.on_loop(podium.engine.commit_loop.faults.set_aside())
+    assert podium.status(run_id) == "RUNNING"
+    assert {(answer.status_code, "42P01" in answer.text) for answer in answers} == {(503, True)}

@@ -81,10 +81,11 @@ SET LOCAL lock_timeout = '10s';
 """
 
 # Classes of SQLSTATE that say nothing about the statement: connection, rollback, read-only, resources, operator.
-_PASSING_STATES = ("08", "40", "25", "53", "55", "57", "58")
+# A privilege or a table that is missing is no fault of one run either.
+_PASSING_STATES = ("08", "40", "25", "53", "55", "57", "58", "42501", "42P01")
 _CONNECTION_LOST_STATES = ("08", "57P")
 # A full disk, say. Trying again at once would not help.
-_OUT_OF_RESOURCES_STATES = ("53", "58")
+_LASTING_STATES = ("53", "58", "42")
 
 
 def _state(error: BaseException) -> str:
@@ -296,7 +297,7 @@ class Postgres(Database):
                 raise Unavailable(f"The database failed during a commit, which may have happened ({why}).") from error
             if isinstance(error, asyncpg.LockNotAvailableError):
                 raise LockTimedOut(f"Another transaction is holding what this needs ({why}).") from error
-            kind = Unavailable if _state(error).startswith(_OUT_OF_RESOURCES_STATES) else RolledBack
+            kind = Unavailable if _state(error).startswith(_LASTING_STATES) else RolledBack
             raise kind(f"The database could not do this now ({why}).") from error
         finally:
             self._pool.release(pooled)
