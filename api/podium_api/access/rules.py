@@ -148,7 +148,7 @@ RULES = [
     *_rules(
         _OPERATORS,
         """
-        POST /api/metadata/workflow/validate
+        POST /api/metadata/workflow/validate /api/podium/task-definitions/validate
         GET /api/scheduler/admin/requeue
         GET,POST /api/secrets
         GET /api/secrets/{key}/exists /api/secrets/{key}/tags
