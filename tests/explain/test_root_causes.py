@@ -1,5 +1,6 @@
 from tests.explain.helpers import follow, outline, reasons, the_reason
 from tests.support.definitions import fork, loop, simple, sub, task, wait, workflow
+from tests.support.operators import try_catch
 
 PERMISSIVE = {"permissive": True}
 
@@ -31,6 +32,27 @@ def test_a_failure_that_was_passed_over_is_no_cause(server):
 
     server.call("DELETE", f"/workflow/{run}")
     assert outline(server, run) == [(None, "TERMINATED"), ("fatal", "FAILED")]
+
+
+def test_a_caught_failure_is_no_cause(server):
+    handled = try_catch([simple("risky")], [simple("undo")])
+    run = server.start(workflow(handled, simple("last")))
+    server.fail("risky")
+    assert outline(server, run) == [("undo", "NO_WORKER")]
+    server.complete("undo"), server.fail("last")
+    the_reason(server, run, "last", "FAILED")
+
+    run = server.start(workflow(fork([try_catch([simple("risky")], [simple("undo")], **PERMISSIVE)])))
+    server.fail("risky"), server.fail("undo", "no refund")
+    the_reason(server, run, "undo", "FAILED", "no refund")
+
+    run = server.start(workflow(loop(1, handled, simple("lax", fields=PERMISSIVE))))
+    server.fail("risky"), server.complete("undo"), server.fail("lax")
+    the_reason(server, run, "lax__1", "FAILED")
+
+    run = server.start(workflow(try_catch([wait("w")], taskDefinition={"name": "guard", "timeoutSeconds": 5})))
+    server.clock.advance(5)
+    the_reason(server, run, "guard", "TIMED_OUT", "after 5 seconds")
 
 
 def test_each_permissive_failure_is_a_cause(server):

@@ -20,6 +20,7 @@ from tests.support.definitions import (
     wait,
     workflow,
 )
+from tests.support.operators import poll
 from tests.support.waiting import eventually
 from tests.support.web_stub import WebStub
 
@@ -72,6 +73,13 @@ def test_http_calls_and_messages_are_explained_while_they_are_out(embed, databas
         slow.may_answer.set()
         podium.wait_for(run, "quote IN_PROGRESS")
         the_reason(podium, run, "quote", "AWAITING_MESSAGE", "has made its call")
+
+        run = podium.start(workflow(poll("check", slow.url, "$.output.response.body.done", pollingInterval=600)))
+        eventually(lambda: outline(podium, run) == [("check", "POLLING")])
+        the_reason(podium, run, "check", "POLLING", "has made 1 call.", "did not meet", "(in 10 minutes)")
+        slow.status = 503
+        clock.advance(600)
+        eventually(lambda: "2 calls. The last one failed: The answer was 503" in reasons(podium, run)[0]["message"])
 
         podium.call("PUT", "/podium/webhooks/crm", {"url": down.url, "secret": "whsec_" + "a" * 32})
         run = podium.start(workflow(event("tell", "webhook:crm")))

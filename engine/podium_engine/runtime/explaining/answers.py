@@ -9,12 +9,13 @@ from podium_engine.runtime.explaining.scene import Finding, Scene
 from podium_engine.runtime.explaining.wording import ago, as_sentence, counted, sentences
 from podium_engine.store import messages
 
-_AWAITED = {
+# The kinds of task that can be under way with no job and no time to end.
+AWAITED = {
     "HUMAN": "waits for a person to complete it.",
     "WAIT": "waits for a message, and has no time of its own to end.",
     "EVENT": "has published its message and, being asyncComplete, waits for an answer.",
+    "HTTP": "has made its call and, being asyncComplete, waits for an answer.",
 }
-_AFTER_A_CALL = "has made its call and, being asyncComplete, waits for an answer."
 
 
 def completing(scene: Scene, task: Task) -> NextCall:
@@ -27,7 +28,7 @@ def awaited(scene: Scene, task: Task) -> Finding:
     return Finding(
         "AWAITING_HUMAN" if is_human else "AWAITING_MESSAGE",
         "action",
-        sentences(_AWAITED.get(task.kind, _AFTER_A_CALL), timeout),
+        sentences(AWAITED[task.kind], timeout),
         "wait for a person" if is_human else "wait for a message",
         due_time,
         "To complete it, with the body as its output",

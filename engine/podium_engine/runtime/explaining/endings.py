@@ -6,10 +6,12 @@ from podium_engine.decider.records import is_polled
 from podium_engine.model.explanations import NextCall, Reason, ReasonKind
 from podium_engine.model.payload import decode
 from podium_engine.model.records import Task, is_id
+from podium_engine.plan.steps import plan_of
 from podium_engine.runtime.explaining import acts, joins, pollers
 from podium_engine.runtime.explaining.scene import CONTAINERS, FEW, Finding, Scene
 from podium_engine.runtime.explaining.wording import as_sentence, counted, listed, moment, sentences
 from podium_engine.store import standstill
+from podium_engine.store.standstill import Unsuccessful
 
 # How the reason of a run names each permissive task that failed it.
 _NAMED_FAILURE = re.compile(r"(?:^|'\. )Task ([0-9a-f-]{36}) failed with status: ")
@@ -56,22 +58,29 @@ async def _inside(scene: Scene, task: Task) -> list[Reason]:
         child = await scene.child(task) if is_childs_own and scene.inquiry.runs_left > 0 else None
         return await explain(child) if child and not child.run.is_open and child.run.status != "COMPLETED" else []
     if task.kind == "TRY_CATCH":
-        output = decode(task.output)
-        error = (
-            output.get("finallyError")
-            or output.get("catchError")
-            or (None if output.get("caught") else output.get("error"))
-        )
-        return await _causes(scene, [error["taskId"]]) if error and error.get("taskId") else []
+        return await _causes(scene, _uncaught(task))
     if task.kind not in CONTAINERS or task.timed_out:
         return []
     failures = [each for each in await standstill.final_failures(scene.connection, scene.run.id) if each.id != task.id]
     if task.kind == "DO_WHILE":
-        # A loop takes its reason from the task that ended it, and fails for good only by a fault of its own.
-        last_pass = [each.id for each in failures if (each.loop_id, each.iteration) == (task.id, task.passes)]
-        return await _causes(scene, last_pass[:1]) if task.status == "FAILED" else []
+        # A loop fails with a terminal error only by a fault of its own.
+        return await _causes(scene, _in_last_pass(scene, task, failures)[:1]) if task.status == "FAILED" else []
     refs, suffixes = set(joins.joined_refs(task)), joins.passes_around(task)
     return await _causes(scene, [each.id for each in failures if each.ref in refs and each.suffix in suffixes])
+
+
+def _uncaught(guard: Task) -> list[str]:
+    """The task behind the failure of a TRY_CATCH. It has none if it timed out itself, or could not make a record."""
+    output = decode(guard.output)
+    error = output.get("finallyError") or output.get("catchError") or output.get("error") or {}
+    return [error["taskId"]] if error.get("taskId") not in (None, guard.id) else []
+
+
+def _in_last_pass(scene: Scene, loop: Task, failures: list[Unsuccessful]) -> list[str]:
+    """What failed inside a TRY_CATCH of the loop's body was for that to answer."""
+    steps, own = plan_of(loop, scene.plan).steps, scene.step(loop)
+    of_pass = (each for each in failures if (each.loop_id, each.iteration) == (loop.id, loop.passes))
+    return [each.id for each in of_pass if steps.get(each.ref, own).inside == own.inside]
 
 
 async def _failure(scene: Scene, task: Task) -> Finding:

@@ -6,7 +6,7 @@ from podium_engine.model.records import Task
 from podium_engine.plan.steps import Plan, plan_of
 from podium_engine.runtime.explaining import answers
 from podium_engine.runtime.explaining.scene import Finding, Scene
-from podium_engine.runtime.explaining.wording import listed
+from podium_engine.runtime.explaining.wording import listed, sentences
 from podium_engine.store import standstill
 
 # Only a dynamic fork lists more, and it makes a record for each.
@@ -58,6 +58,8 @@ def _cases_around(plan: Plan, ref: str) -> list[tuple[str, str]]:
 
 
 def _finding(scene: Scene, join: Task, awaited: str) -> Finding:
-    text = f"can never end: it waits for {awaited}. Correct its joinOn for later runs."
+    text = sentences(
+        f"can never complete: it waits for {awaited}.", scene.timeout(join)[0], "Correct its joinOn for later runs."
+    )
     call = answers.completing(scene, join)
-    return Finding("STUCK_JOIN", "problem", text, "can never end", purpose="To go on without waiting", http=call)
+    return Finding("STUCK_JOIN", "problem", text, purpose="To go on without waiting", http=call)

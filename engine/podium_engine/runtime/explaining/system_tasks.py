@@ -20,19 +20,17 @@ async def find(scene: Scene, task: Task) -> Finding | None:
         return await _polling(scene, task) if task.kind == "HTTP_POLL" else _timer(scene, task)
     if task.kind == "PULL_WORKFLOW_MESSAGES":
         return answers.pulled(scene, task)
-    if task.kind in ("WAIT", "HUMAN") or scene.step(task).task.async_complete:
-        return answers.awaited(scene, task)
-    return None
+    return answers.awaited(scene, task) if task.kind in answers.AWAITED else None
 
 
 async def script(scene: Scene, job_id: str) -> tuple[Finding, Task | None]:
     """The job that a decision waits for, and the task whose own script it is, if it is one's."""
     state = await _job_state(scene, job_id)
     action, task_id = next(iter(scene.progress.agenda), ("begin", ""))
-    if action in ("start", "check") and (task := await scene.task(task_id)):
-        return Finding(
-            "SCRIPT", "info", f"waits for its {'condition' if action == 'check' else 'script'}, which {state}"
-        ), task
+    task = await scene.task(task_id)
+    if task and (action in ("start", "check") or (task.kind == "HTTP_POLL" and task.is_open)):
+        what = "script" if action == "start" else "condition"
+        return Finding("SCRIPT", "info", f"waits for its {what}, which {state}"), task
     return Finding("SCRIPT", "info", f"The run's next step depends on a script, which {state}"), None
 
 
