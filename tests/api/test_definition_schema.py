@@ -113,3 +113,14 @@ def test_each_new_task_registers_and_is_refused_without_a_field_that_the_schema_
 def test_a_task_definition_needs_a_name_only_when_it_stands_alone(schema, task_schema):
     assert faults(task_schema, {"retryCount": 1}) == ["$"]
     assert faults(schema, workflow(task("SIMPLE", "a", taskDefinition={"retryCount": 1}))) == []
+
+
+def test_a_task_definition_is_validated_without_being_registered(shared_podium):
+    def validated(**fields):
+        response = shared_podium.http.post("/podium/task-definitions/validate", json={"name": "tried", **fields})
+        return response.status_code, [each["steps"] for each in response.json()["findings"]]
+
+    assert validated() == (200, [])
+    assert validated(retyCount=1) == (200, [["retyCount"]])
+    assert validated(retryCount=-1) == (400, [["retryCount"]])
+    assert shared_podium.get("/metadata/taskdefs") == []
