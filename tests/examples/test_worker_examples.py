@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from tests.support.waiting import eventually
 from workflows import runner
 from workflows.trip_saga.workers import BOOKINGS
 
@@ -117,3 +118,22 @@ def test_expense_is_rejected_when_both_deadlines_pass(podium, start, clock):
 
     verdict = {"decision": "rejected", "note": "Nobody answered in time."}
     assert output_of(podium, claim) == {"verdict": verdict, "payment": None}
+
+
+@pytest.mark.parametrize(
+    ("changes", "output", "told"),
+    [
+        ({}, {"file": "exports/C-77.csv", "failedAt": None}, "send_link"),
+        ({"format": "pdf"}, {"file": None, "failedAt": "await_file"}, "apologise"),
+    ],
+)
+def test_export_is_polled_for_and_closed_whether_or_not_it_fails(podium, start, clock, changes, output, told):
+    export = start("data_export", **changes)
+    podium.wait_for(export, "await_file IN_PROGRESS")
+    eventually(lambda: "nextPollTime" in podium.task(export, "await_file")["outputData"])
+
+    clock.advance(1)
+
+    assert output_of(podium, export) == output
+    assert podium.records(export)[-2:] == [f"{told} COMPLETED", "close COMPLETED"]
+    assert podium.task(export, "close")["outputData"] == {"wasOpen": True}
