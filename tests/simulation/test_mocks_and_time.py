@@ -9,6 +9,7 @@ from podium_engine.model.simulations import WorkflowTestRequest
 from podium_engine.model.wire import read
 from podium_engine.runtime.simulation import Limits, Surroundings, simulate
 from tests.support.definitions import event, fan_out, fork, http, inline, simple, sub, task, wait, workflow
+from tests.support.operators import poll
 
 START = 1_900_000_000_000
 DAY = 86_400_000
@@ -181,3 +182,10 @@ def test_a_loop_forgets_its_old_passes_as_in_a_real_run():
     result = tried(workflow(looping), {"a": [OK] * 3}, input={"items": [1, 2, 3]})
     assert records(result) == ["loop COMPLETED", "a__3 COMPLETED"]
     assert [key for key in decode(result.tasks[0].output) if key.isdigit()] == ["3"]
+
+
+def test_a_poll_takes_a_mock_for_each_call():
+    flow = workflow(poll("p", "https://jobs.example", None, pollingInterval=10))
+    busy, ready = ({"output": {"response": {"statusCode": code}}} for code in (503, 200))
+    assert took(tried(flow, {"p": [busy, busy, ready]})) == 20_000
+    assert "the task p has no mock left" in tried(flow, {"p": [busy]}).execution.reason

@@ -1,6 +1,7 @@
 """The report of branches that no test took."""
 
-from tests.support.definitions import loop, sub, switch, task, workflow
+from tests.support.definitions import loop, simple, sub, switch, task, workflow
+from tests.support.operators import poll, try_catch
 
 DONE = {"status": "COMPLETED"}
 CHOICE = switch("${workflow.input.x}", {"a": [task("NOOP", "n")], "b.c": []})
@@ -59,3 +60,11 @@ def test_a_branch_can_be_declared_unreachable_as_long_as_that_is_true(desk):
     ]
     assert "Did you mean 'switch'?" in desk.problems(*given("a"), unreachable={"swich": "default"})[0]
     assert "one of case a, case b.c, default" in desk.problems(*given("a"), unreachable={"switch": "b"})[0]
+
+
+def test_a_try_must_succeed_and_fail_and_a_poll_must_repeat(desk):
+    polled = poll("p", "https://jobs.example", "true")
+    desk.define(workflow(try_catch([try_catch([simple("a")], last=[polled], ref="inner")], [task("NOOP", "n")])))
+    works, fails = ({"mocks": {"a": {"status": status}, "p": {}}, "expect": DONE} for status in ("COMPLETED", "FAILED"))
+    assert untaken(desk.cases(works)) == ["guard: catch", "inner: failure", "p: repeat"]
+    assert untaken(desk.cases(fails)) == ["guard: success", "inner: success", "p: repeat"]

@@ -81,3 +81,12 @@ def test_a_keyword_chooses_cases_and_leaves_out_the_branches(desk):
         None,
     )
     assert desk.run(".", "-k", "right", "--all-branches").exit_code == 2
+
+
+def test_lints_errors_in_a_definition_that_ran_fail_its_tests(desk):
+    desk.define(giving("a", timeoutSecond=5), giving("a", name="untested", timeoutSecond=5))
+    desk.write("flow.test.json", expecting("a"))
+    report = desk.report()
+    [problem] = report["problems"]
+    assert report["cases"][0]["passed"] and not report["passed"]
+    assert problem["file"] == "workflows.json" and "Did you mean 'timeoutSeconds'?" in problem["message"]

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.definitions import fan_out, fork, http, inline, loop, simple, sub, task, wait, workflow
+from tests.support.operators import poll
 from tests.support.web_stub import WebStub
 
 DONE = {"status": "COMPLETED"}
@@ -140,3 +141,14 @@ def test_schemas_beside_the_test_are_enforced_when_it_says_so(desk):
     desk.write("schemas.json", [named | {"data": {"required": ["id"]}}])
     assert not desk.problems({"expect": DONE}, {"schemaChecks": "enforce", "input": {"id": 1}, "expect": DONE})
     assert desk.problems({"expect": DONE}, schemaChecks="enforce")[0].startswith("The run cannot start: ")
+
+
+def test_each_call_of_a_poll_takes_one_result(desk):
+    desk.define(workflow(poll("p", "https://jobs.example", "$.output.response.body.done", pollingInterval=10)))
+    calls = [{"output": {"error": "refused"}}, {"response": {"body": {}}}, {"response": {"body": {"done": True}}}]
+    assert not desk.problems(
+        {"mocks": {"p": calls}, "expect": {"output": {"pollCount": 3}, "elapsed": "20s"}},
+        {"mocks": {"p": {"response": {"statusCode": 404}}}, "expect": {"status": "FAILED", "reason": "404 Not Found"}},
+        {"mocks": {"p": FAILS}, "expect": {"status": "FAILED", "reason": "it broke"}},
+    )
+    assert "The task p has no result left" in desk.problems({"mocks": {"p": calls[:2]}, "expect": DONE})[0]

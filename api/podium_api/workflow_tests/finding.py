@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from podium_api.files import Document, Kind, read_files
-from podium_api.workflow_tests.library import Entries, Entry, Library, shape_of
+from podium_api.workflow_tests.library import Entries, Entry, Library
 from podium_api.workflow_tests.nodes import Problem
 
 HOW_TESTS_ARE_NAMED = "A test file's name ends in .test.yaml, .test.yml or .test.json."
@@ -19,11 +19,7 @@ class Finder:
         self.tests = [each for each in documents if each.kind is Kind.TEST]
         self.given = self._entries.of(documents)
         for each in documents:
-            if (
-                each.kind is Kind.OTHER
-                and not shape_of(each)
-                and (Path(each.file) in paths or _looks_like_a_test(each))
-            ):
+            if each.kind is Kind.OTHER and (Path(each.file) in paths or _looks_like_a_test(each)):
                 self._note(Problem(each.file, 1, f"This is neither a test nor a definition. {HOW_TESTS_ARE_NAMED}"))
 
     @property

@@ -17,6 +17,7 @@ from podium_engine.plan.catalog import Catalog
 
 D = TypeVar("D", WorkflowDef, TaskDef, SchemaDef)
 
+_SHAPES: dict[Kind, type] = {Kind.WORKFLOW: WorkflowDef, Kind.TASK: TaskDef, Kind.SCHEMA: SchemaDef}
 _STAND_IN_TASKS = [WorkflowTask(name="absent", task_reference_name="absent", type="NOOP")]
 
 
@@ -32,13 +33,6 @@ class Entry:
     @property
     def place(self) -> str:
         return f"{self.document.file}:{self.document.line_of()}"
-
-
-def shape_of(document: Document) -> type | None:
-    value = document.value
-    if document.kind is Kind.OTHER and isinstance(value, dict) and {"name", "type", "data"} <= value.keys():
-        return SchemaDef if value["type"] == "JSON" else None
-    return {Kind.WORKFLOW: WorkflowDef, Kind.TASK: TaskDef}.get(document.kind)
 
 
 class Entries:
@@ -59,7 +53,7 @@ class Entries:
 
     def _read(self, document: Document) -> Entry | None:
         try:
-            return Entry(document, read(document.value, shape)) if (shape := shape_of(document)) else None
+            return Entry(document, read(document.value, shape)) if (shape := _SHAPES.get(document.kind)) else None
         except Invalid as error:
             self.problems += [
                 Problem(document.file, document.line_of(each.path), str(each)) for each in error.violations

@@ -1,6 +1,5 @@
 """The values of a user's file, each knowing its line, and what can be wrong at one."""
 
-import difflib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -9,6 +8,7 @@ import msgspec
 
 from podium_api.files import Document
 from podium_engine.model.payload import Json, to_text
+from podium_engine.model.spelling import suggestion
 
 T = TypeVar("T")
 
@@ -94,9 +94,8 @@ class Node:
 
 def hint(name: str, known: Iterable[str], lead: str) -> str:
     names = list(dict.fromkeys(known))
-    if close := difflib.get_close_matches(name[:200], names, n=1):
-        return f"Did you mean {close[0]!r}?"
-    return f"{lead} {', '.join(names[:_LISTED_NAMES])}{', …' if names[_LISTED_NAMES:] else '.'}" if names else ""
+    listing = f"{lead} {', '.join(names[:_LISTED_NAMES])}{', …' if names[_LISTED_NAMES:] else '.'}"
+    return suggestion(name, names, listing if names else "")
 
 
 def shown(value: Json) -> str:

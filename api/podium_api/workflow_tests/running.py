@@ -14,7 +14,8 @@ from podium_api.workflow_tests.library import Library
 from podium_api.workflow_tests.mocks import Result
 from podium_api.workflow_tests.nodes import Mistake, Node, Problem
 from podium_api.workflow_tests.playing import no_such_workflow, play_case
-from podium_engine.model.definitions import WorkflowDef
+from podium_engine.model.definitions import TaskDef, WorkflowDef
+from podium_engine.runtime.linting import lint_together
 from podium_engine.runtime.sandbox import Sandbox
 
 
@@ -50,6 +51,8 @@ async def run_tests(
     try:
         for test in finder.tests:
             await runner.run_file(test, finder.library_for(test))
+        for library in finder.libraries:
+            runner.problems += await _lint_errors(library, sandbox)
     finally:
         await sandbox.close()
     problems = list(dict.fromkeys([*finder.problems, *runner.problems, *runner.coverage.wrongly_exempt()]))
@@ -57,6 +60,18 @@ async def run_tests(
     has_gaps = all_branches and any(each.untaken or not each.was_run for each in branches or ())
     passed = bool(runner.cases) and all(case.passed for case in runner.cases) and not problems and not has_gaps
     return Report(passed, runner.cases, problems, branches)
+
+
+async def _lint_errors(library: Library, sandbox: Sandbox) -> list[Problem]:
+    """In the definitions that tests used. A simulation runs some that a server would not register."""
+    entries = [each for each in library.used if isinstance(each.definition, WorkflowDef | TaskDef)]
+    found = await lint_together([(type(each.definition), each.document.value) for each in entries], sandbox)
+    return [
+        Problem(entry.document.file, entry.document.line_of(each.path), f"{each.path}: {each.cause} {each.fix}")
+        for entry, findings in zip(entries, found, strict=True)
+        for each in findings
+        if each.severity == "error"
+    ]
 
 
 class _Runner:

@@ -7,6 +7,7 @@ from podium_engine.model.payload import JsonObject, decode, to_text
 from podium_engine.model.records import Task
 from podium_engine.model.requests import TaskResult
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK, ResultStatus
+from podium_engine.runtime.http_calls import call_failure
 
 
 class Answer(NamedTuple):
@@ -36,5 +37,5 @@ def _after_response(task_id: str, job_id: str, output: JsonObject) -> JobDone:
     if code < 400:
         return JobDone(task_id, job_id, output)
     text = "[no body]" if body is None else f'"{body if isinstance(body, str) else to_text(body)}"'
-    detail = f"{code} {phrase} on the mocked request: {text}"
-    return JobDone(task_id, job_id, {"response": detail}, f"Failed to invoke HTTP task due to: {detail}")
+    failure = call_failure(f"{code} {phrase} on the mocked request: {text}")
+    return JobDone(task_id, job_id, failure.output, failure.error)

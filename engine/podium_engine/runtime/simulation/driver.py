@@ -255,7 +255,7 @@ class _Driver:
             return bool(task.started_at) and not task.due_at
         if task.kind == "EVENT":
             return bool(task.started_at) and not task.job_id
-        if task.kind == "HTTP_POLL" and not is_polled(task):
+        if task.kind == "HTTP_POLL":
             return task.job_id is not None
         return is_polled(task) or task.kind in MOCKED_TYPES or self._has_idle_child(task)
 
