@@ -1,0 +1,1 @@
+"""`podium import`: copying what a Conductor has registered into a Podium, and the cut-over between them."""

@@ -1,0 +1,84 @@
+"""Looking over the source's items: what they need, how they will behave differently, and what lint finds."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from podium_api.cli import registry
+from podium_api.cli.registry import Key, Kind
+from podium_api.importing import behaviour, needs, triggers
+from podium_api.importing.report import Remark
+from podium_api.importing.target import Setup
+from podium_engine.model.definitions import TaskDef, WorkflowDef, walk
+from podium_engine.model.errors import Invalid
+from podium_engine.model.findings import Finding, joined
+from podium_engine.model.handlers import EventHandler
+from podium_engine.model.payload import Json, JsonObject
+from podium_engine.model.schedules import WorkflowSchedule
+from podium_engine.model.wire import read
+from podium_engine.plan.lint.library import Library
+from podium_engine.runtime.linting import Effort, lint
+from podium_engine.runtime.sandbox import Sandbox
+
+
+class Review(NamedTuple):
+    remarks: list[Remark]
+    # Why registration would refuse the item.
+    refusals: list[str]
+
+
+async def review(items: Sequence[tuple[Kind, Key, JsonObject]], setup: Setup) -> list[Review]:
+    library = Library()
+    definitions = [_readable(document, kind.shape) for kind, _, document in items]
+    for definition in definitions:
+        library.add(definition)
+    reviews, sandbox = [], Sandbox()
+    try:
+        for (kind, _, document), definition in zip(items, definitions, strict=True):
+            shape: Any = kind.shape
+            written = triggers.with_state_of(kind, document, None) if kind in triggers.KINDS else document
+            findings = [] if kind is registry.SCHEMA else await lint(shape, written, library, sandbox, Effort())
+            reviews.append(_together(list(_remarks(definition, library, setup)), findings))
+    finally:
+        await sandbox.close()
+    return reviews
+
+
+def _together(remarks: list[Remark], findings: list[Finding]) -> Review:
+    said = {remark.path for remark in remarks if remark.topic == "todo"}
+    for each in findings:
+        if not each.refused and each.path not in said:
+            topic = "todo" if each.code == "unsupported-type" else each.severity
+            remarks.append(Remark(topic, each.code, each.path, f"{each.cause} {each.fix}"))
+    return Review(remarks, [f"{each.path}: {each.cause}" for each in findings if each.refused])
+
+
+def _readable(value: Json, shape: type) -> object:
+    try:
+        return read(value, shape)
+    except Invalid:
+        return None
+
+
+def _remarks(definition: object, library: Library, setup: Setup) -> Iterator[Remark]:
+    match definition:
+        case WorkflowDef():
+            yield from needs.of_workflow(definition, setup)
+            yield from behaviour.of_workflow(definition, library)
+            for path, task in walk(definition.tasks):
+                yield from _under(f"{path}.taskDefinition", _remarks(task.task_definition, library, setup))
+                if task.sub_workflow_param and isinstance(inline := task.sub_workflow_param.workflow_definition, dict):
+                    inner = _remarks(_readable(inline, WorkflowDef), library, setup)
+                    yield from _under(f"{path}.subWorkflowParam.workflowDefinition", inner)
+        case TaskDef():
+            yield from needs.of_task_def(definition, setup)
+            yield from behaviour.of_task_def(definition)
+        case EventHandler():
+            yield from needs.of_handler(definition, setup)
+            yield from behaviour.of_handler(definition)
+        case WorkflowSchedule(start_workflow_request=request) if request:
+            yield from behaviour.of_schedule(definition)
+            yield from _under("startWorkflowRequest.workflowDef", _remarks(request.workflow_def, library, setup))
+
+
+def _under(path: str, remarks: Iterator[Remark]) -> Iterator[Remark]:
+    return (each._replace(path=joined(path, each.path)) for each in remarks)

@@ -1,0 +1,68 @@
+"""Event handlers and schedules, which act by themselves, and so must be active on one server at a time.
+
+By the cut-over they have been stopped at the source, which then no longer says which were active. So an import
+records that on the target, in a tag.
+"""
+
+from enum import StrEnum
+
+from podium_api.cli.client import Client
+from podium_api.cli.registry import HANDLER, SCHEDULE, Kind
+from podium_engine.model.payload import JsonObject
+
+KINDS = (HANDLER, SCHEDULE)
+PAUSED_REASON = "Imported, and waiting for the cut-over"
+
+_TAG_KEY = "import"
+
+
+class Mark(StrEnum):
+    # Active at the source at the last import.
+    WAITING = "waiting"
+    # Active there at an earlier import only. It may have been stopped for the cut-over, or for good.
+    STOPPED = "stopped"
+    ACTIVATED = "activated"
+
+
+def is_active(kind: Kind, document: JsonObject) -> bool:
+    return bool(document.get("active")) if kind is HANDLER else not document.get("paused")
+
+
+def with_state_of(kind: Kind, document: JsonObject, current: JsonObject | None) -> JsonObject:
+    """The source's document, as active as the target's is. A new one is inactive."""
+    if kind is HANDLER:
+        return document | {"active": current is not None and is_active(kind, current)}
+    if current is None:
+        return document | {"paused": True, "pausedReason": PAUSED_REASON} if is_active(kind, document) else document
+    return document | {"paused": current["paused"], "pausedReason": current.get("pausedReason")}
+
+
+def mark_after_import(mark: Mark | None, *, at_source: bool, at_target: bool) -> Mark | None:
+    if mark is Mark.ACTIVATED or at_target:
+        return mark and Mark.ACTIVATED
+    return Mark.WAITING if at_source else mark and Mark.STOPPED
+
+
+def read(target: Client, kind: Kind, name: str) -> JsonObject | None:
+    found: JsonObject | None = target.find("/event/handler/{}" if kind is HANDLER else f"{kind.path}/{{}}", name)
+    return found
+
+
+def switch(target: Client, kind: Kind, document: JsonObject, *, on: bool) -> None:
+    if kind is HANDLER:
+        target.send("PUT", kind.path, body=document | {"active": on})
+    elif on:
+        target.send("PUT", f"{kind.path}/{{}}/resume", document["name"])
+    else:
+        target.send("PUT", f"{kind.path}/{{}}/pause", document["name"], params={"reason": PAUSED_REASON})
+
+
+def mark_of(target: Client, kind: Kind, name: str) -> Mark | None:
+    values = [tag["value"] for tag in target.get(f"{kind.path}/{{}}/tags", name) if tag["key"] == _TAG_KEY]
+    return next((mark for mark in Mark if mark in values), None)
+
+
+def set_mark(target: Client, kind: Kind, name: str, mark: Mark) -> None:
+    path = f"{kind.path}/{{}}/tags"
+    others = [tag for tag in target.get(path, name) if tag["key"] != _TAG_KEY or tag["value"] not in list(Mark)]
+    target.send("PUT", path, name, body=[*others, {"key": _TAG_KEY, "value": mark}])
