@@ -58,6 +58,7 @@ class State:
             assert max(Counter((task.name, task.retry_count) for task in tasks).values(), default=1) == 1, shown
             assert max(Counter(task.name for task in tasks if not task.retried).values(), default=1) == 1, shown
             still_open = [task for task in tasks if task.is_open]
+            assert "a fault of its own" not in (run.reason or ""), shown
             check_operators(run, tasks, self.snapshots[run.snapshot_hash], shown)
             if not run.is_open:
                 assert not still_open, shown

@@ -91,7 +91,8 @@ def _verdict(run: Run, task: Task, condition: str | None) -> ScriptResult:
 def _condition_input(run: Run, task: Task, condition: str) -> JsonObject:
     named, output = members_named(condition), run.json(task.output)
     # Orkes's examples read `$.output.body` as well as `$.output.response.body`.
-    short = {key: value for key, value in _response(output).items() if named and key in named.get("output", ())}
+    read = {None} if named is None else named.get("output", set())
+    short = {key: value for key, value in _response(output).items() if read & {key, None}}
     own = {"input": run.json(task.input), "output": short | output}
     others = members_of_run(run, None if named is None else {key: named[key] for key in named.keys() - own.keys()})
     return others | {key: value for key, value in own.items() if named is None or key in named}
