@@ -78,4 +78,4 @@ def is_foreign(text: str) -> bool:
     """Whether text that does not parse is plainly another program's, such as a tsconfig.json with comments."""
     words = set(re.findall(r"\w+", text))
     ours = {"name", "taskReferenceName", *_ALL_FIELDS} - (_EVERYDAY - {"name"})
-    return len(words) > 3 and words.isdisjoint(ours)
+    return len(words) > 3 and "\0" not in text and words.isdisjoint(ours)

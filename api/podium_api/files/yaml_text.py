@@ -19,7 +19,7 @@ _STANDARD = "tag:yaml.org,2002:"
 _TAGS = {"map", "seq", "str", "null", "bool", "int", "float", "timestamp", "merge", "value"}
 _OLD_BOOLEANS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 _IN_CURLY_QUOTES = re.compile("[\u201c\u201e\u2018].*[\u201d\u201c\u2019]", re.DOTALL)
-_COST_OF_A_VALUE = 20
+_COST_OF_A_VALUE = 50
 
 
 def parse_yaml(text: str) -> list[Parsed]:

@@ -149,7 +149,7 @@ def _check_fixed_output(target: Spot, key: str, position: Position, path: str) -
     if key not in outputs and key != "error" and not any(each.startswith(f"{key}.") for each in outputs):
         field = key.removeprefix("response.")[:100]
         by_field = {each.removeprefix("response."): each for each in outputs}
-        meant = by_field.get(misspelling_of(field, by_field) or "") or misspelling_of(key, ["response"])
+        meant = by_field.get(misspelling_of(field, by_field) or field) or misspelling_of(key, ["response"])
         cause = f"The output of {target.ref!r} has {', '.join(outputs)}, but no {key[:100]!r}."
         yield (error if meant else warning)(
             "unknown-output", path, cause, did_you_mean(meant or f"{outputs[0]}.{field}")

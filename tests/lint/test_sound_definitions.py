@@ -1,0 +1,49 @@
+"""Definitions that run as they should get no error."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from podium_engine.model.definitions import TaskDef
+from tests.conformance.scenario import load_scenarios
+from tests.corpus.expectations import EXPECTED
+from tests.lint.helpers import EXAMPLES, report_of
+from tests.support.processes import ROOT
+
+CORPUS = ROOT.parent / "shared/corpus"
+
+# Each of these shows what becomes of a mistake.
+MISTAKEN_SCENARIOS = {
+    "forks/a_fork_without_a_join_fails_the_workflow": {"missing-join"},
+    "loops/a_mistyped_keep_last_n_fails_the_workflow": {"bad-input"},
+    "switches/an_unknown_evaluator_fails_the_workflow": {"bad-input"},
+    "switches/the_first_task_of_a_case_cannot_read_its_switch": {"not-yet-run"},
+}
+
+
+def test_the_examples_have_not_even_a_warning():
+    exit_code, report = report_of("--strict", EXAMPLES)
+    assert (exit_code, report["findings"]) == (0, [])
+    assert report["definitions"] > len(list(EXAMPLES.glob("*/workflows.json")))
+    assert {Path(file).name for file in report["passedOver"]} == {"input.json", "webhook.json"}
+
+
+@pytest.mark.skipif(not CORPUS.is_dir(), reason="The corpus of definitions is not beside the repository.")
+def test_the_corpus_has_errors_in_just_the_definitions_whose_scripts_fail():
+    _, report = report_of(CORPUS)
+
+    faulted = {Path(each["file"]).stem for each in report["findings"] if each["severity"] == "error"}
+    assert report["definitions"] == len(EXPECTED)
+    assert faulted == {name for name, expected in EXPECTED.items() if "TypeError" in (expected.reason or "")}
+
+
+def test_the_conformance_scenarios_have_errors_only_where_they_show_a_mistake(lint):
+    faulted = {}
+    for scenario in load_scenarios():
+        workflows = json.loads(json.dumps(scenario.workflows).replace("<stub>", "http://127.0.0.1"))
+        task_defs = [(TaskDef, each) for each in scenario.task_defs]
+        findings = [finding for each in workflows for finding in lint(each, *task_defs)]
+        if codes := {finding.code for finding in findings if finding.severity == "error"}:
+            faulted[scenario.name] = codes
+    assert faulted == MISTAKEN_SCENARIOS
