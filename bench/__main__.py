@@ -15,7 +15,7 @@ from bench.chart import chart
 from bench.lab import POSTGRES_SETTINGS, Lab
 from bench.postgres import NOT_INSTALLED, Postgres, installed_programs
 from bench.programs import NO_AWS
-from bench.scenarios import cluster, comparison, endurance, full_database, growth, idleness, replies
+from bench.scenarios import cluster, comparison, endurance, full_database, growth, idleness, replies, run_page
 
 SCENARIOS = {
     "comparison": comparison.measure,
@@ -24,6 +24,7 @@ SCENARIOS = {
     "idleness": idleness.measure,
     "cluster": cluster.measure,
     "replies": replies.measure,
+    "run-page": run_page.measure,
     "old-snapshot": endurance.measure_old_snapshot,
     "endurance": endurance.measure,
 }

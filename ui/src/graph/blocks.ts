@@ -80,7 +80,7 @@ export function single<Item>(item: Item, width: number, height: number, flow: Fl
 /** One after another. */
 export function stack<Item>(blocks: Block<Item>[]): Block<Item> {
   const gapAbove = (block: Block<Item>, index: number) =>
-    index === 0 ? 0 : block.isOnLine ? RAIL / 2 : blocks[index - 1]?.isOnLine ? RAIL : GAP;
+    index === 0 ? 0 : block.isOnLine ? RAIL / 2 : blocks[index - 1]?.isOnLine ? RAIL + 4 : GAP;
   return {
     left: widest(blocks, (block) => block.left),
     right: widest(blocks, (block) => block.right),
@@ -88,14 +88,14 @@ export function stack<Item>(blocks: Block<Item>[]): Block<Item> {
     isEntered: blocks[0]?.isEntered ?? false,
     isPassed: blocks.at(-1)?.isPassed ?? false,
     isDeadEnd: blocks.at(-1)?.isDeadEnd,
-    isOnLine: blocks[0]?.isOnLine ?? true,
+    isOnLine: blocks[0]?.isOnLine,
     draw(drawing, x, top) {
       let y = top;
       blocks.forEach((block, index) => {
         const [before, from] = [blocks[index - 1], [x, y] as Point];
         y += gapAbove(block, index);
         if (before && !before.isDeadEnd) {
-          line(drawing, [from, [x, y]], before.isEntered && block.isEntered, !block.isOnLine);
+          line(drawing, [from, [x, y]], before.isPassed && block.isEntered, !block.isOnLine);
         }
         block.draw(drawing, x, y);
         y += block.height;
@@ -113,8 +113,8 @@ export function abreast<Item>(branches: Block<Item>[]): Block<Item> {
     return { branch, axis };
   });
   const middle = ((placed[0]?.axis ?? 0) + (placed.at(-1)?.axis ?? 0)) / 2;
-  const lead = branches.every((branch) => branch.isOnLine) ? RAIL + CORNER : RAIL * 2;
-  const height = lead + widest(branches, (branch) => branch.height) + RAIL + CORNER;
+  const lead = branches.every((branch) => branch.isOnLine) ? RAIL + 4 : RAIL * 2;
+  const height = lead + widest(branches, (branch) => branch.height) + RAIL;
   return {
     left: middle,
     right: width - middle,
@@ -131,7 +131,11 @@ export function abreast<Item>(branches: Block<Item>[]): Block<Item> {
         line(drawing, [[x, y], ...across(x, at, y + CORNER), [at, top]], branch.isEntered, !branch.isOnLine);
         branch.draw(drawing, at, top);
         if (!branch.isDeadEnd) {
-          line(drawing, [[at, top + branch.height], ...across(at, x, bottom - CORNER), [x, bottom]], branch.isPassed);
+          line(
+            drawing,
+            [[at, top + branch.height], ...across(at, x, bottom), [x, bottom + CORNER / 2]],
+            branch.isPassed,
+          );
         }
       }
     },
@@ -140,7 +144,7 @@ export function abreast<Item>(branches: Block<Item>[]): Block<Item> {
 
 /** An operator and what it encloses. With `back`, a line leads from the bottom to the operator's side. */
 export function framed<Item>(head: Block<Item>, body: Block<Item>[], back?: { isTaken: boolean }): Block<Item> {
-  const inner = stack([head, ...body]);
+  const inner = stack([{ ...head, isPassed: head.isEntered }, ...body]);
   const left = inner.left + PADDING + (back ? RAIL + CORNER : 0);
   const right = inner.right + PADDING;
   const height = inner.height + RAIL + CORNER;

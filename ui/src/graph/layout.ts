@@ -37,9 +37,9 @@ const MAX_DYNAMIC_BRANCHES = 4;
 
 export function layOut(steps: Step[], progress?: Progress): Layout {
   const whole = stack([
-    label('start', 'Start', !!progress),
+    { ...label('start', 'Start', false), isPassed: !!progress },
     ...new Composer(progress).list(steps, {}),
-    { ...label('end', 'End', !!progress?.isCompleted), isOnLine: false },
+    { ...label('end', 'End', false), isEntered: !!progress?.isCompleted, isOnLine: false },
   ]);
   const axis = MARGIN + whole.left;
   const size = { width: axis + whole.right + MARGIN, height: whole.height + 2 * MARGIN };

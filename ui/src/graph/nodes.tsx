@@ -34,8 +34,9 @@ function aboutRow(row: TaskRow, now: number) {
     return [attempt, counted(row.pollCount, 'poll'), dueIn ? `next in ${dueIn}` : lookOf(row.status).label];
   }
   if (dueIn) return [attempt, `${row.type === 'WAIT' && row.startTime ? 'Ends' : 'Due'} in ${dueIn}`];
-  const label = row.status === 'FAILED_WITH_TERMINAL_ERROR' ? 'Failed for good' : lookOf(row.status).label;
-  return [attempt, label, took > 0 && formatDuration(took)];
+  const duration = took > 0 && formatDuration(took);
+  if (row.status === 'COMPLETED') return [attempt || lookOfType(row.type).label, duration];
+  return [attempt, lookOf(row.status).label, !attempt && duration];
 }
 
 interface TaskProps {
@@ -48,7 +49,7 @@ interface TaskProps {
 
 export function TaskNode({ step, run, isSelected, onClick }: TaskProps) {
   const row = run?.row;
-  const { Icon, label } = lookOfType(step.type);
+  const { Icon } = lookOfType(step.type);
   const about = (row ? aboutRow(row, run.now) : aboutStep(step)).filter(Boolean).join(' · ');
   const name = step.ref || '(no reference)';
   const Body = onClick ? 'button' : 'div';
@@ -61,7 +62,7 @@ export function TaskNode({ step, run, isSelected, onClick }: TaskProps) {
     >
       <Body
         className={classes.body}
-        title={`${name}\n${row ? `${label} · ` : ''}${about}`}
+        title={`${name}\n${about}`}
         {...(onClick && { type: 'button', onClick, 'aria-pressed': isSelected })}
       >
         <Icon size={16} className={classes.type} aria-hidden />

@@ -2,7 +2,7 @@ import {
   Braces,
   CircleSlash,
   Code,
-  Cog,
+  Cpu,
   GitFork,
   Globe,
   Hourglass,
@@ -49,6 +49,6 @@ const SYSTEM_TYPES = new Map<string, [string, LucideIcon]>([
 export const isForWorker = (type: string) => !SYSTEM_TYPES.has(type);
 
 export function lookOfType(type: string) {
-  const [label, Icon] = SYSTEM_TYPES.get(type) ?? [type === 'SIMPLE' ? 'Worker' : type, Cog];
+  const [label, Icon] = SYSTEM_TYPES.get(type) ?? [type === 'SIMPLE' ? 'Worker' : type, Cpu];
   return { label, Icon };
 }

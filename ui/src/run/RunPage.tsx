@@ -1,23 +1,108 @@
-import { useQuery } from '@tanstack/react-query';
-import { useParams } from 'react-router';
+import { Anchor, Paper, Tabs } from '@mantine/core';
+import { SearchX } from 'lucide-react';
+import { Link, useParams } from 'react-router';
 
-import { api } from '../api';
-import { JsonView, Loaded, Page, StatusBadge } from '../components';
+import { ApiError } from '../api';
+import { Empty, Loaded, Page, StatusBadge } from '../components';
+import { RunGraph } from '../graph/RunGraph';
+import { Explanation } from './Explanation';
+import classes from './Run.module.css';
+import { RunActions } from './RunActions';
+import { RunData, RunDefinition } from './RunData';
+import { RunFacts } from './RunFacts';
+import { TaskList } from './TaskList';
+import { TaskPanel } from './TaskPanel';
+import { Timeline } from './Timeline';
+import { useOutline, type Outline } from './useOutline';
+import { useView } from './useView';
+
+const TABS = {
+  graph: 'Graph',
+  timeline: 'Timeline',
+  tasks: 'Tasks',
+  data: 'Input and output',
+  definition: 'Definition',
+};
 
 export function RunPage() {
   const { id = '' } = useParams();
-  const run = useQuery({
-    queryKey: ['run', id],
-    queryFn: ({ signal }) =>
-      api.get('/api/workflow/{workflow_id}', { path: { workflow_id: id }, query: { includeTasks: false }, signal }),
-  });
+  const outline = useOutline(id);
+  if (outline.error instanceof ApiError && outline.error.status === 404) {
+    return (
+      <Page title="Run not found">
+        <Empty title="There is no run with this id" Icon={SearchX}>
+          <p className="wrap">
+            The id <span className="mono">{id}</span> may be mistyped, or the run may have been removed.{' '}
+            <Anchor component={Link} to="/runs">
+              Search the runs
+            </Anchor>
+          </p>
+        </Empty>
+      </Page>
+    );
+  }
+  return <Loaded query={outline}>{(data) => <Run key={id} outline={data} />}</Loaded>;
+}
+
+function Run({ outline }: { outline: Outline }) {
+  const { run, steps, records, now } = outline;
+  const [view, change] = useView();
+  const tab = view.tab && Object.hasOwn(TABS, view.tab) ? view.tab : 'graph';
+  const selected = records.byId.get(view.task ?? '');
   return (
-    <Loaded query={run}>
-      {({ workflowName, status, input }) => (
-        <Page title={workflowName} beside={<StatusBadge status={status} />}>
-          <JsonView label="Input" value={input} />
-        </Page>
-      )}
-    </Loaded>
+    <div className={classes.page}>
+      <Page
+        title={run.workflowName}
+        beside={<StatusBadge status={run.status} />}
+        actions={<RunActions outline={outline} />}
+      >
+        <RunFacts run={run} now={now} />
+        <Explanation outline={outline} />
+        <div className={classes.body}>
+          <Paper withBorder className={classes.card}>
+            <Tabs
+              value={tab}
+              onChange={(next) => change({ tab: next ?? undefined, page: undefined })}
+              keepMounted={false}
+              classNames={{ root: classes.tabs, panel: classes.tab }}
+            >
+              <Tabs.List aria-label="Views of the run">
+                {Object.entries(TABS).map(([value, label]) => (
+                  <Tabs.Tab key={value} value={value}>
+                    {label}
+                    {value === 'tasks' && (
+                      <span className={classes.count}> {records.rows.length.toLocaleString()}</span>
+                    )}
+                  </Tabs.Tab>
+                ))}
+              </Tabs.List>
+              <Tabs.Panel value="graph">
+                <RunGraph
+                  {...{ steps, records, now, selected }}
+                  isCompleted={run.status === 'COMPLETED'}
+                  onOpen={(row) => change({ task: row.taskId })}
+                  onList={(fork, status) =>
+                    change({ tab: 'tasks', fork: fork.taskId, status, find: undefined, page: undefined })
+                  }
+                />
+              </Tabs.Panel>
+              <Tabs.Panel value="timeline">
+                <Timeline outline={outline} />
+              </Tabs.Panel>
+              <Tabs.Panel value="tasks">
+                <TaskList outline={outline} />
+              </Tabs.Panel>
+              <Tabs.Panel value="data">
+                <RunData run={run} />
+              </Tabs.Panel>
+              <Tabs.Panel value="definition">
+                <RunDefinition outline={outline} />
+              </Tabs.Panel>
+            </Tabs>
+          </Paper>
+          {selected && <TaskPanel outline={outline} row={selected} />}
+        </div>
+      </Page>
+    </div>
   );
 }

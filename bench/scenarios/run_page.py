@@ -1,0 +1,71 @@
+"""How soon the console shows a run of 10,000 tasks, in a browser with nothing cached, and what following it costs."""
+
+import shutil
+import time
+from collections.abc import Awaitable, Callable
+
+from playwright.async_api import Browser, Locator, async_playwright
+
+from bench import workloads
+from bench.driver import Driver, register
+from bench.lab import ROOT, Lab
+from bench.programs import until
+
+_LOOPBACK_ONLY = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+
+
+async def measure(lab: Lab) -> None:
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program or not (ROOT / "api/podium_api/console/index.html").exists():
+        print("  Left out: it needs Chromium on the path, and the console built by `make console`.")
+        return
+    playwright = await lab.cleanup.enter_async_context(async_playwright())
+    browser = await playwright.chromium.launch(executable_path=program, args=["--disable-gpu", *_LOOPBACK_ONLY])
+    url, size = (await lab.podium(await lab.new_database())).url, lab.scaled(10_000, least=120)
+
+    async with Driver.running([url], workloads.long_loop(size), workers=2) as driver:
+        await driver.time_runs(1)
+        [run_id] = await driver.check()
+    await _open(lab, browser, url, run_id, f"Loop of {size:,}, completed", f"of {size:,}")
+
+    client, fork = await lab.client(url), workloads.wide_fork(size)
+    await register(client, fork)
+    run_id = (await client.call("POST", "/workflow", {"name": fork.name, "input": fork.input})).decode()
+    await until(lambda: client.get("/tasks/poll/batch/branch?count=100"), "the fork's branches")
+    await _open(lab, browser, url, run_id, f"Fork of {size:,}, running", f"{size:,} branches")
+
+
+async def _open(lab: Lab, browser: Browser, url: str, run_id: str, name: str, drawn: str) -> None:
+    """`drawn` is a text that the graph has only once it holds every record."""
+    _, *rounds = [await _visit(browser, f"{url}/#/runs/{run_id}", drawn) for _ in range(lab.options.rounds + 1)]
+    for what in rounds[0]:
+        lab.report(f"{name}: {what}", [each[what] for each in rounds], "ms")
+
+    client, path = await lab.client(url), f"/podium/workflows/{run_id}/outline"
+    again = f"{path}?since={(await client.get(path))['cursor']}"
+    for what, asked in (("the whole outline", path), ("an unchanged outline", again)):
+        lab.report(f"  server: {what}", [await _time(client.call("GET", asked)) for _ in range(9)], "ms")
+
+
+async def _visit(browser: Browser, address: str, drawn: str) -> dict[str, float]:
+    async with await browser.new_context(viewport={"width": 1280, "height": 800}, locale="en-US") as context:
+        page = await context.new_page()
+
+        async def shows(action: Awaitable[object], result: Locator) -> None:
+            await action
+            await result.first.wait_for()
+            await page.evaluate("new Promise(painted => requestAnimationFrame(() => setTimeout(painted)))")
+
+        steps: dict[str, Callable[[], tuple[Awaitable[object], Locator]]] = {
+            "open": lambda: (page.goto(address, wait_until="commit"), page.get_by_text(drawn)),
+            "show the timeline": lambda: (page.get_by_text("Timeline").click(), page.get_by_text("50 of")),
+            "turn a page": lambda: (page.get_by_label("Next page").click(), page.get_by_text("100 of")),
+            "open a task": lambda: (page.locator("tbody button").first.click(), page.get_by_label("Copy output")),
+        }
+        return {what: await _time(shows(*step())) for what, step in steps.items()}
+
+
+async def _time(work: Awaitable[object]) -> float:
+    began = time.perf_counter()
+    await work
+    return (time.perf_counter() - began) * 1000

@@ -1,0 +1,175 @@
+import { Checkbox, Textarea, TextInput } from '@mantine/core';
+import { Check, StepForward, X } from 'lucide-react';
+import { useState } from 'react';
+
+import { api, readJsonObject, stringifyJson } from '../api';
+import { ActionButton, Confirm } from '../components';
+import { isOpen, nameOf, type Records, type TaskRow } from '../graph/records';
+import { whyNotRerun } from './refusals';
+import type { Run } from './useOutline';
+
+interface Props {
+  run: Run;
+  row: TaskRow;
+}
+
+const WORKER = 'console';
+const MASKED = '***';
+// These get their input from the definition again, whatever a rerun says.
+const FIXED_INPUT = /^(SUB_WORKFLOW|SWITCH|DECISION|DO_WHILE|TRY_CATCH|FORK_JOIN.*|.*JOIN)$/;
+
+/** Whether the task waits for something outside to end it. */
+export const isAnswerable = (row: TaskRow, records: Records) =>
+  isOpen(row) && (row.type === 'WAIT' || row.type === 'HUMAN' || !!records.step(row.ref)?.asyncComplete);
+
+function JsonField({ label, text, onChange }: { label: string; text: string; onChange: (text: string) => void }) {
+  return (
+    <Textarea
+      label={label}
+      description="A JSON object."
+      placeholder="{}"
+      data-autofocus
+      rows={8}
+      resize="vertical"
+      spellCheck={false}
+      classNames={{ input: 'mono' }}
+      value={text}
+      error={readJsonObject(text).problem}
+      onChange={(event) => onChange(event.target.value)}
+    />
+  );
+}
+
+export function AnswerButtons(props: Props) {
+  const [asked, ask] = useState<'complete' | 'fail'>();
+  const Dialog = asked === 'fail' ? Fail : Complete;
+  return (
+    <>
+      <ActionButton Icon={Check} needs="act" onClick={() => ask('complete')}>
+        Complete
+      </ActionButton>
+      <ActionButton Icon={X} needs="operate" onClick={() => ask('fail')}>
+        Fail
+      </ActionButton>
+      {asked && <Dialog {...props} onClose={() => ask(undefined)} />}
+    </>
+  );
+}
+
+function Complete({ run, row, onClose }: Props & { onClose: () => void }) {
+  const [text, setText] = useState('');
+  async function complete() {
+    const taskId = await api.post('/api/tasks/{workflow_id}/{ref}/{status}', {
+      path: { workflow_id: run.workflowId, ref: nameOf(row), status: 'COMPLETED' },
+      query: { workerid: WORKER },
+      rawBody: text.trim() || '{}',
+    });
+    if (!taskId) throw new Error('The task was no longer waiting, so nothing has changed.');
+  }
+  return (
+    <Confirm
+      title={`Complete ${nameOf(row)}?`}
+      verb="Complete"
+      done="The task is completed."
+      disabled={!readJsonObject(text).value}
+      onClose={onClose}
+      onConfirm={complete}
+    >
+      The run goes on as if the answer had come.
+      <JsonField label="Output" text={text} onChange={setText} />
+    </Confirm>
+  );
+}
+
+function Fail({ run, row, onClose }: Props & { onClose: () => void }) {
+  const [text, setText] = useState('');
+  const [reason, setReason] = useState('');
+  const [isFinal, setFinal] = useState(false);
+  const outputData = readJsonObject(text).value;
+  // Of the routes that an operator may call, only this one takes a reason.
+  const fail = () =>
+    api.post('/api/workflow/{workflow_id}/state', {
+      path: { workflow_id: run.workflowId },
+      query: { waitUntilTaskRef: [nameOf(row)], waitForSeconds: 1 },
+      body: {
+        taskReferenceName: nameOf(row),
+        taskResult: {
+          status: isFinal ? 'FAILED_WITH_TERMINAL_ERROR' : 'FAILED',
+          reasonForIncompletion: reason.trim() || 'Failed from the console.',
+          workerId: WORKER,
+          outputData,
+        },
+      },
+    });
+  return (
+    <Confirm
+      title={`Fail ${nameOf(row)}?`}
+      verb="Fail"
+      done="The task has failed."
+      danger
+      disabled={!outputData}
+      onClose={onClose}
+      onConfirm={fail}
+    >
+      The run fails too, unless the task is retried, optional or caught.
+      <TextInput
+        label="Reason"
+        data-autofocus
+        maxLength={500}
+        value={reason}
+        onChange={(event) => setReason(event.target.value)}
+      />
+      <JsonField label="Output" text={text} onChange={setText} />
+      <Checkbox label="Do not retry it" checked={isFinal} onChange={(event) => setFinal(event.target.checked)} />
+    </Confirm>
+  );
+}
+
+export function RerunButton(props: Props & { input: unknown }) {
+  const [isAsked, setAsked] = useState(false);
+  return (
+    <>
+      <ActionButton
+        Icon={StepForward}
+        needs="operate"
+        whyNot={whyNotRerun(props.run, props.row)}
+        onClick={() => setAsked(true)}
+      >
+        Rerun from here
+      </ActionButton>
+      {isAsked && <Rerun {...props} onClose={() => setAsked(false)} />}
+    </>
+  );
+}
+
+function Rerun({ run, row, input, onClose }: Props & { input: unknown; onClose: () => void }) {
+  const [text, setText] = useState<string>();
+  const taskInput = text === undefined ? undefined : readJsonObject(text).value;
+  const wouldLoseValues = !!text?.includes(MASKED) && stringifyJson(input).includes(MASKED);
+  const request = { path: { workflow_id: run.workflowId }, body: { reRunFromTaskId: row.taskId, taskInput } };
+  return (
+    <Confirm
+      title={`Rerun from ${nameOf(row)}?`}
+      verb="Rerun"
+      done="The run goes on from that task."
+      disabled={text !== undefined && (!taskInput || wouldLoseValues)}
+      onClose={onClose}
+      onConfirm={() => api.post('/api/workflow/{workflow_id}/rerun', request)}
+    >
+      This task is done again, and so is all that followed from it, whose records are deleted. Other branches keep their
+      results.
+      {input !== undefined && !FIXED_INPUT.test(row.type) && (
+        <Checkbox
+          label="Change its input"
+          description="References to secrets are not filled in a changed input."
+          checked={text !== undefined}
+          onChange={(event) => setText(event.target.checked ? stringifyJson(input, 2) : undefined)}
+        />
+      )}
+      {text !== undefined && <JsonField label="Input" text={text} onChange={setText} />}
+      {wouldLoseValues && (
+        <b role="alert">Replace each {MASKED} with the value that it masks, or the task gets stars.</b>
+      )}
+    </Confirm>
+  );
+}
