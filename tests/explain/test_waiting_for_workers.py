@@ -103,7 +103,9 @@ def test_a_wide_fork_is_told_in_groups_with_the_worst_first(server):
 
     found = reasons(server, run)
     assert [(each["kind"], each["count"]) for each in found] == [("NO_WORKER", 1200), ("WORKING", 5)]
-    assert found[0]["message"].startswith("1,200 tasks wait in the queue 'resize'. The first, ")
+    assert found[0]["message"].startswith(
+        "1,200 tasks wait in the queue 'resize'. The first, '_resize_5', has waited there"
+    )
 
 
 def test_a_run_with_too_many_different_tasks_says_how_many_are_left_out(server):

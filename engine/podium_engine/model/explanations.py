@@ -44,6 +44,8 @@ ReasonKind: TypeAlias = Literal[
 class NextCall(View):
     """A call to Podium that moves the run on. `body` is JSON text."""
 
+    # As in "To resume it".
+    purpose: str
     method: str
     path: str
     curl: str

@@ -80,7 +80,7 @@ async def open_groups(connection: Connection, run_id: str, now: int, few: int, l
     ]
     described = select(
         as_text(_task.id).label("id"), _task.seq, _task.due_at, *(each.label(f"is_{n}") for n, each in enumerate(state))
-    ).where(_open.execution_id == run_id, _task.execution_id == run_id, _task.id == _open.task_id)
+    ).where(_open.execution_id == run_id, _task.id == _open.task_id)
     task_id, seq, due_at, *key = described.subquery().c
     ranked = select(
         task_id,

@@ -103,4 +103,5 @@ async def _newest(connection: Connection, table: Table, now: int) -> int | None:
 
 
 def _within(time: ColumnElement[int], since: int, until: int) -> list[ColumnElement[bool]]:
-    return [is_set(time), time >= since, time < until]
+    """SQLite reads an index from the first lower bound that it is given, so the partial index's own comes last."""
+    return [time >= since, time < until, is_set(time)]

@@ -18,8 +18,8 @@ AWAITED = {
 }
 
 
-def completing(scene: Scene, task: Task) -> NextCall:
-    return scene.call("POST", f"/tasks/{scene.run.id}/{quote(task.name, safe='')}/COMPLETED", "{}")
+def completing(scene: Scene, task: Task, purpose: str) -> NextCall:
+    return scene.call(purpose, "POST", f"/tasks/{scene.run.id}/{quote(task.name, safe='')}/COMPLETED", "{}")
 
 
 def awaited(scene: Scene, task: Task) -> Finding:
@@ -31,8 +31,7 @@ def awaited(scene: Scene, task: Task) -> Finding:
         sentences(AWAITED[task.kind], timeout),
         "wait for a person" if is_human else "wait for a message",
         due_time,
-        "To complete it, with the body as its output",
-        completing(scene, task),
+        completing(scene, task, "To complete it, with the body as its output"),
         _reply(scene, task),
     )
 
@@ -40,8 +39,8 @@ def awaited(scene: Scene, task: Task) -> Finding:
 def pulled(scene: Scene, task: Task) -> Finding:
     timeout, due_time = scene.timeout(task)
     text = sentences("waits for a message to be pushed to this run.", timeout)
-    call = scene.call("POST", f"/workflow/{scene.run.id}/messages", "{}")
-    return Finding("AWAITING_MESSAGE", "action", text, "wait for a message", due_time, "To push one", call)
+    call = scene.call("To push one", "POST", f"/workflow/{scene.run.id}/messages", "{}")
+    return Finding("AWAITING_MESSAGE", "action", text, "wait for a message", due_time, call)
 
 
 async def dead_letters(scene: Scene) -> list[Reason]:

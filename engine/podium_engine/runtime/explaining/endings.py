@@ -15,13 +15,12 @@ from podium_engine.store.standstill import Unsuccessful
 
 # How the reason of a run names each permissive task that failed it.
 _NAMED_FAILURE = re.compile(r"(?:^|'\. )Task ([0-9a-f-]{36}) failed with status: ")
-_BY_PARENT = ("Parent workflow has been terminated", "The parent's task timed out")
+_BY_PARENT = ("Parent workflow has ", "The parent's task timed out")
 _ENDINGS: dict[str, tuple[ReasonKind, str]] = {
     "FAILED_WITH_TERMINAL_ERROR": ("FAILED", "failed with a terminal error"),
     "TIMED_OUT": ("TIMED_OUT", "timed out"),
     "CANCELED": ("TERMINATED", "was cancelled"),
 }
-_TO_RETRY = "Once the cause is mended, retry it"
 
 
 async def explain(scene: Scene) -> list[Reason]:
@@ -98,7 +97,7 @@ async def _failure(scene: Scene, task: Task) -> Finding:
         f"Its sub-workflow is {task.child_id}." if task.child_id else "",
     )
     queue = (task.task_type, task.domain) if is_polled(task) else None
-    return Finding(kind, "problem", text, purpose=_TO_RETRY, http=_retrying(scene), queue=queue)
+    return Finding(kind, "problem", text, http=_retrying(scene), queue=queue)
 
 
 def _about_worker(task: Task, worker: str) -> str:
@@ -120,7 +119,7 @@ async def _timed_out(scene: Scene) -> Reason:
         f"It was waiting for {listed([repr(each.ref + each.suffix) for each in cut_off])}." if first else "",
         await _why_it_was_open(scene, first) if first else "",
     )
-    reason = scene.reason(Finding("TIMED_OUT", "problem", text, purpose=_TO_RETRY, http=_retrying(scene)))
+    reason = scene.reason(Finding("TIMED_OUT", "problem", text, http=_retrying(scene)))
     if first:
         reason.task_reference_name, reason.task_id = first.name, first.id
     return reason
@@ -141,13 +140,13 @@ async def _terminated(scene: Scene) -> Finding:
     run = scene.run
     said, act = await scene.quote(run.reason), await acts.terminating(scene)
     if run.parent_id and (run.reason or "").startswith(_BY_PARENT):
-        text = f"The run was terminated by its parent, {run.parent_id}, whose explanation has the cause."
+        text = f"The run was terminated by its parent, {run.parent_id}: {as_sentence(said)}"
         return Finding("TERMINATED", "problem", text)
     how = f"{acts.by_whom(act)} {moment(act.at, scene.now)}" if act else moment(run.ended_at, scene.now)
     text = f"The run was terminated {how}" + (f": {as_sentence(said)}" if said else ", with no reason given.")
-    return Finding("TERMINATED", "problem", text, purpose="To carry it on from where it stopped", http=_retrying(scene))
+    return Finding("TERMINATED", "problem", text, http=_retrying(scene, "To carry it on from where it stopped"))
 
 
-def _retrying(scene: Scene) -> NextCall:
+def _retrying(scene: Scene, purpose: str = "Once the cause is mended, retry it") -> NextCall:
     """Retrying a child reopens its parents too."""
-    return scene.call("POST", f"/workflow/{scene.run.id}/retry")
+    return scene.call(purpose, "POST", f"/workflow/{scene.run.id}/retry")

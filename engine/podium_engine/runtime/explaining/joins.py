@@ -61,5 +61,5 @@ def _finding(scene: Scene, join: Task, awaited: str) -> Finding:
     text = sentences(
         f"can never complete: it waits for {awaited}.", scene.timeout(join)[0], "Correct its joinOn for later runs."
     )
-    call = answers.completing(scene, join)
-    return Finding("STUCK_JOIN", "problem", text, purpose="To go on without waiting", http=call)
+    call = answers.completing(scene, join, "To go on without waiting")
+    return Finding("STUCK_JOIN", "problem", text, http=call)

@@ -86,15 +86,15 @@ async def _of_children(scene: Scene, size: int, tasks: list[Task]) -> list[Reaso
 
 
 async def _paused(scene: Scene) -> Finding:
-    call = scene.call("PUT", f"/workflow/{scene.run.id}/resume")
+    call = scene.call("To resume it", "PUT", f"/workflow/{scene.run.id}/resume")
     if scene.run.reason:
         fault = await scene.quote(scene.run.reason) or "Podium paused this run, because it cannot read its definition"
         advice = "Nothing is lost. Report it with the server's log, and resume the run once it is mended."
-        return Finding("FAULT", "problem", f"{as_sentence(fault)} {advice}", purpose="To resume it", http=call)
+        return Finding("FAULT", "problem", f"{as_sentence(fault)} {advice}", http=call)
     act = await acts.pausing(scene)
     said = f"The run was paused {acts.by_whom(act)} {moment(act.at, scene.now)}." if act else "The run is paused."
     text = f"{said} Its open tasks can finish, but nothing follows them until it is resumed."
-    return Finding("PAUSED", "action", text, purpose="To resume it", http=call)
+    return Finding("PAUSED", "action", text, http=call)
 
 
 async def _held(scene: Scene) -> Finding:

@@ -1,14 +1,12 @@
 """What the record of polls says about a queue that has work."""
 
-import difflib
-
+from podium_engine.model.spelling import misspelling_of
 from podium_engine.runtime.explaining.wording import ago, listed, sentences
 from podium_engine.store.queues import LastPoll
 
 # A long poll lasts five seconds at most, and workers poll again at once.
 LATELY_MS = 60_000
 MAX_POLLS_READ = 2000
-_SIMILARITY = 0.8
 
 
 def queue_in_words(task_type: str, domain: str | None) -> str:
@@ -52,6 +50,5 @@ def _other_domains(task_type: str, active: list[LastPoll]) -> str | None:
 
 
 def _similar_name(task_type: str, active: list[LastPoll]) -> str | None:
-    by_folded = {poll.task_type[:100].lower(): poll.task_type for poll in active}
-    close = difflib.get_close_matches(task_type[:100].lower(), by_folded, n=1, cutoff=_SIMILARITY)
-    return f"Workers do poll {by_folded[close[0]]!r}: is one of the two names misspelt?" if close else None
+    meant = misspelling_of(task_type, {poll.task_type for poll in active})
+    return meant and f"Workers do poll {meant!r}: is one of the two names misspelt?"

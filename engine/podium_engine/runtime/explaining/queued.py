@@ -25,8 +25,8 @@ async def delayed(scene: Scene, task: Task) -> Finding:
     else:
         finding = Finding("START_DELAY", "info", f"has a startDelay, and begins {when}.", "wait out a startDelay")
     if is_polled(task) and task.callback_seconds:
-        call = scene.call("POST", f"/workflow/{scene.run.id}/resetcallbacks")
-        finding = finding._replace(purpose="To make it due now", http=call)
+        call = scene.call("To make the run's delayed tasks due now", "POST", f"/workflow/{scene.run.id}/resetcallbacks")
+        finding = finding._replace(http=call)
     return finding._replace(due_time=task.due_at)
 
 
@@ -69,33 +69,36 @@ async def _held(scene: Scene, task: Task) -> Finding:
         f"is held by {worker}, and began {moment(task.started_at, scene.now)}.",
         heard,
         timeout or "It has no timeout.",
-        "If that is too long, look at the worker's log.",
+        "If it seems stuck, look at the worker's log.",
     )
     return Finding("WORKING", "info", text, f"of {task.task_type!r} are with workers", due_time)
 
 
 async def _in_queue(scene: Scene, task: Task) -> Finding:
-    now, name = scene.now, queue_name(task.task_type, task.domain)
-    place = pollers.queue_in_words(task.task_type, task.domain)
-    since = max(task.due_at, task.scheduled_at)
+    place, since = pollers.queue_in_words(task.task_type, task.domain), max(task.due_at, task.scheduled_at)
     if not await standstill.is_ready(scene.connection, task.id):
         scene.needs_decider(since)
-    waiting = f"has waited in {place} for {span(now - since)}." if now - since >= 1000 else f"waits in {place}."
-    timeout, due_time = scene.timeout(task)
+    finding, (timeout, due_time) = await _why_not_taken(scene, task), scene.timeout(task)
+    verb, length = ("has waited", f" for {span(scene.now - since)}") if scene.now - since >= 1000 else ("waits", "")
+    text, of_first = (sentences(f"{verb} {at}{length}.", finding.text, timeout) for at in (f"in {place}", "there"))
+    return finding._replace(text=text, of_many=f"wait in {place}", of_first=of_first, due_time=due_time)
+
+
+async def _why_not_taken(scene: Scene, task: Task) -> Finding:
+    now, name = scene.now, queue_name(task.task_type, task.domain)
     of_type = await scene.inquiry.polls(task.task_type, pollers.MAX_POLLS_READ)
     own = next((poll for poll in of_type if poll.domain == (task.domain or "")), None)
     if own and pollers.is_lately(own, now):
         ahead = await standstill.ahead_in_queue(scene.connection, name, scene.run.priority, task)
         line = f"It is behind {up_to(ahead, standstill.MAX_COUNTED, 'other task')}." if ahead else "It is next."
         polled = f"The queue was last polled {pollers.by_whom(own, now)}."
-        text = sentences(waiting, line, polled, "More workers would shorten the wait." if ahead else "", timeout)
-        return Finding("QUEUED", "info", text, f"wait in {place}", due_time)
+        return Finding(
+            "QUEUED", "info", sentences(line, polled, "More workers would shorten the wait." if ahead else "")
+        )
     is_busy = own is not None and await standstill.workers_hold_any(scene.connection, name)
     polls = await scene.inquiry.polls(None, pollers.MAX_POLLS_READ)
     why = pollers.why_unpolled(task.task_type, task.domain, own, polls, now, is_busy=is_busy)
-    return Finding(
-        "NO_WORKER", "problem", sentences(waiting, why, _why_a_worker(task), timeout), f"wait in {place}", due_time
-    )
+    return Finding("NO_WORKER", "problem", sentences(why, _why_a_worker(task)))
 
 
 def _why_a_worker(task: Task) -> str:

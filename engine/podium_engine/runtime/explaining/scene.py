@@ -82,11 +82,11 @@ class Finding(NamedTuple):
     text: str
     of_many: str = ""
     due_time: int | None = None
-    # What the call is for, as in "To complete it".
-    purpose: str = ""
     http: NextCall | None = None
     sqs: NextMessage | None = None
     queue: tuple[str, str | None] | None = None
+    # In place of `text` for the first of many, where that would repeat `of_many`.
+    of_first: str = ""
 
 
 class Scene:
@@ -138,24 +138,25 @@ class Scene:
             self.needs_decider(first.at)
         return f"By its {first.setting} it times out {moment(first.at, self.now)}.", first.at
 
-    def call(self, method: str, path: str, body: str | None = None) -> NextCall:
+    def call(self, purpose: str, method: str, path: str, body: str | None = None) -> NextCall:
         surroundings = self.inquiry.surroundings
         words = ["curl -X", method, shlex.quote(f"{surroundings.url}/api{path}")]
         if surroundings.needs_token:
             words.append('-H "X-Authorization: $TOKEN"')
         if body is not None:
             words.append(f"-H 'Content-Type: application/json' -d {shlex.quote(body)}")
-        return NextCall(method, f"/api{path}", " ".join(words), body)
+        return NextCall(purpose, method, f"/api{path}", " ".join(words), body)
 
     def reason(self, finding: Finding, task: Task | None = None, count: int = 1) -> Reason:
-        subject = f"The task {task.name!r}" if task else ""
+        subject, text = f"The task {task.name!r}" if task else "", finding.text
         if task and count > 1:
             subject = f"{count:,} tasks {finding.of_many}. The first, {task.name!r},"
+            text = finding.of_first or text
         where = f"In the sub-workflow {self.run.name!r} ({self.run.id}):" if self.via else ""
-        summary = sentences(where, subject, finding.text)
+        summary = sentences(where, subject, text)
         lines = [summary]
         if call := finding.http:
-            lines += [f"{finding.purpose}:", f"  {call.curl}"]
+            lines += [f"{call.purpose}:", f"  {call.curl}"]
         if sqs := finding.sqs:
             lines += [
                 f"Or send this to the SQS queue {sqs.queue} (or to {sqs.failed_queue} to fail it):",

@@ -49,7 +49,7 @@ def _timer(scene: Scene, task: Task) -> Finding:
     sooner = timeout if timeout_time and timeout_time < task.due_at else ""
     text = sentences(f"waits for its time, and ends {moment(task.due_at, scene.now)}.", sooner)
     return Finding(
-        "TIMER", "info", text, "wait for their time", task.due_at, "To end it now", answers.completing(scene, task)
+        "TIMER", "info", text, "wait for their time", task.due_at, answers.completing(scene, task, "To end it now")
     )
 
 
