@@ -1,0 +1,94 @@
+import { Radio, Stack, Text } from '@mantine/core';
+import { useQuery, useQueryClient } from '@tanstack/react-query';
+import { applyEdits, modify } from 'jsonc-parser';
+import { useState } from 'react';
+
+import { api } from '../api';
+import { Confirm, Loaded } from '../components';
+import { memberOf } from '../editor/schema';
+import { definitionLink } from '../links';
+import { countOpen, openRunsQuery, versionsQuery } from './queries';
+import { Changes, SaveWarnings } from './saving';
+import { workflowTextQuery } from './stored';
+import { useLeave } from './UnsavedGuard';
+import type { Draft } from './useDraft';
+import { openRunsKeep } from './words';
+
+const withVersion = (text: string, version: number) =>
+  applyEdits(text, modify(text, ['version'], version, { getInsertionIndex: () => 1 }));
+
+/** The text's own name and version say where it goes, so changing the name saves a copy. */
+export function SaveWorkflow({ draft, onClose }: { draft: Draft; onClose: () => void }) {
+  const queries = useQueryClient();
+  const leave = useLeave();
+  const { name, parsed } = draft;
+  const written = Number(memberOf(parsed.value, 'version') ?? 1);
+  const [overwrite, setOverwrite] = useState(false);
+
+  const versions = useQuery(versionsQuery(name));
+  const numbers = versions.data?.map((each) => each.version) ?? [];
+  const latest = numbers.at(-1);
+  const exists = numbers.includes(written);
+  const next = (latest ?? 0) + 1;
+  const version = exists && !overwrite ? next : written;
+  const text = version === written ? parsed.text : withVersion(parsed.text, version);
+
+  const base = exists ? written : latest;
+  const stored = useQuery({ ...workflowTextQuery(name, base ?? 0), enabled: base !== undefined });
+  const { data: openRuns } = useQuery(openRunsQuery(name));
+  const open = openRuns && countOpen(openRuns, written);
+
+  async function save() {
+    await api.post('/api/metadata/workflow', { rawBody: text, query: { overwrite } });
+    await queries.invalidateQueries({ queryKey: ['definitions'] });
+    onClose();
+    draft.discard();
+    await leave(definitionLink(name, version));
+  }
+
+  return (
+    <Confirm
+      title={`Save ${name}`}
+      verb={overwrite ? `Overwrite version ${version}` : `Save as version ${version}`}
+      done={`Saved version ${version} of ${name}.`}
+      danger={overwrite}
+      disabled={!versions.isFetchedAfterMount || !versions.data}
+      size={base === undefined ? 'md' : '60rem'}
+      onConfirm={save}
+      onClose={onClose}
+    >
+      <SaveWarnings draft={draft} />
+      <Loaded query={versions}>
+        {() =>
+          exists ? (
+            <Radio.Group
+              aria-label="How to save"
+              value={String(overwrite)}
+              onChange={(value) => setOverwrite(value === 'true')}
+            >
+              <Stack gap="sm">
+                <Radio
+                  value="false"
+                  label={`Save as a new version, ${next}`}
+                  description="Starts that name no version will use it. Open runs are not affected."
+                />
+                <Radio
+                  value="true"
+                  label={`Overwrite version ${written}`}
+                  description={`What it holds now is lost. ${openRunsKeep(open)}`}
+                />
+              </Stack>
+            </Radio.Group>
+          ) : (
+            <Text size="sm">
+              {latest === undefined
+                ? 'No workflow has this name yet, so this registers a new one.'
+                : `This adds version ${written}. Starts that name no version will use version ${Math.max(latest, written)}. Open runs are not affected.`}
+            </Text>
+          )
+        }
+      </Loaded>
+      {stored.data && <Changes label={`Version ${base} as saved`} stored={stored.data} text={text} />}
+    </Confirm>
+  );
+}

@@ -1,0 +1,78 @@
+import { useDebouncedValue } from '@mantine/hooks';
+import { useQuery } from '@tanstack/react-query';
+import { useMemo, useState } from 'react';
+
+import { api, ApiError, useRefusal, type Schemas } from '../api';
+import { memberOf } from '../editor/schema';
+import { parseText, rangeAt, repeatedKeys, type Parsed, type Problem } from '../editor/text';
+import type { Kind } from './queries';
+
+const PAUSE_MS = 300;
+const ABOUT_KEYS = ['misspelt-field', 'unknown-field', 'unused-field'];
+const ROUTES = { workflow: '/api/metadata/workflow/validate', task: '/api/podium/task-definitions/validate' } as const;
+
+async function validate(kind: Kind, rawBody: string, signal: AbortSignal) {
+  try {
+    return { findings: (await api.post(ROUTES[kind], { rawBody, signal })).findings, isRefused: false };
+  } catch (error) {
+    const findings =
+      error instanceof ApiError && (memberOf(error.body, 'findings') as Schemas['Finding'][] | undefined);
+    if (!findings) throw error;
+    return { findings, isRefused: true };
+  }
+}
+
+function placed(parsed: Parsed, { severity, cause, fix, code, steps = [] }: Schemas['Finding']): Problem {
+  return { severity, cause, fix, ...rangeAt(parsed, steps, ABOUT_KEYS.includes(code) ? 'key' : 'value') };
+}
+
+/** What is wrong with a text. `problems` is undefined until that is known. */
+function useCheck(kind: Kind, parsed: Parsed) {
+  const refusal = useRefusal('operate');
+  const [settled] = useDebouncedValue(parsed, PAUSE_MS);
+  const report = useQuery({
+    queryKey: ['findings', kind, settled.text],
+    queryFn: ({ signal }) => validate(kind, settled.text, signal),
+    enabled: !refusal && !settled.syntaxError,
+    gcTime: 0,
+    refetchOnWindowFocus: false,
+  });
+  const isCurrent = settled === parsed;
+  const unchecked = refusal ?? report.error?.message;
+  const problems = useMemo(() => {
+    if (!isCurrent) return undefined;
+    if (parsed.syntaxError) return [parsed.syntaxError];
+    if (!report.data && !unchecked) return undefined;
+    return [...(report.data?.findings ?? []).map((each) => placed(parsed, each)), ...repeatedKeys(parsed.tree)];
+  }, [isCurrent, parsed, report.data, unchecked]);
+  return { settled, problems, unchecked, isRefused: isCurrent && Boolean(report.data?.isRefused) };
+}
+
+export type Draft = ReturnType<typeof useDraft>;
+
+/** Edits to a stored text. Until there are any, the text follows the server's. */
+export function useDraft(kind: Kind, stored: string) {
+  const [edit, setEdit] = useState<{ base: string; text: string }>();
+  const text = edit?.text ?? stored;
+  const parsed = useMemo(() => parseText(text), [text]);
+  const check = useCheck(kind, parsed);
+  const name = memberOf(parsed.value, 'name');
+
+  let whyNotSave;
+  if (parsed.syntaxError) whyNotSave = 'The text is not valid JSON yet.';
+  else if (typeof name !== 'string' || !name.trim()) whyNotSave = 'The definition needs a "name".';
+  else if (check.isRefused) whyNotSave = 'The server would refuse this. Mend the errors listed under the editor.';
+
+  return {
+    kind,
+    parsed,
+    ...check,
+    name: String(name),
+    isEdited: text !== stored,
+    /** Whether someone else has changed the stored text since these edits began. */
+    isOvertaken: edit !== undefined && edit.base !== stored,
+    whyNotSave,
+    setText: (next: string) => setEdit(next === stored ? undefined : { base: edit?.base ?? stored, text: next }),
+    discard: () => setEdit(undefined),
+  };
+}

@@ -1,0 +1,128 @@
+/** JSON as text. Nothing here turns a number into a JavaScript one and back, or moves a key. */
+
+import {
+  findNodeAtLocation,
+  getNodeValue,
+  parseTree,
+  printParseErrorCode,
+  type JSONPath,
+  type Node,
+  type ParseError,
+} from 'jsonc-parser';
+
+export interface Range {
+  from: number;
+  to: number;
+}
+
+export interface Problem extends Range {
+  severity: 'error' | 'warning';
+  cause: string;
+  fix?: string;
+}
+
+export interface Parsed {
+  text: string;
+  /** As much as could be read. */
+  tree?: Node;
+  /** The same as plain data, to look at. Its numbers may be rounded, so it is never shown or sent. */
+  value: unknown;
+  /** The first mistake. Those after it mostly follow from it. */
+  syntaxError?: Problem;
+}
+
+const SYNTAX_ERRORS: Partial<Record<ReturnType<typeof printParseErrorCode>, string>> = {
+  InvalidSymbol: 'This is not JSON. Keys and text need double quotes.',
+  InvalidNumberFormat: 'This is not a number as JSON writes them.',
+  UnexpectedEndOfNumber: 'This number is not finished.',
+  PropertyNameExpected: 'A key in double quotes is expected here. The last member takes no comma after it.',
+  ValueExpected: 'A value is expected here. The last item takes no comma after it.',
+  ColonExpected: 'A colon is missing before this.',
+  CommaExpected: 'A comma is missing before this.',
+  CloseBraceExpected: 'A closing } is missing.',
+  CloseBracketExpected: 'A closing ] is missing.',
+  EndOfFileExpected: 'The JSON has already ended before this.',
+  InvalidCommentToken: 'JSON has no comments.',
+  UnexpectedEndOfString: 'This text has no closing quote on its line.',
+  InvalidCharacter: 'This text holds a control character. Write it as an escape, such as \\t.',
+};
+
+export function parseText(text: string): Parsed {
+  const errors: ParseError[] = [];
+  const unreadable = (cause: string, from = 0, length = 0): Problem => ({
+    severity: 'error',
+    cause,
+    from,
+    to: from + length,
+  });
+  try {
+    const tree = parseTree(text, errors, { disallowComments: true });
+    const value: unknown = tree && getNodeValue(tree);
+    const [first] = errors;
+    if (!first) return { text, tree, value };
+    const cause = tree
+      ? (SYNTAX_ERRORS[printParseErrorCode(first.error)] ?? 'This text holds a backslash that starts no escape.')
+      : 'There is no JSON here.';
+    return { text, tree, value, syntaxError: unreadable(cause, first.offset, first.length) };
+  } catch {
+    return { text, value: undefined, syntaxError: unreadable('The JSON is nested too deeply.') };
+  }
+}
+
+export const spanOf = (node: Node): Range => ({ from: node.offset, to: node.offset + node.length });
+
+export const sourceOf = (text: string, node: Node) => text.slice(node.offset, node.offset + node.length);
+
+export function membersOf(node?: Node): { key: string; keyNode: Node; node: Node }[] {
+  return (node?.type === 'object' ? (node.children ?? []) : []).flatMap(({ children: [keyNode, value] = [] }) =>
+    keyNode && value ? { key: keyNode.value as string, keyNode, node: value } : [],
+  );
+}
+
+/** What to point at for a path: a scalar, or the line that opens a list or an object. */
+export function rangeAt({ tree }: Parsed, path: JSONPath, part: 'key' | 'value' = 'value'): Range {
+  const node = tree && findNodeAtLocation(tree, path);
+  if (!node) return { from: 0, to: 0 };
+  const keyNode = node.parent?.type === 'property' ? node.parent.children?.[0] : undefined;
+  if (keyNode && (part === 'key' || node.children)) return spanOf(keyNode);
+  return node.children ? { from: node.offset, to: node.offset + 1 } : spanOf(node);
+}
+
+/** The server would keep the last of them without a word. */
+export function repeatedKeys(node?: Node): Problem[] {
+  const seen = new Set<string>();
+  const own = membersOf(node).flatMap(({ key, keyNode }): Problem[] => {
+    if (seen.size < seen.add(key).size) return [];
+    const cause = `The key "${key}" is repeated, and only the last one counts.`;
+    return [{ ...spanOf(keyNode), severity: 'warning', cause, fix: 'Remove one of them.' }];
+  });
+  return [...own, ...(node?.children ?? []).flatMap(repeatedKeys)];
+}
+
+/** Which members to leave out of an object, and the same for what is inside it. */
+export interface Omissions {
+  omits(key: string, source: string): boolean;
+  inside(key: string | number): Omissions;
+}
+
+const NONE: Omissions = { omits: () => false, inside: () => NONE };
+const MAX_INLINE_LIST = 60;
+
+/** Lays JSON out with one member to a line. A short list of scalars stays on one. */
+export function layOut(text: string, node: Node, omissions = NONE, indent = ''): string {
+  if (!node.children) return sourceOf(text, node);
+  const deeper = `${indent}  `;
+  const isList = node.type === 'array';
+  const lines = isList
+    ? node.children.map((item, index) => layOut(text, item, omissions.inside(index), deeper))
+    : membersOf(node)
+        .filter((member) => !omissions.omits(member.key, sourceOf(text, member.node)))
+        .map(
+          ({ key, keyNode, node }) =>
+            `${sourceOf(text, keyNode)}: ${layOut(text, node, omissions.inside(key), deeper)}`,
+        );
+  const [open, close] = isList ? '[]' : '{}';
+  const isShort = isList && node.children.every((item) => !item.children) && lines.join().length <= MAX_INLINE_LIST;
+  if (isShort || !lines.length) return `${open}${lines.join(', ')}${close}`;
+  return `${open}\n${deeper}${lines.join(`,\n${deeper}`)}\n${indent}${close}`;
+}
