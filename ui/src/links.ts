@@ -5,11 +5,9 @@ export const runLink = (id: string) => `/runs/${encodeURIComponent(id)}`;
 export const definitionLink = (name: string, version?: number) =>
   `/definitions/${encodeURIComponent(name)}${version === undefined ? '' : `?version=${version}`}`;
 
+type RunFilter = 'name' | 'version' | 'status' | 'correlationId' | 'since' | 'ended' | 'text' | 'query';
+
 /** `status` may list several, joined by commas. */
-export const runsLink = (filters: {
-  name?: string;
-  version?: string;
-  status?: string;
-  correlationId?: string;
-  since?: string;
-}) => `/runs?${new URLSearchParams(filters)}`;
+export const runsLink = (filters: Partial<Record<RunFilter, string>>) => `/runs?${new URLSearchParams(filters)}`;
+
+export const taskLink = (runId: string, taskId: string) => `${runLink(runId)}?task=${encodeURIComponent(taskId)}`;

@@ -1,5 +1,6 @@
 /** The server's API, typed by its OpenAPI description. */
 
+import { noteServerTime } from './clock';
 import { isJsonObject, parseJson, stringifyJson } from './json';
 import type { components, paths } from './schema';
 import { currentToken, tokenRefused } from './token';
@@ -67,10 +68,12 @@ async function send(method: Method, template: string, request: Request = {}) {
     if (request.signal?.aborted) throw error;
     throw new ApiError(0, 'The server did not answer. Check that it is running and can be reached.');
   }
+  const time = response.headers.get('Podium-Time');
+  if (time) noteServerTime(Number(time));
   const isJson = Boolean(text && response.headers.get('Content-Type')?.includes('json'));
   if (response.ok) return { text, isJson };
 
-  if (response.status === 401 && token && token === currentToken()) tokenRefused();
+  if (response.status === 401 && template !== '/api/token' && token === currentToken()) tokenRefused();
   const answer = isJson ? parseJson(text) : undefined;
   if (isJsonObject(answer) && typeof answer.message === 'string') {
     throw new ApiError(response.status, answer.message, answer as Schemas['ErrorResponse']);

@@ -1,4 +1,5 @@
 export { api, ApiError, type Schemas } from './client';
+export { serverNow } from './clock';
 export { ExactNumber, isJsonObject, parseJson, readJsonObject, stringifyJson, type JsonObject } from './json';
 export { useRefusal, type Permission } from './roles';
 export { useAction } from './useAction';

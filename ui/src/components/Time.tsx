@@ -1,11 +1,16 @@
 import { useSyncExternalStore } from 'react';
 
+import { serverNow } from '../api';
+
 const listeners = new Set<() => void>();
-let now = Date.now();
-setInterval(() => {
-  now = Date.now();
+let now = serverNow();
+
+export function tick() {
+  now = serverNow();
   listeners.forEach((listener) => listener());
-}, 1000);
+}
+
+setInterval(tick, 1000);
 
 function subscribe(listener: () => void) {
   listeners.add(listener);

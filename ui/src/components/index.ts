@@ -1,8 +1,13 @@
 export { ActionButton } from './ActionButton';
 export { Confirm, useReturnedFocus } from './Confirm';
 export { Copy } from './Copy';
+export { Aside, DataTable, type Column } from './DataTable';
+export { FilterInput } from './FilterInput';
+export { JsonInput } from './JsonInput';
 export { JsonView } from './JsonView';
+export { DefinitionLink, RunLink, TextLink } from './Links';
 export { Page, Panel } from './Page';
+export { Pager } from './Pager';
 export { Empty, ErrorState, Loaded, Loading } from './States';
 export { lookOf, StatusBadge, StatusIcon, ToneBadge, type Tone } from './Status';
 export { Duration, formatDuration, formatTime, Time, useNow } from './Time';

@@ -1,34 +1,32 @@
-import { NavLink, Outlet } from 'react-router';
+import { useDidUpdate } from '@mantine/hooks';
+import { useRef } from 'react';
+import { Outlet, useLocation } from 'react-router';
 
 import classes from './Frame.module.css';
-import logo from './logo.svg';
-import { SCREEN_GROUPS } from './screens';
+import { Gate } from './Gate';
+import { Sidebar } from './Sidebar';
 
 export function Frame() {
+  const main = useRef<HTMLElement>(null);
+  const { pathname } = useLocation();
+  // As after loading a page, the keyboard and the view start from the top of the new screen.
+  useDidUpdate(() => {
+    if (!main.current?.contains(document.activeElement)) main.current?.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }, [pathname]);
+
   return (
-    <div className={classes.frame}>
-      <header className={classes.side}>
-        <div className={classes.brand}>
-          <img src={logo} alt="" width={24} height={24} />
-          Podium
-        </div>
-        <nav aria-label="Screens">
-          {SCREEN_GROUPS.map(({ name, screens }) => (
-            <div key={name} className={classes.group}>
-              <div className={classes.groupName}>{name}</div>
-              {screens.map(({ to, label, Icon }) => (
-                <NavLink key={to} to={to} className={classes.item}>
-                  <Icon size={16} aria-hidden />
-                  {label}
-                </NavLink>
-              ))}
-            </div>
-          ))}
-        </nav>
-      </header>
-      <main className={classes.main}>
-        <Outlet />
-      </main>
-    </div>
+    <Gate>
+      <div className={classes.frame}>
+        {/* A link to an anchor would change the route. */}
+        <button type="button" className={classes.skip} onClick={() => main.current?.focus()}>
+          Skip to content
+        </button>
+        <Sidebar />
+        <main ref={main} tabIndex={-1} className={classes.main}>
+          <Outlet />
+        </main>
+      </div>
+    </Gate>
   );
 }

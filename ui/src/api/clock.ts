@@ -1,0 +1,9 @@
+/** The server's time, which stamps everything on screen. The browser's own clock may be wrong. */
+
+let aheadMs = 0;
+
+export const serverNow = () => Date.now() + aheadMs;
+
+export function noteServerTime(ms: number) {
+  aheadMs = ms - Date.now();
+}

@@ -1,0 +1,23 @@
+import { Anchor, type AnchorProps } from '@mantine/core';
+import type { ReactNode } from 'react';
+import { Link } from 'react-router';
+
+import { definitionLink, runLink } from '../links';
+
+export function TextLink(props: AnchorProps & { to: string; title?: string; children: ReactNode }) {
+  return <Anchor component={Link} {...props} />;
+}
+
+/** Ids begin with the time, so it is their ends that tell runs apart. */
+export function RunLink({ id }: { id?: string | null }) {
+  if (!id) return <>–</>;
+  return (
+    <TextLink to={runLink(id)} title={id} ff="monospace" fz="xs" className="figure">
+      …{id.slice(-12)}
+    </TextLink>
+  );
+}
+
+export function DefinitionLink({ name, version }: { name: string; version?: number | null }) {
+  return <TextLink to={definitionLink(name, version ?? undefined)}>{name}</TextLink>;
+}

@@ -1,0 +1,87 @@
+import { useComputedColorScheme, useMantineColorScheme } from '@mantine/core';
+import { useHotkeys, useOs } from '@mantine/hooks';
+import { useQuery } from '@tanstack/react-query';
+import { LogOut, Moon, Search, Sun } from 'lucide-react';
+import { useContext, useState } from 'react';
+import { Link, NavLink } from 'react-router';
+
+import { api } from '../api';
+import { SignedInKey } from '../api/roles';
+import classes from './Frame.module.css';
+import { signOut } from './Gate';
+import { JumpBox } from './JumpBox';
+import logo from './logo.svg';
+import { SCREEN_GROUPS } from './screens';
+
+/** How many things wait for someone on each screen. */
+function useWaiting(enabled: boolean) {
+  const counts = useQuery({
+    queryKey: ['waiting'],
+    queryFn: async () => {
+      const query = { size: 1 };
+      const [tasks, letters] = await Promise.all([
+        api.get('/api/podium/human-tasks', { query }),
+        api.get('/api/podium/dead-letters', { query }),
+      ]);
+      return new Map([['/inbox', tasks.totalHits], ['/dead-letters', letters.totalHits]]);
+    },
+    refetchInterval: 30_000,
+    enabled,
+  });
+  return counts.data;
+}
+
+export function Sidebar() {
+  const key = useContext(SignedInKey);
+  const waiting = useWaiting(key?.role !== 'worker');
+  const { setColorScheme } = useMantineColorScheme();
+  const isDark = useComputedColorScheme() === 'dark';
+  const isMac = useOs() === 'macos';
+  const [isJumping, setJumping] = useState(false);
+  useHotkeys([['mod+K', () => setJumping(true)]], [], true);
+
+  return (
+    <header className={classes.side}>
+      <Link to="/" className={classes.brand}>
+        <img src={logo} alt="" width={24} height={24} />
+        Podium
+      </Link>
+      <button type="button" className={`${classes.item} ${classes.jump}`} onClick={() => setJumping(true)}>
+        <Search size={15} aria-hidden />
+        Jump to
+        <kbd className={classes.count}>{isMac ? '⌘K' : 'Ctrl K'}</kbd>
+      </button>
+      {isJumping && <JumpBox onClose={() => setJumping(false)} />}
+      <nav aria-label="Screens">
+        {SCREEN_GROUPS.map(({ name, screens }) => (
+          <div key={name} className={classes.group}>
+            <div className={classes.groupName}>{name}</div>
+            {screens.map(({ to, label, Icon }) => (
+              <NavLink key={to} to={to} className={classes.item}>
+                <Icon size={16} aria-hidden />
+                {label} {Boolean(waiting?.get(to)) && <span className={classes.count}>{waiting?.get(to)?.toLocaleString()}</span>}
+              </NavLink>
+            ))}
+          </div>
+        ))}
+      </nav>
+      <div className={classes.foot}>
+        <button type="button" className={classes.item} onClick={() => setColorScheme(isDark ? 'light' : 'dark')}>
+          {isDark ? <Sun size={16} aria-hidden /> : <Moon size={16} aria-hidden />}
+          {isDark ? 'Light theme' : 'Dark theme'}
+        </button>
+        {key && (
+          <>
+            <button type="button" className={classes.item} onClick={signOut}>
+              <LogOut size={16} aria-hidden />
+              Sign out
+            </button>
+            <div className={`${classes.caller} wrap`}>
+              {key.name} · {key.role}
+            </div>
+          </>
+        )}
+      </div>
+    </header>
+  );
+}

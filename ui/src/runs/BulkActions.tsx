@@ -1,0 +1,121 @@
+import { Alert, Checkbox, Group, ScrollArea, Text, TextInput } from '@mantine/core';
+import { Ban, Pause, Play, RotateCcw, RotateCw, type LucideIcon } from 'lucide-react';
+import { useState } from 'react';
+
+import { api, type Schemas } from '../api';
+import { ActionButton, Confirm, lookOf, RunLink } from '../components';
+import { counted } from '../words';
+import type { Status } from './filters';
+
+const IDS_IN_A_CALL = 1000;
+const FAILURES_SHOWN = 200;
+
+interface Choices {
+  reason?: string;
+  useLatestDefinitions?: boolean;
+}
+
+interface Action {
+  verb: string;
+  past: string;
+  Icon: LucideIcon;
+  takes: Status[];
+  effect: string;
+  danger?: boolean;
+  call: (body: string[], choices: Choices) => Promise<Schemas['BulkResponse']>;
+}
+
+const ACTIONS: Action[] = [
+  { verb: 'Pause', past: 'Paused', Icon: Pause, takes: ['RUNNING'], effect: 'No further task is scheduled until a run is resumed.',
+    call: (body) => api.put('/api/workflow/bulk/pause', { body }) },
+  { verb: 'Resume', past: 'Resumed', Icon: Play, takes: ['PAUSED'], effect: 'Each run goes on from where it was paused.',
+    call: (body) => api.put('/api/workflow/bulk/resume', { body }) },
+  { verb: 'Retry', past: 'Retried', Icon: RotateCw, takes: ['FAILED', 'TIMED_OUT', 'TERMINATED'], effect: 'The tasks that did not succeed run again. Completed tasks keep their results.',
+    call: (body) => api.post('/api/workflow/bulk/retry', { body }) },
+  { verb: 'Restart', past: 'Restarted', Icon: RotateCcw, takes: ['COMPLETED', 'FAILED', 'TIMED_OUT', 'TERMINATED'], danger: true,
+    effect: 'Every task runs again from the beginning, with its side effects. The present task records are deleted.',
+    call: (body, { useLatestDefinitions }) => api.post('/api/workflow/bulk/restart', { body, query: { useLatestDefinitions } }) },
+  { verb: 'Terminate', past: 'Terminated', Icon: Ban, takes: ['RUNNING', 'PAUSED', 'FAILED', 'TIMED_OUT'], danger: true,
+    effect: 'Open tasks and sub-workflows are cancelled. No failure workflow starts.',
+    call: (body, { reason }) => api.post('/api/workflow/bulk/terminate', { body, query: { reason: reason || undefined } }) },
+];
+
+export interface Outcome {
+  past: string;
+  succeeded: number;
+  /** Each run's id, with why. */
+  failures: [string, string][];
+}
+
+/** A call that fails is not thrown: confirming again would repeat the action on the runs of the calls before it. */
+async function perform({ call, past }: Action, ids: string[], choices: Choices): Promise<Outcome> {
+  const outcome: Outcome = { past, succeeded: 0, failures: [] };
+  for (let at = 0; at < ids.length; at += IDS_IN_A_CALL) {
+    const some = ids.slice(at, at + IDS_IN_A_CALL);
+    try {
+      const answer = await call(some, choices);
+      outcome.succeeded += answer.bulkSuccessfulResults.length;
+      outcome.failures.push(...Object.entries(answer.bulkErrorResults));
+    } catch (error) {
+      outcome.failures.push(...some.map((id): [string, string] => [id, `Not confirmed. ${(error as Error).message}`]));
+    }
+  }
+  return outcome;
+}
+
+const OR = new Intl.ListFormat('en', { type: 'disjunction' });
+const statusesOf = ({ takes }: Action) => OR.format(takes.map((status) => lookOf(status).label.toLowerCase()));
+
+export function BulkActions({ selected, onDone }: { selected: Map<string, Status>; onDone: (outcome: Outcome) => void }) {
+  const [asked, setAsked] = useState<{ action: Action; ids: string[] }>();
+  const [choices, setChoices] = useState<Choices>({});
+  return (
+    <Group gap={6}>
+      {ACTIONS.map((action) => {
+        const ids = [...selected].filter(([, status]) => action.takes.includes(status)).map(([id]) => id);
+        return (
+          <ActionButton key={action.verb} Icon={action.Icon} needs="operate"
+            whyNot={!ids.length && `Select runs that are ${statusesOf(action)}.`}
+            onClick={() => { setChoices({}); setAsked({ action, ids }); }}>
+            {action.verb}
+          </ActionButton>
+        );
+      })}
+      {asked && (
+        <Confirm title={`${asked.action.verb} ${counted(asked.ids.length, 'run')}?`} verb={`${asked.action.verb} ${counted(asked.ids.length, 'run')}`}
+          danger={asked.action.danger} onClose={() => setAsked(undefined)} onConfirm={() => perform(asked.action, asked.ids, choices).then(onDone)}>
+          <Text inherit>{asked.action.effect}</Text>
+          {selected.size > asked.ids.length && (
+            <Text inherit c="dimmed">
+              This leaves out {counted(selected.size - asked.ids.length, 'selected run')}: it applies only to those that are {statusesOf(asked.action)}.
+            </Text>
+          )}
+          {asked.action.verb === 'Terminate' && (
+            <TextInput label="Reason" maxLength={500} data-autofocus onChange={(event) => setChoices({ reason: event.currentTarget.value })} />
+          )}
+          {asked.action.verb === 'Restart' && (
+            <Checkbox label="Use the latest definitions" onChange={(event) => setChoices({ useLatestDefinitions: event.currentTarget.checked })} />
+          )}
+        </Confirm>
+      )}
+    </Group>
+  );
+}
+
+export function BulkOutcome({ outcome: { past, succeeded, failures }, onClose }: { outcome: Outcome; onClose: () => void }) {
+  return (
+    <Alert color={failures.length ? 'yellow' : 'green'} py="xs" withCloseButton closeButtonLabel="Dismiss" onClose={onClose}
+      title={`${past} ${counted(succeeded, 'run')}.${failures.length ? ` It did not work for ${failures.length.toLocaleString()}:` : ''}`}>
+      {failures.length > 0 && (
+        <ScrollArea.Autosize mah={180} type="auto">
+          {failures.slice(0, FAILURES_SHOWN).map(([id, why]) => (
+            <Text key={id} size="sm" className="wrap">
+              <RunLink id={id} /> {why}
+            </Text>
+          ))}
+          {failures.length > FAILURES_SHOWN && `And ${(failures.length - FAILURES_SHOWN).toLocaleString()} more.`}
+        </ScrollArea.Autosize>
+      )}
+    </Alert>
+  );
+}

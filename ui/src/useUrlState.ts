@@ -1,0 +1,25 @@
+import { useSearchParams } from 'react-router';
+
+export const PAGE_SIZE = 50;
+
+/** A list's filters and page, kept in the address. A change of filter goes back to the first page. */
+export function useUrlState() {
+  const [params, setParams] = useSearchParams();
+  const page = Math.min(Math.max(Math.trunc(Number(params.get('page'))) || 1, 1), 1_000_000);
+
+  function set(changes: Record<string, string | null | undefined>) {
+    const next = new URLSearchParams(params);
+    for (const [name, value] of Object.entries({ page: null, ...changes })) {
+      if (value) next.set(name, value);
+      else next.delete(name);
+    }
+    setParams(next);
+  }
+
+  return {
+    get: (name: string) => params.get(name) ?? '',
+    set,
+    paging: { start: (page - 1) * PAGE_SIZE, size: PAGE_SIZE },
+    pager: { page, size: PAGE_SIZE, onChange: (to: number) => set({ page: to > 1 ? String(to) : null }) },
+  };
+}
