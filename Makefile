@@ -3,13 +3,20 @@ URL ?= http://127.0.0.1:8080
 BIN := .venv/bin
 INSTALLED := .venv/installed
 SDKS := tests/clients/javascript/node_modules/installed tests/clients/java/target/installed
+NPM := $(shell command -v npm)
+UI_INSTALLED := ui/node_modules/.package-lock.json
+UI_SOURCES := $(shell find ui/src -type f ! -name schema.d.ts) $(wildcard ui/*.html ui/*.json ui/*.ts)
+CONSOLE := api/podium_api/console/index.html
 
-.PHONY: run test test-clients sdks lint format bench conformance soak chaos check-install lock clean
+.PHONY: run console test test-clients sdks lint lint-python lint-console format bench conformance soak chaos check-install lock clean
 
 run: $(INSTALLED)  ## Run the demo, and keep serving
+	@$(MAKE) --silent console || echo 'Going on without building the console.'
 	$(BIN)/podium demo
 
-test: $(INSTALLED)  ## Run the tests; pass more to pytest as ARGS="-k retries"
+console: $(CONSOLE)  ## Build the web console, if its sources have changed
+
+test: $(INSTALLED) $(if $(NPM),$(CONSOLE))  ## Run the tests; pass more to pytest as ARGS="-k retries"
 	$(BIN)/pytest --numprocesses=4 --dist=loadfile --no-loadscope-reorder $(ARGS)
 
 test-clients: $(INSTALLED) $(SDKS)  ## Drive a server with the Python, JavaScript and Java SDKs
@@ -17,15 +24,22 @@ test-clients: $(INSTALLED) $(SDKS)  ## Drive a server with the Python, JavaScrip
 
 sdks: $(SDKS)
 
-lint: $(INSTALLED)
+lint: lint-python lint-console
+
+lint-python: $(INSTALLED)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-format: $(INSTALLED)
+lint-console: $(INSTALLED) $(UI_INSTALLED)
+	cd ui && npm run --silent lint
+	cd ui && PATH="$(abspath $(BIN)):$$PATH" npm run --silent types
+
+format: $(INSTALLED) $(if $(NPM),$(UI_INSTALLED))
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix
+	$(if $(NPM),cd ui && npm run --silent format)
 
 bench: $(INSTALLED)  ## Measure Podium, and its peers if they are given; ARGS=--help lists the scenarios
 	$(BIN)/python -m bench $(ARGS)
@@ -39,7 +53,7 @@ soak: $(INSTALLED)  ## Run the race, crash and property tests at their full size
 chaos: $(INSTALLED)  ## Run workflows while servers and Postgres are killed, paused and cut off
 	$(BIN)/python -m tests.chaos $(ARGS)
 
-check-install: $(INSTALLED)  ## Install a wheel and a git URL outside the checkout, and run the order example on each
+check-install: $(INSTALLED) $(if $(NPM),$(CONSOLE))  ## Install a wheel and a git URL outside the checkout, and run the order example on each
 	$(BIN)/pytest -m install $(ARGS)
 
 lock: $(INSTALLED)  ## Pin the dependencies of pyproject.toml
@@ -48,6 +62,7 @@ lock: $(INSTALLED)  ## Pin the dependencies of pyproject.toml
 
 clean:
 	rm -rf .venv dist .mypy_cache .pytest_cache .ruff_cache .import_linter_cache $(dir $(SDKS))
+	rm -rf ui/node_modules ui/.cache $(dir $(CONSOLE))
 
 $(INSTALLED): pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Podium needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
@@ -55,6 +70,13 @@ $(INSTALLED): pyproject.toml requirements.lock
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement requirements.lock --editable .
 	touch $@
+
+$(UI_INSTALLED): ui/package.json ui/package-lock.json
+	@test -n "$(NPM)" || { echo 'The console needs npm, and Node.js 20.19 or newer.' >&2; exit 1; }
+	cd ui && npm ci --include=dev --prefer-offline --loglevel=error
+
+$(CONSOLE): $(UI_SOURCES) | $(UI_INSTALLED)
+	cd ui && npm run --silent build
 
 tests/clients/javascript/node_modules/installed: $(addprefix tests/clients/javascript/,package.json package-lock.json)
 	cd $(<D) && npm ci --loglevel=error

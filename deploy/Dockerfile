@@ -1,8 +1,16 @@
 # Build from the root of the checkout: docker build --file deploy/Dockerfile --tag podium:0.1.0 .
 
+FROM node:22-slim AS console
+WORKDIR /source/ui
+COPY ui/package.json ui/package-lock.json ui/.npmrc ./
+RUN npm ci --omit=dev
+COPY ui .
+RUN npm run build
+
 FROM python:3.11-slim AS build
 WORKDIR /source
 COPY . .
+COPY --from=console /source/api/podium_api/console api/podium_api/console
 RUN python -m venv --without-pip /opt/podium \
     && python -m pip --python /opt/podium/bin/python install --no-cache-dir --constraint requirements.lock ".[otel]"
 

@@ -1,10 +1,14 @@
 """The package as users get it: built, installed in a new environment, and run away from the checkout."""
 
 import os
+import re
+import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.support.definitions import inline, workflow
@@ -16,7 +20,7 @@ pytestmark = [pytest.mark.install, pytest.mark.timeout(600)]
 def run(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    return done.stdout + done.stderr
 
 
 @pytest.fixture(scope="module", params=["wheel", pytest.param("git", marks=needs("git"))])
@@ -49,3 +53,30 @@ def test_a_server_on_postgres_fulfils_the_order_and_runs_scripts(installed, post
         assert server.wait_for(server.start(workflow(inline("calc", "6 * 7"))))["output"] == {"result": 42}
     finally:
         server.kill()
+
+
+@needs("npm")
+def test_the_console_is_served_with_its_files(installed, tmp_path):
+    flags = ["--db", f"sqlite:///{tmp_path}/podium.db"]
+    server = ServerProcess(tmp_path / "server.log", flags, {}, program=installed / "podium")
+    try:
+        with httpx.Client(base_url=server.boot().url, trust_env=False) as client:
+            files = re.findall(r'"\.(/assets/[^"]+)"', client.get("/").text)
+            assert {Path(file).suffix for file in files} == {".js", ".css", ".svg"}
+            assert {client.get(file).status_code for file in files} == {200}
+    finally:
+        server.kill()
+
+
+@pytest.mark.parametrize("npm", [None, "#!/bin/sh\nexit 1\n"], ids=["absent", "failing"])
+def test_a_wheel_is_built_without_a_working_npm(npm, tmp_path):
+    source, programs = tmp_path / "source", tmp_path / "bin"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "tests", "node_modules", "console", "__pycache__"))
+    programs.mkdir()
+    if npm:
+        (programs / "npm").write_text(npm)
+        (programs / "npm").chmod(0o755)
+    command = [Path(sys.executable).with_name("uv"), "build", "--wheel", "--python", sys.executable, source]
+    assert "without building the console" in run(*command, env=os.environ | {"PATH": str(programs)})
+    names = zipfile.ZipFile(next(source.glob("dist/*.whl"))).namelist()
+    assert "podium_api/app.py" in names and "podium_api/console/index.html" not in names

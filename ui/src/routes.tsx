@@ -10,7 +10,10 @@ const screens: RouteObject[] = [
   { path: 'runs', lazy: async () => ({ Component: (await import('./runs/RunsPage')).RunsPage }) },
   { path: 'inbox', lazy: async () => ({ Component: (await import('./inbox/InboxPage')).InboxPage }) },
   { path: 'queues', lazy: async () => ({ Component: (await import('./queues/QueuesPage')).QueuesPage }) },
-  { path: 'dead-letters', lazy: async () => ({ Component: (await import('./messages/DeadLettersPage')).DeadLettersPage }) },
+  {
+    path: 'dead-letters',
+    lazy: async () => ({ Component: (await import('./messages/DeadLettersPage')).DeadLettersPage }),
+  },
   { path: 'events', lazy: async () => ({ Component: (await import('./messages/EventsPage')).EventsPage }) },
   { path: 'schedules', lazy: async () => ({ Component: (await import('./schedules/SchedulesPage')).SchedulesPage }) },
   { path: 'runs/:id', lazy: async () => ({ Component: (await import('./run/RunPage')).RunPage }) },

@@ -8,7 +8,8 @@ export function useUrlState() {
   const page = Math.min(Math.max(Math.trunc(Number(params.get('page'))) || 1, 1), 1_000_000);
 
   function set(changes: Record<string, string | null | undefined>) {
-    const next = new URLSearchParams(params);
+    // Leaving a field by clicking another filter makes two changes before the next render.
+    const next = new URL(location.hash.slice(1), location.origin).searchParams;
     for (const [name, value] of Object.entries({ page: null, ...changes })) {
       if (value) next.set(name, value);
       else next.delete(name);

@@ -40,8 +40,12 @@ export function DataTable<Row>({ label, columns, rows, keyOf }: Props<Row>) {
               {columns.map(({ name, cell, right, wraps }) => {
                 const content = cell(row);
                 return (
-                  <Table.Td key={name} ta={right ? 'right' : undefined} className={wraps ? 'wrap' : 'clip'}
-                    title={typeof content === 'string' && !wraps ? content : undefined}>
+                  <Table.Td
+                    key={name}
+                    ta={right ? 'right' : undefined}
+                    className={wraps ? 'wrap' : 'clip'}
+                    title={typeof content === 'string' && !wraps ? content : undefined}
+                  >
                     {content ?? '–'}
                   </Table.Td>
                 );

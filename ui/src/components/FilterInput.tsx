@@ -14,9 +14,22 @@ export function FilterInput({ label, value, onChange, suggestions, ...looks }: P
   if (draft.of !== value) setDraft({ of: value, text: value });
   const type = (text: string) => setDraft({ of: value, text });
   const apply = (text: string) => text.trim() !== value && onChange(text.trim());
-  const field = { size: 'xs', 'aria-label': label, placeholder: label, value: draft.text, onBlur: () => apply(draft.text), ...looks };
+  const field = {
+    size: 'xs',
+    'aria-label': label,
+    placeholder: label,
+    value: draft.text,
+    onBlur: () => apply(draft.text),
+    ...looks,
+  };
   return (
-    <form style={{ display: 'contents' }} onSubmit={(event) => { event.preventDefault(); apply(draft.text); }}>
+    <form
+      style={{ display: 'contents' }}
+      onSubmit={(event) => {
+        event.preventDefault();
+        apply(draft.text);
+      }}
+    >
       {suggestions ? (
         <Autocomplete {...field} data={suggestions} limit={50} onChange={type} onOptionSubmit={apply} />
       ) : (

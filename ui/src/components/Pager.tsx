@@ -25,8 +25,13 @@ export function Pager({ total, isStale, page, size, onChange }: Props) {
       <Text size="sm" c="dimmed">
         {first.toLocaleString()}–{last.toLocaleString()} of {total.toLocaleString()}
       </Text>
-      <Pagination size="sm" total={pages} value={page} onChange={onChange}
-        getControlProps={(control) => ({ 'aria-label': control === 'next' ? 'Next page' : 'Previous page' })} />
+      <Pagination
+        size="sm"
+        total={pages}
+        value={page}
+        onChange={onChange}
+        getControlProps={(control) => ({ 'aria-label': control === 'next' ? 'Next page' : 'Previous page' })}
+      />
     </Group>
   );
 }

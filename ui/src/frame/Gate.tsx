@@ -38,8 +38,18 @@ export function Gate({ children }: { children: ReactNode }) {
       <SignedInKey value={caller.data.key ?? null}>
         {children}
         {/* The screen stays mounted behind it, so that unsaved work survives. */}
-        <Modal opened={isRefused} onClose={signOut} closeOnClickOutside={false} closeOnEscape={false} closeButtonProps={{ 'aria-label': 'Sign out' }}
-          title="Sign in again" size="sm" centered zIndex={250} overlayProps={{ blur: 8 }}>
+        <Modal
+          opened={isRefused}
+          onClose={signOut}
+          closeOnClickOutside={false}
+          closeOnEscape={false}
+          closeButtonProps={{ 'aria-label': 'Sign out' }}
+          title="Sign in again"
+          size="sm"
+          centered
+          zIndex={250}
+          overlayProps={{ blur: 8 }}
+        >
           <Text size="sm" mb="sm">
             Your token has expired, or its key was revoked.
           </Text>
@@ -57,7 +67,11 @@ export function Gate({ children }: { children: ReactNode }) {
           <img src={logo} alt="" width={28} height={28} />
           <Title order={1}>{needsKey ? 'Sign in to Podium' : 'Podium'}</Title>
         </Group>
-        {needsKey ? <SignIn onSignedIn={signedIn} /> : <ErrorState error={caller.error} onRetry={() => void caller.refetch()} />}
+        {needsKey ? (
+          <SignIn onSignedIn={signedIn} />
+        ) : (
+          <ErrorState error={caller.error} onRetry={() => void caller.refetch()} />
+        )}
       </Paper>
     </Center>
   );

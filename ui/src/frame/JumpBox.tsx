@@ -21,7 +21,10 @@ function destinations(text: string, workflows: string[]) {
   return [
     ...(id ? [{ to: runLink(id), label: id, kind: 'Run' }] : []),
     ...found,
-    ...workflows.filter(matches).slice(0, MAX_WORKFLOWS).map((name) => ({ to: definitionLink(name), label: name, kind: 'Workflow' })),
+    ...workflows
+      .filter(matches)
+      .slice(0, MAX_WORKFLOWS)
+      .map((name) => ({ to: definitionLink(name), label: name, kind: 'Workflow' })),
     { to: runsLink({ correlationId: text }), label: text, kind: 'Runs with this correlation id' },
     { to: runsLink({ text }), label: text, kind: 'Runs that hold this text' },
   ];
@@ -45,9 +48,16 @@ export function JumpBox({ onClose }: { onClose: () => void }) {
     <Modal opened onClose={onClose} title="Jump to" size="lg" yOffset="12vh" returnFocus={false}>
       <Combobox store={store} onOptionSubmit={jump}>
         <Combobox.EventsTarget withExpandedAttribute>
-          <TextInput data-autofocus role="combobox" aria-label="Jump to" placeholder="A run's id, a correlation id, a workflow or a page"
-            leftSection={<Search size={15} />} value={text} onChange={(event) => setText(event.currentTarget.value)}
-            onKeyDown={(event) => event.key === 'Escape' && onClose()} />
+          <TextInput
+            data-autofocus
+            role="combobox"
+            aria-label="Jump to"
+            placeholder="A run's id, a correlation id, a workflow or a page"
+            leftSection={<Search size={15} />}
+            value={text}
+            onChange={(event) => setText(event.currentTarget.value)}
+            onKeyDown={(event) => event.key === 'Escape' && onClose()}
+          />
         </Combobox.EventsTarget>
         <Combobox.Options mt="xs" aria-label="Destinations">
           {found.map(({ to, label, kind }) => (

@@ -23,7 +23,10 @@ function useWaiting(enabled: boolean) {
         api.get('/api/podium/human-tasks', { query }),
         api.get('/api/podium/dead-letters', { query }),
       ]);
-      return new Map([['/inbox', tasks.totalHits], ['/dead-letters', letters.totalHits]]);
+      return new Map([
+        ['/inbox', tasks.totalHits],
+        ['/dead-letters', letters.totalHits],
+      ]);
     },
     refetchInterval: 30_000,
     enabled,
@@ -59,7 +62,10 @@ export function Sidebar() {
             {screens.map(({ to, label, Icon }) => (
               <NavLink key={to} to={to} className={classes.item}>
                 <Icon size={16} aria-hidden />
-                {label} {Boolean(waiting?.get(to)) && <span className={classes.count}>{waiting?.get(to)?.toLocaleString()}</span>}
+                {label}{' '}
+                {Boolean(waiting?.get(to)) && (
+                  <span className={classes.count}>{waiting?.get(to)?.toLocaleString()}</span>
+                )}
               </NavLink>
             ))}
           </div>

@@ -28,8 +28,23 @@ export function SignIn({ keyId, onSignedIn }: { keyId?: string; onSignedIn: () =
   return (
     <form method="post" onSubmit={submit}>
       <Stack gap="sm">
-        <TextInput name="id" label="Key id" defaultValue={keyId} autoComplete="username" required withAsterisk={false} autoFocus={!keyId} />
-        <PasswordInput name="secret" label="Key secret" autoComplete="current-password" required withAsterisk={false} data-autofocus />
+        <TextInput
+          name="id"
+          label="Key id"
+          defaultValue={keyId}
+          autoComplete="username"
+          required
+          withAsterisk={false}
+          autoFocus={!keyId}
+        />
+        <PasswordInput
+          name="secret"
+          label="Key secret"
+          autoComplete="current-password"
+          required
+          withAsterisk={false}
+          data-autofocus
+        />
         {problem && <Alert color="red">{problem}</Alert>}
         <Button type="submit" loading={isBusy} mt={4}>
           Sign in

@@ -9,7 +9,10 @@ import { Confirm, JsonInput, JsonView } from '../components';
 /** The keys that a definition's expressions take from this task's output. */
 function keysRead(definition: unknown, reference: string) {
   const prefix = `\${${reference.replace(/(__\d+)+$/, '')}.output.`;
-  const keys = stringifyJson(definition).split(prefix).slice(1).map((rest) => /^[\w-]+/.exec(rest)?.[0]);
+  const keys = stringifyJson(definition)
+    .split(prefix)
+    .slice(1)
+    .map((rest) => /^[\w-]+/.exec(rest)?.[0]);
   return [...new Set(keys)].filter(Boolean);
 }
 
@@ -23,13 +26,19 @@ export function Answer({ task, approves, onClose }: Props) {
   const key = useContext(SignedInKey);
   const [text, setText] = useState(stringifyJson({ approved: approves }, 2));
   // Completing is no safe default for a rejection: a workflow that does not read the output would go on as if approved.
-  const [status, setStatus] = useState<'COMPLETED' | 'FAILED_WITH_TERMINAL_ERROR'>(approves ? 'COMPLETED' : 'FAILED_WITH_TERMINAL_ERROR');
+  const [status, setStatus] = useState<'COMPLETED' | 'FAILED_WITH_TERMINAL_ERROR'>(
+    approves ? 'COMPLETED' : 'FAILED_WITH_TERMINAL_ERROR',
+  );
   const output = readJsonObject(text);
   const details = useQuery({
     queryKey: ['human-task', task.taskId],
     queryFn: async () => {
-      const run = await api.get('/api/workflow/{workflow_id}', { path: { workflow_id: task.workflowId }, query: { includeTasks: false } });
-      const input = task.inputData ?? (await api.get('/api/tasks/{task_id}', { path: { task_id: task.taskId } })).inputData;
+      const run = await api.get('/api/workflow/{workflow_id}', {
+        path: { workflow_id: task.workflowId },
+        query: { includeTasks: false },
+      });
+      const input =
+        task.inputData ?? (await api.get('/api/tasks/{task_id}', { path: { task_id: task.taskId } })).inputData;
       return { keys: keysRead(run.workflowDefinition, task.taskReferenceName), input };
     },
   });
@@ -39,29 +48,58 @@ export function Answer({ task, approves, onClose }: Props) {
   async function send() {
     // The reference alone could by now name another task, after a restart or a rerun.
     const { status: now } = await api.get('/api/tasks/{task_id}', { path: { task_id: task.taskId } });
-    const answered = now === 'IN_PROGRESS' && (await api.post('/api/tasks/{workflow_id}/{ref}/{status}', {
-      path: { workflow_id: task.workflowId, ref: task.taskReferenceName, status },
-      query: { workerid: key?.name },
-      body: output.value,
-    }));
+    const answered =
+      now === 'IN_PROGRESS' &&
+      (await api.post('/api/tasks/{workflow_id}/{ref}/{status}', {
+        path: { workflow_id: task.workflowId, ref: task.taskReferenceName, status },
+        query: { workerid: key?.name },
+        body: output.value,
+      }));
     if (!answered) throw new Error('This task is no longer open, so your answer was not applied.');
   }
 
   const verb = approves ? 'Approve' : 'Reject';
   return (
-    <Confirm title={`${verb} ${task.taskReferenceName}`} verb={verb} size="lg" danger={!approves} disabled={!output.value}
-      done={`${approves ? 'Approved' : 'Rejected'} ${task.taskReferenceName}.`} onConfirm={send} onClose={onClose}>
+    <Confirm
+      title={`${verb} ${task.taskReferenceName}`}
+      verb={verb}
+      size="lg"
+      danger={!approves}
+      disabled={!output.value}
+      done={`${approves ? 'Approved' : 'Rejected'} ${task.taskReferenceName}.`}
+      onConfirm={send}
+      onClose={onClose}
+    >
       <Text inherit className="wrap">
-        {task.description ?? 'A task'} <Text span inherit c="dimmed">({[task.workflowType, task.correlationId].filter(Boolean).join(', ')})</Text>
+        {task.description ?? 'A task'}{' '}
+        <Text span inherit c="dimmed">
+          ({[task.workflowType, task.correlationId].filter(Boolean).join(', ')})
+        </Text>
       </Text>
       {input && Object.keys(input).length > 0 && <JsonView label="Input" value={input} maxHeight={220} />}
-      <JsonInput label="Output" data-autofocus value={text} onChange={setText} error={output.problem}
-        description={keys.length ? `The workflow reads these keys of it: ${keys.join(', ')}.` : 'Later tasks can read this.'} />
+      <JsonInput
+        label="Output"
+        data-autofocus
+        value={text}
+        onChange={setText}
+        error={output.problem}
+        description={
+          keys.length ? `The workflow reads these keys of it: ${keys.join(', ')}.` : 'Later tasks can read this.'
+        }
+      />
       {!approves && (
         <Radio.Group label="What rejecting does" value={status} onChange={(value) => setStatus(value as typeof status)}>
           <Stack gap="xs" mt={6}>
-            <Radio value="FAILED_WITH_TERMINAL_ERROR" label="Fail the task" description="It is not retried. The run fails, unless the task is optional or its failure is caught." />
-            <Radio value="COMPLETED" label="Complete the task with this output" description="The run goes on. Choose this if the workflow branches on the output." />
+            <Radio
+              value="FAILED_WITH_TERMINAL_ERROR"
+              label="Fail the task"
+              description="It is not retried. The run fails, unless the task is optional or its failure is caught."
+            />
+            <Radio
+              value="COMPLETED"
+              label="Complete the task with this output"
+              description="The run goes on. Choose this if the workflow branches on the output."
+            />
           </Stack>
         </Radio.Group>
       )}

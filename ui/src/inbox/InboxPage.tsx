@@ -5,7 +5,19 @@ import { useState } from 'react';
 
 import { api, stringifyJson, type Schemas } from '../api';
 import { useWorkflowNames } from '../api/names';
-import { ActionButton, Aside, DataTable, Empty, FilterInput, Loaded, Page, Pager, Panel, TextLink, Time } from '../components';
+import {
+  ActionButton,
+  Aside,
+  DataTable,
+  Empty,
+  FilterInput,
+  Loaded,
+  Page,
+  Pager,
+  Panel,
+  TextLink,
+  Time,
+} from '../components';
 import { taskLink } from '../links';
 import { useUrlState } from '../useUrlState';
 import { Answer } from './Answer';
@@ -29,29 +41,75 @@ export function InboxPage() {
     refetchInterval: 5000,
   });
   return (
-    <Page title="Inbox" description="HUMAN tasks that wait for an answer, oldest first."
-      actions={<FilterInput label="Workflow" w={220} suggestions={useWorkflowNames()} value={url.get('name')} onChange={(name) => url.set({ name })} />}>
+    <Page
+      title="Inbox"
+      description="HUMAN tasks that wait for an answer, oldest first."
+      actions={
+        <FilterInput
+          label="Workflow"
+          w={220}
+          suggestions={useWorkflowNames()}
+          value={url.get('name')}
+          onChange={(name) => url.set({ name })}
+        />
+      }
+    >
       <Loaded query={tasks}>
         {({ totalHits, results }) => (
           <Panel>
             {results.length ? (
-              <DataTable label="Human tasks" rows={results} keyOf={(task) => task.taskId}
+              <DataTable
+                label="Human tasks"
+                rows={results}
+                keyOf={(task) => task.taskId}
                 columns={[
-                  { name: 'Task', width: '20%', cell: (task) => (<><TextLink to={taskLink(task.workflowId, task.taskId)} fw={500}>{task.taskReferenceName}</TextLink><Aside>{task.description}</Aside></>) },
-                  { name: 'Workflow', width: '18%', cell: (task) => (<>{task.workflowType}{task.workflowStatus === 'PAUSED' && ' (paused)'}<Aside>{task.correlationId}</Aside></>) },
+                  {
+                    name: 'Task',
+                    width: '20%',
+                    cell: (task) => (
+                      <>
+                        <TextLink to={taskLink(task.workflowId, task.taskId)} fw={500}>
+                          {task.taskReferenceName}
+                        </TextLink>
+                        <Aside>{task.description}</Aside>
+                      </>
+                    ),
+                  },
+                  {
+                    name: 'Workflow',
+                    width: '18%',
+                    cell: (task) => (
+                      <>
+                        {task.workflowType}
+                        {task.workflowStatus === 'PAUSED' && ' (paused)'}
+                        <Aside>{task.correlationId}</Aside>
+                      </>
+                    ),
+                  },
                   { name: 'Input', cell: preview },
                   { name: 'Opened', width: 104, cell: (task) => <Time value={task.scheduledTime} /> },
                   { name: 'Times out', width: 96, cell: (task) => <Time value={task.timeoutTime} /> },
-                  { name: 'Answer', heading: null, width: 216,
+                  {
+                    name: 'Answer',
+                    heading: null,
+                    width: 216,
                     cell: (task) => (
                       <Group gap={6} justify="flex-end" wrap="nowrap">
-                        <ActionButton Icon={Check} needs="act" onClick={() => setAnswering({ task, approves: true })}>Approve</ActionButton>
-                        <ActionButton Icon={X} needs="act" onClick={() => setAnswering({ task, approves: false })}>Reject</ActionButton>
+                        <ActionButton Icon={Check} needs="act" onClick={() => setAnswering({ task, approves: true })}>
+                          Approve
+                        </ActionButton>
+                        <ActionButton Icon={X} needs="act" onClick={() => setAnswering({ task, approves: false })}>
+                          Reject
+                        </ActionButton>
                       </Group>
-                    ) },
-                ]} />
+                    ),
+                  },
+                ]}
+              />
             ) : (
-              <Empty title={workflowType ? 'Nothing in this workflow waits for a person' : 'Nothing waits for a person'}>
+              <Empty
+                title={workflowType ? 'Nothing in this workflow waits for a person' : 'Nothing waits for a person'}
+              >
                 A task of the type HUMAN stays here until someone answers it.
               </Empty>
             )}

@@ -4,22 +4,60 @@ import { Eye, MailCheck, Redo2, Trash2 } from 'lucide-react';
 import { useState } from 'react';
 
 import { api, useRefusal, type Schemas } from '../api';
-import { ActionButton, Aside, Confirm, DataTable, Empty, FilterInput, JsonInput, Loaded, Page, Pager, Panel, RunLink, Time } from '../components';
+import {
+  ActionButton,
+  Aside,
+  Confirm,
+  DataTable,
+  Empty,
+  FilterInput,
+  JsonInput,
+  Loaded,
+  Page,
+  Pager,
+  Panel,
+  RunLink,
+  Time,
+} from '../components';
 import { useUrlState } from '../useUrlState';
 
 type Letter = Schemas['DeadLetterView'];
 type Entry = Schemas['HistoryView'];
 
-function Replay({ letter, onDone, onClose }: { letter: Letter; onDone: (entries: Entry[]) => void; onClose: () => void }) {
+function Replay({
+  letter,
+  onDone,
+  onClose,
+}: {
+  letter: Letter;
+  onDone: (entries: Entry[]) => void;
+  onClose: () => void;
+}) {
   const [text, setText] = useState(letter.body);
   const refusal = useRefusal('operate');
   const body = text === letter.body ? {} : { body: text };
   return (
-    <Confirm title="Dead letter" verb="Replay" size="xl" disabled={Boolean(refusal)} onClose={onClose}
-      onConfirm={() => api.post('/api/podium/dead-letters/{letter_id}/replay', { path: { letter_id: letter.id }, body }).then(onDone)}>
-      <Alert color="red" title="Why it failed" className="wrap">{letter.reason}</Alert>
-      <JsonInput label="Body" value={text} onChange={setText} readOnly={Boolean(refusal)} data-autofocus
-        description={refusal ?? 'It goes the way that it came. You can mend it first.'} />
+    <Confirm
+      title="Dead letter"
+      verb="Replay"
+      size="xl"
+      disabled={Boolean(refusal)}
+      onClose={onClose}
+      onConfirm={() =>
+        api.post('/api/podium/dead-letters/{letter_id}/replay', { path: { letter_id: letter.id }, body }).then(onDone)
+      }
+    >
+      <Alert color="red" title="Why it failed" className="wrap">
+        {letter.reason}
+      </Alert>
+      <JsonInput
+        label="Body"
+        value={text}
+        onChange={setText}
+        readOnly={Boolean(refusal)}
+        data-autofocus
+        description={refusal ?? 'It goes the way that it came. You can mend it first.'}
+      />
       <Text size="xs" c="dimmed" className="wrap">
         Message {letter.messageId}, {letter.source}
       </Text>
@@ -30,8 +68,20 @@ function Replay({ letter, onDone, onClose }: { letter: Letter; onDone: (entries:
 function Replayed({ entries, onClose }: { entries: Entry[]; onClose: () => void }) {
   const hasFailed = entries.some((entry) => entry.outcome === 'DEAD_LETTER');
   return (
-    <Alert color={hasFailed ? 'red' : 'green'} py="xs" withCloseButton closeButtonLabel="Dismiss" onClose={onClose}
-      title={hasFailed ? 'It failed again, and is a new dead letter' : entries.length ? 'Replayed' : 'Queued to be sent again'}>
+    <Alert
+      color={hasFailed ? 'red' : 'green'}
+      py="xs"
+      withCloseButton
+      closeButtonLabel="Dismiss"
+      onClose={onClose}
+      title={
+        hasFailed
+          ? 'It failed again, and is a new dead letter'
+          : entries.length
+            ? 'Replayed'
+            : 'Queued to be sent again'
+      }
+    >
       {entries.map((entry) => (
         <Text key={entry.id} size="sm" className="wrap">
           {entry.detail} {entry.workflowId && <RunLink id={entry.workflowId} />}
@@ -55,27 +105,62 @@ export function DeadLettersPage() {
     refetchInterval: 10_000,
   });
   return (
-    <Page title="Dead letters" description="Messages that could not be applied or sent, newest first."
-      actions={<FilterInput label="Run id" w={300} value={url.get('run')} onChange={(run) => url.set({ run })} />}>
+    <Page
+      title="Dead letters"
+      description="Messages that could not be applied or sent, newest first."
+      actions={<FilterInput label="Run id" w={300} value={url.get('run')} onChange={(run) => url.set({ run })} />}
+    >
       {replayed && <Replayed entries={replayed} onClose={() => setReplayed(undefined)} />}
       <Loaded query={letters}>
         {({ totalHits, results }) => (
           <Panel>
             {results.length ? (
-              <DataTable label="Dead letters" rows={results} keyOf={(letter) => letter.id}
+              <DataTable
+                label="Dead letters"
+                rows={results}
+                keyOf={(letter) => letter.id}
                 columns={[
                   { name: 'When', width: 104, cell: (letter) => <Time value={letter.createTime} /> },
-                  { name: 'Source', width: '22%', cell: (letter) => (<><span title={letter.source}>{letter.source}</span><Aside>{[letter.handler, letter.action].filter(Boolean).join(' · ')}</Aside></>) },
-                  { name: 'Reason', wraps: true, cell: (letter) => (<><Text inherit lineClamp={2}>{letter.reason}</Text><Aside>{letter.body.slice(0, 300)}</Aside></>) },
+                  {
+                    name: 'Source',
+                    width: '22%',
+                    cell: (letter) => (
+                      <>
+                        <span title={letter.source}>{letter.source}</span>
+                        <Aside>{[letter.handler, letter.action].filter(Boolean).join(' · ')}</Aside>
+                      </>
+                    ),
+                  },
+                  {
+                    name: 'Reason',
+                    wraps: true,
+                    cell: (letter) => (
+                      <>
+                        <Text inherit lineClamp={2}>
+                          {letter.reason}
+                        </Text>
+                        <Aside>{letter.body.slice(0, 300)}</Aside>
+                      </>
+                    ),
+                  },
                   { name: 'Run', width: 122, cell: (letter) => <RunLink id={letter.workflowId} /> },
-                  { name: 'Actions', heading: null, width: 216,
+                  {
+                    name: 'Actions',
+                    heading: null,
+                    width: 216,
                     cell: (letter) => (
                       <Group gap={6} justify="flex-end" wrap="nowrap">
-                        <ActionButton Icon={mayOnlyRead ? Eye : Redo2} onClick={() => setReplaying(letter)}>{mayOnlyRead ? 'View' : 'Replay'}</ActionButton>
-                        <ActionButton Icon={Trash2} needs="operate" onClick={() => setDiscarding(letter)}>Discard</ActionButton>
+                        <ActionButton Icon={mayOnlyRead ? Eye : Redo2} onClick={() => setReplaying(letter)}>
+                          {mayOnlyRead ? 'View' : 'Replay'}
+                        </ActionButton>
+                        <ActionButton Icon={Trash2} needs="operate" onClick={() => setDiscarding(letter)}>
+                          Discard
+                        </ActionButton>
                       </Group>
-                    ) },
-                ]} />
+                    ),
+                  },
+                ]}
+              />
             ) : (
               <Empty title={workflowId ? 'No dead letters for this run' : 'No dead letters'} Icon={MailCheck}>
                 A message that fails is kept here with the reason, so that you can mend and replay it.
@@ -87,8 +172,14 @@ export function DeadLettersPage() {
       </Loaded>
       {replaying && <Replay letter={replaying} onDone={setReplayed} onClose={() => setReplaying(undefined)} />}
       {discarding && (
-        <Confirm title="Discard this dead letter?" verb="Discard" danger done="Discarded the dead letter." onClose={() => setDiscarding(undefined)}
-          onConfirm={() => api.delete('/api/podium/dead-letters/{letter_id}', { path: { letter_id: discarding.id } })}>
+        <Confirm
+          title="Discard this dead letter?"
+          verb="Discard"
+          danger
+          done="Discarded the dead letter."
+          onClose={() => setDiscarding(undefined)}
+          onConfirm={() => api.delete('/api/podium/dead-letters/{letter_id}', { path: { letter_id: discarding.id } })}
+        >
           <Text inherit className="wrap">
             Message {discarding.messageId} of {discarding.source} is deleted for good, and cannot be replayed.
           </Text>

@@ -34,21 +34,58 @@ export function EventsPage() {
           {(rows) =>
             rows.length ? (
               <div style={{ maxHeight: '45vh', overflowY: 'auto' }}>
-                <DataTable label="Handlers" rows={rows} keyOf={(handler) => handler.name ?? ''}
+                <DataTable
+                  label="Handlers"
+                  rows={rows}
+                  keyOf={(handler) => handler.name ?? ''}
                   columns={[
-                    { name: 'State', width: 124, cell: ({ active }) => active ? <ToneBadge tone="good" Icon={CircleCheck}>Active</ToneBadge> : <ToneBadge tone="idle" Icon={CirclePause}>Inactive</ToneBadge> },
-                    { name: 'Name', cell: (handler) => <Anchor component="button" fw={500} title={handler.name} onClick={() => setShown(handler)}>{handler.name}</Anchor> },
+                    {
+                      name: 'State',
+                      width: 124,
+                      cell: ({ active }) =>
+                        active ? (
+                          <ToneBadge tone="good" Icon={CircleCheck}>
+                            Active
+                          </ToneBadge>
+                        ) : (
+                          <ToneBadge tone="idle" Icon={CirclePause}>
+                            Inactive
+                          </ToneBadge>
+                        ),
+                    },
+                    {
+                      name: 'Name',
+                      cell: (handler) => (
+                        <Anchor component="button" fw={500} title={handler.name} onClick={() => setShown(handler)}>
+                          {handler.name}
+                        </Anchor>
+                      ),
+                    },
                     { name: 'Event', cell: (handler) => handler.event },
                     { name: 'Condition', cell: (handler) => handler.condition },
                     { name: 'Does', cell: (handler) => handler.actions?.map(describe).join(', ') },
-                    { name: 'Actions', heading: null, width: 240,
+                    {
+                      name: 'Actions',
+                      heading: null,
+                      width: 240,
                       cell: (handler) => (
                         <Group gap={6} justify="flex-end" wrap="nowrap">
-                          <ActionButton Icon={HistoryIcon} onClick={() => url.set({ handler: handler.name })}>History</ActionButton>
-                          <ActionButton w={116} Icon={handler.active ? Pause : Play} needs="admin" onClick={() => setSwitching(handler)}>{verb(handler)}</ActionButton>
+                          <ActionButton Icon={HistoryIcon} onClick={() => url.set({ handler: handler.name })}>
+                            History
+                          </ActionButton>
+                          <ActionButton
+                            w={116}
+                            Icon={handler.active ? Pause : Play}
+                            needs="admin"
+                            onClick={() => setSwitching(handler)}
+                          >
+                            {verb(handler)}
+                          </ActionButton>
                         </Group>
-                      ) },
-                  ]} />
+                      ),
+                    },
+                  ]}
+                />
               </div>
             ) : (
               <Empty title="No event handlers" Icon={Radio}>
@@ -59,12 +96,23 @@ export function EventsPage() {
         </Loaded>
       </Panel>
       <History handlers={handlers.data?.flatMap((handler) => handler.name ?? []) ?? []} />
-      <Drawer opened={Boolean(shown)} onClose={() => setShown(undefined)} title={shown?.name} position="right" size="lg">
+      <Drawer
+        opened={Boolean(shown)}
+        onClose={() => setShown(undefined)}
+        title={shown?.name}
+        position="right"
+        size="lg"
+      >
         <JsonView label="Handler" value={shown} maxHeight="85vh" />
       </Drawer>
       {switching && (
-        <Confirm title={`${verb(switching)} ${switching.name}?`} verb={verb(switching)} danger={switching.active} onClose={() => setSwitching(undefined)}
-          onConfirm={() => setActive(switching.name ?? '', !switching.active)}>
+        <Confirm
+          title={`${verb(switching)} ${switching.name}?`}
+          verb={verb(switching)}
+          danger={switching.active}
+          onClose={() => setSwitching(undefined)}
+          onConfirm={() => setActive(switching.name ?? '', !switching.active)}
+        >
           <Text inherit className="wrap">
             It will {switching.active && 'no longer '}act on messages from {switching.event}.
           </Text>

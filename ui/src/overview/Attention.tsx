@@ -18,7 +18,10 @@ function nextStep({ kind, taskType, workflowType, workflowId }: Concern, since: 
   if (kind === 'DEAD_LETTERS') return ['See dead letters', '/dead-letters'];
   if (kind === 'HUMAN_TASKS') return ['Open the inbox', '/inbox'];
   if (kind === 'FAILURES') {
-    return ['See the runs', runsLink({ ...(workflowType && { name: workflowType }), status: 'FAILED,TIMED_OUT', ended: since })];
+    return [
+      'See the runs',
+      runsLink({ ...(workflowType && { name: workflowType }), status: 'FAILED,TIMED_OUT', ended: since }),
+    ];
   }
   return workflowId ? ['Open the run', runLink(workflowId)] : undefined;
 }

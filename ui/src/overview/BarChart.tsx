@@ -33,7 +33,9 @@ interface Props {
 export function BarChart({ title, times, series, summary }: Props) {
   const [picked, setPicked] = useState<number>();
   const last = times.length - 1;
-  const top = ceiling(Math.max(...times.map((_, at) => series.reduce((sum, { values }) => sum + (values[at] ?? 0), 0))));
+  const top = ceiling(
+    Math.max(...times.map((_, at) => series.reduce((sum, { values }) => sum + (values[at] ?? 0), 0))),
+  );
   const spansDays = (times[last] ?? 0) - (times[0] ?? 0) > 2 * 86_400_000;
   const minute = (at: number) => formatTime(times[at] ?? 0).slice(spansDays ? 5 : 11, 16);
 
@@ -71,13 +73,30 @@ export function BarChart({ title, times, series, summary }: Props) {
             <span key={value}>{COMPACT.format(value)}</span>
           ))}
         </div>
-        <div className={classes.plot} role="slider" tabIndex={0} aria-label={`${title} over time`} aria-valuemin={0} aria-valuemax={last}
-          aria-valuenow={picked ?? last} aria-valuetext={`${picked === undefined ? summary : minute(picked)}: ${reading}`}
-          onKeyDown={step} onBlur={() => setPicked(undefined)} onPointerLeave={() => setPicked(undefined)}>
+        <div
+          className={classes.plot}
+          role="slider"
+          tabIndex={0}
+          aria-label={`${title} over time`}
+          aria-valuemin={0}
+          aria-valuemax={last}
+          aria-valuenow={picked ?? last}
+          aria-valuetext={`${picked === undefined ? summary : minute(picked)}: ${reading}`}
+          onKeyDown={step}
+          onBlur={() => setPicked(undefined)}
+          onPointerLeave={() => setPicked(undefined)}
+        >
           {times.map((time, at) => (
-            <div key={time} className={classes.bar} data-picked={at === picked || undefined} onPointerEnter={() => setPicked(at)}>
+            <div
+              key={time}
+              className={classes.bar}
+              data-picked={at === picked || undefined}
+              onPointerEnter={() => setPicked(at)}
+            >
               {series.map(({ name, tone, values }) =>
-                values[at] ? <div key={name} data-tone={tone} style={{ height: `${(100 * values[at]) / top}%` }} /> : null,
+                values[at] ? (
+                  <div key={name} data-tone={tone} style={{ height: `${(100 * values[at]) / top}%` }} />
+                ) : null,
               )}
             </div>
           ))}

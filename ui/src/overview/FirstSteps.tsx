@@ -31,7 +31,10 @@ export function FirstSteps({ hasDefinitions }: { hasDefinitions: boolean }) {
   return (
     <Panel title="Nothing has run here yet">
       <Stack p="md" gap="lg" maw={860}>
-        <Step title="Try a run" command={`curl ${url}/workflow ${needsKey ? '-H "X-Authorization: $TOKEN" ' : ''}-d '${HELLO}'`}>
+        <Step
+          title="Try a run"
+          command={`curl ${url}/workflow ${needsKey ? '-H "X-Authorization: $TOKEN" ' : ''}-d '${HELLO}'`}
+        >
           This one needs no worker. It will appear under <TextLink to="/runs">Runs</TextLink>.
           {needsKey && ' POST /api/token gives a token for your key.'}
         </Step>
@@ -45,7 +48,8 @@ export function FirstSteps({ hasDefinitions }: { hasDefinitions: boolean }) {
           </Step>
         )}
         <Step title="Connect workers" command={`export CONDUCTOR_SERVER_URL=${url}`}>
-          Workers use Conductor's SDKs unchanged. Once one polls, it shows under <TextLink to="/queues">Queues</TextLink>.
+          Workers use Conductor's SDKs unchanged. Once one polls, it shows under{' '}
+          <TextLink to="/queues">Queues</TextLink>.
         </Step>
       </Stack>
     </Panel>

@@ -17,7 +17,19 @@ const WINDOWS = [
   { value: 'week', label: 'Week' },
 ] as const;
 
-function Figure({ label, value, note, to, alarms }: { label: string; value: number; note: string; to: string; alarms?: boolean }) {
+function Figure({
+  label,
+  value,
+  note,
+  to,
+  alarms,
+}: {
+  label: string;
+  value: number;
+  note: string;
+  to: string;
+  alarms?: boolean;
+}) {
   return (
     <Link to={to} className={classes.figure}>
       <Text size="xs" fw={600} c="dimmed">
@@ -33,7 +45,11 @@ function Figure({ label, value, note, to, alarms }: { label: string; value: numb
   );
 }
 
-function Activity({ overview: { totals, buckets, attention, window, bucketSeconds } }: { overview: Schemas['Overview'] }) {
+function Activity({
+  overview: { totals, buckets, attention, window, bucketSeconds },
+}: {
+  overview: Schemas['Overview'];
+}) {
   const times = buckets.map((bucket) => bucket.startTime);
   const of = (field: keyof Schemas['Bucket']) => buckets.map((bucket) => bucket[field]);
   const ended = totals.completed + totals.failed + totals.terminated;
@@ -43,19 +59,63 @@ function Activity({ overview: { totals, buckets, attention, window, bucketSecond
   return (
     <>
       <SimpleGrid cols={{ base: 2, sm: 3, lg: 6 }} spacing="sm">
-        <Figure label="Running" value={totals.running} note={`${totals.paused.toLocaleString()} more paused`} to={runsLink({ status: 'RUNNING' })} />
-        <Figure label="Completed" value={totals.completed} note={`in the last ${window}`} to={runsLink({ status: 'COMPLETED', ended: since })} />
-        <Figure label="Failed or timed out" value={totals.failed} alarms note={ended ? `${share} of those that ended` : `in the last ${window}`} to={runsLink({ status: 'FAILED,TIMED_OUT', ended: since })} />
-        <Figure label="Tasks in queues" value={totals.readyTasks} note={`${totals.runningTasks.toLocaleString()} more with workers`} to="/queues" />
+        <Figure
+          label="Running"
+          value={totals.running}
+          note={`${totals.paused.toLocaleString()} more paused`}
+          to={runsLink({ status: 'RUNNING' })}
+        />
+        <Figure
+          label="Completed"
+          value={totals.completed}
+          note={`in the last ${window}`}
+          to={runsLink({ status: 'COMPLETED', ended: since })}
+        />
+        <Figure
+          label="Failed or timed out"
+          value={totals.failed}
+          alarms
+          note={ended ? `${share} of those that ended` : `in the last ${window}`}
+          to={runsLink({ status: 'FAILED,TIMED_OUT', ended: since })}
+        />
+        <Figure
+          label="Tasks in queues"
+          value={totals.readyTasks}
+          note={`${totals.runningTasks.toLocaleString()} more with workers`}
+          to="/queues"
+        />
         <Figure label="Human tasks" value={totals.humanTasks} note="wait for an answer" to="/inbox" />
         <Figure label="Dead letters" value={totals.deadLetters} alarms note="to replay or discard" to="/dead-letters" />
       </SimpleGrid>
       <Attention concerns={attention} since={since} />
       <SimpleGrid cols={{ base: 1, md: 2 }} spacing="sm">
-        <BarChart title="Runs started" summary="total" times={times} series={[{ name: 'Started', tone: 'busy', values: of('started') }]} />
-        <BarChart title="Runs completed" summary="total" times={times} series={[{ name: 'Completed', tone: 'good', values: of('completed') }]} />
-        <BarChart title="Failures" summary="total" times={times} series={[{ name: 'Failed or timed out', tone: 'bad', values: of('failed') }, { name: 'Terminated', tone: 'idle', values: of('terminated') }]} />
-        <BarChart title="Queue backlog" summary="peak" times={times} series={[{ name: 'Ready tasks', tone: 'wait', values: of('backlog') }]} />
+        <BarChart
+          title="Runs started"
+          summary="total"
+          times={times}
+          series={[{ name: 'Started', tone: 'busy', values: of('started') }]}
+        />
+        <BarChart
+          title="Runs completed"
+          summary="total"
+          times={times}
+          series={[{ name: 'Completed', tone: 'good', values: of('completed') }]}
+        />
+        <BarChart
+          title="Failures"
+          summary="total"
+          times={times}
+          series={[
+            { name: 'Failed or timed out', tone: 'bad', values: of('failed') },
+            { name: 'Terminated', tone: 'idle', values: of('terminated') },
+          ]}
+        />
+        <BarChart
+          title="Queue backlog"
+          summary="peak"
+          times={times}
+          series={[{ name: 'Ready tasks', tone: 'wait', values: of('backlog') }]}
+        />
       </SimpleGrid>
       <Text size="xs" c="dimmed">
         Each bar is {formatDuration(bucketSeconds * 1000)}, and the last is still filling.
@@ -74,7 +134,20 @@ export function OverviewPage() {
     refetchInterval: window === 'hour' ? 5000 : 30_000,
   });
   return (
-    <Page title="Overview" actions={overview.data?.hasRuns !== false && <SegmentedControl size="xs" aria-label="Period" data={[...WINDOWS]} value={window} onChange={(value) => url.set({ window: value })} />}>
+    <Page
+      title="Overview"
+      actions={
+        overview.data?.hasRuns !== false && (
+          <SegmentedControl
+            size="xs"
+            aria-label="Period"
+            data={[...WINDOWS]}
+            value={window}
+            onChange={(value) => url.set({ window: value })}
+          />
+        )
+      }
+    >
       <Loaded query={overview}>
         {(found) =>
           found.hasRuns ? (

@@ -36,20 +36,29 @@ function QueueList({ queues, readAt }: { queues: Queue[]; readAt: number }) {
   const wanted = url.get('name').toLowerCase();
   const isUnpolled = (queue: Queue) => stateOf(queue, readAt) === 'unpolled';
   const unpolled = queues.filter(isUnpolled);
-  const rows = [...unpolled, ...queues.filter((queue) => !isUnpolled(queue))].filter(({ taskType, domain, lastWorkerId }) =>
-    [taskType, domain, lastWorkerId].some((each) => each?.toLowerCase().includes(wanted)),
+  const rows = [...unpolled, ...queues.filter((queue) => !isUnpolled(queue))].filter(
+    ({ taskType, domain, lastWorkerId }) =>
+      [taskType, domain, lastWorkerId].some((each) => each?.toLowerCase().includes(wanted)),
   );
   const { start, size } = url.paging;
   return (
     <>
       {unpolled.length > 0 && (
-        <Alert color="red" icon={<TriangleAlert size={18} />} title={`Nobody polls ${counted(unpolled.length, 'queue')} with ready tasks`}>
-          No worker has asked for them in the last minute. Start one, or check that it polls this server with the same task type and domain, and is not stuck on a task.
+        <Alert
+          color="red"
+          icon={<TriangleAlert size={18} />}
+          title={`Nobody polls ${counted(unpolled.length, 'queue')} with ready tasks`}
+        >
+          No worker has asked for them in the last minute. Start one, or check that it polls this server with the same
+          task type and domain, and is not stuck on a task.
         </Alert>
       )}
       <Panel>
         {rows.length ? (
-          <DataTable label="Queues" rows={rows.slice(start, start + size)} keyOf={(queue) => `${queue.domain}:${queue.taskType}`}
+          <DataTable
+            label="Queues"
+            rows={rows.slice(start, start + size)}
+            keyOf={(queue) => `${queue.domain}:${queue.taskType}`}
             columns={[
               { name: 'Workers', width: 146, cell: (queue) => <ToneBadge {...STATES[stateOf(queue, readAt)]} /> },
               { name: 'Task type', cell: (queue) => queue.taskType },
@@ -57,10 +66,21 @@ function QueueList({ queues, readAt }: { queues: Queue[]; readAt: number }) {
               { name: 'Ready', width: 80, right: true, cell: (queue) => count(queue.ready) },
               { name: 'Delayed', width: 80, right: true, cell: (queue) => count(queue.delayed) },
               { name: 'Running', width: 80, right: true, cell: (queue) => count(queue.running) },
-              { name: 'Longest wait', width: 116, right: true, cell: (queue) => <Duration ms={queue.ready ? queue.oldestAgeMs : null} /> },
-              { name: 'Last poll', width: 110, right: true, cell: (queue) => (queue.lastPollTime ? <Time value={queue.lastPollTime} /> : 'never') },
+              {
+                name: 'Longest wait',
+                width: 116,
+                right: true,
+                cell: (queue) => <Duration ms={queue.ready ? queue.oldestAgeMs : null} />,
+              },
+              {
+                name: 'Last poll',
+                width: 110,
+                right: true,
+                cell: (queue) => (queue.lastPollTime ? <Time value={queue.lastPollTime} /> : 'never'),
+              },
               { name: 'Last worker', width: '17%', cell: (queue) => queue.lastWorkerId },
-            ]} />
+            ]}
+          />
         ) : (
           <Empty title={queues.length ? 'No queue matches' : 'No queues yet'} Icon={Rows3}>
             A queue appears when a worker polls it, or a task waits in it.
@@ -81,8 +101,19 @@ export function QueuesPage() {
     refetchInterval: 3000,
   });
   return (
-    <Page title="Queues" description="Tasks that wait for workers, and who polls for them."
-      actions={<FilterInput label="Task type, domain or worker" w={260} leftSection={<Search size={14} />} value={url.get('name')} onChange={(name) => url.set({ name })} />}>
+    <Page
+      title="Queues"
+      description="Tasks that wait for workers, and who polls for them."
+      actions={
+        <FilterInput
+          label="Task type, domain or worker"
+          w={260}
+          leftSection={<Search size={14} />}
+          value={url.get('name')}
+          onChange={(name) => url.set({ name })}
+        />
+      }
+    >
       <Loaded query={queues}>{(found) => <QueueList {...found} />}</Loaded>
     </Page>
   );

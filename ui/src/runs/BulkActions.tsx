@@ -26,18 +26,50 @@ interface Action {
 }
 
 const ACTIONS: Action[] = [
-  { verb: 'Pause', past: 'Paused', Icon: Pause, takes: ['RUNNING'], effect: 'No further task is scheduled until a run is resumed.',
-    call: (body) => api.put('/api/workflow/bulk/pause', { body }) },
-  { verb: 'Resume', past: 'Resumed', Icon: Play, takes: ['PAUSED'], effect: 'Each run goes on from where it was paused.',
-    call: (body) => api.put('/api/workflow/bulk/resume', { body }) },
-  { verb: 'Retry', past: 'Retried', Icon: RotateCw, takes: ['FAILED', 'TIMED_OUT', 'TERMINATED'], effect: 'The tasks that did not succeed run again. Completed tasks keep their results.',
-    call: (body) => api.post('/api/workflow/bulk/retry', { body }) },
-  { verb: 'Restart', past: 'Restarted', Icon: RotateCcw, takes: ['COMPLETED', 'FAILED', 'TIMED_OUT', 'TERMINATED'], danger: true,
+  {
+    verb: 'Pause',
+    past: 'Paused',
+    Icon: Pause,
+    takes: ['RUNNING'],
+    effect: 'No further task is scheduled until a run is resumed.',
+    call: (body) => api.put('/api/workflow/bulk/pause', { body }),
+  },
+  {
+    verb: 'Resume',
+    past: 'Resumed',
+    Icon: Play,
+    takes: ['PAUSED'],
+    effect: 'Each run goes on from where it was paused.',
+    call: (body) => api.put('/api/workflow/bulk/resume', { body }),
+  },
+  {
+    verb: 'Retry',
+    past: 'Retried',
+    Icon: RotateCw,
+    takes: ['FAILED', 'TIMED_OUT', 'TERMINATED'],
+    effect: 'The tasks that did not succeed run again. Completed tasks keep their results.',
+    call: (body) => api.post('/api/workflow/bulk/retry', { body }),
+  },
+  {
+    verb: 'Restart',
+    past: 'Restarted',
+    Icon: RotateCcw,
+    takes: ['COMPLETED', 'FAILED', 'TIMED_OUT', 'TERMINATED'],
+    danger: true,
     effect: 'Every task runs again from the beginning, with its side effects. The present task records are deleted.',
-    call: (body, { useLatestDefinitions }) => api.post('/api/workflow/bulk/restart', { body, query: { useLatestDefinitions } }) },
-  { verb: 'Terminate', past: 'Terminated', Icon: Ban, takes: ['RUNNING', 'PAUSED', 'FAILED', 'TIMED_OUT'], danger: true,
+    call: (body, { useLatestDefinitions }) =>
+      api.post('/api/workflow/bulk/restart', { body, query: { useLatestDefinitions } }),
+  },
+  {
+    verb: 'Terminate',
+    past: 'Terminated',
+    Icon: Ban,
+    takes: ['RUNNING', 'PAUSED', 'FAILED', 'TIMED_OUT'],
+    danger: true,
     effect: 'Open tasks and sub-workflows are cancelled. No failure workflow starts.',
-    call: (body, { reason }) => api.post('/api/workflow/bulk/terminate', { body, query: { reason: reason || undefined } }) },
+    call: (body, { reason }) =>
+      api.post('/api/workflow/bulk/terminate', { body, query: { reason: reason || undefined } }),
+  },
 ];
 
 export interface Outcome {
@@ -66,7 +98,13 @@ async function perform({ call, past }: Action, ids: string[], choices: Choices):
 const OR = new Intl.ListFormat('en', { type: 'disjunction' });
 const statusesOf = ({ takes }: Action) => OR.format(takes.map((status) => lookOf(status).label.toLowerCase()));
 
-export function BulkActions({ selected, onDone }: { selected: Map<string, Status>; onDone: (outcome: Outcome) => void }) {
+export function BulkActions({
+  selected,
+  onDone,
+}: {
+  selected: Map<string, Status>;
+  onDone: (outcome: Outcome) => void;
+}) {
   const [asked, setAsked] = useState<{ action: Action; ids: string[] }>();
   const [choices, setChoices] = useState<Choices>({});
   return (
@@ -74,27 +112,48 @@ export function BulkActions({ selected, onDone }: { selected: Map<string, Status
       {ACTIONS.map((action) => {
         const ids = [...selected].filter(([, status]) => action.takes.includes(status)).map(([id]) => id);
         return (
-          <ActionButton key={action.verb} Icon={action.Icon} needs="operate"
+          <ActionButton
+            key={action.verb}
+            Icon={action.Icon}
+            needs="operate"
             whyNot={!ids.length && `Select runs that are ${statusesOf(action)}.`}
-            onClick={() => { setChoices({}); setAsked({ action, ids }); }}>
+            onClick={() => {
+              setChoices({});
+              setAsked({ action, ids });
+            }}
+          >
             {action.verb}
           </ActionButton>
         );
       })}
       {asked && (
-        <Confirm title={`${asked.action.verb} ${counted(asked.ids.length, 'run')}?`} verb={`${asked.action.verb} ${counted(asked.ids.length, 'run')}`}
-          danger={asked.action.danger} onClose={() => setAsked(undefined)} onConfirm={() => perform(asked.action, asked.ids, choices).then(onDone)}>
+        <Confirm
+          title={`${asked.action.verb} ${counted(asked.ids.length, 'run')}?`}
+          verb={`${asked.action.verb} ${counted(asked.ids.length, 'run')}`}
+          danger={asked.action.danger}
+          onClose={() => setAsked(undefined)}
+          onConfirm={() => perform(asked.action, asked.ids, choices).then(onDone)}
+        >
           <Text inherit>{asked.action.effect}</Text>
           {selected.size > asked.ids.length && (
             <Text inherit c="dimmed">
-              This leaves out {counted(selected.size - asked.ids.length, 'selected run')}: it applies only to those that are {statusesOf(asked.action)}.
+              This leaves out {counted(selected.size - asked.ids.length, 'selected run')}: it applies only to those that
+              are {statusesOf(asked.action)}.
             </Text>
           )}
           {asked.action.verb === 'Terminate' && (
-            <TextInput label="Reason" maxLength={500} data-autofocus onChange={(event) => setChoices({ reason: event.currentTarget.value })} />
+            <TextInput
+              label="Reason"
+              maxLength={500}
+              data-autofocus
+              onChange={(event) => setChoices({ reason: event.currentTarget.value })}
+            />
           )}
           {asked.action.verb === 'Restart' && (
-            <Checkbox label="Use the latest definitions" onChange={(event) => setChoices({ useLatestDefinitions: event.currentTarget.checked })} />
+            <Checkbox
+              label="Use the latest definitions"
+              onChange={(event) => setChoices({ useLatestDefinitions: event.currentTarget.checked })}
+            />
           )}
         </Confirm>
       )}
@@ -102,10 +161,22 @@ export function BulkActions({ selected, onDone }: { selected: Map<string, Status
   );
 }
 
-export function BulkOutcome({ outcome: { past, succeeded, failures }, onClose }: { outcome: Outcome; onClose: () => void }) {
+export function BulkOutcome({
+  outcome: { past, succeeded, failures },
+  onClose,
+}: {
+  outcome: Outcome;
+  onClose: () => void;
+}) {
   return (
-    <Alert color={failures.length ? 'yellow' : 'green'} py="xs" withCloseButton closeButtonLabel="Dismiss" onClose={onClose}
-      title={`${past} ${counted(succeeded, 'run')}.${failures.length ? ` It did not work for ${failures.length.toLocaleString()}:` : ''}`}>
+    <Alert
+      color={failures.length ? 'yellow' : 'green'}
+      py="xs"
+      withCloseButton
+      closeButtonLabel="Dismiss"
+      onClose={onClose}
+      title={`${past} ${counted(succeeded, 'run')}.${failures.length ? ` It did not work for ${failures.length.toLocaleString()}:` : ''}`}
+    >
       {failures.length > 0 && (
         <ScrollArea.Autosize mah={180} type="auto">
           {failures.slice(0, FAILURES_SHOWN).map(([id, why]) => (

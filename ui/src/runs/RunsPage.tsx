@@ -49,7 +49,8 @@ export function RunsPage() {
   const refetchInterval = isSelecting || filters.text || filters.query ? false : 5000;
   const found = useQuery({
     queryKey: ['runs', filters, sort, url.paging],
-    queryFn: ({ signal }) => api.get('/api/workflow/search', { query: { ...searchFor(filters), sort, ...url.paging }, signal }),
+    queryFn: ({ signal }) =>
+      api.get('/api/workflow/search', { query: { ...searchFor(filters), sort: [sort], ...url.paging }, signal }),
     placeholderData: keepPreviousData,
     refetchInterval,
     refetchOnWindowFocus: Boolean(refetchInterval),
@@ -57,7 +58,9 @@ export function RunsPage() {
   const { selected, select, replace } = useSelection(filters, found.data?.results ?? []);
   if (isSelecting !== selected.size > 0) setSelecting(!isSelecting);
   const selectAll = useAction(async () => {
-    replace((await api.get('/api/workflow/search', { query: { ...searchFor(filters), sort, size: MAX_SELECTED } })).results);
+    replace(
+      (await api.get('/api/workflow/search', { query: { ...searchFor(filters), sort: [sort], size: MAX_SELECTED } })).results,
+    );
   });
   const refresh = useAction(async () => {});
 
@@ -67,13 +70,19 @@ export function RunsPage() {
   }
 
   return (
-    <Page title="Runs"
+    <Page
+      title="Runs"
       actions={
         <>
-          <Text size="xs" c="dimmed">{refetchInterval ? 'Refreshes every 5 s' : 'Not refreshing'}</Text>
-          <ActionButton Icon={RefreshCw} onClick={() => refresh.mutate()}>Refresh</ActionButton>
+          <Text size="xs" c="dimmed">
+            {refetchInterval ? 'Refreshes every 5 s' : 'Not refreshing'}
+          </Text>
+          <ActionButton Icon={RefreshCw} onClick={() => refresh.mutate()}>
+            Refresh
+          </ActionButton>
         </>
-      }>
+      }
+    >
       <StatusCounts filters={filters} refetchInterval={refetchInterval} onChange={(status) => url.set({ status })} />
       <FilterBar filters={filters} onChange={url.set} />
       {outcome && <BulkOutcome outcome={outcome} onClose={() => setOutcome(undefined)} />}
@@ -90,8 +99,14 @@ export function RunsPage() {
                         {counted(totalHits, 'run')}
                       </Text>
                       {isSelecting && selected.size < Math.min(totalHits, MAX_SELECTED) && (
-                        <Button size="compact-xs" variant="subtle" loading={selectAll.isPending} onClick={() => selectAll.mutate()}>
-                          Select {totalHits > MAX_SELECTED ? 'the first' : 'all'} {Math.min(totalHits, MAX_SELECTED).toLocaleString()}
+                        <Button
+                          size="compact-xs"
+                          variant="subtle"
+                          loading={selectAll.isPending}
+                          onClick={() => selectAll.mutate()}
+                        >
+                          Select {totalHits > MAX_SELECTED ? 'the first' : 'all'}{' '}
+                          {Math.min(totalHits, MAX_SELECTED).toLocaleString()}
                         </Button>
                       )}
                       {isSelecting && (
@@ -102,7 +117,14 @@ export function RunsPage() {
                     </Group>
                     <BulkActions selected={selected} onDone={finish} />
                   </Group>
-                  <RunsTable runs={results} isStale={found.isPlaceholderData} selected={selected} onSelect={select} sort={sort} onSort={(to) => url.set({ sort: to })} />
+                  <RunsTable
+                    runs={results}
+                    isStale={found.isPlaceholderData}
+                    selected={selected}
+                    onSelect={select}
+                    sort={sort}
+                    onSort={(to) => url.set({ sort: to })}
+                  />
                 </>
               ) : Object.values(filters).some(Boolean) ? (
                 <Empty title="No run matches" Icon={SearchX}>

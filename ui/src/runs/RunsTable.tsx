@@ -30,35 +30,72 @@ export function RunsTable({ runs, isStale, selected, onSelect, sort, onSort }: P
     const Arrow = isDown ? ArrowDown : ArrowUp;
     const heading = (
       <UnstyledButton fz="inherit" fw="inherit" onClick={() => onSort(`${field}:${isDown ? 'ASC' : 'DESC'}`)}>
-        {name} {sort.startsWith(field) && <Arrow size={11} role="img" aria-label={isDown ? 'descending' : 'ascending'} />}
+        {name}{' '}
+        {sort.startsWith(field) && <Arrow size={11} role="img" aria-label={isDown ? 'descending' : 'ascending'} />}
       </UnstyledButton>
     );
     return { name, heading };
   }
 
   return (
-    <DataTable label="Runs" rows={runs} keyOf={(run) => run.workflowId}
+    <DataTable
+      label="Runs"
+      rows={runs}
+      keyOf={(run) => run.workflowId}
       columns={[
-        { name: 'Select', width: 40,
-          heading: <Checkbox size="xs" disabled={isStale} aria-label="Select this page" checked={count === runs.length} indeterminate={count > 0 && count < runs.length} onChange={() => onSelect(runs, count < runs.length)} />,
-          cell: (run) => <Checkbox size="xs" disabled={isStale} aria-label={`Select ${run.workflowId}`} checked={selected.has(run.workflowId)} onChange={(event) => onSelect([run], event.currentTarget.checked)} /> },
+        {
+          name: 'Select',
+          width: 40,
+          heading: (
+            <Checkbox
+              size="xs"
+              disabled={isStale}
+              aria-label="Select this page"
+              checked={count === runs.length}
+              indeterminate={count > 0 && count < runs.length}
+              onChange={() => onSelect(runs, count < runs.length)}
+            />
+          ),
+          cell: (run) => (
+            <Checkbox
+              size="xs"
+              disabled={isStale}
+              aria-label={`Select ${run.workflowId}`}
+              checked={selected.has(run.workflowId)}
+              onChange={(event) => onSelect([run], event.currentTarget.checked)}
+            />
+          ),
+        },
         { name: 'Status', width: 124, cell: (run) => <StatusBadge status={run.status} /> },
-        { name: 'Workflow', width: '20%',
+        {
+          name: 'Workflow',
+          width: '20%',
           cell: (run) => (
             <Group gap={6} wrap="nowrap">
-              {run.parentWorkflowId && <CornerDownRight size={13} role="img" aria-label="Sub-workflow" style={{ flex: 'none' }} />}
+              {run.parentWorkflowId && (
+                <CornerDownRight size={13} role="img" aria-label="Sub-workflow" style={{ flex: 'none' }} />
+              )}
               <TextLink to={runLink(run.workflowId)} title={run.workflowType} fw={500} truncate>
                 {run.workflowType}
               </TextLink>
-              <Text span size="xs" c="dimmed">v{run.version}</Text>
+              <Text span size="xs" c="dimmed">
+                v{run.version}
+              </Text>
             </Group>
-          ) },
+          ),
+        },
         { name: 'Id', width: 122, cell: (run) => <RunLink id={run.workflowId} /> },
         { name: 'Correlation id', width: '12%', cell: (run) => run.correlationId },
         { ...sortable('Started', 'startTime'), width: 154, cell: (run) => <Time value={run.startTime} absolute /> },
-        { ...sortable('Duration', 'executionTime'), width: 104, right: true,
-          cell: (run) => (run.endTime || !run.startTime ? <Duration ms={run.executionTime} /> : <Elapsed since={run.startTime} />) },
+        {
+          ...sortable('Duration', 'executionTime'),
+          width: 104,
+          right: true,
+          cell: (run) =>
+            run.endTime || !run.startTime ? <Duration ms={run.executionTime} /> : <Elapsed since={run.startTime} />,
+        },
         { name: 'Reason', cell: (run) => run.reasonForIncompletion },
-      ]} />
+      ]}
+    />
   );
 }

@@ -29,9 +29,14 @@ export function StatusCounts({ filters, refetchInterval, onChange }: Props) {
         const { tone, Icon, label } = lookOf(status);
         const isOn = chosen.includes(status);
         return (
-          <button key={status} type="button" className={classes.status} aria-pressed={isOn}
+          <button
+            key={status}
+            type="button"
+            className={classes.status}
+            aria-pressed={isOn}
             style={{ '--tone': `var(--tone-${tone})`, '--soft': `var(--tone-${tone}-soft)` } as CSSProperties}
-            onClick={() => onChange((isOn ? chosen.filter((each) => each !== status) : [...chosen, status]).join())}>
+            onClick={() => onChange((isOn ? chosen.filter((each) => each !== status) : [...chosen, status]).join())}
+          >
             <Icon size={14} color="var(--tone)" aria-hidden />
             {label} <b className="figure">{counts.data?.byStatus[status]?.toLocaleString() ?? '–'}</b>
           </button>

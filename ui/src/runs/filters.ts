@@ -13,7 +13,17 @@ export const PERIODS = new Map([
   ['month', 30 * 86_400_000],
 ]);
 
-export const FILTERS = ['name', 'version', 'status', 'correlationId', 'since', 'ended', 'text', 'query', 'top'] as const;
+export const FILTERS = [
+  'name',
+  'version',
+  'status',
+  'correlationId',
+  'since',
+  'ended',
+  'text',
+  'query',
+  'top',
+] as const;
 export type Filters = Record<(typeof FILTERS)[number], string>;
 
 export const statusesIn = ({ status }: Filters) => STATUSES.filter((each) => status.split(',').includes(each));
