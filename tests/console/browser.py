@@ -5,6 +5,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 BUILT = ROOT / "api/podium_api/console"
+# If this became an element, its image would fail to load, and that error would fail the test.
+MARKUP = "<img src=x><b>bold</b>"
 CHROMIUM_FLAGS = [
     "--disable-gpu",
     "--disable-quic",

@@ -71,7 +71,9 @@ def test_the_console_is_served_with_its_files(installed, tmp_path):
 @pytest.mark.parametrize("npm", [None, "#!/bin/sh\nexit 1\n"], ids=["absent", "failing"])
 def test_a_wheel_is_built_without_a_working_npm(npm, tmp_path):
     source, programs = tmp_path / "source", tmp_path / "bin"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "tests", "node_modules", "console", "__pycache__"))
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(".*", "tests", "node_modules", "console", "__pycache__")
+    )
     programs.mkdir()
     if npm:
         (programs / "npm").write_text(npm)

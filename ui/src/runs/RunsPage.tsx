@@ -59,7 +59,8 @@ export function RunsPage() {
   if (isSelecting !== selected.size > 0) setSelecting(!isSelecting);
   const selectAll = useAction(async () => {
     replace(
-      (await api.get('/api/workflow/search', { query: { ...searchFor(filters), sort: [sort], size: MAX_SELECTED } })).results,
+      (await api.get('/api/workflow/search', { query: { ...searchFor(filters), sort: [sort], size: MAX_SELECTED } }))
+        .results,
     );
   });
   const refresh = useAction(async () => {});
