@@ -48,7 +48,9 @@ def schedule(start=None, **fields):
 
 
 def case(*given):
-    return pytest.param([each for each in given if not isinstance(each, str)], [e for e in given if isinstance(e, str)])
+    expected = [each for each in given if isinstance(each, str)]
+    documents = [each for each in given if not isinstance(each, str)]
+    return pytest.param(documents, expected, id=expected[0][:60] if expected else "sound")
 
 
 CASES = [
@@ -150,7 +152,7 @@ CASES = [
         "warning undeclared-field outputParameters.x 'age'",
     ),
     case(reading("workflow.input.age", A, inputSchema={"data": CUSTOMER | {"additionalProperties": True}})),
-    case(reading("workflow.input.age", A, inputSchema={"data": {"allOf": [CUSTOMER, {"properties": {"age": {}}}]}})),
+    case(reading("workflow.input.age", A, inputSchema={"data": {"allOf": [ADDRESS, {"properties": {"age": {}}}]}})),
     case(
         reading("workflow.input.ordrId", A, inputParameters=["orderId"]),
         "warning undeclared-field outputParameters.x 'orderId'",
@@ -209,7 +211,7 @@ CASES = [
     ),
     case(schedule()),
     case(schedule(zoneID="UTC"), "error misspelt-field zoneID 'zoneId'"),
-    case(schedule(cronExpression="0 9 * * *"), "error invalid cronExpression six"),
+    case(schedule(cronExpression="0 9 * * *"), "error invalid cronExpression 6 fields"),
     case(
         schedule({"workflowDef": workflow(task("WIAT", "w"))}),
         "error unknown-type startWorkflowRequest.workflowDef.tasks[0].type 'WAIT'",

@@ -77,7 +77,7 @@ PLANTS = [
         "undeclared-field",
         ORDER_TASKS,
         '"name": "check_fraud",',
-        '"name": "check_fraud", "outputSchema": {"data": {"properties": {"score": {}}, "additionalProperties": false}},',
+        '"name": "check_fraud", "outputSchema": {"data": {"properties": {"n": {}}, "additionalProperties": false}},',
         "'risk' is not in the outputSchema of 'check_fraud'",
         at="${check_fraud.output.risk}",
         at_file=ORDER,

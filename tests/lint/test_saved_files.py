@@ -95,7 +95,8 @@ def test_a_file_past_the_size_limit_is_refused(tmp_path, monkeypatch):
 
 
 def test_yaml_documents_keep_their_lines_through_anchors_and_merges(tmp_path):
-    text = "- &base\n  name: a\n  retryCount: 1\n- <<: *base\n  name: b\n---\nname: c\ninputTemplate:\n  a.b:\n  - 1\n  - 2\n"
+    text = "- &base\n  name: a\n  retryCount: 1\n- <<: *base\n  name: b\n"
+    text += "---\nname: c\ninputTemplate:\n  a.b:\n  - 1\n  - 2\n"
     first, second, third = read_files([saved(tmp_path, "a.yaml", text)]).whole()
 
     assert (first.path, second.path, second.value) == ("[0]", "[1]", {"name": "b", "retryCount": 1})

@@ -20,7 +20,7 @@ _MAX_NAMED = 5
 @app.command()
 def lint(
     paths: Annotated[
-        list[str], typer.Argument(metavar="FILE|DIR...", help="JSON or YAML files, folders, or - for standard input.")
+        list[str], typer.Argument(metavar="PATH", help="JSON or YAML files, folders, or - for standard input.")
     ],
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     as_json: AsJson = False,
@@ -43,11 +43,7 @@ def lint(
         counts = {"definitions": definitions, "errors": errors, "warnings": warnings}
         print_json({"findings": [finding._asdict() for finding in findings], **counts, "passedOver": passed_over})
     else:
-        for finding in findings:
-            _print(finding)
-        if passed_over:
-            more = f" and {len(passed_over) - _MAX_NAMED} more" if len(passed_over) > _MAX_NAMED else ""
-            say(Styled(f"Not definitions: {', '.join(passed_over[:_MAX_NAMED])}{more}", "dim"))
+        print_findings(findings, passed_over)
         if definitions or findings:
             found = f"{_count(errors, 'error')}, {_count(warnings, 'warning')}"
             say(f"{_count(definitions, 'definition')} checked: {found}.")
@@ -56,6 +52,14 @@ def lint(
             raise CommandError(f"There is no definition in {', '.join(paths)}.")
     if errors or (strict and warnings):
         raise typer.Exit(ExitCode.FAILED)
+
+
+def print_findings(findings: "list[FileFinding]", passed_over: list[str]) -> None:
+    for finding in findings:
+        _print(finding)
+    if passed_over:
+        more = f" and {len(passed_over) - _MAX_NAMED} more" if len(passed_over) > _MAX_NAMED else ""
+        say(Styled(f"Not definitions: {', '.join(passed_over[:_MAX_NAMED])}{more}", "dim"))
 
 
 def _print(finding: "FileFinding") -> None:

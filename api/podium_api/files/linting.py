@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from podium_api.files.documents import Document, Reading
@@ -36,13 +36,13 @@ class FileFinding(NamedTuple):
     refused: bool
 
 
-def lint_files(reading: Reading) -> list[FileFinding]:
-    """By file and line. A file that cannot be read is an error too."""
+def lint_files(reading: Reading, registered: Iterable[TaskDef] = ()) -> list[FileFinding]:
+    """By file and line. A file that cannot be read is an error too. The files' task definitions win over others."""
     found = [
         FileFinding(file, line, "error", "unreadable", "", cause, fix, True)
         for file, line, cause, fix in reading.problems
     ]
-    library = Library()
+    library = Library({each.name: each for each in registered})
     for document in reading.documents:
         if document.kind is Kind.SCHEMA:
             with contextlib.suppress(Invalid):
