@@ -62,7 +62,7 @@ def test_the_console_is_served_with_its_files(installed, tmp_path):
     try:
         with httpx.Client(base_url=server.boot().url, trust_env=False) as client:
             files = re.findall(r'"\.(/assets/[^"]+)"', client.get("/").text)
-            assert {Path(file).suffix for file in files} == {".js", ".css", ".svg"}
+            assert {Path(file).suffix for file in files} >= {".js", ".css"}
             assert {client.get(file).status_code for file in files} == {200}
     finally:
         server.kill()

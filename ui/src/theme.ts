@@ -6,7 +6,7 @@ export const theme = createTheme({
   defaultRadius: 6,
   cursorType: 'pointer',
   respectReducedMotion: true,
-  fontFamily: 'Inter, system-ui, -apple-system, "Segoe UI", Roboto, "Liberation Sans", sans-serif',
+  fontFamily: '"Inter Variable", system-ui, sans-serif',
   fontSizes: { xs: '0.75rem', sm: '0.8125rem', md: '0.875rem', lg: '1rem', xl: '1.125rem' },
   headings: {
     fontWeight: '600',
@@ -28,6 +28,7 @@ export const theme = createTheme({
   },
   components: {
     Anchor: { defaultProps: { inherit: true } },
+    Checkbox: { defaultProps: { radius: 'sm' } },
     Table: { defaultProps: { horizontalSpacing: 'sm', verticalSpacing: 7, fz: 'sm', highlightOnHover: true } },
     Tooltip: { defaultProps: { multiline: true, maw: 340, events: { hover: true, focus: true, touch: true } } },
     Modal: { defaultProps: { closeButtonProps: { 'aria-label': 'Close' } }, styles: { title: { fontWeight: 600 } } },

@@ -20,6 +20,8 @@ export function ActionButton({ onClick, Icon, needs, whyNot, ...button }: Props)
       <Button
         variant="default"
         size="xs"
+        px={10}
+        styles={{ section: { marginRight: 6 } }}
         leftSection={Icon && <Icon size={14} aria-hidden />}
         data-disabled={reason ? true : undefined}
         aria-disabled={reason ? true : undefined}

@@ -53,8 +53,8 @@ export function History({ handlers }: { handlers: string[] }) {
                 rows={results}
                 keyOf={(entry) => entry.id}
                 columns={[
-                  { name: 'Outcome', width: 124, cell: (entry) => <OutcomeBadge outcome={entry.outcome} /> },
-                  { name: 'When', width: 154, cell: (entry) => <Time value={entry.createTime} absolute /> },
+                  { name: 'Outcome', width: 130, cell: (entry) => <OutcomeBadge outcome={entry.outcome} /> },
+                  { name: 'When', width: 168, cell: (entry) => <Time value={entry.createTime} absolute /> },
                   {
                     name: 'Source and message',
                     width: '20%',

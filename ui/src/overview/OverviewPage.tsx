@@ -62,7 +62,7 @@ function Activity({
         <Figure
           label="Running"
           value={totals.running}
-          note={`${totals.paused.toLocaleString()} more paused`}
+          note={`${totals.paused.toLocaleString()} paused`}
           to={runsLink({ status: 'RUNNING' })}
         />
         <Figure
@@ -75,13 +75,13 @@ function Activity({
           label="Failed or timed out"
           value={totals.failed}
           alarms
-          note={ended ? `${share} of those that ended` : `in the last ${window}`}
+          note={ended ? `${share} of ended runs` : `in the last ${window}`}
           to={runsLink({ status: 'FAILED,TIMED_OUT', ended: since })}
         />
         <Figure
           label="Tasks in queues"
           value={totals.readyTasks}
-          note={`${totals.runningTasks.toLocaleString()} more with workers`}
+          note={`${totals.runningTasks.toLocaleString()} held by workers`}
           to="/queues"
         />
         <Figure label="Human tasks" value={totals.humanTasks} note="wait for an answer" to="/inbox" />

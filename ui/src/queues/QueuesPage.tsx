@@ -47,7 +47,7 @@ function QueueList({ queues, readAt }: { queues: Queue[]; readAt: number }) {
         <Alert
           color="red"
           icon={<TriangleAlert size={18} />}
-          title={`Nobody polls ${counted(unpolled.length, 'queue')} with ready tasks`}
+          title={`Tasks wait in ${counted(unpolled.length, 'queue')} that nobody polls`}
         >
           No worker has asked for them in the last minute. Start one, or check that it polls this server with the same
           task type and domain, and is not stuck on a task.

@@ -33,13 +33,7 @@ export function FilterBar({ filters, onChange }: { filters: Filters; onChange: (
           miw={220}
           {...bound('text')}
         />
-        <FilterInput
-          label="Query"
-          placeholder="Query, such as executionTime > 5000"
-          flex={1}
-          miw={220}
-          {...bound('query')}
-        />
+        <FilterInput label="Query" placeholder="Query, such as priority > 5" flex={1} miw={220} {...bound('query')} />
         <NativeSelect
           size="xs"
           aria-label="Started"

@@ -2,10 +2,18 @@ import { Checkbox, Group, Text, UnstyledButton } from '@mantine/core';
 import { ArrowDown, ArrowUp, CornerDownRight } from 'lucide-react';
 
 import type { Schemas } from '../api';
-import { DataTable, Duration, RunLink, StatusBadge, TextLink, Time, useNow } from '../components';
+import { Aside, DataTable, Duration, RunLink, StatusBadge, TextLink, Time, useNow } from '../components';
 import { runLink } from '../links';
 
 export type Run = Schemas['WorkflowSummary'];
+
+/** The reason opens with a task's id and status, which would crowd out the cause. */
+function causeOf({ reasonForIncompletion: reason, failedReferenceTaskNames: tasks }: Run) {
+  const cause = /^Task \S+ failed with status: \w+ and reason: '(.*)'$/s.exec(reason ?? '')?.[1];
+  if (cause === undefined) return reason;
+  // Of several failed tasks, the summary does not say which one ended the run.
+  return [!tasks.includes(',') && tasks, cause === 'null' ? 'No reason was given.' : cause].filter(Boolean).join(': ');
+}
 
 function Elapsed({ since }: { since: string }) {
   return <Duration ms={useNow() - Date.parse(since)} />;
@@ -66,35 +74,36 @@ export function RunsTable({ runs, isStale, selected, onSelect, sort, onSort }: P
             />
           ),
         },
-        { name: 'Status', width: 124, cell: (run) => <StatusBadge status={run.status} /> },
+        { name: 'Status', width: 130, cell: (run) => <StatusBadge status={run.status} /> },
         {
           name: 'Workflow',
-          width: '20%',
           cell: (run) => (
-            <Group gap={6} wrap="nowrap">
-              {run.parentWorkflowId && (
-                <CornerDownRight size={13} role="img" aria-label="Sub-workflow" style={{ flex: 'none' }} />
-              )}
-              <TextLink to={runLink(run.workflowId)} title={run.workflowType} fw={500} truncate>
-                {run.workflowType}
-              </TextLink>
-              <Text span size="xs" c="dimmed">
-                v{run.version}
-              </Text>
-            </Group>
+            <>
+              <Group gap={6} wrap="nowrap">
+                {run.parentWorkflowId && (
+                  <CornerDownRight size={13} role="img" aria-label="Sub-workflow" style={{ flex: 'none' }} />
+                )}
+                <TextLink to={runLink(run.workflowId)} title={run.workflowType} fw={500} truncate>
+                  {run.workflowType}
+                </TextLink>
+                <Text span size="xs" c="dimmed">
+                  v{run.version}
+                </Text>
+              </Group>
+              <Aside>{causeOf(run)}</Aside>
+            </>
           ),
         },
         { name: 'Id', width: 122, cell: (run) => <RunLink id={run.workflowId} /> },
-        { name: 'Correlation id', width: '12%', cell: (run) => run.correlationId },
-        { ...sortable('Started', 'startTime'), width: 154, cell: (run) => <Time value={run.startTime} absolute /> },
+        { name: 'Correlation id', width: '15%', cell: (run) => run.correlationId },
+        { ...sortable('Started', 'startTime'), width: 168, cell: (run) => <Time value={run.startTime} absolute /> },
         {
           ...sortable('Duration', 'executionTime'),
-          width: 104,
+          width: 112,
           right: true,
           cell: (run) =>
             run.endTime || !run.startTime ? <Duration ms={run.executionTime} /> : <Elapsed since={run.startTime} />,
         },
-        { name: 'Reason', cell: (run) => run.reasonForIncompletion },
       ]}
     />
   );

@@ -71,7 +71,7 @@ export function ScheduleDetails({ schedule }: { schedule: Schedule }) {
               <Table.Tbody>
                 {results.map((slot) => (
                   <Table.Tr key={slot.executionId}>
-                    <Table.Td w={150}>
+                    <Table.Td w={156}>
                       <Time value={slot.scheduledTime} absolute />
                     </Table.Td>
                     <Table.Td w={116}>

@@ -156,7 +156,7 @@ export function SchedulesPage() {
                     },
                     {
                       name: 'Next',
-                      width: 154,
+                      width: 168,
                       cell: ({ nextRunTime }) =>
                         nextRunTime && (
                           <>
