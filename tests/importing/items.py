@@ -1,4 +1,4 @@
-def handler(name, event="conductor:flow:done", **fields):
+def handler(name, event="sqs:orders", **fields):
     action = {"action": "start_workflow", "start_workflow": {"name": "flow"}}
     return {"name": name, "event": event, "active": True, "actions": [action], **fields}
 

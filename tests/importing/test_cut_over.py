@@ -1,10 +1,17 @@
 """Handlers and schedules are active on one server at a time."""
 
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 from tests.importing.items import active_on, handler, schedule
 
 BOTH = {"on", "nightly"}
+GUIDE = Path(__file__).parents[2] / "docs/how-to/move-from-conductor.md"
 
 
 def put(server, *, active, **fields):
@@ -81,3 +88,18 @@ def test_those_stopped_or_deleted_before_the_last_import_are_activated_only_on_r
     assert not active_on(target)
     importer.report("--activate", "--include-stopped")
     assert active_on(target) == BOTH
+
+
+def test_a_handler_of_a_servers_own_events_may_be_active_on_both(source, target, importer):
+    source.call("POST", "/event", handler("inner", "conductor:flow:done"))
+    importer.report("--from", source.url)
+    assert importer.outcomes("--activate", "--from", source.url, exit_code=1)["inner"] == "activated"
+    assert "active-on-both" not in [note["code"] for note in importer.report("--from", source.url)["notes"]]
+
+
+def test_the_guides_commands_cut_over(source, target):
+    [_, stop, activate] = re.findall(r"```sh\n(.*?)```", GUIDE.read_text(), re.DOTALL)
+    variables = {"CONDUCTOR": source.url, "CONDUCTOR_SERVER_URL": target.url, "no_proxy": "127.0.0.1"}
+    variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(["bash", "-ec", stop + activate], env=os.environ | variables, check=True)
+    assert (active_on(source), active_on(target)) == (set(), BOTH)

@@ -102,6 +102,8 @@ class _Copier:
         new = triggers.mark_after_import(old, at_source=at_source, at_target=at_target)
         if new and new is not old and not self._report.dry_run:
             triggers.set_mark(self._target, kind, key[0], new)
-        if new is Mark.STOPPED or (at_source and at_target):
-            self._report.note(kind, key, _ON_BOTH if at_source else _STOPPED)
+        if new is Mark.STOPPED:
+            self._report.note(kind, key, _STOPPED)
+        elif before and at_source and at_target and triggers.has_shared_cause(kind, before):
+            self._report.note(kind, key, _ON_BOTH)
         return new

@@ -23,7 +23,7 @@ def activate(source: Client | None, target: Client, *, include_stopped: bool, dr
             report.add(kind, key, "unchanged")
         elif mark is Mark.STOPPED and not include_stopped:
             report.add(kind, key, "left", "It was not active at the last import. --include-stopped activates it.")
-        elif (kind, key) in still_active:
+        elif (kind, key) in still_active and triggers.has_shared_cause(kind, document):
             report.add(kind, key, "held", "It is still active at the source. Stop it there, and run this again.")
         else:
             _switch(target, report, kind, key, document, on=True)

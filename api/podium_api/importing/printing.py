@@ -76,5 +76,5 @@ def _few(paths: list[str]) -> str:
 
 def _totals(report: Report) -> str:
     counts = Counter(item.outcome for item in report.items)
-    totals = ", ".join(f"{count} {outcome}" for outcome, count in counts.items()) or "there is nothing to copy"
+    totals = ", ".join(f"{count} {outcome}" for outcome, count in counts.items()) or "there was nothing to copy"
     return f"{totals}. This was a dry run, so nothing was written." if report.dry_run else f"{totals}."

@@ -8,6 +8,7 @@ from enum import StrEnum
 
 from podium_api.cli.client import Client
 from podium_api.cli.registry import HANDLER, SCHEDULE, Kind
+from podium_engine.decider.outgoing import is_internal
 from podium_engine.model.payload import JsonObject
 
 KINDS = (HANDLER, SCHEDULE)
@@ -26,6 +27,11 @@ class Mark(StrEnum):
 
 def is_active(kind: Kind, document: JsonObject) -> bool:
     return bool(document.get("active")) if kind is HANDLER else not document.get("paused")
+
+
+def has_shared_cause(kind: Kind, document: JsonObject) -> bool:
+    """A handler of `conductor:` events hears only its own server's runs, which need it for as long as they last."""
+    return kind is not HANDLER or not is_internal(str(document.get("event")))
 
 
 def with_state_of(kind: Kind, document: JsonObject, current: JsonObject | None) -> JsonObject:
