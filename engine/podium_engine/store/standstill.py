@@ -16,6 +16,8 @@ from podium_engine.store.statements import Query, as_text, columns_of
 MAX_COUNTED = 10_000
 _MAX_FAILURES = 1000
 _MAX_ACTS = 50
+# No name may contain it.
+_SEPARATOR = "\x02"
 
 _task, _open = tasks.c, open_tasks.c
 
@@ -66,22 +68,8 @@ class Act(NamedTuple):
 
 async def open_groups(connection: Connection, run_id: str, now: int, few: int, limit: int) -> tuple[int, list[Alike]]:
     """How many tasks are open, and their groups, oldest first, with `few` ids each and `limit` in all."""
-    state: list[ColumnElement[Any]] = [
-        _task.kind,
-        _task.status,
-        _open.queue,
-        case((_open.queue.is_not(None), _task.def_name)),
-        # Each JOIN waits for something of its own.
-        case((_task.kind.in_(["JOIN", "EXCLUSIVE_JOIN"]), _task.ref)),
-        _task.due_at > now,
-        _task.job_id.is_(None),
-        _task.started_at > 0,
-        _task.retry_count > 0,
-    ]
-    described = select(
-        as_text(_task.id).label("id"), _task.seq, _task.due_at, *(each.label(f"is_{n}") for n, each in enumerate(state))
-    ).where(_open.execution_id == run_id, _task.id == _open.task_id)
-    task_id, seq, due_at, *key = described.subquery().c
+    described = select(as_text(_task.id).label("id"), _task.seq, _task.due_at, _state(now).label("state"))
+    task_id, seq, due_at, key = described.where(_open.execution_id == run_id, _task.id == _open.task_id).subquery().c
     ranked = select(
         task_id,
         func.min(seq).over(partition_by=key).label("first"),
@@ -96,6 +84,24 @@ async def open_groups(connection: Connection, run_id: str, now: int, few: int, l
     for each_id, first, size, *_ in rows:
         groups.setdefault(first, Alike(size, [])).ids.append(each_id)
     return rows[0][-1] if rows else 0, list(groups.values())
+
+
+def _state(now: int) -> ColumnElement[Any]:
+    """One text, since Postgres takes many times as long to sort by nine columns that are nearly all equal."""
+    marks = (
+        _task.status == "SCHEDULED",
+        _task.due_at > now,
+        _task.job_id.is_(None),
+        _task.started_at > 0,
+        _task.retry_count > 0,
+    )
+    own = case(
+        (_open.queue.is_not(None), _open.queue + _SEPARATOR + _task.def_name),
+        # Each JOIN waits for something of its own.
+        (_task.kind.in_(["JOIN", "EXCLUSIVE_JOIN"]), _task.ref),
+        else_="",
+    )
+    return sum((case((mark, "y"), else_="n") for mark in marks), _task.kind + _SEPARATOR + own)
 
 
 async def is_ready(connection: Connection, task_id: str) -> bool:
