@@ -58,7 +58,12 @@ async def validate(request: Request, shape: Shape) -> Response:
 
 async def with_warnings(response: Response, engine: Engine, shape: Shape, submitted: Sequence[Submitted]) -> Response:
     """The body has Conductor's shape, so the findings go in headers, and in the log."""
-    found = await engine.metadata.warnings(shape, submitted)
+    try:
+        found = await engine.metadata.warnings(shape, submitted)
+    except Exception:
+        # The definitions are stored by now, and the answer has to say so.
+        log.exception("Definitions were registered, but could not be linted")
+        return response
     for name, finding in found:
         log.warning("In the %s %r: %s", "task definition" if shape is TaskDef else "workflow", name, _quoted(finding))
     return _warned(response, [finding for _, finding in found])

@@ -137,6 +137,7 @@ CASES = [
     # Expressions
     case(reading("a.total", A), "error unknown-member outputParameters.x 'a.output.total'"),
     case(reading("workflow.inputs.n", A), "error unknown-member outputParameters.x 'input'"),
+    case(workflow(simple("a", {"x": "${$.workflow.input}"})), f"error invalid {INPUT}.x must start with"),
     case(reading("workflow.secrets.KEY", A)),
     case(reading("h.output.body.id", http("h", URI)), "error unknown-output outputParameters.x 'response.body'"),
     case(reading("i.output.total", inline("i", "1")), "warning unknown-output outputParameters.x 'result.total'"),

@@ -23,7 +23,7 @@ def test_a_finding_is_printed_with_its_place_cause_and_fix():
         "  at  tasks[1].inputParameters.receipt",
         "  fix Did you mean 'charge'?",
         "",
-        "1 definition checked: 1 error, no warnings.",
+        "1 definition checked: 1 error, 0 warnings.",
     ]
 
 

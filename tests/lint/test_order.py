@@ -49,6 +49,7 @@ CASES = {
     "the catch list from the try list": ([guarded([reads("a")], [A])], [EARLY]),
     "a forked child": ([fan_out([]), loop(1, reads("_resize_0"))], []),
     "what may be a forked child": ([fan_out([]), loop(1, reads("resize"))], ["warning unknown-reference"]),
+    "a forked child where registration looks": ([fan_out([]), reads("resize")], ["error unknown-reference"]),
     "join on itself": ([fork([A], join_on=["a", "join"])], [NEVER]),
     "join on a later task": ([fork([A], join_on=["a", "b"]), B], [NEVER]),
     "join on its loop": ([loop(2, fork([A], join_on=["a", "loop"]))], [NEVER]),

@@ -76,6 +76,9 @@ BROKEN = [
     ("a.yaml", "name: t\ninput: {a: ${b.output}}\n", 2, "in quotes"),
     ("a.yaml", "name: t\nsink: !Ref Queue\n", 2, "!Ref"),
     ("a.yaml", "name: t\na: &a [*a]\n", 2, "holds itself"),
+    ("a.yaml", "name:\u00a0t\nretryCount: 1\n", 1, "where YAML needs a space"),
+    ("a.yaml", "name: t\ninputTemplate:\n\u00a0\u00a0a: 1\n", 3, "U+00A0"),
+    ("a.json", f"```json\n{TASK}\n```", 1, "Markdown"),
     ("a.yaml", BOMB, 2, "Aliases"),
 ]
 
@@ -158,4 +161,4 @@ def test_an_export_from_conductors_editor_has_no_findings(tmp_path):
 
 def test_standard_input_is_read_as_json_or_yaml():
     for text in (TEXT, YAML):
-        assert run_lint("-", input=text).stdout == "1 definition checked: no errors, no warnings.\n"
+        assert run_lint("-", input=text).stdout == "1 definition checked: 0 errors, 0 warnings.\n"

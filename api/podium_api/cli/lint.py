@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from podium_api.cli.exit_codes import ExitCode
+from podium_api.cli.formats import counted
 from podium_api.cli.options import AsJson
 from podium_api.cli.output import Styled, print_json, say
 from podium_api.cli.reporting import CommandError, plain_errors
@@ -45,8 +46,8 @@ def lint(
     else:
         print_findings(findings, passed_over)
         if definitions or findings:
-            found = f"{_count(errors, 'error')}, {_count(warnings, 'warning')}"
-            say(f"{_count(definitions, 'definition')} checked: {found}.")
+            found = f"{counted(errors, 'error')}, {counted(warnings, 'warning')}"
+            say(f"{counted(definitions, 'definition')} checked: {found}.")
     with plain_errors():
         if not definitions and not findings:
             raise CommandError(f"There is no definition in {', '.join(paths)}.")
@@ -71,7 +72,3 @@ def _print(finding: "FileFinding") -> None:
         say(Styled("  at  ", "dim"), finding.path)
     say(Styled("  fix ", "dim"), finding.fix)
     say()
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number or 'no'} {noun}{'' if number == 1 else 's'}"

@@ -153,6 +153,8 @@ def _cannot_open(error: OSError) -> Malformed:
 
 
 def _parse(file: str, text: str) -> list[Parsed]:
+    if text.lstrip().startswith("```"):
+        raise Malformed(1, "The file begins with a Markdown fence.", "Remove the lines with ```.")
     suffix = Path(file).suffix.lower()
     is_json = suffix == ".json" or (suffix not in _SUFFIXES and text.lstrip().startswith(("{", "[")))
     if text.strip() and (parsed := [parse_json(text)] if is_json else parse_yaml(text)):

@@ -46,6 +46,8 @@ def parse_yaml(text: str) -> list[Parsed]:
 
 def _syntax_error(text: str, error: MarkedYAMLError) -> Malformed:
     mark = error.problem_mark
+    if (at := text.find(":\xa0", 0, mark.index + 2)) >= 0:
+        return _no_break_space(text.count("\n", 0, at) + 1)
     line = text[mark.index - mark.column :].partition("\n")[0]
     cause = f"The YAML is malformed at column {mark.column + 1}: {error.problem}."
     if error.context_mark and error.context_mark.line != mark.line:
@@ -57,6 +59,10 @@ def _syntax_error(text: str, error: MarkedYAMLError) -> Malformed:
     else:
         fix = "Check the indentation, and put text that holds ': ' or begins with a symbol in quotes."
     return Malformed(mark.line + 1, cause, fix)
+
+
+def _no_break_space(line: int) -> Malformed:
+    return Malformed(line, "The line has a no-break space (U+00A0) where YAML needs a space.", "Use ordinary spaces.")
 
 
 def _too_deep(line: int) -> Malformed:
@@ -113,7 +119,7 @@ class _Builder:
                 continue
             key = _text(key_node)
             if key.startswith("\xa0") and not key_node.style:
-                raise Malformed(line, "The line is indented with no-break spaces (U+00A0).", "Use ordinary spaces.")
+                raise _no_break_space(line)
             if first := place.inner.get(key):
                 raise repeated_key(key, line, first)
             value[key], inner = self.build(value_node, depth + 1)

@@ -1,6 +1,7 @@
 """Guessing the name that was meant. A guess costs about the same among ten names and among ten thousand."""
 
 import difflib
+import functools
 import re
 import string
 from collections.abc import Collection, Iterator
@@ -17,11 +18,16 @@ def misspelling_of(name: str, known: Collection[str]) -> str | None:
 
 
 def closest(name: str, known: Collection[str], likeness: float = 0.6) -> str | None:
-    if len(name) > _MAX_LENGTH:
+    if not known or len(name) > _MAX_LENGTH:
         return None
     if len(known) > _MAX_COMPARED:
         return next((each for each in _one_slip_from(name) if each in known), None)
-    spelling, spellings = bare(name), {bare(each): each for each in known if len(each) <= 2 * _MAX_LENGTH}
+    return _most_alike(name, frozenset(each for each in known if len(each) <= 2 * _MAX_LENGTH), likeness)
+
+
+@functools.lru_cache(maxsize=256)
+def _most_alike(name: str, known: frozenset[str], likeness: float) -> str | None:
+    spelling, spellings = bare(name), {bare(each): each for each in sorted(known)}
     close = difflib.get_close_matches(spelling, spellings, 1, likeness)
     # One slip leaves a short word with little likeness.
     if not close and 3 <= len(spelling) <= 5:

@@ -35,6 +35,7 @@ from podium_engine.runtime.schedule_checks import check_schedule
 Shape: TypeAlias = type[Definition]
 
 _INLINE = "startWorkflowRequest.workflowDef"
+_ALWAYS_PARSED = 20
 
 
 class Effort(NamedTuple):
@@ -42,6 +43,8 @@ class Effort(NamedTuple):
 
     findings: int = sys.maxsize
     seconds: float = math.inf
+    # Whether registration has already accepted the definition.
+    is_accepted: bool = False
 
 
 async def lint_together(
@@ -58,12 +61,12 @@ async def lint_together(
 async def lint(shape: Shape, value: Json, library: Library, sandbox: Sandbox, effort: Effort) -> list[Finding]:
     """Refusals come first, then errors, then warnings."""
     deadline = time.monotonic() + effort.seconds
-    findings, scripts, decisive = await asyncio.to_thread(_check, shape, value, library, effort.findings)
+    findings, scripts, decisive = await asyncio.to_thread(_check, shape, value, library, effort)
     reasons: dict[tuple[str, str], str | None] = {}
     for index, script in enumerate(scripts):
         key = script.text, script.language
         if key not in reasons:
-            if time.monotonic() > deadline:
+            if len(reasons) >= _ALWAYS_PARSED and time.monotonic() > deadline:
                 cause = f"There was no time to parse this script and the {len(scripts) - index - 1} after it."
                 findings.append(warning("unchecked", script.path, cause, "Run podium lint on the definition."))
                 break
@@ -74,16 +77,17 @@ async def lint(shape: Shape, value: Json, library: Library, sandbox: Sandbox, ef
     return [replace(each, steps=steps_to(each.path, value)) for each in findings]
 
 
-def _check(shape: Shape, value: Json, library: Library, limit: int) -> tuple[list[Finding], list[Source], set[str]]:
+def _check(shape: Shape, value: Json, library: Library, effort: Effort) -> tuple[list[Finding], list[Source], set[str]]:
     """The findings, the scripts, and the paths of those that registration parses."""
     try:
         definition: Definition = read(value, shape)
     except Invalid as error:
-        found = list(islice(check_fields(value, shape, unreadable=True), limit))
+        found = list(islice(check_fields(value, shape, unreadable=True), effort.findings))
         if not any(each.code == "invalid" for each in found):
             found += map(refusal, error.violations)
         return [replace(each, refused=each.code == "invalid") for each in found], [], set()
-    refusals = [refusal(each) for each in islice(_refusals(definition, library), limit)]
+    violations = () if effort.is_accepted else islice(_refusals(definition, library), effort.findings)
+    refusals = list(map(refusal, violations))
     findings: list[Finding] = []
     scripts: list[Source] = []
     for each in chain(check_fields(value, shape, unreadable=False), check_definition(definition, value, library)):
@@ -91,7 +95,7 @@ def _check(shape: Shape, value: Json, library: Library, limit: int) -> tuple[lis
             scripts.append(each)
         else:
             findings.append(each)
-            if len(findings) >= limit:
+            if len(findings) >= effort.findings:
                 break
     return _merged(refusals, findings), scripts, _decisive_scripts(definition, scripts)
 
@@ -130,7 +134,7 @@ def _merged(refusals: list[Finding], findings: list[Finding]) -> list[Finding]:
     by_place = {
         each.path: index
         for index, each in enumerate(findings)
-        if each.code in ("bad-path", "unknown-reference") and each.severity == "error"
+        if each.code == "unknown-reference" or (each.code, each.severity) == ("bad-path", "error")
     }
     misspelt = {
         (each.path.rpartition(".")[0], each.fix): index
@@ -147,5 +151,5 @@ def _merged(refusals: list[Finding], findings: list[Finding]) -> list[Finding]:
         if (index := by_place.get(each.path, explanation(each))) is None:
             unexplained.append(replace(each, refused=True))
         else:
-            findings[index] = replace(findings[index], refused=True)
+            findings[index] = replace(findings[index], severity="error", refused=True)
     return unexplained + [each for each in findings if each.refused or explanation(each) is None]

@@ -24,8 +24,9 @@ T = TypeVar("T")
 MAX_WARNINGS = 10
 
 _MAX_REFUSALS = 100
-_WHEN_ASKED = Effort(findings=500, seconds=10)
-_SECONDS_FOR_WARNINGS = 2
+_MAX_FINDINGS = 500
+_SECONDS_FOR_FINDINGS = 10
+_SECONDS_FOR_WARNINGS = 1
 
 
 class Submitted(NamedTuple):
@@ -81,7 +82,8 @@ class Metadata:
                 submitted.refuse(check_task_def(submitted.read(TaskDef)))
         except Invalid as error:
             refusal = error
-        return Report(await self._findings(shape, value, _WHEN_ASKED), refusal)
+        effort = Effort(_MAX_FINDINGS, _SECONDS_FOR_FINDINGS, is_accepted=refusal is None)
+        return Report(await self._findings(shape, value, effort), refusal)
 
     async def warnings(
         self, shape: type[WorkflowDef] | type[TaskDef], submitted: Sequence[Submitted]
@@ -92,7 +94,7 @@ class Metadata:
         for path, value in submitted:
             if len(found) >= MAX_WARNINGS or (seconds := deadline - time.monotonic()) <= 0:
                 break
-            findings = await self._findings(shape, value, Effort(5 * MAX_WARNINGS, seconds))
+            findings = await self._findings(shape, value, Effort(5 * MAX_WARNINGS, seconds, is_accepted=True))
             found += [(str(value["name"]), each) for each in under(path, findings)]
         return found[:MAX_WARNINGS]
 

@@ -77,7 +77,7 @@ def _check_workflow(definition: WorkflowDef, source: JsonObject, library: Librar
 
 
 def _check_task(task: WorkflowTask, library: Library, unused_names: set[str], *, is_checked: bool) -> Results:
-    inputs = library.inputs(task)
+    inputs, script = library.inputs(task), script_of(task)
     for violation in () if is_checked else check_task("", task, library.task_defs):
         found = refusal(violation._replace(path=violation.path.removeprefix(".")))
         is_computed = "${" in str(inputs.get("terminationStatus")) and found.path.endswith("terminationStatus")
@@ -87,8 +87,8 @@ def _check_task(task: WorkflowTask, library: Library, unused_names: set[str], *,
             found = refusal(Violation(field, message))
             yield replace(found, severity="warning", code="unused-field") if "has no effect" in message else found
     yield from check_type(task, library)
-    yield from check_inputs(task, inputs)
-    if script := script_of(task):
+    yield from check_inputs(task, inputs, script)
+    if script:
         yield from check_script_inputs(task, script, inputs)
         yield script
     if own := task.task_definition:

@@ -83,21 +83,16 @@ def _check_object(value: JsonObject, shape: type[Wire], path: str, unreadable: b
 
 
 def _check_unknown(key: str, value: JsonObject, shape: type[Wire], path: str) -> Iterator[Finding]:
-    if key in _TOLERATED or key.startswith(_NOTES):
+    if key in _TOLERATED or key.startswith(_NOTES) or value[key] in (None, [], {}, ""):
         return
-    cause, meant = f"{key[:100]!r} is not a field here, so it is ignored.", _field_meant(key, shape)
+    cause, meant = f"{key[:100]!r} is not a field here, so it is ignored.", misspelling_of(key, _fields(shape))
     if home := _home_of(key, value) if shape is WorkflowTask else None:
         yield warning("unknown-field", path, cause, home)
     elif meant and meant not in value:
         yield error("misspelt-field", path, cause, did_you_mean(meant))
-    elif value[key] not in (None, [], {}, ""):
+    else:
         absent = _fields(shape).keys() - value.keys()
         yield warning("unknown-field", path, cause, suggestion(key, absent, "Remove it, or begin a note's key with _."))
-
-
-@functools.lru_cache(maxsize=1024)
-def _field_meant(key: str, shape: type[Wire]) -> str | None:
-    return misspelling_of(key, _fields(shape))
 
 
 def _home_of(key: str, task: JsonObject) -> str | None:

@@ -1,6 +1,7 @@
 """The inputs that system tasks read, and the fields that name an input."""
 
 from collections.abc import Collection, Iterator
+from itertools import islice
 
 from podium_engine.model.definitions import WorkflowTask
 from podium_engine.model.findings import Finding, error, warning
@@ -8,7 +9,7 @@ from podium_engine.model.payload import Json, JsonObject
 from podium_engine.model.spelling import did_you_mean, misspelling_of, suggestion
 from podium_engine.plan.definition_schema.fields import SCRIPT_LANGUAGES
 from podium_engine.plan.definition_schema.task_types import TASK_TYPES
-from podium_engine.plan.lint.scripts import source_of
+from podium_engine.plan.lint.scripts import Source
 
 _REQUIRED = {"INLINE": "expression", "LAMBDA": "scriptExpression", "START_WORKFLOW": "startWorkflow"}
 _EVALUATORS = ["value-param", *SCRIPT_LANGUAGES]
@@ -16,18 +17,22 @@ _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE")
 _SINKS = ("conductor", "sqs", "sns", "eventbridge", "webhook")
 # Conductor's UIs write these, and Podium has no use for them.
 _TOLERATED = {"encode", "vipAddress", "appName", "asyncComplete", "createdBy"}
+# Looking for a slip in every key of a large input would hold up its registration.
+_MAX_KEYS = 100
 
 
-def check_inputs(task: WorkflowTask, inputs: JsonObject) -> Iterator[Finding]:
+def check_inputs(task: WorkflowTask, inputs: JsonObject, script: Source | None) -> Iterator[Finding]:
     """`inputs` has the template's too."""
     if not (kind := TASK_TYPES.get(task.type)):
         return
-    yield from _check_keys("inputParameters", task.input_parameters, kind.inputs, source_of(task), closed=False)
+    yield from _check_keys(
+        "inputParameters", task.input_parameters, kind.inputs, script.text if script else "", closed=False
+    )
     if (needed := _REQUIRED.get(task.type)) and inputs.get(needed) in (None, ""):
         yield _missing(task, f"inputParameters.{needed}")
     for path, name in _named_inputs(task, inputs):
         if name not in inputs:
-            fix = "Add it to inputParameters." if "$" not in name else "Give an input's bare name, and set it to this."
+            fix = "Make this the value of an input, and name that input here." if "$" in name else "Add that input."
             cause = f"This must name one of the task's inputs, but none is called {name[:100]!r}."
             yield error("unknown-input", path, cause, suggestion(name, inputs, fix))
     match task.type:
@@ -49,7 +54,7 @@ def check_inputs(task: WorkflowTask, inputs: JsonObject) -> Iterator[Finding]:
 def _check_keys(path: str, given: JsonObject, known: JsonObject, script: str, *, closed: bool) -> Iterator[Finding]:
     """Unless it is `closed`, other keys are the author's own, such as those that a script reads."""
     absent = [key for key in known if key not in given]
-    for key, value in given.items():
+    for key, value in islice(given.items(), _MAX_KEYS):
         if key in known:
             if isinstance(value, dict) and (inner := known[key].get("properties")):
                 yield from _check_keys(f"{path}.{key}", value, inner, "", closed=True)

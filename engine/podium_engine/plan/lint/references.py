@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from podium_engine.expressions import expression_problem, expression_refusal, find_texts, positions_read
+from podium_engine.expressions import expression_problem, find_texts, positions_read
 from podium_engine.expressions.braces import split_expressions
 from podium_engine.expressions.positions import Position
 from podium_engine.model.findings import Finding, error, warning
@@ -73,16 +73,13 @@ def _templates(tree: Tree) -> Iterator[tuple[Spot | None, str, Json]]:
 
 def _check_text(tree: Tree, declarations: Declarations, reader: Spot | None, path: str, text: str) -> Iterator[Finding]:
     *parts, rest = split_expressions(text)
-    is_checked_at_registration = reader and len(reader.lineage) == 1 and ".inputParameters" in path
     for body in parts[1::2]:
-        problem = expression_refusal(body, tree.by_ref) if is_checked_at_registration else None
-        might_be_forked = tree.forks_dynamically and not problem
-        if not (problem := problem or expression_problem(body, tree.by_ref)):
+        if not (problem := expression_problem(body, tree.by_ref)):
             for position in positions_read(body):
                 yield from _check_position(tree, declarations, reader, path, position)
         elif (root := problem.unknown_root) is None:
             yield error("bad-path", path, problem.cause, problem.fix)
-        elif not might_be_forked or misspelling_of(root, tree.by_ref):
+        elif not tree.forks_dynamically or misspelling_of(root, tree.by_ref):
             yield error("unknown-reference", path, problem.cause, problem.fix)
         elif not root.startswith("_"):
             yield warning("unknown-reference", path, f"{problem.cause} A dynamic fork may make one.", problem.fix)

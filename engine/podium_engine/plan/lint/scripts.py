@@ -45,11 +45,6 @@ def language_of(evaluator: Json) -> Language | None:
     return None if evaluator not in SCRIPT_LANGUAGES else "python" if evaluator == "python" else "javascript"
 
 
-def source_of(task: WorkflowTask) -> str:
-    script = script_of(task)
-    return script.text if script else ""
-
-
 def script_of(task: WorkflowTask) -> Source | None:
     """Its path starts at the task."""
     language: Language | None = "javascript"
