@@ -1,11 +1,14 @@
 """What the run page shows: the graph, the timeline, the task list and payloads."""
 
 import re
+import shutil
 
 from playwright.sync_api import expect
 
 from tests.console.run_page import open_run
 from tests.support.definitions import fan_out, fork, loop, simple, switch, task, wait, workflow
+from tests.support.operators import poll, try_catch
+from tests.support.web_stub import WebStub
 
 BIG = 123456789012345678901234567890
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -37,6 +40,20 @@ def test_the_graph_shows_the_case_that_each_pass_took_and_is_worked_by_keyboard(
     expect(run.task).to_be_hidden()
 
 
+def test_the_graph_shows_a_caught_failure_and_the_next_poll(console, embed, sqlite_template, tmp_path):
+    server = embed(f"sqlite:///{shutil.copy(sqlite_template, tmp_path)}", http_allow=["127.0.0.1"])
+    with WebStub() as stub:
+        settled = poll("settled", stub.url, "false", pollingInterval=45)
+        run_id = server.start(workflow(try_catch([simple("charge")], [task("NOOP", "refund")], [settled])))
+        server.fail("charge")
+        run = open_run(console, server, run_id)
+
+        expect(run.node("settled")).to_contain_text("1 poll · next in 45 s")
+    expect(run.graph.locator("[aria-current]")).to_have_text(["try", "catch", "finally"])
+    expect(run.node("charge").get_by_role("img", name="Failed")).to_be_visible()
+    expect(run.node("refund").get_by_role("img", name="Completed")).to_be_visible()
+
+
 def test_a_wide_fork_collapses_into_counts_that_open_a_paged_list(console, server):
     static = fork(*([task("NOOP", f"branch_{index}")] for index in range(9)), join="met")
     run_id = server.start(workflow(static, fan_out([{}] * 120, forkTaskName="resize")))
@@ -52,7 +69,7 @@ def test_a_wide_fork_collapses_into_counts_that_open_a_paged_list(console, serve
 
     rows = run.page.get_by_role("table", name="Tasks").locator("tbody tr")
     expect(rows).to_have_count(50)
-    run.page.get_by_role("button", name="Page 3").click()
+    run.page.get_by_role("button", name="3", exact=True).click()
     expect(rows).to_have_count(17)
     console.check_accessibility()
     run.page.get_by_label("Find tasks").fill("resize_11")

@@ -112,7 +112,7 @@ class Composer {
       branch.steps.length ? stack(this.list(branch.steps, scope)) : note(`${key}${index}`, 'An empty branch'),
     );
     const rest = width - shown.length;
-    return abreast(rest ? [...branches, note(`${key}rest`, `${rest.toLocaleString('en')} more branches`)] : branches);
+    return abreast(rest ? [...branches, note(`${key}rest`, `${rest.toLocaleString()} more branches`)] : branches);
   }
 
   private dynamicBranches(key: string, step: Step, row?: TaskRow): Block<Item> {

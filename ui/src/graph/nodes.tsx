@@ -5,6 +5,7 @@ import { Link } from 'react-router';
 
 import { formatDuration, lookOf, StatusIcon } from '../components';
 import { runLink } from '../links';
+import { counted } from '../words';
 import classes from './Graph.module.css';
 import type { Item } from './layout';
 import { isOpen, type TaskRow, type TaskStatus } from './records';
@@ -12,9 +13,6 @@ import type { Step } from './steps';
 import { isForWorker, lookOfType } from './taskTypes';
 
 type ItemOf<Kind> = Extract<Item, { kind: Kind }>;
-
-export const counted = (count: number, one: string, many = `${one}s`) =>
-  `${count.toLocaleString()} ${count === 1 ? one : many}`;
 
 export function toneOf(status: string) {
   const { tone } = lookOf(status);
@@ -95,7 +93,7 @@ export function Counts({ item, onList }: { item: ItemOf<'counts'>; onList: (stat
   return (
     <div className={classes.counts}>
       <button type="button" onClick={() => onList()}>
-        <b>{counted(item.branches, 'branch', 'branches')}</b>
+        <b>{item.branches === 1 ? '1 branch' : `${item.branches.toLocaleString()} branches`}</b>
         <ChevronRight size={14} aria-hidden />
       </button>
       {item.counts.map(([status, count]) => {

@@ -6,10 +6,10 @@ import { Link } from 'react-router';
 
 import { api, type Schemas } from '../api';
 import { Copy } from '../components';
-import { counted } from '../graph/nodes';
+import { taskLink } from '../links';
+import { counted } from '../words';
 import classes from './Run.module.css';
 import { AnswerButtons, isAnswerable } from './TaskActions';
-import { taskLink } from './taskLink';
 import { isRunOpen, type Outline } from './useOutline';
 import { useView } from './useView';
 
@@ -81,7 +81,7 @@ function Line({ reason, outline: { run, records } }: { reason: Reason; outline: 
           </Button>
         )}
         {reason.workflowId !== run.workflowId && (
-          <Button variant="default" size="xs" component={Link} to={taskLink(reason.workflowId, reason.taskId)}>
+          <Button variant="default" size="xs" component={Link} to={taskLink(reason.workflowId, reason.taskId ?? '')}>
             Open the sub-workflow
           </Button>
         )}

@@ -1,9 +1,8 @@
-import { Anchor, Stack, Text, Title } from '@mantine/core';
+import { Stack, Text, Title } from '@mantine/core';
 import { keepPreviousData, useQuery } from '@tanstack/react-query';
-import { Link } from 'react-router';
 
 import { api } from '../api';
-import { JsonView, Loaded } from '../components';
+import { JsonView, Loaded, TextLink } from '../components';
 import { definitionLink } from '../links';
 import classes from './Run.module.css';
 import { isRunOpen, type Outline, type Run } from './useOutline';
@@ -55,10 +54,8 @@ export function RunDefinition({ outline: { run } }: { outline: Outline }) {
     <Stack p="sm" gap="xs">
       <Text size="sm" c="dimmed">
         This is the run’s own snapshot, with each task’s definition in it. Edits to{' '}
-        <Anchor component={Link} to={definitionLink(run.workflowName, run.workflowVersion)}>
-          the registered definition
-        </Anchor>{' '}
-        do not reach it.
+        <TextLink to={definitionLink(run.workflowName, run.workflowVersion)}>the registered definition</TextLink> do not
+        reach it.
       </Text>
       <Loaded query={whole}>
         {({ workflowDefinition }) => <JsonView label="Definition" value={workflowDefinition} maxHeight="none" />}

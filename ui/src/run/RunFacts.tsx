@@ -1,10 +1,6 @@
-import { Anchor } from '@mantine/core';
-import { Link } from 'react-router';
-
-import { Copy, Duration, Time } from '../components';
-import { definitionLink, runsLink } from '../links';
+import { Copy, Duration, Time, TextLink } from '../components';
+import { definitionLink, runsLink, taskLink } from '../links';
 import { Facts } from './Facts';
-import { taskLink } from './taskLink';
 import type { Run } from './useOutline';
 
 export function RunFacts({ run, now }: { run: Run; now: number }) {
@@ -19,25 +15,19 @@ export function RunFacts({ run, now }: { run: Run; now: number }) {
             <Copy text={workflowId} what="the run's id" />
           </>
         ),
-        Version: (
-          <Anchor component={Link} to={definitionLink(run.workflowName, run.workflowVersion)}>
-            v{run.workflowVersion}
-          </Anchor>
-        ),
+        Version: <TextLink to={definitionLink(run.workflowName, run.workflowVersion)}>v{run.workflowVersion}</TextLink>,
         Started: <Time value={run.startTime} absolute />,
         Ended: endTime && <Time value={endTime} absolute />,
         Duration: <Duration ms={(endTime || now) - run.startTime} />,
         'Correlation id': correlationId && (
-          <Anchor component={Link} to={runsLink({ correlationId })} className="clip" title={correlationId}>
+          <TextLink to={runsLink({ correlationId })} className="clip" title={correlationId}>
             {correlationId}
-          </Anchor>
+          </TextLink>
         ),
         Priority: run.priority,
         'Started by': run.createdBy && <span className="clip">{run.createdBy}</span>,
         'Sub-workflow of': parentWorkflowId && (
-          <Anchor component={Link} to={taskLink(parentWorkflowId, run.parentWorkflowTaskId)}>
-            Parent run
-          </Anchor>
+          <TextLink to={taskLink(parentWorkflowId, run.parentWorkflowTaskId ?? '')}>Parent run</TextLink>
         ),
       }}
     />

@@ -1,9 +1,9 @@
-import { Anchor, Paper, Tabs } from '@mantine/core';
+import { Paper, Tabs } from '@mantine/core';
 import { SearchX } from 'lucide-react';
-import { Link, useParams } from 'react-router';
+import { useParams } from 'react-router';
 
 import { ApiError } from '../api';
-import { Empty, Loaded, Page, StatusBadge } from '../components';
+import { Empty, Loaded, Page, StatusBadge, TextLink } from '../components';
 import { RunGraph } from '../graph/RunGraph';
 import { Explanation } from './Explanation';
 import classes from './Run.module.css';
@@ -33,9 +33,7 @@ export function RunPage() {
         <Empty title="There is no run with this id" Icon={SearchX}>
           <p className="wrap">
             The id <span className="mono">{id}</span> may be mistyped, or the run may have been removed.{' '}
-            <Anchor component={Link} to="/runs">
-              Search the runs
-            </Anchor>
+            <TextLink to="/runs">Search the runs</TextLink>
           </p>
         </Empty>
       </Page>

@@ -1,9 +1,10 @@
-import { Checkbox, Textarea, TextInput } from '@mantine/core';
+import { Checkbox, TextInput } from '@mantine/core';
 import { Check, StepForward, X } from 'lucide-react';
-import { useState } from 'react';
+import { useContext, useState } from 'react';
 
 import { api, readJsonObject, stringifyJson } from '../api';
-import { ActionButton, Confirm } from '../components';
+import { SignedInKey } from '../api/roles';
+import { ActionButton, Confirm, JsonInput } from '../components';
 import { isOpen, nameOf, type Records, type TaskRow } from '../graph/records';
 import { whyNotRerun } from './refusals';
 import type { Run } from './useOutline';
@@ -13,7 +14,6 @@ interface Props {
   row: TaskRow;
 }
 
-const WORKER = 'console';
 const MASKED = '***';
 // These get their input from the definition again, whatever a rerun says.
 const FIXED_INPUT = /^(SUB_WORKFLOW|SWITCH|DECISION|DO_WHILE|TRY_CATCH|FORK_JOIN.*|.*JOIN)$/;
@@ -24,18 +24,14 @@ export const isAnswerable = (row: TaskRow, records: Records) =>
 
 function JsonField({ label, text, onChange }: { label: string; text: string; onChange: (text: string) => void }) {
   return (
-    <Textarea
+    <JsonInput
       label={label}
       description="A JSON object."
       placeholder="{}"
       data-autofocus
-      rows={8}
-      resize="vertical"
-      spellCheck={false}
-      classNames={{ input: 'mono' }}
       value={text}
       error={readJsonObject(text).problem}
-      onChange={(event) => onChange(event.target.value)}
+      onChange={onChange}
     />
   );
 }
@@ -57,11 +53,12 @@ export function AnswerButtons(props: Props) {
 }
 
 function Complete({ run, row, onClose }: Props & { onClose: () => void }) {
+  const key = useContext(SignedInKey);
   const [text, setText] = useState('');
   async function complete() {
     const taskId = await api.post('/api/tasks/{workflow_id}/{ref}/{status}', {
       path: { workflow_id: run.workflowId, ref: nameOf(row), status: 'COMPLETED' },
-      query: { workerid: WORKER },
+      query: { workerid: key?.name },
       rawBody: text.trim() || '{}',
     });
     if (!taskId) throw new Error('The task was no longer waiting, so nothing has changed.');
@@ -82,6 +79,7 @@ function Complete({ run, row, onClose }: Props & { onClose: () => void }) {
 }
 
 function Fail({ run, row, onClose }: Props & { onClose: () => void }) {
+  const key = useContext(SignedInKey);
   const [text, setText] = useState('');
   const [reason, setReason] = useState('');
   const [isFinal, setFinal] = useState(false);
@@ -96,7 +94,7 @@ function Fail({ run, row, onClose }: Props & { onClose: () => void }) {
         taskResult: {
           status: isFinal ? 'FAILED_WITH_TERMINAL_ERROR' : 'FAILED',
           reasonForIncompletion: reason.trim() || 'Failed from the console.',
-          workerId: WORKER,
+          workerId: key?.name,
           outputData,
         },
       },

@@ -20,10 +20,10 @@ export function TaskList({ outline: { records, now } }: { outline: Outline }) {
               <Table.Th w={165} className={classes.minor}>
                 Scheduled
               </Table.Th>
-              <Table.Th w={100} ta="right">
+              <Table.Th w={104} ta="right">
                 Queue wait
               </Table.Th>
-              <Table.Th w={100} ta="right">
+              <Table.Th w={104} ta="right">
                 Took
               </Table.Th>
             </Table.Tr>

@@ -1,11 +1,11 @@
-import { Anchor, Button, CloseButton, Group, Paper, Stack, Tabs, Text, Title } from '@mantine/core';
+import { Button, CloseButton, Group, Paper, Stack, Tabs, Text, Title } from '@mantine/core';
 import { useQuery } from '@tanstack/react-query';
 import { ArrowUpRight } from 'lucide-react';
 import { useEffect, useRef } from 'react';
 import { Link } from 'react-router';
 
 import { api, type Schemas } from '../api';
-import { Copy, Duration, JsonView, Loaded, StatusBadge, Time } from '../components';
+import { Copy, Duration, JsonView, Loaded, StatusBadge, Time, TextLink } from '../components';
 import { toneOf } from '../graph/nodes';
 import { isOpen, nameOf, type TaskRow } from '../graph/records';
 import { isForWorker, lookOfType } from '../graph/taskTypes';
@@ -146,9 +146,7 @@ function TaskFacts({ row, task, now }: { row: TaskRow; task?: Task; now: number 
       of={{
         Type: lookOfType(row.type).label,
         Queue: isForWorker(row.type) && task && (
-          <Anchor component={Link} to="/queues">
-            {task.domain ? `${task.domain}:${task.taskType}` : task.taskType}
-          </Anchor>
+          <TextLink to="/queues">{task.domain ? `${task.domain}:${task.taskType}` : task.taskType}</TextLink>
         ),
         Worker: task?.workerId,
         Case: row.selectedCase,

@@ -1,8 +1,8 @@
-import { Anchor, Group, Pagination, Pill, Select, Text, TextInput } from '@mantine/core';
+import { Anchor, Group, Pill, Select, TextInput } from '@mantine/core';
 import { Search } from 'lucide-react';
 import { useMemo, useState, type ReactNode } from 'react';
 
-import { Empty, lookOf } from '../components';
+import { Empty, lookOf, Pager } from '../components';
 import { countByStatus, nameOf, type Records, type TaskRow } from '../graph/records';
 import classes from './Run.module.css';
 import { useView } from './useView';
@@ -92,22 +92,7 @@ export function TaskRows({ records, aside, children }: Props) {
           <Empty title="No task has been scheduled" />
         )}
       </div>
-      {pages > 1 && (
-        <Group justify="space-between" p="xs" className={classes.foot}>
-          <Text size="sm" c="dimmed" className="figure">
-            {(first + 1).toLocaleString()}–{Math.min(first + PAGE_SIZE, rows.length).toLocaleString()} of{' '}
-            {rows.length.toLocaleString()}
-          </Text>
-          <Pagination
-            size="sm"
-            total={pages}
-            value={current}
-            onChange={(next) => change({ page: String(next) })}
-            getControlProps={(control) => ({ 'aria-label': control === 'next' ? 'Next page' : 'Previous page' })}
-            getItemProps={(number) => ({ 'aria-label': `Page ${number}` })}
-          />
-        </Group>
-      )}
+      <Pager total={rows.length} page={current} size={PAGE_SIZE} onChange={(next) => change({ page: String(next) })} />
     </div>
   );
 }

@@ -38,7 +38,7 @@ function Chart({ rows, origin, now }: { rows: TaskRow[]; origin: number; now: nu
     <Table stickyHeader layout="fixed" aria-label="Timeline" className={classes.table} verticalSpacing={5}>
       <Table.Thead>
         <Table.Tr>
-          <Table.Th w="26%">Task</Table.Th>
+          <Table.Th w="30%">Task</Table.Th>
           <Table.Th aria-label="Time since the start">
             <div className={styles.axis}>
               {TICKS.map((tick) => (
@@ -48,11 +48,11 @@ function Chart({ rows, origin, now }: { rows: TaskRow[]; origin: number; now: nu
               ))}
             </div>
           </Table.Th>
-          <Table.Th w={104} ta="right">
+          <Table.Th w={104} ta="right" className={classes.minor}>
             Queue wait
           </Table.Th>
           <Table.Th w={96} ta="right">
-            Work
+            Took
           </Table.Th>
         </Table.Tr>
       </Table.Thead>
@@ -82,11 +82,11 @@ function Chart({ rows, origin, now }: { rows: TaskRow[]; origin: number; now: nu
                   ))}
                 </div>
               </Table.Td>
-              <Table.Td ta="right">
+              <Table.Td ta="right" className={classes.minor}>
                 <Duration ms={timeIn(spans, 'queue')} />
               </Table.Td>
-              <Table.Td ta="right">
-                <Duration ms={timeIn(spans, 'work')} />
+              <Table.Td ta="right" className={classes.minor}>
+                <Duration ms={timeIn(spans, 'work', 'waiting')} />
               </Table.Td>
             </Table.Tr>
           );
