@@ -69,3 +69,16 @@ def test_the_chosen_theme_is_remembered(console, server):
     page.get_by_role("button", name="Dark theme").click()
     page.reload()
     expect(page.locator("html")).to_have_attribute("data-mantine-color-scheme", "dark")
+
+
+def test_a_failed_read_keeps_what_was_shown_under_a_warning(console, server):
+    server.start(workflow(wait("w"), name="lasting"))
+    page = console.open(server, "/runs?name=lasting")
+    expect(page.get_by_role("link", name="lasting")).to_be_visible()
+    console.allow_status(502)
+    page.route("**/api/**", lambda route: route.fulfill(status=502, body="<html>A proxy's page</html>"))
+
+    page.get_by_role("button", name="Refresh").click()
+
+    expect(page.get_by_role("alert")).to_have_text("This may be out of date. The server answered with the status 502.")
+    expect(page.get_by_role("link", name="lasting")).to_be_visible()

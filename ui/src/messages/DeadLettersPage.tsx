@@ -3,7 +3,7 @@ import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { Eye, MailCheck, Redo2, Trash2 } from 'lucide-react';
 import { useState } from 'react';
 
-import { api, useRefusal, type Schemas } from '../api';
+import { api, readJsonObject, stringifyJson, useRefusal, type Schemas } from '../api';
 import {
   ActionButton,
   Aside,
@@ -24,6 +24,11 @@ import { useUrlState } from '../useUrlState';
 type Letter = Schemas['DeadLetterView'];
 type Entry = Schemas['HistoryView'];
 
+function indented(body: string) {
+  const { value } = readJsonObject(body);
+  return value && body.trim() ? stringifyJson(value, 2) : body;
+}
+
 function Replay({
   letter,
   onDone,
@@ -33,9 +38,10 @@ function Replay({
   onDone: (entries: Entry[]) => void;
   onClose: () => void;
 }) {
-  const [text, setText] = useState(letter.body);
+  const [shown] = useState(() => indented(letter.body));
+  const [text, setText] = useState(shown);
   const refusal = useRefusal('operate');
-  const body = text === letter.body ? {} : { body: text };
+  const body = text === shown ? {} : { body: text };
   return (
     <Confirm
       title="Dead letter"

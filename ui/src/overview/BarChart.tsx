@@ -17,7 +17,7 @@ const TICKS = 4;
 /** A round number at or above the highest bar, whose half is whole. */
 function ceiling(highest: number) {
   const unit = 10 ** Math.floor(Math.log10(Math.max(highest, 1)));
-  return unit * ([2, 4, 6, 8].find((each) => each * unit >= highest) ?? 10);
+  return [1, 2, 3, 4, 5, 6, 8].map((each) => each * unit).find((top) => top >= highest && top % 2 === 0) ?? 10 * unit;
 }
 
 interface Props {
