@@ -1,7 +1,9 @@
 import shutil
 
 import pytest
+from typer.testing import CliRunner
 
+from podium_api.cli.main import app
 from tests.support.embedded import Clock, Embedded
 
 
@@ -12,3 +14,16 @@ def server(sqlite_template, tmp_path_factory):
     server = Embedded(f"sqlite:///{path}", Clock(), {}, {})
     yield server
     server.stop()
+
+
+@pytest.fixture
+def cli(server):
+    """Runs a command against `server`, checks its exit code, and gives its result."""
+
+    def run(*arguments, code=0, input=None):
+        variables = {"CONDUCTOR_SERVER_URL": server.url, "CONDUCTOR_AUTH_KEY": None, "CONDUCTOR_AUTH_SECRET": None}
+        result = CliRunner().invoke(app, list(map(str, arguments)), input, variables, catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result
+
+    return run

@@ -91,6 +91,11 @@ def test_a_loopback_server_is_not_called_through_the_shells_proxy(server, monkey
             assert client.get("/podium/me") == {"authEnabled": False}
 
 
+def test_a_missing_file_of_certificates_is_named_as_the_cause(monkeypatch, tmp_path):
+    monkeypatch.setenv("SSL_CERT_FILE", f"{tmp_path}/none.pem")
+    assert "SSL_CERT_FILE" in str(failure(Client, "https://localhost"))
+
+
 @pytest.mark.parametrize("url", ["localhost:8080", "ftp://localhost", "http://", "http://localhost:x", "http://[::1"])
 def test_what_is_no_url_is_a_mistake_in_the_command_line(url):
     assert failure(Client, url).exit_code == ExitCode.USAGE

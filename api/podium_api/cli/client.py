@@ -67,15 +67,20 @@ class Client:
         self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
         self._credentials = {"keyId": key, "keySecret": secret} if key and secret else None
         self._address_hint, self._key_hint = address_hint, key_hint
-        self._http = httpx.Client(
-            base_url=f"{str(address).rstrip('/')}/api",
-            headers={"Accept": "application/json, text/plain, */*"},
-            timeout=_TIMEOUT,
-            # Loading the certificates takes longer than most commands.
-            verify=address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-            # This machine's server is not behind the shell's proxy.
-            mounts={f"all://{address.netloc.decode()}": None} if address.host in _LOOPBACK else None,
-        )
+        try:
+            self._http = httpx.Client(
+                base_url=f"{str(address).rstrip('/')}/api",
+                headers={"Accept": "application/json, text/plain, */*"},
+                timeout=_TIMEOUT,
+                # Loading the certificates takes longer than most commands.
+                verify=httpx.create_ssl_context()
+                if address.scheme == "https"
+                else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+                # This machine's server is not behind the shell's proxy.
+                trust_env=address.host not in _LOOPBACK,
+            )
+        except (ImportError, OSError, ValueError) as error:
+            raise CommandError(f"The shell's proxy or SSL_CERT_FILE cannot be used: {error}") from None
 
     @classmethod
     def from_environment(cls, url: str | None = None) -> Self:

@@ -1,28 +1,27 @@
 """`podium dead-letters`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from podium_api.cli.each import for_each
 from podium_api.cli.exit_codes import ExitCode
 from podium_api.cli.formats import local_time
-from podium_api.cli.options import AsJson, Limit, Url
-from podium_api.cli.output import print_facts, print_json, print_section, print_table, say
+from podium_api.cli.options import DEFAULT_LIMIT, AsJson, Limit, Quiet, Url
+from podium_api.cli.output import print_facts, print_json, print_section, print_table
 from podium_api.cli.reporting import CommandError
 
 app = typer.Typer()
 
 LetterIds = Annotated[list[str], typer.Argument(metavar="ID", help="The ids of dead letters.")]
 Run = Annotated[str | None, typer.Option("--run", metavar="RUN", help="Only those for this run.")]
-Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only the ids.")]
 
 
 @app.callback(invoke_without_command=True)
 def dead_letters(
     context: typer.Context,
     run_id: Run = None,
-    limit: Limit = 20,
+    limit: Limit = DEFAULT_LIMIT,
     quiet: Quiet = False,
     as_json: AsJson = False,
     url: Url = None,
@@ -35,34 +34,30 @@ def dead_letters(
     """
     if not context.invoked_subcommand:
         list_letters(run_id, limit, quiet, as_json, url)
-    elif (run_id, limit, quiet, as_json, url) != (None, 20, False, False, None):
+    elif (run_id, limit, quiet, as_json, url) != (None, DEFAULT_LIMIT, False, False, None):
         raise typer.BadParameter(f"Put the flags after `{context.invoked_subcommand}`.")
 
 
 @app.command("list")
 def list_letters(
-    run_id: Run = None, limit: Limit = 20, quiet: Quiet = False, as_json: AsJson = False, url: Url = None
+    run_id: Run = None, limit: Limit = DEFAULT_LIMIT, quiet: Quiet = False, as_json: AsJson = False, url: Url = None
 ) -> None:
     """List dead letters, newest first.
 
     Example: podium dead-letters list --run $RUN
     """
     from podium_api.cli.client import connected
-    from podium_api.cli.pages import newest, tell_of_the_rest
+    from podium_api.cli.pages import newest
 
     with connected(url) as client:
-        total, letters = newest(client, "/podium/dead-letters", {"workflowId": run_id}, limit, "id")
-    if as_json:
-        print_json(letters)
-    elif quiet:
-        for letter in letters:
-            say(letter["id"])
-    elif letters:
-        rows = ([each["id"], local_time(each["createTime"]), each["source"], each["reason"]] for each in letters)
-        print_table(["ID", "TIME", "SOURCE", "REASON"], rows)
-    else:
-        say(f"There are no dead letters{' for that run' if run_id else ''}.", err=True)
-    tell_of_the_rest(total, len(letters))
+        found = newest(client, "/podium/dead-letters", {"workflowId": run_id}, limit, "id")
+    if_none = f"There are no dead letters{' for that run' if run_id else ''}."
+    found.print(_print_letters, if_none, quiet=quiet, as_json=as_json)
+
+
+def _print_letters(letters: list[dict[str, Any]]) -> None:
+    rows = ([each["id"], local_time(each["createTime"]), each["source"], each["reason"]] for each in letters)
+    print_table(["ID", "TIME", "SOURCE", "REASON"], rows)
 
 
 @app.command()

@@ -33,28 +33,31 @@ def graph(
 
     Example: podium graph order.yaml > order.mmd
     """
-    from podium_api.cli.mermaid import flowchart
-    from podium_engine.model.definitions import WorkflowDef
-    from podium_engine.model.outline import DefinitionShape
-    from podium_engine.model.records import is_id
-    from podium_engine.model.wire import document, read
+    from podium_api.cli.mermaid import flowchart, shape_of
 
     with plain_errors():
         if _is_path(source):
-            definition, rows = read(document(_from_file(source, name, version)), DefinitionShape), None
+            lines = flowchart(shape_of(_from_file(source, name, version)))
         else:
-            from podium_api.cli.client import connected
-            from podium_api.cli.runs.watched import WatchedRun
-
-            with connected(url) as client:
-                if is_id(source):
-                    watched = WatchedRun(client, source)
-                    definition, rows = watched.definition, watched.rows
-                else:
-                    registered = client.get("/metadata/workflow/{}", source, params={"version": version})
-                    definition, rows = read(document(read(registered, WorkflowDef)), DefinitionShape), None
-    for line in flowchart(definition.tasks, rows):
+            lines = _from_server(url, source, version)
+    for line in lines:
         say(line)
+
+
+def _from_server(url: str | None, source: str, version: int | None) -> list[str]:
+    from podium_api.cli.client import Client
+    from podium_api.cli.mermaid import flowchart, shape_of
+    from podium_api.cli.runs.watched import WatchedRun
+    from podium_engine.model.definitions import WorkflowDef
+    from podium_engine.model.records import is_id
+    from podium_engine.model.wire import read
+
+    with Client.from_environment(url) as client:
+        if is_id(source):
+            watched = WatchedRun(client, source)
+            return flowchart(watched.definition.tasks, watched.rows)
+        registered = client.get("/metadata/workflow/{}", source, params={"version": version})
+    return flowchart(shape_of(read(registered, WorkflowDef)))
 
 
 def _is_path(source: str) -> bool:

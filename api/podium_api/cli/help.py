@@ -13,7 +13,18 @@ _SECTIONS = {
 }
 
 
-class Sections(TyperGroup):
+class Group(TyperGroup):
+    """Typer loads pydantic to check even a flag that is absent, which would double the time of a command's help."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        ctx.has_no_flags = bool(args) and args[0] in self.commands
+        return super().parse_args(ctx, args)
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return [] if getattr(ctx, "has_no_flags", False) else super().get_params(ctx)
+
+
+class Sections(Group):
     def __init__(self, **attributes: Any) -> None:
         super().__init__(**attributes)
         _keep_examples_whole(self)

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from podium_api.cli import completion, dead_letters, graph, importing, keys, lint, queues, testing
+from podium_api.cli import apply, completion, dead_letters, graph, importing, keys, lint, queues, testing
 from podium_api.cli import db as db_commands
-from podium_api.cli.help import Sections
+from podium_api.cli.help import Group, Sections
 from podium_api.cli.reporting import plain_errors
 from podium_api.cli.runs import commands as run_commands
 from podium_api.cli.runs import steering
@@ -22,11 +22,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for module in (lint, testing, graph, importing, run_commands, steering, queues, completion):
+for module in (lint, testing, graph, apply, importing, run_commands, steering, queues, completion):
     app.add_typer(module.app)
-app.add_typer(dead_letters.app, name="dead-letters")
-app.add_typer(keys.app, name="keys")
-app.add_typer(db_commands.app, name="db")
+app.add_typer(dead_letters.app, name="dead-letters", cls=Group)
+app.add_typer(keys.app, name="keys", cls=Group)
+app.add_typer(db_commands.app, name="db", cls=Group)
 
 
 def _print_version(is_asked: bool) -> None:

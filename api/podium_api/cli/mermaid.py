@@ -9,7 +9,9 @@ from typing import NamedTuple
 from podium_api.cli.formats import counted, status_counts, status_text
 from podium_api.cli.output import plain
 from podium_api.cli.runs.tree import forked_rows
+from podium_engine.model.definitions import WorkflowDef
 from podium_engine.model.outline import TaskRow, TaskShape
+from podium_engine.model.wire import document, read
 
 # Inside a word these three are safe. Elsewhere Mermaid reads them as Markdown, and it takes "direction TB" for a
 # statement even between quotes.
@@ -51,6 +53,10 @@ class _Exit(NamedTuple):
 def flowchart(tasks: Sequence[TaskShape], rows: Sequence[TaskRow] | None = None) -> list[str]:
     """With a run's `rows`, each task has the status of its newest attempt."""
     return _Chart(rows).lines(tasks)
+
+
+def shape_of(definition: WorkflowDef) -> list[TaskShape]:
+    return read(document(definition.tasks), list[TaskShape])
 
 
 def _escaped(text: str) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 DEFAULT_URL = "http://localhost:8080"
+DEFAULT_LIMIT = 20
 
 Url = Annotated[
     str | None,
@@ -14,3 +15,4 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.")]
 Version = Annotated[int | None, typer.Option(metavar="N", help="The workflow's version. By default its latest.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", metavar="N", min=1, help="The most to list.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only the ids.")]

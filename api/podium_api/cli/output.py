@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import typer
@@ -109,19 +109,12 @@ def render(line: Line, columns: int | None = None) -> str:
     return "".join(map(_painted, parts))
 
 
-def wrapped(line: Line, columns: int) -> Iterator[Line]:
-    """Break a line where a terminal would, for a display that must know its own height."""
-    piece: list[Part] = []
-    room = columns
-    for text, style in map(_styled, line):
-        kept = ""
-        for character in plain(text):
-            if (width := _character_width(character)) > room:
-                yield [*piece, Styled(kept, style)]
-                piece, kept, room = [], "", columns
-            kept, room = kept + character, room - width
-        piece.append(Styled(kept, style))
-    yield piece
+def height_of(line: Line, columns: int) -> int:
+    """How many rows the line takes when a terminal wraps it."""
+    rows, room = 1, columns
+    for width in (_character_width(character) for part in line for character in plain(_styled(part).text)):
+        rows, room = (rows, room - width) if width <= room else (rows + 1, columns - width)
+    return rows
 
 
 def width_of(text: str) -> int:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from podium_api.cli.formats import status_text
-from podium_api.cli.options import AsJson, Limit, RunId, Url, Version
+from podium_api.cli.options import DEFAULT_LIMIT, AsJson, Limit, Quiet, RunId, Url, Version
 from podium_api.cli.output import print_json, say
 
 app = typer.Typer()
@@ -105,8 +105,8 @@ def list_runs(
     text: Annotated[
         str | None, typer.Option("--text", metavar="TEXT", help="Only runs with this in their data or reasons.")
     ] = None,
-    limit: Limit = 20,
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print only the ids.")] = False,
+    limit: Limit = DEFAULT_LIMIT,
+    quiet: Quiet = False,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
@@ -115,22 +115,14 @@ def list_runs(
     Example: podium list order_fulfilment --status FAILED,TIMED_OUT --since 2h
     """
     from podium_api.cli.client import connected
-    from podium_api.cli.pages import newest, tell_of_the_rest
+    from podium_api.cli.pages import newest
     from podium_api.cli.runs import listing
 
     with connected(url) as client:
         terms = " AND ".join(listing.clauses(name, statuses or (), correlation_id, since, query))
-        total, runs = newest(client, "/workflow/search", {"query": terms, "freeText": text}, limit, "workflowId")
-    if as_json:
-        print_json(runs)
-    elif quiet:
-        for run in runs:
-            say(run["workflowId"])
-    elif runs:
-        listing.print_runs(runs)
-    else:
-        say("No run matches." if terms or text else "There are no runs yet. `podium start` starts one.", err=True)
-    tell_of_the_rest(total, len(runs))
+        found = newest(client, "/workflow/search", {"query": terms, "freeText": text}, limit, "workflowId")
+    if_none = "No run matches." if terms or text else "There are no runs yet. `podium start` starts one."
+    found.print(listing.print_runs, if_none, quiet=quiet, as_json=as_json)
 
 
 @app.command()

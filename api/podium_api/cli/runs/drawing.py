@@ -14,7 +14,7 @@ WITH_REASON = FAILED_TASK | {"TIMED_OUT", "COMPLETED_WITH_ERRORS"}
 _MOST_BRANCHES, _MOST_PASSES = 10, 3
 # Each takes a request.
 _MOST_REASONS = 20
-_LONGEST_LABEL = 48
+_LONGEST_LABEL = 40
 
 
 class TreeLine(NamedTuple):
@@ -45,16 +45,19 @@ def tree_lines(watched: WatchedRun, *, folded: bool) -> list[TreeLine]:
     entries = list(_entries(tree_of(watched.definition.tasks, watched.rows), None, folded))
     failed = [node.row for _, node in entries if node.row and node.row.status in WITH_REASON]
     reasons = {row.task_id: watched.reason_of(row) for row in failed[:_MOST_REASONS]}
-    labels = [[f"{guides}  {node.label}" if node.type else "", *_cells(node, watched)] for guides, node in entries]
-    if folded:
-        labels = [[_shortened(str(label)), *cells] for label, *cells in labels]
+    # The first cell only keeps the room for the guides, the mark and the name, which differ in style.
+    names = [_shortened(node.label) if folded else node.label for _, node in entries]
+    table = [
+        [f"{guides}  {name}" if node.type else "", *_cells(node, watched)]
+        for (guides, node), name in zip(entries, names, strict=True)
+    ]
     lines = []
-    for (guides, node), cells in zip(entries, aligned(labels), strict=True):
+    for (guides, node), name, cells in zip(entries, names, aligned(table), strict=True):
         if not node.type:
             lines.append(TreeLine([Styled(guides + node.label, "dim")], None))
             continue
-        label, row = str(cells[0])[len(guides) + 2 :], node.row
-        start: Line = [status_mark(row.status), f" {label}"] if row else [Styled(f"· {label}", "dim")]
+        row = node.row
+        start: Line = [status_mark(row.status), f" {name}"] if row else [Styled(f"· {name}", "dim")]
         reason = [Styled(f"  {reasons[row.task_id]}", "red")] if row and reasons.get(row.task_id) else []
         lines.append(TreeLine([Styled(guides, "dim"), *start, *cells[1:], *reason], row))
     return lines

@@ -1,8 +1,8 @@
 """Following a run to its end: as a tree that is redrawn on a terminal, and otherwise as a line for each change."""
 
 import sys
-import time
 from collections.abc import Sequence
+from time import monotonic, sleep
 from typing import Protocol
 
 import typer
@@ -10,7 +10,7 @@ import typer
 from podium_api.cli.client import Client
 from podium_api.cli.exit_codes import ExitCode
 from podium_api.cli.formats import counted, local_time, status_counts, status_text
-from podium_api.cli.output import Line, Part, Styled, is_terminal, print_json, render, say, wrapped
+from podium_api.cli.output import Line, Part, Styled, height_of, is_terminal, print_json, render, say
 from podium_api.cli.reporting import CommandError
 from podium_api.cli.runs.drawing import WITH_REASON, heading, notes, took, tree_lines
 from podium_api.cli.runs.reasons import explanation_of, reason_lines
@@ -42,18 +42,23 @@ class _Display(Protocol):
 
 
 def follow(client: Client, run_id: str, *, as_json: bool, whole: bool = False) -> ExitCode:
-    watched, is_live = WatchedRun(client, run_id), is_terminal() and not as_json
-    display = _LiveTree(watched) if is_live else _ChangeLog(watched, err=as_json)
+    is_live = is_terminal() and not as_json
+    # This may be all that tells the id of a run that has just been started.
+    way_back = f"The run is not being followed. To go on: podium show {run_id} --follow"
     try:
+        watched = WatchedRun(client, run_id)
+        display = _LiveTree(watched) if is_live else _ChangeLog(watched, err=as_json)
         try:
             _watch(watched, display)
         finally:
             display.clear()
-    except (KeyboardInterrupt, CommandError) as error:
-        say(f"No longer following. To go on: podium show {watched.id} --follow", err=True)
-        if isinstance(error, CommandError):
-            raise
+    except KeyboardInterrupt:
+        say(way_back, err=True)
         return ExitCode.INTERRUPTED
+    except CommandError as error:
+        if error.exit_code == ExitCode.NOT_FOUND:
+            raise
+        raise CommandError(str(error), error.exit_code, *error.details, way_back) from None
     if as_json:
         print_json(watched.client.get("/workflow/{}", watched.id))
     else:
@@ -65,9 +70,9 @@ def follow(client: Client, run_id: str, *, as_json: bool, whole: bool = False) -
 
 def _watch(watched: WatchedRun, display: _Display) -> None:
     reasons: Sequence[JsonObject] = ()
-    pause, still_since, answered_at, is_away = SHORTEST_PAUSE_SECONDS, time.monotonic(), time.monotonic(), False
+    pause, still_since, answered_at, is_away = SHORTEST_PAUSE_SECONDS, monotonic(), monotonic(), False
     while True:
-        began = time.monotonic()
+        began = monotonic()
         try:
             if watched.refresh():
                 reasons, pause, still_since = (), SHORTEST_PAUSE_SECONDS, began
@@ -76,16 +81,16 @@ def _watch(watched: WatchedRun, display: _Display) -> None:
             display.update(reasons)
             if not watched.is_open:
                 return
-            answered_at, is_away = time.monotonic(), False
+            answered_at, is_away = monotonic(), False
         except CommandError as error:
-            if error.exit_code != ExitCode.UNAVAILABLE or time.monotonic() - answered_at > OUTAGE_SECONDS:
+            if error.exit_code != ExitCode.UNAVAILABLE or monotonic() - answered_at > OUTAGE_SECONDS:
                 raise
             if not is_away:
                 display.clear()
                 say(f"{watched.client.url} is not answering. Trying again for {OUTAGE_SECONDS:.0f} seconds.", err=True)
             is_away = True
         # A run so wide that a look at it is slow is looked at less often.
-        time.sleep(max(pause, min(time.monotonic() - began, 5)))
+        sleep(max(pause, min(monotonic() - began, 5)))
         pause = min(pause * 1.5, LONGEST_PAUSE_SECONDS)
 
 
@@ -97,14 +102,20 @@ class _LiveTree:
     def update(self, reasons: Sequence[JsonObject]) -> None:
         """What does not fit the window is left out, because the cursor cannot go back up past its top."""
         columns, rows = typer.get_terminal_size()
-        top = [*heading(self._watched), []]
-        why = [piece for line in reason_lines(reasons) for piece in wrapped(line, columns)]
-        bottom = [[], *why[: rows // 2]] if why else []
-        lines = [*top, *self._tree(max(rows - 1 - len(top) - len(bottom), 3)), *bottom]
-        self._draw([render(line, columns) for line in lines[: rows - 1]])
+        # The terminal wraps these itself, so that a command among them can be copied whole.
+        why: list[str] = []
+        height = 0
+        for line in [[], *reason_lines(reasons)] if reasons else []:
+            if height + (more := height_of(line, columns)) > rows * 2 // 3:
+                break
+            why.append(render(line))
+            height += more
+        top, room = [*heading(self._watched), []], rows - 1 - height
+        lines = [*top, *self._tree(max(room - len(top), 3))][:room]
+        self._draw([*(render(line, columns) for line in lines), *why], len(lines) + height)
 
     def clear(self) -> None:
-        self._draw([])
+        self._draw([], 0)
 
     def _tree(self, room: int) -> list[Line]:
         tree = tree_lines(self._watched, folded=True)
@@ -122,11 +133,12 @@ class _LiveTree:
             shown[-1] = [Styled(f"… {len(lines) - end + 1:,} lines below", "dim")]
         return shown
 
-    def _draw(self, lines: Sequence[str]) -> None:
+    def _draw(self, lines: Sequence[str], height: int) -> None:
         back = f"\x1b[{self._height}A" if self._height else ""
-        sys.stdout.write(f"\r{back}" + "".join(f"\x1b[2K{line}\n" for line in lines) + "\x1b[J")
+        # Erasing from the very corner would make tmux keep each frame in its history, so a space goes first.
+        sys.stdout.write(f"\r{back} \x1b[J\r" + "".join(f"{line}\n" for line in lines))
         sys.stdout.flush()
-        self._height = len(lines)
+        self._height = height
 
 
 class _ChangeLog:

@@ -1,7 +1,5 @@
 """Printing a run, or one of its tasks."""
 
-import difflib
-
 from podium_api.cli.exit_codes import ExitCode
 from podium_api.cli.formats import local_time, status_text
 from podium_api.cli.output import (
@@ -21,6 +19,7 @@ from podium_api.cli.runs.reasons import explanation_of, reason_lines
 from podium_api.cli.runs.watched import WatchedRun, name_of
 from podium_engine.model.outline import TaskRow
 from podium_engine.model.payload import Json
+from podium_engine.model.spelling import suggestion
 
 _MOST_PAYLOAD_LINES = 30
 _MOST_ATTEMPTS = 20
@@ -87,8 +86,7 @@ def _find(watched: WatchedRun, name: str) -> TaskRow:
     for row in reversed(watched.rows):
         if name in (row.task_id, row.ref, name_of(row)):
             return row
-    close = difflib.get_close_matches(name, {row.ref for row in watched.rows}, n=1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"`podium show {watched.id}` shows its tasks."
+    hint = suggestion(name, {row.ref for row in watched.rows}, f"`podium show {watched.id}` shows its tasks.")
     raise CommandError(f"The run has not reached a task {name!r}. {hint}", ExitCode.NOT_FOUND)
 
 

@@ -1,0 +1,39 @@
+"""`podium apply`."""
+
+from typing import Annotated
+
+import typer
+
+from podium_api.cli.exit_codes import ExitCode
+from podium_api.cli.options import AsJson, Url
+
+app = typer.Typer()
+
+
+@app.command()
+def apply(
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH", help="JSON or YAML files, folders of them, or - for standard input.")
+    ],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the difference, and write nothing.")] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help=f"As --dry-run, but exit with {ExitCode.DIFFERS} if anything differs.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Write despite lint's errors, if the server agrees.")] = False,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Make a server's definitions match the files.
+
+    It takes workflows, task definitions, event handlers, schedules and schemas. All are checked before any is written.
+    What has not changed is left alone, and nothing is deleted.
+
+    Example: podium apply workflows/ --dry-run
+    """
+    from podium_api.cli import applying
+    from podium_api.cli.client import connected
+
+    with connected(url) as client:
+        differs = applying.apply(client, paths, writes=not (dry_run or check), force=force, as_json=as_json)
+    if check and differs:
+        raise typer.Exit(ExitCode.DIFFERS)
