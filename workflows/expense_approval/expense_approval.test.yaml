@@ -22,6 +22,20 @@ cases:
       output: {verdict: {decision: rejected}, payment: null}
       notRan: [reimburse]
 
+  - name: the console's inbox approves
+    mocks:
+      manager_review: {output: {approved: true}}
+    expect:
+      output: {verdict: {decision: approved}}
+      ran: [reimburse]
+
+  - name: the console's inbox rejects by failing the task, which is no reason to escalate
+    mocks:
+      manager_review: {status: FAILED_WITH_TERMINAL_ERROR, output: {approved: false}}
+    expect:
+      output: {verdict: {decision: rejected, approved: false}}
+      notRan: [notify_director, reimburse]
+
   - name: after two days the director decides instead
     mocks:
       manager_review: {never: answers}
