@@ -103,3 +103,15 @@ def test_the_guides_commands_cut_over(source, target):
     variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     subprocess.run(["bash", "-ec", stop + activate], env=os.environ | variables, check=True)
     assert (active_on(source), active_on(target)) == (set(), BOTH)
+
+
+def test_names_that_look_like_routes_are_imported_and_activated(source, target, importer):
+    names = {"search", "tags", "handler", "a/b", ".."}
+    for description in ("first", "second"):
+        for name in names:
+            source.call("POST" if description == "first" else "PUT", "/event", handler(name, description=description))
+            source.call("POST", "/scheduler/schedules", schedule(name, description=description))
+        importer.report("--from", source.url)
+    assert not active_on(target)
+    items = importer.report("--activate")["items"]
+    assert len([item for item in items if item["outcome"] == "activated"]) == 2 * len(names) + len(BOTH)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from podium_api.cli import registry
 from podium_api.cli.client import Client, Refused
 from podium_api.cli.exit_codes import ExitCode
-from podium_api.cli.registry import Key, Kind
+from podium_api.cli.registry import Change, Key, Kind
 from podium_api.cli.reporting import CommandError
 from podium_api.importing import triggers
 from podium_api.importing.needs import queue_notes
@@ -65,6 +65,12 @@ def _has_times(documents: dict[Key, JsonObject]) -> bool:
     return any(document.get("createTime") for document in documents.values())
 
 
+def _change(kind: Kind, given: JsonObject, current: JsonObject | None) -> Change:
+    return registry.compare(
+        kind, triggers.with_state_of(kind, given, current) if kind in triggers.KINDS else given, current
+    )
+
+
 class _Copier:
     def __init__(self, target: Client, report: Report) -> None:
         self._target, self._report = target, report
@@ -81,11 +87,10 @@ class _Copier:
     def _write(self, kind: Kind, key: Key, given: JsonObject, current: JsonObject | None, refusals: list[str]) -> Item:
         report = self._report
         try:
-            if kind in triggers.KINDS:
+            change = _change(kind, given, current)
+            if change.action == "updated" and kind in triggers.KINDS:
                 # Someone may have switched it since the import began.
-                current = current and triggers.read(self._target, kind, key[0])
-                given = triggers.with_state_of(kind, given, current)
-            change = registry.compare(kind, given, current)
+                change = _change(kind, given, registry.stored(self._target, kind).get(key))
             if change.action != "unchanged" and report.dry_run and refusals:
                 return report.add(kind, key, "refused", *refusals)
             if change.action != "unchanged" and not report.dry_run:

@@ -49,11 +49,6 @@ def mark_after_import(mark: Mark | None, *, at_source: bool, at_target: bool) ->
     return Mark.WAITING if at_source else mark and Mark.STOPPED
 
 
-def read(target: Client, kind: Kind, name: str) -> JsonObject | None:
-    found: JsonObject | None = target.find("/event/handler/{}" if kind is HANDLER else f"{kind.path}/{{}}", name)
-    return found
-
-
 def switch(target: Client, kind: Kind, document: JsonObject, *, on: bool) -> None:
     if kind is HANDLER:
         target.send("PUT", kind.path, body=document | {"active": on})
