@@ -230,6 +230,19 @@ def test_a_task_is_failed_retried_and_completed_by_its_reference(cli, server):
         assert "It is COMPLETED" in cli(command, run_id, "ok?/no", code=ExitCode.NOT_FOUND).stderr
 
 
+def test_retry_can_descend_and_terminate_can_start_the_failure_workflow(cli, server):
+    server.register(workflow(wait("tidy"), name="undo"))
+    run_id = server.start(workflow(sub("child", workflow(wait("w"), name="inner")), failureWorkflow="undo"))
+    child_id = server.task(run_id, "child")["subWorkflowId"]
+    cli("fail", child_id, "w")
+    server.wait_for(run_id, "FAILED")
+    cli("retry", run_id, "--descend")
+    assert server.status(child_id) == "RUNNING"
+    before = cli("list", "undo", "-q").stdout.split()
+    cli("terminate", run_id, "--failure-workflow")
+    assert len(cli("list", "undo", "-q").stdout.split()) == len(before) + 1
+
+
 def test_a_terminal_failure_is_not_retried(cli, server):
     run_id = server.start(workflow(simple("stubborn", retryCount=3)))
     cli("fail", run_id, "stubborn", "--terminal")
