@@ -1,29 +1,38 @@
 """Lists of definitions, a workflow's versions, and task definitions."""
 
+import re
+import shutil
+
 from playwright.sync_api import expect
 
+from tests.access.helpers import make_key, signed_in
 from tests.console.editing import confirm, editor, press, text_of, write
 from tests.support.definitions import task, wait, workflow
 
 AWKWARD = "<img src=x onerror=alert(1)> a/b%2F?c#d & é"
 
 
+def filter_by(page, text):
+    page.get_by_label("Name, description or owner").fill(text)
+    page.keyboard.press("Enter")
+
+
 def test_the_list_is_filtered_and_paged_in_its_address_and_loads_no_editor(console, server):
-    server.register(*(workflow(wait("a"), name=f"paged_{n:02}", description=f"Lot {n % 2}") for n in range(30)))
+    server.register(*(workflow(wait("a"), name=f"paged_{n:02}", description=f"Lot {n % 2}") for n in range(55)))
     scripts = []
     console.page.on("response", lambda response: response.url.endswith(".js") and scripts.append(response))
     page = console.open(server, "/definitions")
     names = page.get_by_role("table").get_by_role("link")
-    page.get_by_label("Filter").fill("PAGED")
+    filter_by(page, "PAGED")
     press(page, "Next page")
-    expect(names).to_have_text([f"paged_{n}" for n in range(25, 30)])
+    expect(names).to_have_text([f"paged_{n}" for n in range(50, 55)])
     console.check_accessibility()
     assert scripts
     assert not [each.url for each in scripts if "cm-scroller" in each.text()]
 
     page.reload()
     expect(names).to_have_count(5)
-    page.get_by_label("Filter").fill("paged_2 lot 1")
+    filter_by(page, "paged_2 lot 1")
     expect(names).to_have_text([f"paged_{n}" for n in range(21, 30, 2)])
 
 
@@ -124,3 +133,21 @@ def test_a_task_definition_is_created_edited_and_deleted(console, server):
     confirm(page, "Delete")
     expect(page.get_by_role("heading", name="Task definitions")).to_be_visible()
     expect(page.get_by_role("link", name="send_email")).to_have_count(0)
+
+
+def test_a_viewer_can_read_but_is_told_why_nothing_else_works(console, embed, sqlite_template, tmp_path):
+    locked = embed(f"sqlite:///{shutil.copy(sqlite_template, tmp_path)}", auth_enabled=True)
+    signed_in(locked, make_key(locked, "admin")).register(workflow(wait("a"), name="seen"))
+    viewer = make_key(locked, "viewer")
+    console.allow_status(401)
+    page = console.open(locked, "/definitions/seen")
+    page.get_by_label("Key id").fill(viewer["keyId"])
+    page.get_by_label("Key secret").fill(viewer["keySecret"])
+    page.keyboard.press("Enter")
+
+    expect(page.get_by_role("region", name="Problems")).to_contain_text("Not checked. This needs the role")
+    write(editor(page), workflow(wait("b"), name="seen"))
+    page.get_by_role("tab", name="Versions").click()
+    for action in "Save", "Start a run", "Delete version 1":
+        expect(page.get_by_role("button", name=action)).to_be_disabled()
+        expect(page.get_by_role("button", name=action)).to_have_accessible_description(re.compile("the role viewer"))

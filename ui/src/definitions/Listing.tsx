@@ -1,100 +1,76 @@
-import { Anchor, Group, Pagination, Table, Text, TextInput } from '@mantine/core';
 import { Search, SearchX } from 'lucide-react';
-import { useState, type ReactNode } from 'react';
-import { Link, useSearchParams } from 'react-router';
 
-import { Empty, Panel } from '../components';
-import { counted } from './words';
+import { Aside, DataTable, Empty, FilterInput, Pager, Panel, TextLink, Time, type Column } from '../components';
+import { useUrlState } from '../useUrlState';
 
-const PAGE_SIZE = 25;
-
-interface Props<T> {
-  /** What one item is called. */
-  noun: string;
-  items: T[];
-  headings: ReactNode;
-  row: (item: T) => ReactNode;
+interface Listed {
+  name?: string;
+  description?: string | null;
+  ownerEmail?: string | null;
+  createTime?: number | null;
+  updateTime?: number | null;
 }
 
-/** A table of definitions whose filter and page are kept in the address. */
-export function Listing<T extends { name?: string; description?: string | null; ownerEmail?: string | null }>(
-  props: Props<T>,
-) {
-  const { noun, items, headings, row } = props;
-  const [search, setSearch] = useSearchParams();
-  // The address follows a moment later, which is too late for a field that is being typed in.
-  const [typed, setTyped] = useState<string>();
-  const filter = typed ?? search.get('filter') ?? '';
-  const words = filter.toLowerCase().split(/\s+/);
+interface Props<T> {
+  label: string;
+  items: T[];
+  linkOf: (item: T) => string;
+  /** Those between the name and the time of the last change. */
+  columns: Column<T>[];
+  action?: Column<T>;
+}
+
+export function ListingFilter() {
+  const url = useUrlState();
+  return (
+    <FilterInput
+      label="Name, description or owner"
+      w={260}
+      leftSection={<Search size={14} />}
+      value={url.get('filter')}
+      onChange={(filter) => url.set({ filter })}
+    />
+  );
+}
+
+/** A page of the definitions that hold every word of the filter. */
+export function Listing<T extends Listed>({ label, items, linkOf, columns, action }: Props<T>) {
+  const url = useUrlState();
+  const words = url.get('filter').toLowerCase().split(/\s+/);
   const found = items.filter((item) => {
     const text = [item.name, item.description, item.ownerEmail].join(' ').toLowerCase();
     return words.every((word) => text.includes(word));
   });
-  const pages = Math.ceil(found.length / PAGE_SIZE);
-  const page = Math.max(1, Math.min(pages, Math.trunc(Number(search.get('page'))) || 1));
-
+  const name: Column<T> = {
+    name: 'Name',
+    cell: (item) => (
+      <>
+        <TextLink to={linkOf(item)} title={item.name} fw={500}>
+          {item.name}
+        </TextLink>
+        <Aside>{item.description}</Aside>
+      </>
+    ),
+  };
+  const changed: Column<T> = {
+    name: 'Changed',
+    width: 110,
+    right: true,
+    cell: (item) => <Time value={item.updateTime || item.createTime} />,
+  };
   return (
     <Panel>
-      <Group justify="space-between" p="xs" pr="sm" style={{ borderBottom: '1px solid var(--line)' }}>
-        <TextInput
-          type="search"
-          aria-label="Filter"
-          placeholder="Filter by name, description or owner"
-          size="xs"
-          w={320}
-          leftSection={<Search size={14} aria-hidden />}
-          value={filter}
-          onChange={({ target: { value } }) => {
-            setTyped(value);
-            setSearch(value ? { filter: value } : {}, { replace: true });
-          }}
-          onBlur={() => setTyped(undefined)}
-        />
-        <Text size="sm" c="dimmed" role="status">
-          {filter && `${found.length.toLocaleString('en')} of `}
-          {counted(items.length, noun)}
-        </Text>
-      </Group>
       {found.length ? (
-        <Table layout="fixed">
-          <Table.Thead>
-            <Table.Tr>{headings}</Table.Tr>
-          </Table.Thead>
-          <Table.Tbody>
-            {found.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE).map((item) => (
-              <Table.Tr key={item.name}>{row(item)}</Table.Tr>
-            ))}
-          </Table.Tbody>
-        </Table>
+        <DataTable
+          label={label}
+          rows={found.slice(url.paging.start, url.paging.start + url.paging.size)}
+          keyOf={(item) => item.name ?? ''}
+          columns={[name, ...columns, changed, ...(action ? [action] : [])]}
+        />
       ) : (
-        <Empty title={`No ${noun} matches`} Icon={SearchX} />
+        <Empty title="Nothing matches the filter" Icon={SearchX} />
       )}
-      {pages > 1 && (
-        <Group justify="flex-end" p="xs" style={{ borderTop: '1px solid var(--line)' }}>
-          <Pagination
-            size="sm"
-            total={pages}
-            value={page}
-            onChange={(to) => setSearch({ ...(filter && { filter }), page: String(to) })}
-            getControlProps={(control) => ({ 'aria-label': `${control === 'next' ? 'Next' : 'Previous'} page` })}
-          />
-        </Group>
-      )}
+      <Pager total={found.length} {...url.pager} />
     </Panel>
-  );
-}
-
-export function NameCell({ to, name, description }: { to: string; name?: string; description?: string | null }) {
-  return (
-    <Table.Td>
-      <Anchor component={Link} to={to} fw={500} className="wrap">
-        {name}
-      </Anchor>
-      {description && (
-        <Text size="xs" c="dimmed" className="clip" title={description}>
-          {description}
-        </Text>
-      )}
-    </Table.Td>
   );
 }

@@ -1,8 +1,8 @@
-import { Anchor, Text } from '@mantine/core';
-import { Link } from 'react-router';
+import { Text } from '@mantine/core';
 
+import { TextLink } from '../components';
 import { runsLink } from '../links';
-import { counted } from './words';
+import { counted } from '../words';
 
 interface Props {
   name: string;
@@ -24,8 +24,8 @@ export function OpenRunsLink({ name, version, count, worded }: Props) {
   const words = counted(count, 'open run');
   const to = runsLink({ name, status: 'RUNNING,PAUSED', ...(version !== undefined && { version: String(version) }) });
   return (
-    <Anchor component={Link} to={to} className="figure" aria-label={words}>
+    <TextLink to={to} className="figure" aria-label={words}>
       {worded ? words : count.toLocaleString('en')}
-    </Anchor>
+    </TextLink>
   );
 }

@@ -3,8 +3,8 @@ import { CircleCheck, CircleX, Info, TriangleAlert } from 'lucide-react';
 import { useState } from 'react';
 
 import type { Problem } from '../editor/text';
+import { counted } from '../words';
 import type { Draft } from './useDraft';
-import { counted } from './words';
 import classes from './Workbench.module.css';
 
 const ICONS = {

@@ -52,7 +52,7 @@ export function SaveWorkflow({ draft, onClose }: { draft: Draft; onClose: () => 
       verb={overwrite ? `Overwrite version ${version}` : `Save as version ${version}`}
       done={`Saved version ${version} of ${name}.`}
       danger={overwrite}
-      disabled={!versions.isFetchedAfterMount || !versions.data}
+      disabled={!versions.isFetchedAfterMount || !versions.data || (overwrite && !stored.isFetchedAfterMount)}
       size={base === undefined ? 'md' : '60rem'}
       onConfirm={save}
       onClose={onClose}
@@ -70,7 +70,7 @@ export function SaveWorkflow({ draft, onClose }: { draft: Draft; onClose: () => 
                 <Radio
                   value="false"
                   label={`Save as a new version, ${next}`}
-                  description="Starts that name no version will use it. Open runs are not affected."
+                  description="New runs use it, unless they ask for another. Open runs are not affected."
                 />
                 <Radio
                   value="true"
@@ -83,7 +83,7 @@ export function SaveWorkflow({ draft, onClose }: { draft: Draft; onClose: () => 
             <Text size="sm">
               {latest === undefined
                 ? 'No workflow has this name yet, so this registers a new one.'
-                : `This adds version ${written}. Starts that name no version will use version ${Math.max(latest, written)}. Open runs are not affected.`}
+                : `This adds version ${written}. New runs use version ${Math.max(latest, written)}, unless they ask for another. Open runs are not affected.`}
             </Text>
           )
         }

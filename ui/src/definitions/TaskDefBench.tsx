@@ -1,8 +1,7 @@
-import { Anchor, Stack, Text, Title } from '@mantine/core';
+import { Stack, Text, Title } from '@mantine/core';
 import { useQuery } from '@tanstack/react-query';
-import { Link } from 'react-router';
 
-import { Loaded } from '../components';
+import { Loaded, TextLink } from '../components';
 import { memberOf, valueAt } from '../editor/schema';
 import { stepsOf, walk } from '../graph/steps';
 import { definitionLink } from '../links';
@@ -44,9 +43,9 @@ function Meaning({ definition }: { definition: unknown }) {
           {(workflows) =>
             workflows.length ? (
               workflows.map(({ name = '', version }) => (
-                <Anchor key={name} component={Link} to={definitionLink(name, version)} className="wrap">
+                <TextLink key={name} to={definitionLink(name, version)} className="wrap">
                   {name}
-                </Anchor>
+                </TextLink>
               ))
             ) : (
               <Text inherit>No workflow uses it in its latest version.</Text>

@@ -1,12 +1,11 @@
-import { Table } from '@mantine/core';
 import { useQuery } from '@tanstack/react-query';
 import { ListChecks, Plus } from 'lucide-react';
 import { useNavigate } from 'react-router';
 
 import type { Schemas } from '../api';
-import { ActionButton, Empty, Loaded, Page, Panel, Time } from '../components';
+import { ActionButton, Empty, Loaded, Page, Panel } from '../components';
 import { taskDefLink } from './addresses';
-import { Listing, NameCell } from './Listing';
+import { Listing, ListingFilter } from './Listing';
 import { inSeconds } from './policies';
 import { taskDefsQuery } from './queries';
 
@@ -33,50 +32,39 @@ export function TaskDefList() {
   return (
     <Page
       title="Task definitions"
+      description="Each sets the retries, timeouts and limits of the tasks that have its name."
       actions={
-        <ActionButton Icon={Plus} variant="filled" needs="admin" onClick={() => void navigate('/new-task-definition')}>
-          New task definition
-        </ActionButton>
+        <>
+          <ListingFilter />
+          <ActionButton
+            Icon={Plus}
+            variant="filled"
+            needs="admin"
+            onClick={() => void navigate('/new-task-definition')}
+          >
+            New task definition
+          </ActionButton>
+        </>
       }
     >
       <Loaded query={taskDefs}>
         {(all) =>
           all.length ? (
             <Listing
-              noun="task definition"
+              label="Task definitions"
               items={all}
-              headings={
-                <>
-                  <Table.Th>Name</Table.Th>
-                  <Table.Th w={210}>Retries</Table.Th>
-                  <Table.Th w={170}>Limits</Table.Th>
-                  <Table.Th w={90} ta="right">
-                    Timeout
-                  </Table.Th>
-                  <Table.Th w={140} ta="right">
-                    Response timeout
-                  </Table.Th>
-                  <Table.Th w={120} ta="right">
-                    Changed
-                  </Table.Th>
-                </>
-              }
-              row={(task) => (
-                <>
-                  <NameCell to={taskDefLink(task.name ?? '')} name={task.name} description={task.description} />
-                  <Table.Td>{retries(task)}</Table.Td>
-                  <Table.Td>{limits(task)}</Table.Td>
-                  <Table.Td ta="right" className="figure">
-                    {timeout(task.timeoutSeconds)}
-                  </Table.Td>
-                  <Table.Td ta="right" className="figure">
-                    {timeout(task.responseTimeoutSeconds)}
-                  </Table.Td>
-                  <Table.Td ta="right">
-                    <Time value={task.updateTime || task.createTime} />
-                  </Table.Td>
-                </>
-              )}
+              linkOf={({ name = '' }) => taskDefLink(name)}
+              columns={[
+                { name: 'Retries', width: '22%', cell: retries },
+                { name: 'Limits', width: '16%', cell: limits },
+                { name: 'Timeout', width: 100, right: true, cell: (task) => timeout(task.timeoutSeconds) },
+                {
+                  name: 'Response timeout',
+                  width: 156,
+                  right: true,
+                  cell: (task) => timeout(task.responseTimeoutSeconds),
+                },
+              ]}
             />
           ) : (
             <Panel>

@@ -6,13 +6,13 @@ import { Navigate } from 'react-router';
 
 import { api } from '../api';
 import { ActionButton, Confirm, Loaded, Page } from '../components';
+import { counted } from '../words';
 import { useNameInAddress } from './addresses';
 import { SaveTaskDef } from './SaveTaskDef';
 import { SaveButton, UnsavedBadge } from './saving';
 import { taskDefTextQuery } from './stored';
 import { TaskDefBench, useUsers } from './TaskDefBench';
 import { useDraft } from './useDraft';
-import { counted } from './words';
 
 export function TaskDefPage() {
   const name = useNameInAddress();

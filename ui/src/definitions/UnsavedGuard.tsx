@@ -4,7 +4,7 @@ import { useBlocker, useNavigate, type Location } from 'react-router';
 
 let isLeavingOnPurpose = false;
 
-/** Navigates past the guard, after a save or a deletion. */
+/** Navigates past the guard, after a save. */
 export function useLeave() {
   const navigate = useNavigate();
   return async (to: string) => {

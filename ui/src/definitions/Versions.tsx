@@ -1,17 +1,16 @@
-import { Anchor, Group, NativeSelect, Stack, Table, Text } from '@mantine/core';
+import { Group, NativeSelect, Stack, Table, Text } from '@mantine/core';
 import { useQuery, useQueryClient } from '@tanstack/react-query';
 import { GitCompare, Trash2 } from 'lucide-react';
 import { useState } from 'react';
-import { Link, useSearchParams } from 'react-router';
+import { useNavigate, useSearchParams } from 'react-router';
 
 import { api, type Schemas } from '../api';
-import { ActionButton, Confirm, Empty, Loaded, Panel, Time } from '../components';
+import { ActionButton, Confirm, Empty, Loaded, Panel, TextLink, Time } from '../components';
 import { Differences } from '../editor/Differences';
 import { definitionLink } from '../links';
 import { OpenRunsLink } from './OpenRunsLink';
 import { countOpen, openRunsQuery, versionsQuery } from './queries';
 import { workflowTextQuery } from './stored';
-import { useLeave } from './UnsavedGuard';
 import { openRunsKeep, versionChoices } from './words';
 
 interface Props {
@@ -48,9 +47,9 @@ export function Versions({ name, shown, versions }: Props) {
                   <Table.Tr key={version}>
                     <Table.Td>
                       {registered.has(version) ? (
-                        <Anchor component={Link} to={definitionLink(name, version)} fw={500}>
+                        <TextLink to={definitionLink(name, version)} fw={500}>
                           Version {version}
-                        </Anchor>
+                        </TextLink>
                       ) : (
                         `Version ${version}`
                       )}{' '}
@@ -158,13 +157,13 @@ function Comparison({ name, shown, versions }: Props) {
 function DeleteVersion(props: Props & { version: number; open?: number; onClose: () => void }) {
   const { name, shown, versions, version, open, onClose } = props;
   const queries = useQueryClient();
-  const leave = useLeave();
+  const navigate = useNavigate();
   const latestLeft = versions.findLast((each) => each.version !== version)?.version;
 
   async function remove() {
     await api.delete('/api/metadata/workflow/{name}/{version}', { path: { name, version } });
     if (version === shown)
-      await leave(latestLeft === undefined ? '/definitions' : `${definitionLink(name, latestLeft)}&tab=versions`);
+      await navigate(latestLeft === undefined ? '/definitions' : `${definitionLink(name, latestLeft)}&tab=versions`);
     await queries.invalidateQueries(versionsQuery(name));
   }
 
@@ -180,7 +179,7 @@ function DeleteVersion(props: Props & { version: number; open?: number; onClose:
       <Text size="sm">
         {latestLeft === undefined
           ? 'It is the only version, so schedules, handlers and other workflows that start this one will fail.'
-          : `Whatever starts this version by its number will fail. Starts that name no version will use version ${latestLeft}.`}
+          : `Whatever starts this version by its number will fail. The latest version will be ${latestLeft}.`}
       </Text>
       <Text size="sm">{openRunsKeep(open)} This cannot be undone.</Text>
     </Confirm>

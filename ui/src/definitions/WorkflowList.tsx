@@ -1,13 +1,13 @@
-import { Code, Table } from '@mantine/core';
+import { Code } from '@mantine/core';
 import { useQuery } from '@tanstack/react-query';
 import { Play, Plus, Workflow } from 'lucide-react';
 import { useState } from 'react';
 import { useNavigate } from 'react-router';
 
-import { ActionButton, Empty, Loaded, Page, Panel, Time } from '../components';
+import { ActionButton, Empty, Loaded, Page, Panel } from '../components';
 import { stepsOf, walk } from '../graph/steps';
 import { definitionLink } from '../links';
-import { Listing, NameCell } from './Listing';
+import { Listing, ListingFilter } from './Listing';
 import { OpenRunsLink } from './OpenRunsLink';
 import { countOpen, latestWorkflowsQuery, openRunsQuery } from './queries';
 import { StartRun } from './start/StartRun';
@@ -20,69 +20,55 @@ export function WorkflowList() {
   return (
     <Page
       title="Workflows"
+      description="The latest version of each definition."
       actions={
-        <ActionButton Icon={Plus} variant="filled" needs="admin" onClick={() => void navigate('/new-definition')}>
-          New workflow
-        </ActionButton>
+        <>
+          <ListingFilter />
+          <ActionButton Icon={Plus} variant="filled" needs="admin" onClick={() => void navigate('/new-definition')}>
+            New workflow
+          </ActionButton>
+        </>
       }
     >
       <Loaded query={workflows}>
         {(all) =>
           all.length ? (
             <Listing
-              noun="workflow"
+              label="Workflows"
               items={all}
-              headings={
-                <>
-                  <Table.Th>Name</Table.Th>
-                  <Table.Th w="18%">Owner</Table.Th>
-                  <Table.Th w={110} ta="right">
-                    Latest version
-                  </Table.Th>
-                  <Table.Th w={70} ta="right">
-                    Tasks
-                  </Table.Th>
-                  <Table.Th w={100} ta="right">
-                    Open runs
-                  </Table.Th>
-                  <Table.Th w={120} ta="right">
-                    Changed
-                  </Table.Th>
-                  <Table.Td w={100} />
-                </>
-              }
-              row={({ name = '', version = 1, ...workflow }) => (
-                <>
-                  <NameCell to={definitionLink(name, version)} name={name} description={workflow.description} />
-                  <Table.Td className="clip">{workflow.ownerEmail || '–'}</Table.Td>
-                  <Table.Td ta="right" className="figure">
-                    {version}
-                  </Table.Td>
-                  <Table.Td ta="right" className="figure">
-                    {[...walk(stepsOf(workflow))].length}
-                  </Table.Td>
-                  <Table.Td ta="right">
+              linkOf={({ name = '', version }) => definitionLink(name, version)}
+              columns={[
+                { name: 'Owner', width: '18%', cell: (workflow) => workflow.ownerEmail || null },
+                { name: 'Version', width: 80, right: true, cell: (workflow) => workflow.version },
+                { name: 'Tasks', width: 70, right: true, cell: (workflow) => [...walk(stepsOf(workflow))].length },
+                {
+                  name: 'Open runs',
+                  width: 100,
+                  right: true,
+                  cell: ({ name = '' }) => (
                     <OpenRunsLink
                       name={name}
                       count={openRuns && countOpen(openRuns.filter((row) => row.name === name))}
                     />
-                  </Table.Td>
-                  <Table.Td ta="right">
-                    <Time value={workflow.updateTime || workflow.createTime} />
-                  </Table.Td>
-                  <Table.Td ta="right" py={0}>
-                    <ActionButton
-                      size="compact-xs"
-                      Icon={Play}
-                      needs="act"
-                      aria-label={`Start ${name}`}
-                      onClick={() => setStarting({ name, version })}
-                    >
-                      Start
-                    </ActionButton>
-                  </Table.Td>
-                </>
-              )}
+                  ),
+                },
+              ]}
+              action={{
+                name: 'Actions',
+                heading: null,
+                width: 106,
+                cell: ({ name = '', version = 1 }) => (
+                  <ActionButton
+                    fullWidth
+                    Icon={Play}
+                    needs="act"
+                    aria-label={`Start ${name}`}
+                    onClick={() => setStarting({ name, version })}
+                  >
+                    Start
+                  </ActionButton>
+                ),
+              }}
             />
           ) : (
             <Panel>

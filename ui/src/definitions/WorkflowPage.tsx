@@ -1,11 +1,11 @@
-import { Anchor, Group, NativeSelect, Tabs } from '@mantine/core';
+import { Group, NativeSelect, Tabs } from '@mantine/core';
 import { useQuery } from '@tanstack/react-query';
 import { Play, SearchX } from 'lucide-react';
 import { useMemo, useState } from 'react';
-import { Link, Navigate, useSearchParams } from 'react-router';
+import { Navigate, useSearchParams } from 'react-router';
 
 import type { Schemas } from '../api';
-import { ActionButton, Empty, Loaded, Page, Panel } from '../components';
+import { ActionButton, Empty, Loaded, Page, Panel, TextLink } from '../components';
 import { memberOf } from '../editor/schema';
 import { parseText } from '../editor/text';
 import { definitionLink, runsLink } from '../links';
@@ -47,9 +47,9 @@ export function WorkflowPage() {
   const missing = (
     <Panel>
       <Empty title={latest === undefined ? 'No workflow has this name' : `There is no version ${asked}`} Icon={SearchX}>
-        <Anchor component={Link} to={latest === undefined ? '/definitions' : definitionLink(name, latest)}>
+        <TextLink to={latest === undefined ? '/definitions' : definitionLink(name, latest)}>
           {latest === undefined ? 'See all workflows' : `Open version ${latest}`}
-        </Anchor>
+        </TextLink>
       </Empty>
     </Panel>
   );
@@ -129,9 +129,7 @@ function Version({ name, version, versions, stored }: Props) {
             {openRuns && countOpen(openRuns, version) > 0 && (
               <OpenRunsLink name={name} version={version} count={countOpen(openRuns, version)} worded />
             )}
-            <Anchor component={Link} to={runsLink({ name })}>
-              All runs
-            </Anchor>
+            <TextLink to={runsLink({ name })}>All runs</TextLink>
           </Group>
         </Group>
         <Tabs.Panel value="definition">

@@ -2,7 +2,7 @@
 
 import { formatDuration } from '../components';
 import { memberOf, Shape, type Schema } from '../editor/schema';
-import { counted } from './words';
+import { counted } from '../words';
 
 const SHOWN_DELAYS = 6;
 const AFTER_TIMEOUT = new Map([

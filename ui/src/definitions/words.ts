@@ -1,9 +1,7 @@
 /** Phrases that several screens share. */
 
 import type { Schemas } from '../api';
-
-export const counted = (count: number, one: string, many = `${one}s`) =>
-  `${count.toLocaleString('en')} ${count === 1 ? one : many}`;
+import { counted } from '../words';
 
 /** `open` is undefined while it is not known. */
 export function openRunsKeep(open?: number) {

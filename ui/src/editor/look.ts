@@ -86,15 +86,14 @@ const theme = EditorView.theme({
   '.cm-textfield, .cm-button, .cm-panel.cm-search label': { fontSize: '12px' },
   '.cm-panel.cm-search [name=close]': { color: TEXT },
 
-  '&.cm-merge-a .cm-changedLine, .cm-deletedChunk': { backgroundColor: 'var(--tone-bad-soft)' },
+  // Green strings would read as additions.
+  '&.cm-merge-a .cm-line span, &.cm-merge-b .cm-line span': { color: TEXT },
+  '&.cm-merge-a .cm-changedLine': { backgroundColor: 'var(--tone-bad-soft)' },
   '&.cm-merge-b .cm-changedLine': { backgroundColor: 'var(--tone-good-soft)' },
-  '&.cm-merge-a .cm-changedText, &.cm-merge-b .cm-deletedChunk .cm-deletedText': {
-    background: 'linear-gradient(var(--tone-bad), var(--tone-bad)) bottom / 100% 2px no-repeat',
-  },
-  '&.cm-merge-b .cm-changedText': {
-    background: 'linear-gradient(var(--tone-good), var(--tone-good)) bottom / 100% 2px no-repeat',
-  },
+  '&.cm-editor.cm-merge-a .cm-changedText': { background: tint('bad', 20) },
+  '&.cm-editor.cm-merge-b .cm-changedText': { background: tint('good', 20) },
   '.cm-collapsedLines': { color: DIMMED, background: 'var(--surface-sunken)', padding: '3px 10px' },
+  '.cm-collapsedLines::before, .cm-collapsedLines::after': { content: '"…"' },
 });
 
 export const jsonLook = (label: string) => [

@@ -3,7 +3,7 @@ import { NativeSelect, Text, Textarea, TextInput } from '@mantine/core';
 import { parseJson } from '../../api';
 import { readField, type Field } from './fields';
 
-const KINDS = { any: '', string: 'text', number: 'number', integer: 'whole number', choice: '', json: 'JSON' };
+const KINDS = { any: '', string: 'text', number: 'number', integer: 'integer', choice: '', json: 'JSON' };
 const SENT_AS = new Map([
   ['string', 'text'],
   ['array', 'list'],
@@ -40,7 +40,7 @@ export function InputField({
     placeholder: fallback,
     spellCheck: false,
     autoComplete: 'off',
-    rightSectionWidth: 92,
+    rightSectionWidth: 68,
     rightSectionPointerEvents: 'none',
     rightSection: (
       <Text size="xs" c="dimmed" w="100%" ta="right" pr="xs">

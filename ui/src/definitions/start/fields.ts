@@ -94,6 +94,8 @@ export function readField(field: Field, typed: string): { json?: string; type?: 
       return !syntaxError && /^\s*-?\d+\s*$/.test(typed) ? asJson : { problem: 'This must be a whole number.' };
     case 'number':
       return !syntaxError && tree?.type === 'number' ? asJson : { problem: 'This must be a number, such as 12.5.' };
+    case 'choice':
+      return field.choices?.includes(typed) ? asJson : { problem: 'Choose one of these.' };
     case 'any':
       // What opens like a list or an object was meant as one.
       if (syntaxError && !/^\s*[[{]/.test(typed)) return asText;
@@ -116,8 +118,7 @@ export function entriesOf(fields: Field[], input: string): Entries {
       const field = fields.find((each) => each.name === key) ?? { name: key, kind: 'any' };
       const source = sourceOf(input, node);
       const json = node.type === 'string' ? JSON.stringify(node.value) : source;
-      const fits = (typed: string) =>
-        !/[\r\n]/.test(typed) && readField(field, typed).json === json && (field.choices?.includes(typed) ?? true);
+      const fits = (typed: string) => !/[\r\n]/.test(typed) && readField(field, typed).json === json;
       const typed = [...(node.type === 'string' ? [node.value as string] : []), json].find(fits);
       return [key, typed === undefined ? { typed: source, isJson: true } : { typed }];
     }),
