@@ -5,27 +5,29 @@ import subprocess
 import sys
 
 from podium_api.settings import Settings
-from tests.support.processes import ROOT, needs, serving_demo
+from tests.support.processes import ROOT, serving_demo
 
 
-@needs("curl")
 def test_the_first_workflow_gives_the_output_that_the_readme_shows(tmp_path):
     section = (ROOT / "README.md").read_text().partition("## A first workflow")[2].partition("\n## ")[0]
-    for name, code in re.findall(r"as `(\w+\.py)`:\n\n```python\n(.*?)```", section, re.DOTALL):
+    for name, code in re.findall(r"as `([\w.]+)`:\n\n```\w+\n(.*?)```", section, re.DOTALL):
         (tmp_path / name).write_text(code)
     script = "set -e\n" + "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL))
 
     with serving_demo(tmp_path) as (_, _, url):
-        script = script.replace("http://127.0.0.1:8080", url).replace(".venv/bin/python", sys.executable)
+        script = script.replace("http://127.0.0.1:8080", url)
+        env = os.environ | {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]}
         with subprocess.Popen(
-            ["sh", "-c", script], cwd=tmp_path, stdout=subprocess.PIPE, text=True, process_group=0
+            ["sh", "-c", script], cwd=tmp_path, env=env, stdout=subprocess.PIPE, text=True, process_group=0
         ) as shell:
             try:
                 answer, _ = shell.communicate(timeout=90)
             finally:
                 os.killpg(shell.pid, signal.SIGKILL)
 
-    assert f'"output":{re.search(r"The output is `(.*?)`", section)[1]}' in answer
+    assert shell.returncode == 0
+    assert "no worker has polled" in answer.lower()
+    assert re.search(r"The output is `(.*?)`", section)[1] in answer
 
 
 def test_every_link_in_the_docs_leads_somewhere():

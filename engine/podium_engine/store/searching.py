@@ -77,7 +77,7 @@ async def page(
         return search.start + len(rows), rows
     counting = query.with_only_columns(func.count(), maintain_column_froms=True)
     if most_counted:
-        hits = query.with_only_columns(literal_column("1"), maintain_column_froms=True)
+        hits: Query = query.with_only_columns(literal_column("1"), maintain_column_froms=True)
         counting = select(func.count()).select_from(hits.limit(min(search.start + most_counted, 2**31 - 1)).subquery())
     [(total,)] = await connection.run(counting)
     return total, rows
