@@ -12,7 +12,18 @@ sqs.keep_boto3_on_loopback()
 sqs.read_service_models_once()
 
 # The files in these folders take the longest. Left for last, one would run while the other workers are idle.
-_FIRST = ("conformance", "processes", "properties", "chaos", "clients", "events", "console", "races", "examples", "docs")
+_FIRST = (
+    "conformance",
+    "processes",
+    "properties",
+    "chaos",
+    "clients",
+    "events",
+    "console",
+    "races",
+    "examples",
+    "docs",
+)
 
 
 def pytest_collection_modifyitems(items):

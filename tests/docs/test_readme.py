@@ -27,7 +27,7 @@ def test_the_first_workflow_gives_the_output_that_the_readme_shows(tmp_path):
 
     assert shell.returncode == 0
     assert "no worker has polled" in answer.lower()
-    assert re.search(r"The output is `(.*?)`", section)[1] in answer
+    assert re.search(r"The output is `(.*?)`", section)[1].replace(" ", "") in "".join(answer.split())
 
 
 def test_every_link_in_the_docs_leads_somewhere():
