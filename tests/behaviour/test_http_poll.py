@@ -237,3 +237,19 @@ def test_a_refused_address_fails_at_once(embed, tmp_path):
     with Job("done") as job:
         run = podium.wait_for(podium.start(workflow(poll("p", job.url, IS_DONE))), "FAILED")
     assert ("the address is refused" in run["reasonForIncompletion"], job.requests) == (True, [])
+
+
+def test_a_simulation_takes_one_mock_for_each_call(runs):
+    polled = poll("p", "http://127.0.0.1/job", IS_DONE, maxPollCount=3)
+    answers = [{"error": "refused"}, {"response": {"statusCode": 503}}, {"response": {"body": {"state": "queued"}}}]
+    request = {
+        "name": "flow",
+        "workflowDef": workflow(try_catch([polled], [task("NOOP", "mend")])),
+        "taskRefToMockOutput": {"p": [{"output": answer} for answer in answers]},
+    }
+
+    run = runs.api.call("POST", "/workflow/test", request).json()
+
+    error = run["tasks"][0]["outputData"]["error"]
+    assert (run["status"], run["endTime"] - run["startTime"]) == ("COMPLETED", 120_000)
+    assert (error["taskReferenceName"], error["output"]["pollCount"]) == ("p", 3)
