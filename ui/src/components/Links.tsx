@@ -2,7 +2,7 @@ import { Anchor, type AnchorProps } from '@mantine/core';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 
-import { definitionLink, runLink } from '../links';
+import { runLink } from '../links';
 
 export function TextLink(props: AnchorProps & { to: string; title?: string; children: ReactNode }) {
   return <Anchor component={Link} {...props} />;
@@ -16,8 +16,4 @@ export function RunLink({ id }: { id?: string | null }) {
       …{id.slice(-12)}
     </TextLink>
   );
-}
-
-export function DefinitionLink({ name, version }: { name: string; version?: number | null }) {
-  return <TextLink to={definitionLink(name, version ?? undefined)}>{name}</TextLink>;
 }

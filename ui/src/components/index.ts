@@ -5,7 +5,7 @@ export { Aside, DataTable, type Column } from './DataTable';
 export { FilterInput } from './FilterInput';
 export { JsonInput } from './JsonInput';
 export { JsonView } from './JsonView';
-export { DefinitionLink, RunLink, TextLink } from './Links';
+export { RunLink, TextLink } from './Links';
 export { Page, Panel } from './Page';
 export { Pager } from './Pager';
 export { Empty, ErrorState, Loaded, Loading } from './States';
