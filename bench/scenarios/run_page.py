@@ -7,10 +7,11 @@ from collections.abc import Awaitable, Callable
 from playwright.async_api import Browser, Locator, async_playwright
 
 from bench import workloads
-from bench.driver import Driver, register
+from bench.driver import register
 from bench.lab import ROOT, Lab
 from bench.programs import until
 
+_TASKS_A_PASS = 10
 _LOOPBACK_ONLY = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
 
@@ -23,16 +24,22 @@ async def measure(lab: Lab) -> None:
     browser = await playwright.chromium.launch(executable_path=program, args=["--disable-gpu", *_LOOPBACK_ONLY])
     url, size = (await lab.podium(await lab.new_database())).url, lab.scaled(10_000, least=120)
 
-    async with Driver.running([url], workloads.long_loop(size), workers=2) as driver:
-        await driver.time_runs(1)
-        [run_id] = await driver.check()
-    await _open(lab, browser, url, run_id, f"Loop of {size:,}, completed", f"of {size:,}")
+    client, passes = await lab.client(url), size // _TASKS_A_PASS
+    body = [workloads.system("NOOP", f"step_{index}") for index in range(_TASKS_A_PASS)]
+    loop = workloads.system("DO_WHILE", "loop", loopCondition=f"$.loop.iteration < {passes}", loopOver=body)
+    run_id = (await client.call("POST", "/workflow", {"workflowDef": workloads.definition("laps", loop)})).decode()
+
+    async def has_completed() -> bool:
+        return bool((await client.get(f"/workflow/{run_id}/status"))["status"] == "COMPLETED")
+
+    await until(has_completed, "the loop")
+    await _open(lab, browser, url, run_id, f"Loop of {size:,} tasks, completed", f"of {passes:,}")
 
     client, fork = await lab.client(url), workloads.wide_fork(size)
     await register(client, fork)
     run_id = (await client.call("POST", "/workflow", {"name": fork.name, "input": fork.input})).decode()
     await until(lambda: client.get("/tasks/poll/batch/branch?count=100"), "the fork's branches")
-    await _open(lab, browser, url, run_id, f"Fork of {size:,}, running", f"{size:,} branches")
+    await _open(lab, browser, url, run_id, f"Fork of {size:,} tasks, running", f"{size:,} branches")
 
 
 async def _open(lab: Lab, browser: Browser, url: str, run_id: str, name: str, drawn: str) -> None:

@@ -1,17 +1,19 @@
 """What the run page shows: the graph, the timeline, the task list and payloads."""
 
+import json
 import re
 import shutil
 
 from playwright.sync_api import expect
 
+from tests.console.browser import MARKUP
+from tests.console.editing import editor, write
 from tests.console.run_page import open_run
 from tests.support.definitions import fan_out, fork, loop, simple, switch, task, wait, workflow
 from tests.support.operators import poll, try_catch
 from tests.support.web_stub import WebStub
 
 BIG = 123456789012345678901234567890
-MARKUP = "<img src=x onerror=alert(1)>"
 
 
 def test_the_graph_shows_the_case_that_each_pass_took_and_is_worked_by_keyboard(console, server):
@@ -130,3 +132,21 @@ def test_an_unknown_run_leads_to_the_search(console, server):
     console.allow_status(404)
     page = console.open(server, "/runs/no-such-run")
     expect(page.get_by_role("link", name="Search the runs")).to_be_visible()
+
+
+def test_the_graph_draws_what_it_can_of_a_malformed_definition(console, server):
+    deep = {"type": "NOOP"}
+    for _ in range(200):
+        deep = {"type": "DO_WHILE", "loopOver": [deep]}
+    odd = [
+        *(None, 7, [], {"type": ["SWITCH"], "taskReferenceName": {}}, {"type": "__proto__"}),
+        {"type": "SWITCH", "decisionCases": {"": None, "a": [None], "__proto__": "b"}, "defaultCase": {}},
+        {"type": "FORK_JOIN", "forkTasks": [None, {}, [[]]]},
+        {"type": "TRY_CATCH", "catchTasks": [{"type": "TERMINATE"}], "tryTasks": 1},
+        {"type": "SUB_WORKFLOW", "subWorkflowParam": []},
+    ]
+    page = console.open(server, "/new-definition")
+
+    write(editor(page), json.dumps({"tasks": [*odd, task("NOOP", "sound"), deep]}))
+
+    expect(page.get_by_role("group", name="Graph").get_by_text("sound")).to_be_attached()

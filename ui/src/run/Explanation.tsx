@@ -34,7 +34,7 @@ export function Explanation({ outline }: { outline: Outline }) {
     enabled: run.status !== 'COMPLETED',
     placeholderData: keepPreviousData,
     gcTime: 0,
-    refetchInterval: isRunOpen(run) && 5000,
+    refetchInterval: isRunOpen(run) && Math.max(5000, records.rows.length),
   });
   if (run.status === 'COMPLETED') return null;
   if (error && !data) {
@@ -100,7 +100,7 @@ function Commands({ reason: { http, sqs } }: { reason: Reason }) {
       </Popover.Target>
       <Popover.Dropdown>
         <Stack gap="sm" fz="sm">
-          {http && <Snippet title="By HTTP:" what="the command" text={http.curl} />}
+          {http && <Snippet title={`${http.purpose}:`} what="the command" text={http.curl} />}
           {sqs && (
             <Snippet
               title={`By SQS, to ${sqs.queue}, or to ${sqs.failedQueue} to fail the task:`}

@@ -146,7 +146,9 @@ function TaskFacts({ row, task, now }: { row: TaskRow; task?: Task; now: number 
       of={{
         Type: lookOfType(row.type).label,
         Queue: isForWorker(row.type) && task && (
-          <TextLink to="/queues">{task.domain ? `${task.domain}:${task.taskType}` : task.taskType}</TextLink>
+          <TextLink to={`/queues?${new URLSearchParams({ name: task.taskType })}`}>
+            {task.domain ? `${task.domain}:${task.taskType}` : task.taskType}
+          </TextLink>
         ),
         Worker: task?.workerId,
         Case: row.selectedCase,

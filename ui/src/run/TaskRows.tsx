@@ -4,10 +4,9 @@ import { useMemo, useState, type ReactNode } from 'react';
 
 import { Empty, lookOf, Pager } from '../components';
 import { countByStatus, nameOf, type Records, type TaskRow } from '../graph/records';
+import { PAGE_SIZE } from '../useUrlState';
 import classes from './Run.module.css';
 import { useView } from './useView';
-
-const PAGE_SIZE = 50;
 
 interface Props {
   records: Records;
