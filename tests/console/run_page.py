@@ -14,7 +14,7 @@ class RunPage:
         self.dialog = page.get_by_role("dialog")
 
     def node(self, ref):
-        return self.graph.get_by_role("button", name=re.compile(f"^{re.escape(ref)} "))
+        return self.graph.get_by_role("button", name=re.compile(f"^{ref} "))
 
     def button(self, name):
         return self.page.get_by_role("main").get_by_role("button", name=name, exact=True)

@@ -1,7 +1,10 @@
 """An operator's jobs on the run page."""
 
+import shutil
+
 from playwright.sync_api import expect
 
+from tests.access.helpers import make_key, signed_in, token_for
 from tests.console.run_page import RunPage, open_run
 from tests.support.definitions import simple, sub, task, wait, workflow
 
@@ -120,3 +123,15 @@ def test_a_failure_is_followed_down_to_its_sub_workflow_and_retried_from_above(c
     run.graph.get_by_role("link", name="Open the sub-workflow of deliver").click()
     expect(run.node("label")).to_contain_text("Attempt 2")
     assert server.records(child_id) == ["pack COMPLETED", "label FAILED", "label SCHEDULED"]
+
+
+def test_a_viewer_is_told_which_role_each_action_needs(console, embed, sqlite_template, tmp_path):
+    server = embed(f"sqlite:///{shutil.copy(sqlite_template, tmp_path)}", auth_enabled=True)
+    run_id = signed_in(server, make_key(server, "admin")).start(workflow(wait("gate")))
+    token = token_for(server, make_key(server, "viewer"))
+    console.page.add_init_script(f"sessionStorage.setItem('podium-token', {token!r})")
+
+    run = open_run(console, server, run_id)
+
+    for name in ("Pause", "Terminate", "Complete", "Fail"):
+        run.expect_refusal(name, "Your key has the role viewer")

@@ -117,7 +117,7 @@ def test_markup_shows_as_text_and_big_integers_keep_every_digit(console, server)
 
     expect(run.page.get_by_role("heading", level=1)).to_have_text(MARKUP)
     expect(run.explanation).to_contain_text(MARKUP)
-    run.node(MARKUP).click()
+    run.graph.get_by_role("button", name=MARKUP).click()
     expect(run.task.get_by_role("group", name="Input")).to_contain_text(f'"{MARKUP}": "{MARKUP}","big": {BIG}')
     expect(run.task.get_by_role("group", name="Output")).to_contain_text(str(BIG + 1))
     run.task.get_by_role("tab", name="Logs").click()
