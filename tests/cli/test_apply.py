@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from podium_api.cli.differences import differences
+from podium_api.cli.definitions.differences import differences
 from podium_api.cli.exit_codes import ExitCode
 from tests.support.definitions import task, wait, workflow
 from tests.support.processes import ROOT

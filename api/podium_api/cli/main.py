@@ -1,16 +1,16 @@
-"""The commands and their flags. Each imports its work when it runs, so that `--help` is quick."""
+"""Every command, put together. Each imports its work when it runs, so that `--help` is quick."""
 
-import gc
 from typing import Annotated
 
 import typer
 
-from podium_api.cli import apply, completion, dead_letters, graph, importing, keys, lint, queues, testing
-from podium_api.cli import db as db_commands
+from podium_api.cli import completion, dead_letters, queues
+from podium_api.cli.definitions import apply, graph, importing, lint, testing
 from podium_api.cli.help import Group, Sections
-from podium_api.cli.reporting import plain_errors
 from podium_api.cli.runs import commands as run_commands
 from podium_api.cli.runs import steering
+from podium_api.cli.server import commands as server_commands
+from podium_api.cli.server import db, keys
 
 app = typer.Typer(
     name="podium",
@@ -22,11 +22,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for module in (lint, testing, graph, apply, importing, run_commands, steering, queues, completion):
+for module in (lint, testing, graph, apply, importing, run_commands, steering, queues, server_commands, completion):
     app.add_typer(module.app)
 app.add_typer(dead_letters.app, name="dead-letters", cls=Group)
 app.add_typer(keys.app, name="keys", cls=Group)
-app.add_typer(db_commands.app, name="db", cls=Group)
+app.add_typer(db.app, name="db", cls=Group)
 
 
 def _print_version(is_asked: bool) -> None:
@@ -50,55 +50,3 @@ def podium(
 
     Example: podium start order_fulfilment @order.json --follow
     """
-
-
-@app.command()
-def serve(
-    host: Annotated[str | None, typer.Option(help="Address to listen on.", show_default="127.0.0.1")] = None,
-    port: Annotated[
-        int | None, typer.Option(help="Port to listen on; 0 takes a free one.", show_default="8080")
-    ] = None,
-    db: Annotated[
-        str | None, typer.Option(help="A sqlite:/// or postgresql:// URL.", show_default="sqlite:///podium.db")
-    ] = None,
-    role: Annotated[
-        str | None,
-        typer.Option(
-            help="all; or, on Postgres, api (the API alone) or decider (timers, messages, jobs).", show_default="all"
-        ),
-    ] = None,
-    allow_unauthenticated: Annotated[
-        bool, typer.Option("--allow-unauthenticated", help="Listen on an address other than loopback.")
-    ] = False,
-) -> None:
-    """Run a server.
-
-    Each flag is also a variable, such as PODIUM_DB.
-
-    Example: podium serve --db postgresql://podium@localhost/podium
-    """
-    # Collecting among the modules as they load would take a fifth of the time to start. `run` turns it on again.
-    gc.disable()
-    from podium_api.cli.serve import run
-    from podium_api.settings import load_settings
-
-    with plain_errors():
-        run(load_settings(host=host, port=port, db=db, role=role, allow_unauthenticated=allow_unauthenticated or None))
-
-
-@app.command()
-def demo(
-    once: Annotated[bool, typer.Option("--once", help="Exit after the run, with 0 only if it COMPLETED.")] = False,
-    port: Annotated[int | None, typer.Option(help="Port to listen on.", show_default="8080, or a free one")] = None,
-    db: Annotated[str | None, typer.Option(help="A database URL.", show_default="a temporary SQLite file")] = None,
-) -> None:
-    """Run an example, with all that it needs.
-
-    It fulfils an order, with a server, a local SQS, workers and a payment service, and then keeps serving.
-
-    Example: podium demo --once
-    """
-    from podium_api.cli.demo import run
-
-    with plain_errors():
-        raise typer.Exit(run(once=once, port=port, db=db))

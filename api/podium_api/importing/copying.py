@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Callable
 
-from podium_api.cli import registry
 from podium_api.cli.client import Client, Refused
+from podium_api.cli.definitions import registry
+from podium_api.cli.definitions.registry import Change, Key, Kind
 from podium_api.cli.exit_codes import ExitCode
-from podium_api.cli.registry import Change, Key, Kind
 from podium_api.cli.reporting import CommandError
 from podium_api.importing import triggers
 from podium_api.importing.needs import queue_notes

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from podium_api.cli import registry
 from podium_api.cli.client import Client, Refused
-from podium_api.cli.registry import Key, Kind
+from podium_api.cli.definitions import registry
+from podium_api.cli.definitions.registry import Key, Kind
 from podium_api.importing import triggers
 from podium_api.importing.copying import refuse_same
 from podium_api.importing.report import Report

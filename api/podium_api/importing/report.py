@@ -4,8 +4,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import msgspec
 
-from podium_api.cli import registry
-from podium_api.cli.registry import Key, Kind
+from podium_api.cli.definitions import registry
+from podium_api.cli.definitions.registry import Key, Kind
 
 # Something to do before the cut-over; other behaviour than the source's; and lint's two severities.
 Topic: TypeAlias = Literal["todo", "difference", "error", "warning"]

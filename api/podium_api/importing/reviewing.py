@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from podium_api.cli import registry
-from podium_api.cli.registry import Key, Kind
+from podium_api.cli.definitions import registry
+from podium_api.cli.definitions.registry import Key, Kind
 from podium_api.importing import behaviour, needs, triggers
 from podium_api.importing.report import Remark
 from podium_api.importing.target import Setup

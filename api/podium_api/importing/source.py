@@ -3,9 +3,9 @@
 import os
 from dataclasses import dataclass, field
 
-from podium_api.cli import registry
 from podium_api.cli.client import Client, Refused
-from podium_api.cli.registry import Key, Kind
+from podium_api.cli.definitions import registry
+from podium_api.cli.definitions.registry import Key, Kind
 from podium_api.cli.reporting import CommandError
 from podium_engine.model.payload import JsonObject
 

@@ -7,7 +7,7 @@ records that on the target, in a tag.
 from enum import StrEnum
 
 from podium_api.cli.client import Client
-from podium_api.cli.registry import HANDLER, SCHEDULE, Kind
+from podium_api.cli.definitions.registry import HANDLER, SCHEDULE, Kind
 from podium_engine.decider.outgoing import is_internal
 from podium_engine.model.payload import JsonObject
 

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple, TypeAlias
 
 from podium_api.cli.client import Client
-from podium_api.cli.differences import Difference, differences
+from podium_api.cli.definitions.differences import Difference, differences
 from podium_api.cli.reporting import CommandError
 from podium_engine.model.definitions import SchemaDef, TaskDef, WorkflowDef
 from podium_engine.model.handlers import EventHandler

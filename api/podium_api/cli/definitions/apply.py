@@ -30,8 +30,8 @@ def apply(
 
     Example: podium apply workflows/ --dry-run
     """
-    from podium_api.cli import applying
     from podium_api.cli.client import connected
+    from podium_api.cli.definitions import applying
 
     with connected(url) as client:
         differs = applying.apply(client, paths, writes=not (dry_run or check), force=force, as_json=as_json)

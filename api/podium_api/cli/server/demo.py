@@ -15,7 +15,7 @@ from types import ModuleType
 
 import uvloop
 
-from podium_api.cli.serve import stop_on_signals
+from podium_api.cli.server.serve import stop_on_signals
 from podium_api.routes import console
 from podium_api.server import Server
 from podium_api.settings import Settings, load_settings
@@ -111,7 +111,7 @@ def _local_sqs() -> Iterator[str]:
 
 def _example_runner() -> ModuleType:
     """A wheel has the examples inside this package, and a checkout has them at its root."""
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parents[2]
     folder = package / "workflows" if (package / "workflows").is_dir() else package.parents[1] / "workflows"
     spec = importlib.util.spec_from_file_location("podium_examples", folder / "__init__.py")
     assert spec

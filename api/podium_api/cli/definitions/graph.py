@@ -33,7 +33,7 @@ def graph(
 
     Example: podium graph order.yaml > order.mmd
     """
-    from podium_api.cli.mermaid import flowchart, shape_of
+    from podium_api.cli.definitions.mermaid import flowchart, shape_of
 
     with plain_errors():
         if _is_path(source):
@@ -46,7 +46,7 @@ def graph(
 
 def _from_server(url: str | None, source: str, version: int | None) -> list[str]:
     from podium_api.cli.client import Client
-    from podium_api.cli.mermaid import flowchart, shape_of
+    from podium_api.cli.definitions.mermaid import flowchart, shape_of
     from podium_api.cli.runs.watched import WatchedRun
     from podium_engine.model.definitions import WorkflowDef
     from podium_engine.model.records import is_id

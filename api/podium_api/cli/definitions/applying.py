@@ -7,13 +7,13 @@ from typing import NamedTuple, TypeAlias
 
 from msgspec import UNSET
 
-from podium_api.cli import registry
 from podium_api.cli.client import Client
-from podium_api.cli.differences import Difference
+from podium_api.cli.definitions import registry
+from podium_api.cli.definitions.differences import Difference
+from podium_api.cli.definitions.lint import print_findings
+from podium_api.cli.definitions.registry import Change, Key, Kind
 from podium_api.cli.formats import counted
-from podium_api.cli.lint import print_findings
 from podium_api.cli.output import Line, Styled, print_json, say
-from podium_api.cli.registry import Change, Key, Kind
 from podium_api.cli.reporting import CommandError
 from podium_api.files import DEFINITIONS, Document, read_files
 from podium_api.files import Kind as FileKind
