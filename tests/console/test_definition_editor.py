@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.console.editing import confirm, editor, pick, press, suggestions, text_of, write
@@ -144,3 +145,13 @@ def test_edits_are_not_lost_by_leaving_or_by_someone_elses_save(console, server)
     page.get_by_role("link", name="Workflows").click()
     confirm(page, "Leave")
     expect(page.get_by_role("heading", name="Workflows")).to_be_visible()
+
+
+@pytest.mark.parametrize("route", ["/new-definition", "/new-task-definition"])
+def test_json_of_the_wrong_shape_gets_a_finding_and_breaks_nothing(console, server, route):
+    console.allow_status(400)
+    page = console.open(server, route)
+    odd = {"toString": 1, "valueOf": 1}
+    write(editor(page), json.dumps(dict.fromkeys(["name", "retryCount", "retryLogic"], odd) | {"tasks": [None, 3]}))
+    expect(page.get_by_role("region", name="Problems")).to_contain_text("error")
+    expect(page.get_by_role("button", name="Save")).to_be_disabled()

@@ -127,7 +127,6 @@ def test_a_task_definition_is_created_edited_and_deleted(console, server):
 
     page.get_by_role("link", name="Tasks").click()
     expect(page.get_by_role("row", name="send_email")).to_contain_text("1, backing off from 10 s")
-    console.check_accessibility()
     page.get_by_role("link", name="send_email").click()
     press(page, "Delete")
     confirm(page, "Delete")

@@ -5,7 +5,7 @@ import { useState } from 'react';
 
 import { api } from '../api';
 import { Confirm, Loaded } from '../components';
-import { memberOf } from '../editor/schema';
+import { scalarOf } from '../editor/schema';
 import { definitionLink } from '../links';
 import { countOpen, openRunsQuery, versionsQuery } from './queries';
 import { Changes, SaveWarnings } from './saving';
@@ -22,7 +22,7 @@ export function SaveWorkflow({ draft, onClose }: { draft: Draft; onClose: () => 
   const queries = useQueryClient();
   const leave = useLeave();
   const { name, parsed } = draft;
-  const written = Number(memberOf(parsed.value, 'version') ?? 1);
+  const written = Number(scalarOf(parsed.value, 'version') ?? 1);
   const [overwrite, setOverwrite] = useState(false);
 
   const versions = useQuery(versionsQuery(name));

@@ -1,7 +1,7 @@
 /** A task definition's numbers, in words. */
 
 import { formatDuration } from '../components';
-import { memberOf, Shape, type Schema } from '../editor/schema';
+import { memberOf, scalarOf, Shape, type Schema } from '../editor/schema';
 import { counted } from '../words';
 
 const SHOWN_DELAYS = 6;
@@ -16,7 +16,7 @@ export const inSeconds = (seconds: number) => (seconds ? formatDuration(seconds 
 /** `definition` is whatever has been typed, and the schema gives the defaults. */
 export function policiesOf(definition: unknown, schema: Schema): Record<string, string[]> {
   const shape = new Shape(schema, definition);
-  const field = (key: string) => memberOf(definition, key) ?? shape.member(key).get('default');
+  const field = (key: string) => scalarOf(definition, key) ?? shape.member(key).get('default');
   const number = (key: string) => Math.max(0, Math.min(Number(field(key)) || 0, Number.MAX_SAFE_INTEGER));
   const given = (key: string, words: (value: number) => string) => (number(key) ? [words(number(key))] : []);
 

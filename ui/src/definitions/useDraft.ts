@@ -3,7 +3,7 @@ import { useQuery } from '@tanstack/react-query';
 import { useMemo, useState } from 'react';
 
 import { api, ApiError, useRefusal, type Schemas } from '../api';
-import { memberOf } from '../editor/schema';
+import { memberOf, scalarOf } from '../editor/schema';
 import { parseText, rangeAt, repeatedKeys, type Parsed, type Problem } from '../editor/text';
 import type { Kind } from './queries';
 
@@ -56,7 +56,7 @@ export function useDraft(kind: Kind, stored: string) {
   const text = edit?.text ?? stored;
   const parsed = useMemo(() => parseText(text), [text]);
   const check = useCheck(kind, parsed);
-  const name = memberOf(parsed.value, 'name');
+  const name = scalarOf(parsed.value, 'name');
 
   let whyNotSave;
   if (parsed.syntaxError) whyNotSave = 'The text is not valid JSON yet.';

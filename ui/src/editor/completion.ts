@@ -26,9 +26,10 @@ const BLANKS: Record<string, string> = { string: '"${}"', array: '[${}]', object
 
 export function complete(context: CompletionContext, schema: Schema, registry: Registry): CompletionResult | null {
   const text = context.state.doc.toString();
-  const cursor = cursorAt(context.state, text, context.pos);
+  const { tree, value } = parseText(text);
+  const cursor = tree && cursorAt(context.state, text, context.pos);
   if (!cursor || !(context.explicit || cursor.quoted || cursor.typed)) return null;
-  const root = new Shape(schema, parseText(text).value);
+  const root = new Shape(schema, value);
 
   const typed = cursor.role === 'value' ? OPEN_EXPRESSION.exec(cursor.typed)?.[1] : undefined;
   if (typed !== undefined) {

@@ -43,6 +43,12 @@ export function memberOf(value: unknown, key: string | number): unknown {
   return typeof value === 'object' && value && Object.hasOwn(value, key) ? Reflect.get(value, key) : undefined;
 }
 
+/** A member that is safe to convert. `String` and `Number` throw on some objects. */
+export function scalarOf(value: unknown, key: string) {
+  const member = memberOf(value, key);
+  return typeof member === 'object' ? undefined : member;
+}
+
 export const valueAt = (value: unknown, path: JSONPath) => path.reduce(memberOf, value);
 
 function holds(condition: Schema, value: unknown): boolean {

@@ -47,6 +47,12 @@ const SYNTAX_ERRORS: Partial<Record<ReturnType<typeof printParseErrorCode>, stri
   InvalidCharacter: 'This text holds a control character. Write it as an escape, such as \\t.',
 };
 
+// Well past what the server takes, and well within the stack of the functions that walk a tree.
+const MAX_DEPTH = 1000;
+
+const isDeeperThan = (depth: number, node: Node): boolean =>
+  depth < 0 || Boolean(node.children?.some((child) => isDeeperThan(depth - 1, child)));
+
 export function parseText(text: string): Parsed {
   const errors: ParseError[] = [];
   const unreadable = (cause: string, from = 0, length = 0): Problem => ({
@@ -57,9 +63,14 @@ export function parseText(text: string): Parsed {
   });
   try {
     const tree = parseTree(text, errors, { disallowComments: true });
+    if (tree && isDeeperThan(MAX_DEPTH, tree)) throw new RangeError();
     const value: unknown = tree && getNodeValue(tree);
     const [first] = errors;
     if (!first) return { text, tree, value };
+    if (/[\s\u200b]/.test(text.charAt(first.offset))) {
+      const cause = 'This is an invisible character, such as a byte order mark or a no-break space. Delete it.';
+      return { text, tree, value, syntaxError: unreadable(cause, first.offset, 1) };
+    }
     const cause = tree
       ? (SYNTAX_ERRORS[printParseErrorCode(first.error)] ?? 'This text holds a backslash that starts no escape.')
       : 'There is no JSON here.';
