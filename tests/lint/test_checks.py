@@ -10,8 +10,9 @@ from podium_engine.model.definitions import TaskDef
 from podium_engine.model.handlers import EventHandler
 from podium_engine.model.schedules import WorkflowSchedule
 from podium_engine.plan.definition_schema.task_types import TASK_TYPES
-from podium_engine.plan.lint import references
+from podium_engine.plan.lint import outputs, references
 from tests.support.definitions import http, inline, loop, simple, sub, switch, task, wait, workflow
+from tests.support.operators import try_catch
 from tests.support.processes import ROOT
 
 URI = "http://127.0.0.1/"
@@ -31,6 +32,14 @@ def python(source):
 
 def poll(**settings):
     return workflow(task("HTTP_POLL", "p", {"uri": URI, "method": "GET", **settings}))
+
+
+def reading_poll(path):
+    return reading(f"p.output.{path}", *poll()["tasks"])
+
+
+def reading_guard(path):
+    return reading(f"guard.output.{path}", try_catch([A], [simple("b")]))
 
 
 def task_def(**fields):
@@ -61,7 +70,14 @@ CASES = [
     case(workflow(task("REPEAT", "t", loopOver=[A])), "error unknown-type tasks[0].type 'DO_WHILE'"),
     case(workflow(task("JDBC", "t")), "warning unsupported-type tasks[0].type worker"),
     case(workflow(task("SIMPLE", "t", forkTasks=[[A]])), "error unused-field tasks[0].forkTasks never run"),
+    case(workflow(switch(1, {"default": [A]})), "warning unused-field tasks[0].decisionCases.default defaultCase"),
+    case(workflow(switch(1, {"default": [A]}) | {"defaultCase": [simple("b")]})),
     # Fields
+    case(
+        workflow({"name": "a", "taskReferenceName": "a", "inputs": {"n": 1}}),
+        "warning unknown-field tasks[0].inputs 'inputParameters'",
+    ),
+    case(workflow(A, output={"n": 1}), "warning unknown-field output 'outputParameters'"),
     case(workflow(A | {"_why": "", "$schema": "x", "decisionCases": {}}, tags=[{"key": "team"}])),
     case(workflow(A, colour="red"), "warning unknown-field colour ignored"),
     case(workflow(A | {"timeoutSeconds": 5}), "warning unknown-field tasks[0].timeoutSeconds the task's definition"),
@@ -107,6 +123,7 @@ CASES = [
     case(poll(terminationCondition="$.output.response.body.done", pollingInterval=5)),
     case(poll(pollingInterval=0), f"error invalid {INPUT}.pollingInterval from 1"),
     case(poll(polingInterval=5), f"error misspelt-field {INPUT}.polingInterval 'pollingInterval'"),
+    case(poll(until="$.output.body.done"), f"warning missing-input {INPUT}.until terminationCondition"),
     # Scripts. The endless ones show that none is run.
     case(workflow(inline("i", "while (true) {}"))),
     case(python("while True:\n    pass")),
@@ -121,6 +138,22 @@ CASES = [
         workflow(inline("i", "$.n + $['m'] /* $.old */ + '$.text'", n=1)), f"error unknown-input {INPUT}.expression $.m"
     ),
     case(workflow(inline("i", "$.sum = 1; $.sum"))),
+    case(workflow(inline("i", "n > 1", n=1)), f"warning unknown-input {INPUT}.expression $.n"),
+    case(workflow(inline("i", "workflow.input.n > 1")), f"warning unknown-input {INPUT}.expression Make it an input"),
+    case(workflow(inline("i", "var n = 2; n", n=1))),
+    case(workflow(inline("i", "({n: 'n'}).n", n=1))),
+    case(poll(terminationCondition="$.output.body.id === $.input.id || $.workflow.input.x || $.p.retryCount")),
+    case(poll(terminationCondition="$.body.done"), f"error unknown-input {INPUT}.terminationCondition $.output.body"),
+    case(poll(terminationCondition="$.ouput.body"), f"error unknown-input {INPUT}.terminationCondition 'output'"),
+    case(
+        poll(terminationCondition="$.output.done"),
+        f"warning unknown-output {INPUT}.terminationCondition $.output.body.done",
+    ),
+    case(
+        poll(terminationCondition="$.output.body.state = 'up'"), f"warning bad-script {INPUT}.terminationCondition ==="
+    ),
+    case(workflow(loop(1, A) | {"loopCondition": "$.a.more = true"}), "warning bad-script tasks[0].loopCondition ==="),
+    case(workflow(loop(1, A) | {"loopCondition": "$.n = 1; $.loop.iteration < $.n"})),
     case(workflow(inline("i", "Object.keys($).length + $.n"))),
     case(
         workflow(loop(1, A) | {"loopCondition": "$.lop.iteration < 2"}),
@@ -140,6 +173,18 @@ CASES = [
     case(workflow(simple("a", {"x": "${$.workflow.input}"})), f"error invalid {INPUT}.x must start with"),
     case(reading("workflow.secrets.KEY", A)),
     case(reading("h.output.body.id", http("h", URI)), "error unknown-output outputParameters.x 'response.body'"),
+    case(reading_poll("body.id"), "error unknown-output outputParameters.x 'response.body'"),
+    case(reading_poll("nextPollTime")),
+    case(reading_guard("reason"), "error unknown-output outputParameters.x 'error.reason'"),
+    case(reading_guard("eror.reason"), "error unknown-output outputParameters.x 'error'"),
+    case(reading_guard("error.message"), "warning unknown-output outputParameters.x reason"),
+    case(reading_guard("finallyError.output.code")),
+    case(reading("charge.output.id", A | {"name": "charge"}), "error unknown-reference outputParameters.x is 'a'"),
+    case(
+        workflow(task("FORK_JOIN", "f", forkTasks=[[A | {"name": "charge"}]]), task("JOIN", "j", joinOn=["charge"])),
+        "error unknown-reference tasks[1].joinOn[0] is 'a'",
+    ),
+    case(reading("input.n", A), "error unknown-reference outputParameters.x 'workflow.input'"),
     case(reading("i.output.total", inline("i", "1")), "warning unknown-output outputParameters.x 'result.total'"),
     case(workflow(simple("a", {"x": "workflow.input.n"})), f"warning bad-path {INPUT}.x ${{workflow.input.n}}"),
     # Declared fields
@@ -233,6 +278,12 @@ def test_the_linter_knows_the_types_and_members_that_the_decider_has():
     assert TASK_TYPES.keys() == SYSTEM_TYPES | {"SIMPLE", "DYNAMIC"}
     assert inputs._TASK_MEMBERS.keys() == references.TASK_MEMBERS
     assert inputs._WORKFLOW_MEMBERS.keys() == references.WORKFLOW_MEMBERS
+
+
+def test_the_linter_accepts_each_output_that_an_editor_offers(lint):
+    for kind in outputs.FIXED_OUTPUTS:
+        given = {each: f"${{t.output.{each}}}" for each in TASK_TYPES[kind].outputs}
+        assert "unknown-output" not in [each.code for each in lint(workflow(task(kind, "t"), outputParameters=given))]
 
 
 def test_the_reference_lists_every_code_that_is_found():

@@ -18,6 +18,7 @@ def guarded(tried, caught, last=()):
 
 
 A, B, C = simple("a"), simple("b"), simple("c")
+CAUGHT = simple("r", {"x": "${guard.output.error.reason}"})
 EARLY, MAYBE_EARLY = "error not-yet-run", "warning not-yet-run"
 NEVER, MAYBE_NEVER, LOOSE = "error endless-join", "warning endless-join", "warning unjoined-branch"
 
@@ -45,7 +46,7 @@ CASES = {
     "a parallel branch later on": ([fork([A], [B, reads("a")])], [MAYBE_EARLY]),
     "a parallel branch that it has waited for": ([fork([A], [join("a", ref="meet"), reads("a")])], []),
     "a later task from a branch that is left behind": ([fork([A, reads("b")], join_on=["a"]), B], [MAYBE_EARLY]),
-    "the try list from catch and finally": ([guarded([A], [reads("a"), reads("guard", "r")], [reads("r", "s")])], []),
+    "the try list from catch and finally": ([guarded([A], [reads("a"), CAUGHT], [reads("r", "s")])], []),
     "the catch list from the try list": ([guarded([reads("a")], [A])], [EARLY]),
     "a forked child": ([fan_out([]), loop(1, reads("_resize_0"))], []),
     "what may be a forked child": ([fan_out([]), loop(1, reads("resize"))], ["warning unknown-reference"]),

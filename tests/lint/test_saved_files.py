@@ -121,7 +121,8 @@ def test_a_folder_gives_its_definitions_even_if_misspelt_and_names_what_it_passe
         "run.json": FORMS["flow_Complete Workflow JSON.json"],
         "tsconfig.json": '{"compilerOptions": {"strict": true, /* always */}}',
     }
-    unseen = dict.fromkeys([".git/a.json", "node_modules/a/a.json", "flow.test.yaml", "notes.md"], "{")
+    unseen = dict.fromkeys([".git/a.json", "flow.test.yaml", "notes.md"], "{")
+    unseen |= dict.fromkeys(["node_modules/a/a.json", "venv/lib/python3.11/site-packages/a/a.json"], "{")
     for name, text in ({name: json.dumps(value) for name, (value, _) in found.items()} | others | unseen).items():
         saved(tmp_path, name, text)
 

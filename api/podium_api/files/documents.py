@@ -20,6 +20,8 @@ MAX_FILE_BYTES = 32 * 1024 * 1024
 STDIN = "-"
 
 _SUFFIXES = (".json", ".yaml", ".yml")
+# A virtual environment that has Podium in it also has the examples' definitions.
+_INSTALLED = ("node_modules", "site-packages")
 _TEST_FILE = re.compile(r"\.test\.(json|ya?ml)$", re.IGNORECASE)
 
 
@@ -122,7 +124,7 @@ def _files_in(folder: str, recursive: bool, problems: list[FileProblem]) -> Iter
         problems.append(_problem(error.filename, _cannot_open(error)))
 
     for parent, folders, names in os.walk(folder, onerror=note):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _INSTALLED)
         for name in sorted(names):
             if name.lower().endswith(_SUFFIXES) and not name.startswith("."):
                 yield str(Path(parent, name))

@@ -1,4 +1,4 @@
-"""Fields that are read or given, against those that a schema, a list of keys or a task's type declares."""
+"""Fields that are read or given, against those that a schema or a list of keys declares."""
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
@@ -12,6 +12,7 @@ from podium_engine.model.spelling import did_you_mean, misspelling_of, suggestio
 from podium_engine.plan.definition_schema.task_types import TASK_TYPES
 from podium_engine.plan.json_schema import schema_problem
 from podium_engine.plan.lint.library import Library
+from podium_engine.plan.lint.outputs import FIXED_OUTPUTS, check_fixed_output
 from podium_engine.plan.lint.tree import Spot, Tree
 from podium_engine.plan.schemas import enforced_schemas
 
@@ -19,8 +20,6 @@ _CODE = "undeclared-field"
 _MAX_PARTS = 50
 # With any of these, an object may have fields that its `properties` do not list.
 _OPENERS = ("additionalProperties", "unevaluatedProperties", "patternProperties", "if", "dependentSchemas")
-# Nothing but the engine writes the output of these.
-_FIXED_OUTPUTS = ("INLINE", "LAMBDA", "JSON_JQ_TRANSFORM", "HTTP", "SWITCH", "DECISION", "START_WORKFLOW")
 
 
 class Schema(NamedTuple):
@@ -112,8 +111,8 @@ class Declarations:
             return
         if giver and (schema := self._schema(giver.output_schema, f"outputSchema of {giver.name!r}")):
             yield from schema.check(position, path)
-        elif task.type in _FIXED_OUTPUTS and not task.async_complete:
-            yield from _check_fixed_output(target, key, position, path)
+        elif task.type in FIXED_OUTPUTS and not task.async_complete:
+            yield from check_fixed_output(target, position, path)
         elif isinstance(giver, WorkflowDef):
             yield from _check_near_miss(key, giver.output_parameters, f"the outputParameters of {giver.name!r}", path)
         elif giver:
@@ -140,20 +139,6 @@ def _check_near_miss(key: str, names: Collection[str], owner: str, path: str) ->
     """Such lists are seldom complete, so only a likely slip is worth a word."""
     if key not in names and (meant := misspelling_of(key, names)):
         yield warning(_CODE, path, f"{key!r} is not in {owner}.", did_you_mean(meant))
-
-
-def _check_fixed_output(target: Spot, key: str, position: Position, path: str) -> Iterator[Finding]:
-    outputs = TASK_TYPES[target.task.type].outputs
-    if key == "response" and len(position) > 1 and isinstance(position[1], str):
-        key = f"response.{position[1]}"
-    if key not in outputs and key != "error" and not any(each.startswith(f"{key}.") for each in outputs):
-        field = key.removeprefix("response.")[:100]
-        by_field = {each.removeprefix("response."): each for each in outputs}
-        meant = by_field.get(misspelling_of(field, by_field) or field) or misspelling_of(key, ["response"])
-        cause = f"The output of {target.ref!r} has {', '.join(outputs)}, but no {key[:100]!r}."
-        yield (error if meant else warning)(
-            "unknown-output", path, cause, did_you_mean(meant or f"{outputs[0]}.{field}")
-        )
 
 
 def check_schemas(definition: WorkflowDef | TaskDef) -> Iterator[Finding]:

@@ -19,10 +19,11 @@ from podium_engine.plan.lint.declared import Declarations, check_schemas
 from podium_engine.plan.lint.fields import check_fields
 from podium_engine.plan.lint.forks import check_forks
 from podium_engine.plan.lint.inputs import check_inputs
+from podium_engine.plan.lint.javascript import check_javascript
 from podium_engine.plan.lint.library import Library, child_key
 from podium_engine.plan.lint.references import check_paths, check_references
 from podium_engine.plan.lint.refusals import refusal
-from podium_engine.plan.lint.scripts import Source, check_script_inputs, language_of, script_of
+from podium_engine.plan.lint.scripts import Source, language_of, script_of
 from podium_engine.plan.lint.task_types import check_type
 from podium_engine.plan.lint.timeouts import check_task_timeouts, check_workflow_timeouts
 from podium_engine.plan.lint.tree import Tree
@@ -66,7 +67,7 @@ def _check_workflow(definition: WorkflowDef, source: JsonObject, library: Librar
     names = {spot.task.name for spot in tree.spots}
     unused = library.task_defs.keys() - names
     for spot in tree.spots:
-        yield from _under(spot.path, _check_task(spot.task, library, unused, is_checked=id(spot.task) in checked))
+        yield from _under(spot.path, _check_task(spot.task, tree, library, unused, is_checked=id(spot.task) in checked))
         if params := spot.task.sub_workflow_param:
             path = f"{spot.path}.subWorkflowParam.workflowDefinition"
             yield from _under(path, _check_inline(params.workflow_definition, library))
@@ -76,7 +77,9 @@ def _check_workflow(definition: WorkflowDef, source: JsonObject, library: Librar
     yield from _check_workflow_name("failureWorkflow", definition.failure_workflow, library, definition.name)
 
 
-def _check_task(task: WorkflowTask, library: Library, unused_names: set[str], *, is_checked: bool) -> Results:
+def _check_task(
+    task: WorkflowTask, tree: Tree, library: Library, unused_names: set[str], *, is_checked: bool
+) -> Results:
     inputs, script = library.inputs(task), script_of(task)
     for violation in () if is_checked else check_task("", task, library.task_defs):
         found = refusal(violation._replace(path=violation.path.removeprefix(".")))
@@ -89,7 +92,7 @@ def _check_task(task: WorkflowTask, library: Library, unused_names: set[str], *,
     yield from check_type(task, library)
     yield from check_inputs(task, inputs, script)
     if script:
-        yield from check_script_inputs(task, script, inputs)
+        yield from check_javascript(task, script, inputs, tree)
         yield script
     if own := task.task_definition:
         # Its name is not used, and the default response timeout contradicts nothing that its author wrote.

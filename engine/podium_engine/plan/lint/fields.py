@@ -91,8 +91,11 @@ def _check_unknown(key: str, value: JsonObject, shape: type[Wire], path: str) ->
     elif meant and meant not in value:
         yield error("misspelt-field", path, cause, did_you_mean(meant))
     else:
-        absent = _fields(shape).keys() - value.keys()
-        yield warning("unknown-field", path, cause, suggestion(key, absent, "Remove it, or begin a note's key with _."))
+        absent = [name for name in _fields(shape) if name not in value]
+        # As `inputs` is for `inputParameters`.
+        longer = next((name for name in absent if len(key) > 2 and name.startswith(key.removesuffix("s"))), None)
+        fix = did_you_mean(longer) if longer else suggestion(key, absent, "Remove it, or begin a note's key with _.")
+        yield warning("unknown-field", path, cause, fix)
 
 
 def _home_of(key: str, task: JsonObject) -> str | None:

@@ -103,7 +103,7 @@ def _unknown(tree: Tree, path: str, ref: str, *, is_fatal: bool) -> Iterator[Fin
     cause = f"No task has the reference {ref[:255]!r}" + (", so the JOIN waits for ever." if is_fatal else ".")
     fix = "Expressions are not resolved here; write the reference." if "${" in ref else "Add that task, or unlist it."
     if not tree.forks_dynamically:
-        yield error("unknown-reference", path, cause, suggestion(ref, tree.by_ref, fix))
+        yield error("unknown-reference", path, cause, tree.named_instead(ref) or suggestion(ref, tree.by_ref, fix))
     elif not ref.startswith("_"):
         finding = error if misspelling_of(ref, tree.by_ref) else warning
         yield finding("unknown-reference", path, cause, suggestion(ref, tree.by_ref, f"Unless it is forked: {fix}"))

@@ -36,8 +36,11 @@ def check_inputs(task: WorkflowTask, inputs: JsonObject, script: Source | None) 
             cause = f"This must name one of the task's inputs, but none is called {name[:100]!r}."
             yield error("unknown-input", path, cause, suggestion(name, inputs, fix))
     match task.type:
-        case "HTTP" | "HTTP_POLL":
+        case "HTTP":
             yield from _check_request(task, inputs)
+        case "HTTP_POLL":
+            yield from _check_request(task, inputs)
+            yield from _check_stray_condition(inputs)
         case "INLINE":
             yield from _check_choice("inputParameters.evaluatorType", inputs.get("evaluatorType"), _EVALUATORS)
         case "SWITCH":
@@ -99,6 +102,15 @@ def _check_request(task: WorkflowTask, inputs: JsonObject) -> Iterator[Finding]:
         yield from _check_choice(f"{path}.method", str(method).upper(), _METHODS)
     if isinstance(uri := request.get("uri"), str) and not uri.lower().startswith(("http://", "https://", "http$", "$")):
         yield error("bad-input", f"{path}.uri", "The uri has no http or https scheme.", "Begin it with https://.")
+
+
+def _check_stray_condition(inputs: JsonObject) -> Iterator[Finding]:
+    nested = inputs.get("http_request")
+    if "terminationCondition" not in inputs and not (isinstance(nested, dict) and "terminationCondition" in nested):
+        for key, value in islice(inputs.items(), _MAX_KEYS):
+            if isinstance(value, str) and "$.output" in value and not misspelling_of(key, ["terminationCondition"]):
+                cause = "The task has no terminationCondition, so its first good answer completes it."
+                yield warning("missing-input", f"inputParameters.{key}", cause, did_you_mean("terminationCondition"))
 
 
 def _check_choice(path: str, value: Json, choices: Collection[str]) -> Iterator[Finding]:

@@ -80,7 +80,10 @@ def _check_text(tree: Tree, declarations: Declarations, reader: Spot | None, pat
         elif (root := problem.unknown_root) is None:
             yield error("bad-path", path, problem.cause, problem.fix)
         elif not tree.forks_dynamically or misspelling_of(root, tree.by_ref):
-            yield error("unknown-reference", path, problem.cause, problem.fix)
+            of_workflow = did_you_mean(f"workflow.{root}") if root in (*WORKFLOW_MEMBERS, "env", "secrets") else None
+            yield error(
+                "unknown-reference", path, problem.cause, tree.named_instead(root) or of_workflow or problem.fix
+            )
         elif not root.startswith("_"):
             yield warning("unknown-reference", path, f"{problem.cause} A dynamic fork may make one.", problem.fix)
     yield from _check_closed(path, rest)

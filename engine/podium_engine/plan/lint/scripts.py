@@ -1,25 +1,17 @@
-"""The scripts of a definition, and the inputs that they read. Parsing them is the sandbox's work."""
+"""The scripts of a definition. Parsing them is the sandbox's work."""
 
-import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from podium_engine.expressions.braces import split_expressions, unescape
-from podium_engine.model.definitions import WorkflowTask, walk
+from podium_engine.model.definitions import WorkflowTask
 from podium_engine.model.findings import Finding, error, warning
-from podium_engine.model.payload import Json, JsonObject
+from podium_engine.model.payload import Json
 from podium_engine.model.scripts import Language
-from podium_engine.model.spelling import suggestion
 from podium_engine.plan.definition_schema.fields import SCRIPT_LANGUAGES
 from podium_engine.plan.polling import condition_of
-from podium_engine.plan.script_members import members_named
 
 _NAMES = {"javascript": "JavaScript", "python": "Python", "jq": "jq"}
 _SOURCE_INPUTS = {"INLINE": "expression", "LAMBDA": "scriptExpression", "JSON_JQ_TRANSFORM": "queryExpression"}
-# Strings and comments, but not the string in `$['name']`.
-_NOT_CODE = re.compile(r"""(\[\s*+)?("(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|//.*|/\*(?s:.*?)(?:\*/|\Z))""")
-_ASSIGNED = re.compile(r"""\$(?:\.(\w+)|\[['"](\w+)['"]\])\s*+=(?!=)""")
-_OWN_DOLLAR = re.compile(r"\b(?:var|let|const)\s+\$(?![\w$])")
 
 
 class Source(NamedTuple):
@@ -74,22 +66,3 @@ def _script_in_input(task: WorkflowTask, member: str) -> Source | None:
     if task.type == "LAMBDA":
         source = f"(function () {{{source}\n}})();"
     return Source(f"inputParameters.{member}", language, source, is_exact=len(written) == 1)
-
-
-def check_script_inputs(task: WorkflowTask, script: Source, inputs: JsonObject) -> Iterator[Finding]:
-    if script.language != "javascript" or not script.is_exact or task.type == "HTTP_POLL":
-        return
-    code = _NOT_CODE.sub(lambda found: found[0] if found[1] else " ", script.text)
-    named = {} if _OWN_DOLLAR.search(code) else members_named(code) or {}
-    if not (others := named.keys() - inputs.keys() - {"".join(names) for names in _ASSIGNED.findall(code)}):
-        return
-    known = set(inputs)
-    if task.type == "DO_WHILE":
-        known |= {"loopItem", "loopIndex", *(inner.task_reference_name for _, inner in walk([task]))}
-    for name in sorted(others):
-        if name not in known:
-            cause = f"The script reads $.{name[:100]}, which is none of the task's inputs, and so is undefined."
-            yield error("unknown-input", script.path, cause, suggestion(name, known, "Add it to inputParameters."))
-        elif "output" in named[name]:
-            cause = f"In a loop's condition, $.{name} is already that task's output."
-            yield warning("unknown-output", script.path, cause, f"Write $.{name} in place of $.{name}.output.")

@@ -32,6 +32,9 @@ def check_type(task: WorkflowTask, library: Library) -> Iterator[Finding]:
             if field in TASK_TYPES[kind].inputs:
                 fix = "Move it into inputParameters."
             yield finding("unused-field", field, f"A task of the type {kind} does not read {field}{loss}.", fix)
+        if "decisionCases" in TASK_TYPES[kind].fields and task.decision_cases.get("default") and not task.default_case:
+            cause = "This case runs only when the value is the text 'default'."
+            yield warning("unused-field", "decisionCases.default", cause, "To run it for any other, use defaultCase.")
     elif kind.startswith(_NOT_BUILT_IN):
         fix = f"Have a worker poll the queue {kind}."
         yield warning("unsupported-type", "type", f"Podium does not run {kind} itself.", fix)

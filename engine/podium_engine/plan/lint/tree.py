@@ -110,6 +110,7 @@ class Tree:
         self.definition = definition
         self.spots = list(_spots(definition.tasks, Branch(None, "tasks", 0)))
         self.by_ref = {spot.ref: spot for spot in reversed(self.spots)}
+        self._by_name = {spot.task.name: spot for spot in reversed(self.spots)}
         self.forks_dynamically = any(spot.task.type == "FORK_JOIN_DYNAMIC" for spot in self.spots)
         for join in self.spots:
             for target in filter(None, map(self.by_ref.get, join.awaited)):
@@ -118,6 +119,11 @@ class Tree:
                     spot.branch.joined_to = max(spot.branch.joined_to, spot.index)
                 if order is Order.PARALLEL:
                     there[0].branch.joined_across_to = max(there[0].branch.joined_across_to, there[0].index)
+
+    def named_instead(self, name: str) -> str | None:
+        """The fix, if what was taken for a reference is a task's name."""
+        spot = self._by_name.get(name)
+        return f"That is a task's name. Its reference is {spot.ref!r}." if spot else None
 
 
 def _spots(tasks: list[WorkflowTask], branch: Branch) -> Iterator[Spot]:
