@@ -72,6 +72,12 @@ def test_one_of_a_files_workflows_is_chosen(drawn):
     assert "flow.json:1: tasks[0].optional" in drawn(workflow(wait("w") | {"optional": []}), code=ExitCode.FAILED)
 
 
+def test_a_dot_is_the_present_folder(cli, drawn, tmp_path, monkeypatch):
+    chart = drawn(workflow(wait("w")))
+    monkeypatch.chdir(tmp_path)
+    assert cli("graph", ".").stdout == chart
+
+
 def test_a_registered_name_draws_as_its_file_and_a_run_has_statuses(cli, server, drawn):
     definition = workflow(simple("a"), fan_out([{}] * 3, forkTaskName="part"), wait("later"), name="drawn")
     server.register(definition)

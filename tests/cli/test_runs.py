@@ -56,6 +56,7 @@ def test_inputs_of_every_form_are_merged_in_order(cli, server, tmp_path):
     ("given", "message"),
     [
         ("oops", "is not key=value"),
+        pytest.param(__file__, "put @ before its name", id="a file"),
         ("{a: 1}", "line 1, column 2"),
         ("[1]", "must be an object"),
         ("items=[1,2", "is not JSON"),
@@ -74,7 +75,9 @@ def test_a_start_with_a_key_can_be_repeated(cli):
 
 
 def test_each_kind_of_failure_has_its_exit_code(cli):
-    assert "No such workflow" in cli("start", "nothing", code=ExitCode.NOT_FOUND).stderr
+    assert "`podium apply FILE`" in cli("start", "qqqq", code=ExitCode.NOT_FOUND).stderr
+    assert "Did you mean 'held'?" in cli("start", "hled", code=ExitCode.NOT_FOUND).stderr
+    assert "version" in cli("start", "held", "--version", 9, code=ExitCode.NOT_FOUND).stderr
     assert "priority: is 100" in cli("start", "held", "--priority", 100, code=ExitCode.FAILED).stderr
     for command in (["show"], ["explain"], ["graph"], ["pause"]):
         assert NO_RUN in cli(*command, NO_RUN, code=ExitCode.NOT_FOUND).stderr

@@ -1,5 +1,6 @@
 """A JSON object given on the command line: as JSON, as @file, or as key=value."""
 
+import os
 import re
 from collections.abc import Iterable
 
@@ -28,7 +29,8 @@ def _members(argument: str) -> JsonObject:
     elif argument.lstrip().startswith(("{", "[")):
         value = _parsed(argument, argument, "Put it in single quotes, so that the shell keeps its double ones.")
     elif not (key and equals):
-        raise _mistake(argument, "is not key=value, a JSON object or @file.")
+        advice = " To read that file, put @ before its name." if os.path.isfile(argument) else ""
+        raise _mistake(argument, f"is not key=value, a JSON object or @file.{advice}")
     elif text.startswith(("{", "[", '"')) or _SCALAR.fullmatch(text):
         value = {key: _parsed(argument, text, f"""If it is text, write {key}='"..."'.""")}
     else:

@@ -1,5 +1,6 @@
 """The report of `podium test`, for people."""
 
+from podium_api.cli.formats import counted
 from podium_api.cli.output import Styled, say
 from podium_api.workflow_tests.branches import WorkflowBranches
 from podium_api.workflow_tests.nodes import Problem
@@ -28,7 +29,7 @@ def print_summary(report: Report) -> None:
     failed = sum(not case.passed for case in report.cases)
     summary = f"{len(report.cases) - failed} passed, {failed} failed"
     if report.problems:
-        summary += f", {len(report.problems)} {'problem' if len(report.problems) == 1 else 'problems'} in the files"
+        summary += f", {counted(len(report.problems), 'problem')} in the files"
         say()
         for problem in report.problems:
             say(Styled(_located(problem), "red"))

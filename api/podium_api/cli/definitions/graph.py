@@ -48,6 +48,7 @@ def _from_server(url: str | None, source: str, version: int | None) -> list[str]
     from podium_api.cli.client import Client
     from podium_api.cli.definitions.mermaid import flowchart, shape_of
     from podium_api.cli.runs.watched import WatchedRun
+    from podium_api.cli.workflow_names import suggesting_names
     from podium_engine.model.definitions import WorkflowDef
     from podium_engine.model.records import is_id
     from podium_engine.model.wire import read
@@ -56,13 +57,14 @@ def _from_server(url: str | None, source: str, version: int | None) -> list[str]
         if is_id(source):
             watched = WatchedRun(client, source)
             return flowchart(watched.definition.tasks, watched.rows)
-        registered = client.get("/metadata/workflow/{}", source, params={"version": version})
+        with suggesting_names(client, source):
+            registered = client.get("/metadata/workflow/{}", source, params={"version": version})
     return flowchart(shape_of(read(registered, WorkflowDef)))
 
 
 def _is_path(source: str) -> bool:
     """A folder is often named for its workflow, so it counts only with a slash."""
-    is_named_as_one = source == "-" or source.lower().endswith((".json", ".yaml", ".yml"))
+    is_named_as_one = source in ("-", ".", "..") or source.lower().endswith((".json", ".yaml", ".yml"))
     return is_named_as_one or os.path.isfile(source) or ("/" in source and os.path.exists(source))
 
 

@@ -59,6 +59,7 @@ def start(
     """
     from podium_api.cli.client import connected
     from podium_api.cli.values import object_from
+    from podium_api.cli.workflow_names import suggesting_names
 
     with connected(url) as client:
         request = {
@@ -70,7 +71,8 @@ def start(
         }
         if idempotency_key is not None:
             request |= {"idempotencyKey": idempotency_key, "idempotencyStrategy": idempotency_strategy}
-        run_id = client.send("POST", "/workflow", body=request).text
+        with suggesting_names(client, name):
+            run_id = client.send("POST", "/workflow", body=request).text
         if follow:
             from podium_api.cli.runs import following
 
