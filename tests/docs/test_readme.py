@@ -1,3 +1,4 @@
+import functools
 import os
 import re
 import signal
@@ -30,10 +31,22 @@ def test_the_first_workflow_gives_the_output_that_the_readme_shows(tmp_path):
     assert re.search(r"The output is `(.*?)`", section)[1].replace(" ", "") in "".join(answer.split())
 
 
+def prose_of(page):
+    return re.sub(r"(?ms)^ *```.*?^ *```", "", page.read_text())
+
+
+@functools.cache
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose_of(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_every_link_in_the_docs_leads_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
-        for target in re.findall(r"\]\((?!http)([^)#\s]+)[^)\s]*\)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+        for target, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", prose_of(page)):
+            linked = page.parent / target if target else page
+            assert linked.exists(), f"{page.name} links to {target}"
+            assert not anchor or anchor in anchors_of(linked), f"{page.name} links to {target}#{anchor}"
 
 
 def test_the_server_page_lists_exactly_the_settings():
