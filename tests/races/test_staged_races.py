@@ -5,6 +5,7 @@ import contextlib
 import socket
 import sqlite3
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import asyncpg
@@ -106,6 +107,37 @@ def test_a_transaction_that_is_begun_ahead_holds_nothing_and_is_soon_ended(embed
         found = eventually(lambda: podium.start(workflow(wait("w"))) and query(postgres_url, waiting))
         assert set(found) == {(None, None)}
     eventually(lambda: not query(postgres_url, waiting))
+
+
+def test_batches_that_never_pause_are_still_counted_for_autovacuum(embed, postgres_url, monkeypatch):
+    """Postgres reports what a session has written only while that is outside a transaction."""
+    monkeypatch.setattr(postgres_pool, "_BEGUN_SECONDS", 60)
+    podium = embed(postgres_url, role="api")
+    pool = podium.engine.database._pool
+    for _ in range(3):
+        pool._idle.append(podium.on_loop(pool._add()))
+        pool._idle[-1].idle_since = time.monotonic()
+    counted = "SELECT 1 FROM pg_stat_user_tables WHERE relname = 'executions' AND n_tup_ins > 0"
+    eventually(lambda: podium.start(workflow(wait("w"))) and query(postgres_url, counted))
+
+
+def test_a_letter_that_comes_while_a_batch_takes_its_locks_is_read_by_the_next(embed, postgres_url):
+    podium = embed(postgres_url)
+    blocked = podium.start(workflow(wait("w")))
+    parent = podium.start(workflow(fork([sub("sub", workflow(wait("w"), name="kid"))], [wait("v")])))
+    addressed = [
+        (run_id, commands.Signal(podium.task(run_id, ref)["taskId"], "COMPLETED", {}))
+        for run_id, ref in ((blocked, "w"), (parent, "v"))
+    ]
+    kid, other = podium.task(parent, "sub")["subWorkflowId"], embed(postgres_url, role="api")
+    podium.engine.commit_loop._lanes[1:] = []
+    with ThreadPoolExecutor() as pool, letters_held_back(other):
+        with holding(postgres_url, f"SELECT 1 FROM tasks WHERE execution_id = '{blocked}' FOR UPDATE"):
+            batch = pool.submit(in_one_batch, podium, *addressed)
+            eventually(lambda: query(postgres_url, "SELECT 1 FROM pg_locks WHERE NOT granted"))
+            other.call("POST", f"/tasks/{kid}/w/COMPLETED", {})
+        assert batch.result() == [True, True]
+    podium.wait_for(parent)
 
 
 def test_a_claim_passes_over_a_task_that_a_decision_holds(embed, postgres_url):

@@ -49,6 +49,8 @@ _SEARCHES_AT_ONCE = 2
 # One for each lane of the commit loop, and one for leases and the other small writes.
 _KEPT_FOR_WRITES = 3
 _READ_ONLY_PAUSE_SECONDS = 0.25
+# A session reports its writes only from outside a transaction, and autovacuum acts only on what has been reported.
+_CHAIN_SECONDS = 1.0
 # In characters. A jsonb value holds at most 256 MB.
 MAX_PARAMETER_LENGTH = 32_000_000
 
@@ -280,9 +282,11 @@ class Postgres(Database):
         try:
             if not pooled.is_begun:
                 await raw.execute(begin, timeout=CONNECT_SECONDS)
+                pooled.chained_since = time.monotonic()
             pooled.is_begun = False
             yield _Connection(raw, self.clock)
             committing = True
+            is_chained = is_chained and time.monotonic() < pooled.chained_since + _CHAIN_SECONDS
             await raw.execute(f"COMMIT;{begin}" if is_chained else "COMMIT;")
             pooled.is_begun = is_chained
         except BaseException as error:

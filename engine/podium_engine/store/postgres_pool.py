@@ -94,6 +94,8 @@ class Pooled:
     is_stale: bool = False
     # Whether it is in a transaction that was begun ahead of its work, and so has no lock and no snapshot.
     is_begun: bool = False
+    # When it was last outside a transaction.
+    chained_since: float = 0
 
 
 class Pool:
