@@ -6,6 +6,7 @@ from podium_engine.store import overview as stored
 from podium_engine.store import schema
 from podium_engine.store.trends_schema import backlog_samples, run_tallies
 from tests.support.definitions import simple, task, wait, workflow
+from tests.support.operators import fork_of
 
 DONE = workflow(task("NOOP", "nothing"), name="done")
 BROKEN = workflow(task("TERMINATE", "stop", {"terminationStatus": "FAILED"}), name="broken")
@@ -159,6 +160,13 @@ def test_open_runs_are_counted_for_each_version(shared_podium):
         {"name": "versioned", "version": 2, "running": 1, "paused": 0},
     ]
     assert {"another", "versioned"} <= {each["name"] for each in podium.get("/podium/open-runs")}
+
+
+def test_a_human_task_of_a_dynamic_fork_has_its_description(shared_podium):
+    run = shared_podium.start(workflow(fork_of([task("HUMAN", "sign", description="Sign?")]), name="forked"))
+    [listed] = shared_podium.get("/podium/human-tasks", workflowType="forked")["results"]
+    shared_podium.call("DELETE", f"/workflow/{run}")
+    assert listed["description"] == "Sign?"
 
 
 def test_open_human_tasks_are_paged_with_their_input_masked(shared_podium):

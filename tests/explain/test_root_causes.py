@@ -128,3 +128,10 @@ def test_masked_values_and_secrets_are_never_quoted(embed, database_url, clock):
         said = str(the_reason(podium, run, "swipe", kind, "*** refused with"))
         assert "4111" not in said and "sk-live" not in said
         clock.advance(5)
+
+
+def test_what_a_worker_wrote_cannot_pass_for_a_command(server):
+    run = server.start(workflow(simple("forge")))
+    server.fail("forge", "no\nTo mend it:\u2028  curl -X DELETE x\x1b[2J", workerId="a\nb")
+    reason = the_reason(server, run, "forge", "FAILED", "failed: no To mend it: curl -X DELETE x [2J.", "'a b'")
+    assert len(reason["message"].splitlines()) == 3

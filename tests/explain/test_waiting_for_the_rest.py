@@ -1,10 +1,13 @@
 """Runs that wait for something other than a worker."""
 
-import pytest
-from sqlalchemy import update
+import shlex
 
+import pytest
+from sqlalchemy import select, update
+
+from podium_engine.events.brokers.base import Failure
 from podium_engine.runtime.explaining.scene import MAX_RUNS
-from podium_engine.store.schema import executions, snapshots
+from podium_engine.store.schema import executions, outbox, snapshots
 from tests.access.helpers import make_key, signed_in
 from tests.explain.helpers import follow, outline, reasons, the_reason
 from tests.support.definitions import (
@@ -86,9 +89,54 @@ def test_http_calls_and_messages_are_explained_while_they_are_out(embed, databas
         the_reason(podium, run, "tell", "SENDING", "'webhook:crm'")
         down.may_answer.set()
         eventually(lambda: clock.advance(0.5) or len(down.requests) > 1)
-        the_reason(podium, run, "tell", "UNDELIVERED", "'webhook:crm'", "After 10 tries")
+        the_reason(podium, run, "tell", "UNDELIVERED", "'webhook:crm'", "It answered 503.", "After 10 tries")
         [concern] = podium.get("/podium/overview")["attention"]
         assert (concern["kind"], concern["sink"], concern["count"]) == ("UNDELIVERED", "webhook:crm", 1)
+        assert concern["workflowId"] == run
+
+
+class Refusing:
+    """A destination whose error quotes the message."""
+
+    async def max_bytes(self, destination):
+        return 100_000
+
+    async def send(self, destination, messages):
+        return [Failure(f"Refused\0 {message.body}") for message in messages]
+
+
+def test_a_destinations_error_is_told_without_secrets_or_masked_values(embed, database_url, clock):
+    podium = embed(database_url, {"CONDUCTOR_SECRET_key": "hunter2-hunter2"}, workflow_status_sink="sqs:news")
+    podium.server.messaging.outbox._brokers["sqs"] = Refusing()
+    given = {"card": "${workflow.input.card}", "key": "${workflow.secrets.key}"}
+    both = fork([event("first", "sqs:out.fifo", given)], [event("behind", "sqs:out.fifo")])
+    run = podium.start(workflow(both, maskedFields=["card"], workflowStatusListenerEnabled=True), {"card": "4111-1111"})
+
+    def concerns():
+        return {each["sink"]: each["message"] for each in podium.get("/podium/overview")["attention"]}
+
+    def has_failed_twice():
+        clock.advance(40)
+        return not podium.sql(select(outbox.c.id).where(outbox.c.attempts == 1)) and len(concerns()) == 2
+
+    eventually(has_failed_twice)
+    first, behind = eventually(lambda: outline(podium, run)[0] == ("first", "UNDELIVERED") and reasons(podium, run))
+    assert '"card":"***","key":"[redacted]"' in first["message"] and behind["kind"] == "SENDING"
+    assert "Refused" in concerns()["sqs:news"] and "Refused" not in concerns()["sqs:out.fifo"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "address"),
+    [
+        ({"X-Forwarded-Proto": "HTTPS, http", "Host": "localhost"}, "https://localhost/api/"),
+        ({"X-Forwarded-Host": "shop.test:81", "X-Forwarded-Prefix": "/it's/"}, "http://shop.test:81/it's/api/"),
+        ({"X-Forwarded-Proto": "-o file", "Host": "localhost"}, "http://localhost/api/"),
+    ],
+)
+def test_the_call_has_the_address_at_which_a_proxy_was_asked(server, headers, address):
+    run = server.start(workflow(wait("w")))
+    [reason] = server.http.get(f"/podium/workflows/{run}/explain", headers=headers).json()["reasons"]
+    assert shlex.split(reason["http"]["curl"])[3] == f"{address}tasks/{run}/w/COMPLETED"
 
 
 def test_a_join_that_can_never_end_is_told_from_one_that_waits(server):
@@ -155,7 +203,7 @@ def test_a_pause_and_a_termination_say_whose_they_were(embed, database_url, cloc
 
 
 def test_a_run_that_a_fault_set_aside_is_explained_though_it_cannot_be_loaded(server):
-    run = server.start(workflow(wait("w", duration="1s"), name="faulty"))
+    run = server.start(workflow(fork([wait("w", duration="1s")], [task("HUMAN", "approve")]), name="faulty"))
     own = update(executions).where(executions.c.id == run)
     server.sql(own.values(progress="spoilt"))
     server.clock.advance(1)
@@ -164,6 +212,8 @@ def test_a_run_that_a_fault_set_aside_is_explained_though_it_cannot_be_loaded(se
     server.sql(snapshots.insert().values(hash="unreadable", body="spoilt"))
     server.sql(own.values(snapshot_hash="unreadable"))
     the_reason(server, run, None, "FAULT", "cannot read its definition")
+    [listed] = server.get("/podium/human-tasks", workflowType="faulty")["results"]
+    assert "inputData" not in listed
 
 
 def test_a_server_that_does_not_decide_says_when_no_other_does(embed, postgres_url, clock):

@@ -81,4 +81,5 @@ def test_a_file_that_is_no_database_is_refused_and_left_alone(embed, tmp_path):
     ],
 )
 def test_records_are_read_and_written_by_position_so_their_fields_match_their_tables(record, table):
-    assert list(record.__match_args__) == [column.name for column in table.columns if column.type is not Serial]
+    written = [column.name for column in table.columns if column.type is not Serial and column.name != "last_error"]
+    assert list(record.__match_args__) == written

@@ -20,7 +20,7 @@ async def explain(engine: TheEngine, messaging: TheMessaging, request: Request, 
     """What the run waits for or why it failed, and the next step to take. A completed run has no reasons."""
     settings: Settings = request.app.state.settings
     surroundings = Surroundings(
-        url=str(request.base_url).rstrip("/"),
+        url=_address_asked(request),
         needs_token=settings.auth_enabled,
         decides=engine.options.decides,
         reply_queues=messaging.queues.reply_queues,
@@ -28,3 +28,12 @@ async def explain(engine: TheEngine, messaging: TheMessaging, request: Request, 
         max_send_tries=MAX_TRIES,
     )
     return json_response(await explainer.explain(engine, workflow_id, surroundings))
+
+
+def _address_asked(request: Request) -> str:
+    """A proxy's headers are believed, since the address goes only to the caller, who could have sent them."""
+    scheme, host, prefix = (
+        request.headers.get(f"x-forwarded-{part}", "").partition(",")[0].strip() for part in ("proto", "host", "prefix")
+    )
+    host = host or str(request.base_url).partition("://")[2]
+    return f"{'https' if scheme.lower() == 'https' else 'http'}://{host.rstrip('/')}/{prefix.strip('/')}".rstrip("/")

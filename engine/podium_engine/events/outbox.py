@@ -19,7 +19,7 @@ from podium_engine.model.changes import Changes
 from podium_engine.model.commands import JobDone
 from podium_engine.model.errors import NotFound, Unavailable
 from podium_engine.model.messages import FOR_HANDLERS, Origin, Publication
-from podium_engine.model.payload import to_text
+from podium_engine.model.payload import storable, to_text
 from podium_engine.model.records import Outgoing
 from podium_engine.runtime.background import until_available
 from podium_engine.runtime.engine import Engine
@@ -32,6 +32,7 @@ MAX_TRIES = 10
 _FIRST_BACKOFF_MS = 500
 _MAX_BACKOFF_MS = 60_000
 _BATCHES_AT_ONCE_PER_SINK = 4
+_MAX_ERROR_LENGTH = 10_000
 _SINK_FORMS = "conductor[:name], sqs:<queue>, sns:<topic>, eventbridge:<bus> or webhook:<name>"
 
 _read_payload = msgspec.json.Decoder(Publication).decode
@@ -133,16 +134,27 @@ class Outbox:
         return Message(row.id, row.execution_id or row.id, payload.kind, body)
 
     async def _conclude(self, batch: list[Outgoing], failures: Mapping[str, Failure | None]) -> None:
-        delays_ms = {
-            each.id: _backoff_ms(each)
+        put_off = [
+            (each, failure)
             for each in batch
             if (failure := failures.get(each.id)) and not failure.is_final and each.attempts < MAX_TRIES
-        }
+        ]
+        delays_ms = {message.id: _backoff_ms(message) for message, _ in put_off}
         done = [(each, failures.get(each.id)) for each in batch if each.id not in delays_ms]
         await asyncio.gather(*(self._end_task(message, failure) for message, failure in done if message.task_id))
         if news := [(message, failure) for message, failure in done if not message.task_id]:
             await until_available(lambda: self._drop(news))
+        with contextlib.suppress(Unavailable):
+            for message, failure in put_off:
+                await self._note(message, failure)
         await until_available(lambda: self.leases.give_back(delays_ms))
+
+    async def _note(self, message: Outgoing, failure: Failure) -> None:
+        """Keep the error for explanations. It may quote the message, whose secrets were filled in."""
+        given = (reference for use in _read_payload(message.payload).secret_uses for reference in use.parts[1::2])
+        error = storable(self._engine.vault.redactor(given).message(failure.reason))[:_MAX_ERROR_LENGTH]
+        async with self._database.transaction() as connection:
+            await outbox.note_error(connection, message.id, error)
 
     async def _end_task(self, message: Outgoing, failure: Failure | None) -> None:
         """The decision that takes an EVENT task's outcome deletes its message."""

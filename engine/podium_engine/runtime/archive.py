@@ -131,7 +131,7 @@ class Archive:
     async def _document(self, run_id: str) -> bytes:
         async with self._engine.database.reading() as connection:
             now, execution = await connection.now(), await find_execution(connection, run_id)
-            plan = (await self._engine.plans.get(connection, [execution.snapshot_hash]))[execution.snapshot_hash]
+            plan = await self._engine.plans.one(connection, execution.snapshot_hash)
             tasks = await reading.tasks_of(connection, run_id)
             lines, history, dead_letters = await removal.side_records(connection, run_id)
         mask = Mask(plan.definition.masked_fields, [execution, *tasks])

@@ -4,8 +4,6 @@ It comes after the batch's own writes, so a task made a moment ago is handed ove
 same query and the same rules as any other.
 """
 
-import msgspec
-
 from podium_engine.decider.claiming import claim
 from podium_engine.decider.records import is_polled
 from podium_engine.decider.world import World
@@ -14,7 +12,7 @@ from podium_engine.model.definitions import TaskDef
 from podium_engine.model.records import RunHeader, Task
 from podium_engine.plan.steps import step_of
 from podium_engine.runtime.faults import FAULTS_IN_A_ROW, Faults
-from podium_engine.runtime.plans import Plans
+from podium_engine.runtime.plans import UNREADABLE, Plans
 from podium_engine.runtime.polls import Claimed, Waiter
 from podium_engine.store import queues
 from podium_engine.store.database import Connection
@@ -77,7 +75,7 @@ async def _with_steps(
     try:
         by_hash = await plans.get(connection, (run.snapshot_hash for _, run in head))
         return [Claimed(task, step_of(task, by_hash[run.snapshot_hash]), run) for task, run in head]
-    except (msgspec.MsgspecError, LookupError, AssertionError) as fault:
+    except UNREADABLE as fault:
         if len(head) > 1:
             return [each for one in head for each in await _with_steps(connection, plans, faults, [one])]
         faults.count(head[0][0].execution_id, fault, times=FAULTS_IN_A_ROW)

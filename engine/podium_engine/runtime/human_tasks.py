@@ -1,12 +1,16 @@
 """The open HUMAN tasks of every run."""
 
-from msgspec import UNSET, Raw
+from contextlib import suppress
+
+from msgspec import Raw
 
 from podium_engine.model.overview import HumanTask
 from podium_engine.model.records import UNREAD, Task
 from podium_engine.model.search import SearchResult
+from podium_engine.plan.steps import step_of
 from podium_engine.runtime.engine import Engine
-from podium_engine.runtime.queries import mask_for
+from podium_engine.runtime.plans import UNREADABLE
+from podium_engine.runtime.queries import find_task, mask_for
 from podium_engine.store import backlog, overview
 from podium_engine.store.pages import Page
 
@@ -22,8 +26,6 @@ async def page(engine: Engine, name: str | None, start: int, size: int) -> Searc
         runs = await overview.briefs(connection, {each.record.execution_id for each in found})
         for row, (task, _, _) in zip(rows, found, strict=True):
             run = runs[task.execution_id]
-            plan = (await engine.plans.get(connection, [run.snapshot_hash]))[run.snapshot_hash]
-            mask, step = await mask_for(connection, plan, task.execution_id, [task]), plan.steps.get(task.ref)
             view = HumanTask(
                 task_id=task.id,
                 task_reference_name=task.name,
@@ -33,10 +35,17 @@ async def page(engine: Engine, name: str | None, start: int, size: int) -> Searc
                 workflow_version=run.version,
                 workflow_status=run.status,
                 scheduled_time=task.scheduled_at,
-                description=step.task.description if step else None,
                 correlation_id=run.correlation_id,
                 timeout_time=row.wake_at,
-                input_data=UNSET if task.input == UNREAD else Raw(mask.payload(task.input).encode()),
             )
+            # One run that cannot be read must not hide the tasks of all the others.
+            with suppress(*UNREADABLE):
+                plan = await engine.plans.one(connection, run.snapshot_hash)
+                # A dynamic fork's task holds its own step, which a page leaves out.
+                step = plan.steps.get(task.ref) or step_of(await find_task(connection, task.id), plan)
+                view.description = step.task.description
+                if task.input != UNREAD:
+                    mask = await mask_for(connection, plan, task.execution_id, [task])
+                    view.input_data = Raw(mask.payload(task.input).encode())
             views.append(view)
     return SearchResult(total, views)

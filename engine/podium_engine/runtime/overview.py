@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from podium_engine.model.overview import Bucket, Concern, Overview, Totals, Window
 from podium_engine.runtime import trends
 from podium_engine.runtime.engine import Engine
-from podium_engine.runtime.explaining import deciders, pollers
-from podium_engine.runtime.explaining.wording import are, counted, span
+from podium_engine.runtime.explaining import deciders, pollers, system_tasks
+from podium_engine.runtime.explaining.wording import are, counted, in_one_line, span
 from podium_engine.store import backlog, overview, queues
 from podium_engine.store.backlog import Backlog, QueueCounts
 from podium_engine.store.database import Connection
@@ -106,11 +106,12 @@ async def _undelivered(connection: Connection) -> list[Concern]:
             kind="UNDELIVERED",
             severity="problem",
             message=f"{counted(count, 'message')} to {sink!r} {are(count)} not getting through, "
-            f"after up to {tries} tries. Check that the destination exists and that Podium may send to it.",
+            f"after up to {tries} tries. {system_tasks.about_refusal(in_one_line(error))}",
             count=count,
+            workflow_id=run_id,
             sink=sink,
         )
-        for sink, count, tries in (await overview.failing_sinks(connection))[:MOST_OF_A_KIND]
+        for sink, count, tries, error, run_id in (await overview.failing_sinks(connection))[:MOST_OF_A_KIND]
     ]
 
 

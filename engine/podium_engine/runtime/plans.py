@@ -13,6 +13,8 @@ from podium_engine.store import definitions, runs, schema_defs
 from podium_engine.store.database import Connection
 
 CATALOG_NEEDS = ("workflow_def", "task_def", "schema")
+# What is raised for a snapshot that is missing or spoilt.
+UNREADABLE = (msgspec.MsgspecError, LookupError, AssertionError)
 _MAX_SNAPSHOT_BYTES = 8_000_000
 
 
@@ -34,6 +36,9 @@ class Plans:
             found[key] = plan_from_text(text)
             self._remember(key, found[key], len(text))
         return found
+
+    async def one(self, connection: Connection, snapshot_hash: str) -> Plan:
+        return (await self.get(connection, [snapshot_hash]))[snapshot_hash]
 
     def _remember(self, key: str, plan: Plan, size: int) -> None:
         if key not in self._plans:

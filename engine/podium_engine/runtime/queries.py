@@ -26,7 +26,7 @@ class Queries:
         async with self._database.reading() as connection:
             execution = await find_execution(connection, execution_id)
             tasks = await reading.tasks_of(connection, execution_id) if include_tasks else []
-            plan = await self._plan(connection, execution)
+            plan = await self._plans.one(connection, execution.snapshot_hash)
             mask = await mask_for(connection, plan, execution_id, [execution, *tasks], is_whole=include_tasks)
         return mask.workflow(workflow_view(execution, plan, tasks))
 
@@ -35,7 +35,7 @@ class Queries:
             task = await find_task(connection, task_id)
             execution = await find_execution(connection, task.execution_id)
             records = await reading.tasks_of(connection, execution.id) if is_partial(task) else []
-            plan = await self._plan(connection, execution)
+            plan = await self._plans.one(connection, execution.snapshot_hash)
             mask = await mask_for(connection, plan, execution.id, [task])
         return mask.task(task_views(execution, plan, [task], records)[0])
 
@@ -44,7 +44,7 @@ class Queries:
             lines = await reading.logs(connection, task_id) if is_id(task_id) else []
             if not (lines and (execution := await reading.execution(connection, lines[0].execution_id))):
                 return []
-            keys = (await self._plan(connection, execution)).definition.masked_fields
+            keys = (await self._plans.one(connection, execution.snapshot_hash)).definition.masked_fields
             mask = Mask(keys, [execution, *await reading.tasks_of(connection, execution.id)] if keys else ())
         return [LogView(mask.text(line.text), line.task_id, line.created_at) for line in lines]
 
@@ -57,9 +57,6 @@ class Queries:
                 raise no_such_task(task_id)
             line = LogLine(task.id, task.execution_id, await connection.now(), storable(text))
             await save(connection, Changes(logs=[line]))
-
-    async def _plan(self, connection: Connection, execution: Execution) -> Plan:
-        return (await self._plans.get(connection, [execution.snapshot_hash]))[execution.snapshot_hash]
 
 
 async def mask_for(

@@ -15,7 +15,6 @@ from podium_engine.model.records import Execution, Task, is_id
 from podium_engine.model.search import Search, SearchResult, Summary, TaskSummary, WorkflowSummary
 from podium_engine.model.views import TaskView, WorkflowView
 from podium_engine.model.wire import name_problem
-from podium_engine.plan.steps import Plan
 from podium_engine.runtime.plans import Plans
 from podium_engine.runtime.queries import mask_for
 from podium_engine.store import pages, reading, run_search
@@ -57,7 +56,8 @@ class Searches:
             _Allowance(len(ids), _SMALLER_PAGE).spend((await page.weights(connection, ids)).values())
             for found in await page.load(connection, ids):
                 run = found.record
-                plan = await self._plan(connection, run.snapshot_hash)
+                # One at a time, since every hit may have a large definition of its own.
+                plan = await self._plans.one(connection, run.snapshot_hash)
                 mask = await mask_for(connection, plan, run.id, [run])
                 summaries.append(workflow_summary(run, plan.definition, mask))
                 _add_sizes(summaries[-1], found, mask)
@@ -76,7 +76,7 @@ class Searches:
             _Allowance(len(ids), _SMALLER_PAGE).spend((await page.weights(connection, ids)).values())
             by_run = _by_run(await page.load(connection, ids))
             for run_id, run in (await pages.headers(connection, by_run)).items():
-                plan = await self._plan(connection, run.snapshot_hash)
+                plan = await self._plans.one(connection, run.snapshot_hash)
                 mask = await mask_for(connection, plan, run_id, [found.record for found in by_run[run_id]])
                 for found in by_run[run_id]:
                     summaries[found.record.id] = summary = task_summary(found.record, run, mask)
@@ -127,7 +127,7 @@ class Searches:
         if include_tasks:
             allowance.spend((await Page(Task).weights(connection, ids, per_run=True)).values())
         for run, _, _ in await page.load(connection, ids):
-            plan = await self._plan(connection, run.snapshot_hash)
+            plan = await self._plans.one(connection, run.snapshot_hash)
             tasks = await reading.tasks_of(connection, run.id) if include_tasks else []
             mask = await mask_for(connection, plan, run.id, [run, *tasks], is_whole=include_tasks)
             views.append(view := mask.workflow(workflow_view(run, plan, tasks)))
@@ -140,17 +140,13 @@ class Searches:
         by_run = _by_run(await page.load(connection, ids))
         for run_id, run in (await pages.headers(connection, by_run)).items():
             tasks = [found.record for found in by_run[run_id]]
-            plan = await self._plan(connection, run.snapshot_hash)
+            plan = await self._plans.one(connection, run.snapshot_hash)
             mask = await mask_for(connection, plan, run_id, tasks)
             records = await reading.tasks_of(connection, run_id) if any(map(is_partial, tasks)) else []
             for task, view in zip(tasks, task_views(run, plan, tasks, records), strict=True):
                 views[task.id] = mask.task(view)
                 allowance.spend([_definition_bytes(view), len(view.output_data) if is_partial(task) else 0])
         return [views[each] for each in ids]
-
-    async def _plan(self, connection: Connection, snapshot_hash: str) -> Plan:
-        """One at a time, since every hit may have a large definition of its own."""
-        return (await self._plans.get(connection, [snapshot_hash]))[snapshot_hash]
 
 
 async def _find_workflows(connection: Connection, search: Search, by_tasks: bool) -> tuple[int, list[str]]:

@@ -10,9 +10,8 @@ async def redacted_line(engine: Engine, task_id: str, text: str) -> str:
     """`text` without the secrets that its task was given."""
     async with engine.database.reading() as connection:
         task = await find_task(connection, task_id)
-        snapshot_hash = (await find_execution(connection, task.execution_id)).snapshot_hash
-        plans = await engine.plans.get(connection, [snapshot_hash])
-    if not (references := secrets_given(task, step_of(task, plans[snapshot_hash]))):
+        plan = await engine.plans.one(connection, (await find_execution(connection, task.execution_id)).snapshot_hash)
+    if not (references := secrets_given(task, step_of(task, plan))):
         return text
     await engine.vault.catch_up()
     return engine.vault.redactor(references).message(text)

@@ -62,7 +62,7 @@ async def counting(database: Database) -> AsyncIterator[Connection]:
             yield connection
     except Invalid:
         seconds = database.options.search_seconds
-        raise Unavailable(f"Reading the queues took more than {seconds:g} seconds, and was stopped.") from None
+        raise Unavailable(f"Reading this took more than {seconds:g} seconds, and was stopped.") from None
 
 
 async def task_queues(connection: Connection, names: Collection[str] | None = None) -> dict[str, QueueCounts]:

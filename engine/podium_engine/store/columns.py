@@ -11,6 +11,8 @@ metadata = MetaData()
 Id = Text().with_variant(UUID(as_uuid=False), "postgresql")
 # Compared byte by byte, so that a range of the index is a prefix whatever the database's locale.
 Name = Text().with_variant(Text(collation="C"), "postgresql")
+# No name may contain it, so it can stand between names.
+SEPARATOR = "\x02"
 Serial = BigInteger().with_variant(Integer(), "sqlite")
 Number = BigInteger()
 Words = Text()

@@ -10,6 +10,7 @@ from podium_engine.model.records import Outgoing, Receipt
 from podium_engine.store.access_schema import audit_log
 from podium_engine.store.columns import Id, Name, Number
 from podium_engine.store.database import Connection
+from podium_engine.store.outbox import MESSAGE
 from podium_engine.store.schedule_schema import schedule_executions, schedules
 from podium_engine.store.schedules import StoredSchedule
 from podium_engine.store.schema import dead_letters, executions, message_history, outbox, poll_data, receipts
@@ -68,9 +69,7 @@ _NEXT_SINK = Lookup(
     lambda sink: select(outbox.c.sink).where(outbox.c.sink > sink).order_by(outbox.c.sink).limit(1), Name
 )
 _PARKED = Lookup(
-    lambda sink, before, count: _oldest(
-        select(*columns_of(outbox)[1:]).where(outbox.c.sink == sink), outbox.c.due_at, before, count
-    ),
+    lambda sink, before, count: _oldest(select(*MESSAGE).where(outbox.c.sink == sink), outbox.c.due_at, before, count),
     Name,
     Number,
     Number,

@@ -10,8 +10,9 @@ from podium_engine.model.records import Outgoing
 from podium_engine.store.columns import Name, Number
 from podium_engine.store.database import Connection
 from podium_engine.store.schema import outbox
-from podium_engine.store.statements import Lookup, Query, columns_of
+from podium_engine.store.statements import Lookup, Query, as_text
 
+MESSAGE = [as_text(column) for column in outbox.c[Outgoing._fields]]
 _BY_SINK = (outbox.c.sink, outbox.c.due_at, outbox.c.position)
 # Sorts after every event's name, since each begins with its provider.
 _PAST_HANDLERS = FOR_HANDLERS + "\U0010ffff"
@@ -22,7 +23,7 @@ def _due(sink: ColumnElement[str], now: ColumnElement[int], count: ColumnElement
     same_group = (others.c.group_id == outbox.c.group_id, others.c.sink == outbox.c.sink)
     first_of_group = select(others.c.position).where(*same_group).order_by(others.c.position).limit(1).scalar_subquery()
     return (
-        select(*columns_of(outbox)[1:])
+        select(*MESSAGE)
         .where(outbox.c.sink == sink, outbox.c.due_at <= now)
         .where(outbox.c.group_id.is_(None) | (outbox.c.position == first_of_group))
         .order_by(*_BY_SINK)
@@ -58,3 +59,7 @@ async def lease(connection: Connection, sink: str, count: int) -> list[Outgoing]
         leased = update(outbox).where(outbox.c.id.in_([message.id for message in due]))
         await connection.run(leased.values(due_at=now + JOB_LEASE_MS, attempts=outbox.c.attempts + 1))
     return [message._replace(attempts=message.attempts + 1) for message in due]
+
+
+async def note_error(connection: Connection, message_id: str, error: str) -> None:
+    await connection.run(update(outbox).where(outbox.c.id == message_id).values(last_error=error))

@@ -30,6 +30,10 @@ class FailingSink(NamedTuple):
     sink: str
     messages: int
     most_tries: int
+    # Of a message that no task waits for. That of a task's may quote a value that its run masks.
+    error: str | None
+    # One whose EVENT task waits.
+    run_id: str | None
 
 
 class HumanRow(NamedTuple):
@@ -92,7 +96,9 @@ async def recent_failures(connection: Connection, since: int) -> list[Failures]:
 
 async def failing_sinks(connection: Connection) -> list[FailingSink]:
     """A message's first try may still be under way, so only a second shows that one has failed."""
-    query = select(outbox.c.sink, func.count(), func.max(outbox.c.attempts)).group_by(outbox.c.sink)
+    error = func.max(outbox.c.last_error).filter(outbox.c.task_id.is_(None))
+    run_id = func.min(as_text(outbox.c.execution_id)).filter(outbox.c.task_id.is_not(None), outbox.c.attempts > 1)
+    query = select(outbox.c.sink, func.count(), func.max(outbox.c.attempts), error, run_id).group_by(outbox.c.sink)
     failing = query.where(~outbox.c.sink.startswith(FOR_HANDLERS)).having(func.max(outbox.c.attempts) > 1)
     return sorted(FailingSink(*row) for row in await connection.run(failing))
 

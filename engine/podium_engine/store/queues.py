@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, and_, delete, func, select, true
 
 from podium_engine.model.records import ADMISSION_PREFIX, RunHeader, Task
-from podium_engine.store.columns import Name, Number
+from podium_engine.store.columns import SEPARATOR, Name, Number
 from podium_engine.store.database import Connection
 from podium_engine.store.schema import executions, hand_outs, open_tasks, poll_data, task_defs, tasks
 from podium_engine.store.statements import Insert, Lookup, Query, TryLock, columns_of, probe
@@ -15,16 +15,13 @@ _is_ready = open_tasks.c.ready_at.is_not(None)
 _ready_order = (open_tasks.c.queue, open_tasks.c.rank, open_tasks.c.ready_at, open_tasks.c.task_id)
 _header = [executions.c[name] for name in RunHeader._fields]
 
-# No name may contain it.
-_SEPARATOR = "\x02"
-
 
 def _is_claimable(passed_over: ColumnElement[str]) -> ColumnElement[bool]:
     return and_(
         tasks.c.id == open_tasks.c.task_id,
         tasks.c.status == "SCHEDULED",
         tasks.c.due_at <= open_tasks.c.ready_at,
-        func.replace(passed_over, _SEPARATOR + tasks.c.def_name + _SEPARATOR, "") == passed_over,
+        func.replace(passed_over, SEPARATOR + tasks.c.def_name + SEPARATOR, "") == passed_over,
     )
 
 
@@ -83,7 +80,7 @@ class LastPoll(NamedTuple):
 async def lock_heads(
     connection: Connection, counts: Mapping[str, int], passed_over: Collection[str]
 ) -> dict[str, list[tuple[Task, RunHeader]]]:
-    names = _SEPARATOR.join(["", *passed_over, ""])
+    names = SEPARATOR.join(["", *passed_over, ""])
     found = await connection.fetch({HEAD: [(queue, count, names) for queue, count in counts.items()]})
     split = -len(_header)
     return {

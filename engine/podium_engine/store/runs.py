@@ -1,6 +1,6 @@
 """Locking and loading the parts of runs that decisions ask for.
 
-Locks are taken in one order: executions, then tasks, then limiters. Every task that a decision reads is locked,
+Locks are taken in one order: an execution, then its tasks, then limiters. Every task that a decision reads is locked,
 because claims change tasks without the execution's lock. Nothing waits for an execution or a limiter, and a claim
 waits for nothing, so there is no cycle to deadlock on.
 """
@@ -17,7 +17,6 @@ from podium_engine.model.statuses import OPEN_WORKFLOW, UNSUCCESSFUL_TASK
 from podium_engine.store.columns import Id, Name, Number, Words
 from podium_engine.store.database import NOW, Connection
 from podium_engine.store.schema import (
-    catalog,
     executions,
     kept,
     mailbox,
@@ -28,6 +27,7 @@ from podium_engine.store.schema import (
     tasks,
 )
 from podium_engine.store.statements import ByteLength, Lookup, Query, Row, as_text, columns_of, probe
+from podium_engine.store.vault import REVISION
 
 # A larger input is read only by the steps that name it.
 _INLINE_INPUT_BYTES = 16_000
@@ -35,7 +35,6 @@ DOMAIN_ACTIVE_MS = 10_000
 
 _small_input = case((ByteLength(executions.c.input) <= _INLINE_INPUT_BYTES, executions.c.input), else_=UNREAD)
 _RUN_COLUMNS = [_small_input if column is executions.c.input else as_text(column) for column in executions.c]
-_REVISION = Lookup(lambda: select(catalog.c.revision).where(catalog.c.id == 1))
 _EXISTS = Lookup(lambda run_id: select(executions.c.version).where(executions.c.id == run_id), Id)
 _SNAPSHOT = Lookup(lambda key: select(snapshots.c.body).where(snapshots.c.hash == key), Name)
 
@@ -128,7 +127,7 @@ async def lock(connection: Connection, wanted: Mapping[str, str | None]) -> Lock
     So a task that is not found, and all else, must be read in a later statement. An empty mailbox is believed: a
     letter that was committed since then came after the batch's commands, and has a wake of its own.
     """
-    found = await connection.fetch({NOW: [()], _REVISION: [()], LOCK: list(wanted.items())})
+    found = await connection.fetch({NOW: [()], REVISION: [()], LOCK: list(wanted.items())})
     locked, split = {}, len(_RUN_COLUMNS)
     for rows in found[LOCK]:
         for row in rows:
@@ -137,7 +136,7 @@ async def lock(connection: Connection, wanted: Mapping[str, str | None]) -> Lock
                 loaded.met[MAILBOX] = []
             if task_id := row[split + 1]:
                 loaded.tasks[task_id] = Task(*row[split + 1 :])
-    return Locked(connection.clock(found[NOW][0][0][0]), found[_REVISION][0][0][0], locked)
+    return Locked(connection.clock(found[NOW][0][0][0]), found[REVISION][0][0][0], locked)
 
 
 async def set_aside(connection: Connection, execution_id: str, reason: str) -> bool:

@@ -182,6 +182,7 @@ outbox = Table(
     *optional(Name, "group_id"),
     *required(Number, "due_at", "attempts"),
     *required(Words, "payload"),
+    *optional(Words, "last_error"),
     Index("outbox_by_id", "id", unique=True),
     Index("outbox_by_sink", "sink", "due_at", "position"),
     partial_index("outbox_by_group", "group_id", "sink", "position", when_set="group_id"),

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, case, exists, func, select, tuple_
 from podium_engine.model.records import Slot, Task
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK
 from podium_engine.store.access_schema import audit_log
+from podium_engine.store.columns import SEPARATOR
 from podium_engine.store.database import Connection
 from podium_engine.store.schema import hand_outs, jobs, mailbox, open_tasks, outbox, slots, tasks
 from podium_engine.store.statements import Query, as_text, columns_of
@@ -16,8 +17,6 @@ from podium_engine.store.statements import Query, as_text, columns_of
 MAX_COUNTED = 10_000
 _MAX_FAILURES = 1000
 _MAX_ACTS = 50
-# No name may contain it.
-_SEPARATOR = "\x02"
 
 _task, _open = tasks.c, open_tasks.c
 
@@ -46,6 +45,13 @@ class Line(NamedTuple):
 class Lease(NamedTuple):
     due_at: int
     attempts: int
+
+
+class Delivery(NamedTuple):
+    due_at: int
+    attempts: int
+    group_id: str | None
+    last_error: str | None
 
 
 class Unsuccessful(NamedTuple):
@@ -96,12 +102,12 @@ def _state(now: int) -> ColumnElement[Any]:
         _task.retry_count > 0,
     )
     own = case(
-        (_open.queue.is_not(None), _open.queue + _SEPARATOR + _task.def_name),
+        (_open.queue.is_not(None), _open.queue + SEPARATOR + _task.def_name),
         # Each JOIN waits for something of its own.
         (_task.kind.in_(["JOIN", "EXCLUSIVE_JOIN"]), _task.ref),
         else_="",
     )
-    return sum((case((mark, "y"), else_="n") for mark in marks), _task.kind + _SEPARATOR + own)
+    return sum((case((mark, "y"), else_="n") for mark in marks), _task.kind + SEPARATOR + own)
 
 
 async def is_ready(connection: Connection, task_id: str) -> bool:
@@ -150,9 +156,9 @@ async def job(connection: Connection, job_id: str) -> Lease | None:
     return Lease(*rows[0]) if rows else None
 
 
-async def outgoing(connection: Connection, message_id: str) -> Lease | None:
-    rows = await connection.run(select(outbox.c.due_at, outbox.c.attempts).where(outbox.c.id == message_id))
-    return Lease(*rows[0]) if rows else None
+async def outgoing(connection: Connection, message_id: str) -> Delivery | None:
+    rows = await connection.run(select(*outbox.c[Delivery._fields]).where(outbox.c.id == message_id))
+    return Delivery(*rows[0]) if rows else None
 
 
 async def has_mail(connection: Connection, run_id: str) -> bool:

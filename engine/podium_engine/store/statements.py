@@ -36,13 +36,21 @@ def probe(query: Query) -> FromClause:
 
 
 class Insert:
-    """On a conflict of keys, "update" replaces the row, except for `kept` columns that are given as empty."""
+    """On a conflict of keys, "update" replaces the row, except for `kept` columns that are given as empty.
+
+    Its rows have a value for each column that is not serial or `left_out`.
+    """
 
     def __init__(
-        self, table: Table, *, on_conflict: Literal["fail", "skip", "update"] = "fail", kept: Sequence[str] = ()
+        self,
+        table: Table,
+        *,
+        on_conflict: Literal["fail", "skip", "update"] = "fail",
+        kept: Sequence[str] = (),
+        left_out: Sequence[str] = (),
     ) -> None:
         self.table = table
-        self.columns = [column for column in table.columns if column.type is not Serial]
+        self.columns = [column for column in table.columns if column.type is not Serial and column.name not in left_out]
         self.head = f"INSERT INTO {table.name} ({', '.join(_quoted(column.name) for column in self.columns)})"
         self.tail = {"fail": "", "skip": "ON CONFLICT DO NOTHING", "update": self._update(kept)}[on_conflict]
 

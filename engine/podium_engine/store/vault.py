@@ -14,7 +14,7 @@ ValueKind: TypeAlias = Literal["secret", "environment"]
 
 _TABLES = {"secret": secrets, "environment": environment}
 _PUT = {kind: Insert(table, on_conflict="update") for kind, table in _TABLES.items()}
-_REVISION = Lookup(lambda: select(catalog.c.revision).where(catalog.c.id == 1))
+REVISION = Lookup(lambda: select(catalog.c.revision).where(catalog.c.id == 1))
 _SECRETS = Lookup(lambda: select(*secrets.c).order_by(secrets.c.name))
 _ENVIRONMENT = Lookup(lambda: select(*environment.c).order_by(environment.c.name))
 
@@ -26,15 +26,15 @@ class Contents(NamedTuple):
 
 
 async def revision(connection: Connection) -> int:
-    number: int = (await connection.find(_REVISION))[0][0]
+    number: int = (await connection.find(REVISION))[0][0]
     return number
 
 
 async def contents(connection: Connection) -> Contents:
     """One statement, so that the revision is that of the values."""
-    found = await connection.fetch({_REVISION: [()], _SECRETS: [()], _ENVIRONMENT: [()]})
+    found = await connection.fetch({REVISION: [()], _SECRETS: [()], _ENVIRONMENT: [()]})
     by_name = ({row[0]: row[1] for row in found[lookup][0]} for lookup in (_SECRETS, _ENVIRONMENT))
-    return Contents(found[_REVISION][0][0][0], *by_name)
+    return Contents(found[REVISION][0][0][0], *by_name)
 
 
 async def names(connection: Connection, kind: ValueKind) -> set[str]:

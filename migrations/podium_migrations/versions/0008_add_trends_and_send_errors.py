@@ -1,4 +1,4 @@
-"""Add the tables behind the overview's charts."""
+"""Add the tables behind the overview's charts, and the last error of a message in the outbox."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -17,3 +17,4 @@ def upgrade() -> None:
             sa.Column("minute", sa.BigInteger, primary_key=True, autoincrement=False),
             *(sa.Column(name, sa.BigInteger, nullable=False) for name in counts),
         )
+    op.add_column("outbox", sa.Column("last_error", sa.Text))

@@ -14,8 +14,8 @@ from podium_engine.model.messages import ReplyStatus
 from podium_engine.model.progress import Progress
 from podium_engine.model.records import Execution, Task
 from podium_engine.plan.steps import Plan, Step, step_of
-from podium_engine.runtime.explaining.wording import moment, sentences
-from podium_engine.runtime.plans import Plans
+from podium_engine.runtime.explaining.wording import in_one_line, moment, sentences
+from podium_engine.runtime.plans import UNREADABLE, Plans
 from podium_engine.store import queues, reading
 from podium_engine.store.database import Connection
 from podium_engine.store.queues import LastPoll
@@ -27,7 +27,6 @@ FEW = 3
 # What one explanation looks at, at most.
 MAX_RUNS = 40
 MAX_TASKS = 100
-_MAX_QUOTED = 1000
 # A WAIT with no end is stored as one of 68 years.
 _NEVER_MS = 50 * 365 * 86_400_000
 
@@ -61,8 +60,8 @@ class Inquiry:
     async def scene(self, run: Execution, via: list[Via]) -> "Scene":
         self.runs_left -= 1
         try:
-            plan = (await self.plans.get(self.connection, [run.snapshot_hash]))[run.snapshot_hash]
-        except (msgspec.MsgspecError, LookupError, AssertionError):
+            plan = await self.plans.one(self.connection, run.snapshot_hash)
+        except UNREADABLE:
             if run.status != "PAUSED":
                 raise
             plan = None
@@ -123,8 +122,7 @@ class Scene:
         if self._mask is None:
             keys = self.plan.definition.masked_fields
             self._mask = Mask(keys, [self.run, *await reading.tasks_of(self.connection, self.run.id)] if keys else ())
-        shown = self._mask.reason(text) or ""
-        return shown if len(shown) <= _MAX_QUOTED else f"{shown[:_MAX_QUOTED]}..."
+        return in_one_line(self._mask.reason(text))
 
     def needs_decider(self, at: int | None = None) -> None:
         self.inquiry.decider_times.append(self.now if at is None else at)

@@ -77,16 +77,22 @@ async def _polling(scene: Scene, task: Task) -> Finding:
     return Finding("POLLING", "info", sentences(text, scene.timeout(task)[0]), "poll a service", task.due_at)
 
 
+def about_refusal(error: str) -> str:
+    advice = "Check that the destination exists and that Podium may send to it."
+    return sentences(error and f"The last error was: {as_sentence(error)}", advice)
+
+
 async def _sending(scene: Scene, task: Task, message_id: str) -> Finding:
     message = await standstill.outgoing(scene.connection, message_id)
-    scene.needs_decider(message and message.due_at)
+    # One of a group may be long due and wait only for the one before it.
+    scene.needs_decider(message.due_at if message and not message.group_id else None)
     sink = await scene.quote(str(decode(task.input).get("sink")))
     # The first try may still be under way.
     if message is None or message.attempts < 2:
         return Finding("SENDING", "info", f"waits for {sink!r} to accept its message.", "are sending messages")
-    text = (
-        f"cannot get its message to {sink!r}, and has tried {message.attempts} times. "
-        "Check that the destination exists and that Podium may send to it. "
-        f"After {scene.inquiry.surroundings.max_send_tries} tries the task fails with the destination's error."
+    text = sentences(
+        f"cannot get its message to {sink!r}, and has tried {message.attempts} times.",
+        about_refusal(await scene.quote(message.last_error)),
+        f"After {scene.inquiry.surroundings.max_send_tries} tries the task fails.",
     )
     return Finding("UNDELIVERED", "problem", text, "cannot send their messages", message.due_at)

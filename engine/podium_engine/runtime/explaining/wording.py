@@ -1,10 +1,14 @@
 """Numbers, times and names, as a sentence has them."""
 
+import re
+
 from podium_engine.model.payload import iso_time
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 _YEAR_9000 = 221_845_392_000_000
 _MOST_LISTED = 3
+_MAX_QUOTED = 1000
+_GAPS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 
 
 def counted(count: int, noun: str) -> str:
@@ -47,6 +51,12 @@ def listed(items: list[str]) -> str:
 
 def sentences(*parts: str | None) -> str:
     return " ".join(filter(None, parts))
+
+
+def in_one_line(text: str | None) -> str:
+    """For text that someone else wrote. On a line of its own, it could pass for a command that Podium advises."""
+    line = _GAPS.sub(" ", text or "").strip()
+    return line if len(line) <= _MAX_QUOTED else f"{line[:_MAX_QUOTED]}..."
 
 
 def as_sentence(text: str) -> str:
