@@ -145,6 +145,7 @@ def test_the_graph_draws_what_it_can_of_a_malformed_definition(console, server):
         {"type": "TRY_CATCH", "catchTasks": [{"type": "TERMINATE"}], "tryTasks": 1},
         {"type": "SUB_WORKFLOW", "subWorkflowParam": []},
     ]
+    console.allow_status(400)
     page = console.open(server, "/new-definition")
 
     write(editor(page), json.dumps({"tasks": [*odd, task("NOOP", "sound"), deep]}))
