@@ -12,6 +12,7 @@ import httpx
 import pytest
 import typer
 import yaml
+from typer.testing import CliRunner
 
 from podium_api.cli.main import app
 from podium_api.settings import Settings, load_settings
@@ -118,10 +119,10 @@ def test_every_alert_has_its_entry_in_the_manual():
     assert alerts == set(re.findall(r"^\| `(Podium\w+)` \| \S", MANUAL, re.MULTILINE))
 
 
-def test_the_routes_and_searches_that_the_alerts_send_an_operator_to_are_real(embed, tmp_path):
+def test_the_commands_that_the_alerts_send_an_operator_to_work(embed, tmp_path):
     podium = embed(f"sqlite:///{tmp_path}/podium.db")
-    routes = re.findall(r"`(GET|PUT|POST) (/[^`]+)`", MANUAL)
-    assert len(routes) >= 5
-    for method, path in routes:
-        answer = podium.http.request(method, path.replace("{id}", "absent"))
-        assert answer.is_success if method == "GET" else "No such workflow" in answer.json()["message"], path
+    commands = re.findall(r"`podium ([^`]+)`", MANUAL.partition("## Alerts")[2])
+    assert len(commands) >= 5
+    for command in commands:
+        result = CliRunner().invoke(app, [*command.split(), "--url", podium.url])
+        assert "No such workflow" in result.stderr if "RUN" in command.split() else result.exit_code == 0, command
