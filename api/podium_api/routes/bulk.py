@@ -1,26 +1,27 @@
-"""Operations on many runs, and removal."""
+"""Operations on many runs."""
 
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Mapping
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Depends
 from msgspec import Meta
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from podium_api.errors import shortened
-from podium_api.exchange import Segment, TheEngine, body_json, empty_response, json_response
+from podium_api.exchange import TheEngine, body_json, json_response
 from podium_api.openapi import spec
 from podium_api.parameters import IncludeTasks, StartsFailureWorkflow, UsesLatest
+from podium_api.routes.removal import Archives, TheRemoval
 from podium_engine.model import commands
 from podium_engine.model.errors import Conflict, Invalid, PodiumError
 from podium_engine.model.payload import encode
 from podium_engine.model.views import BulkResponse, View, WorkflowView
 from podium_engine.model.wire import read
 from podium_engine.runtime.engine import Engine
-from podium_engine.runtime.removal import Problems, Removal
+from podium_engine.runtime.removal import Problems
 
 log = logging.getLogger(__name__)
 
@@ -42,14 +43,7 @@ async def _ids(request: Request) -> list[str]:
     return list(dict.fromkeys(read(body, list[str])))
 
 
-async def _removal(request: Request) -> Removal:
-    removal: Removal = request.app.state.retention.removal
-    return removal
-
-
 Ids = Annotated[list[str], Depends(_ids)]
-TheRemoval = Annotated[Removal, Depends(_removal)]
-Archives = Annotated[bool, Query(alias="archiveWorkflow")]
 
 
 async def _submit_all(engine: Engine, ids: list[str], command: commands.Command) -> Problems:
@@ -139,24 +133,3 @@ async def get_many(engine: TheEngine, ids: Ids, include_tasks: IncludeTasks = Tr
         yield b'],"bulkErrorResults":' + encode(errors) + b"}"
 
     return StreamingResponse(one_run_at_a_time(), media_type="application/json")
-
-
-@router.delete("/{workflow_id}/remove", **spec())
-async def remove(removal: TheRemoval, workflow_id: Segment, archives: Archives = True) -> Response:
-    """Delete a run for good, after writing it to the archive if one is set."""
-    if problems := await removal.remove([workflow_id], archives=archives):
-        raise problems[workflow_id]
-    return empty_response()
-
-
-@router.delete("/{workflow_id}/terminate-remove", **spec())
-async def terminate_and_remove(
-    engine: TheEngine,
-    removal: TheRemoval,
-    workflow_id: Segment,
-    reason: str | None = None,
-    archives: Archives = True,
-    starts_failure_workflow: StartsFailureWorkflow = False,
-) -> Response:
-    await engine.commands.submit(workflow_id, commands.Terminate(reason, starts_failure_workflow))
-    return await remove(removal, workflow_id, archives)

@@ -7,19 +7,18 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-import msgspec
 from msgspec.structs import replace
 
 from podium_engine.events.brokers.aws import AwsError
 from podium_engine.events.brokers.base import MAX_BATCH_MESSAGES, Broker, Failure, Message, SendFailed
 from podium_engine.events.dispatch import Dispatcher
-from podium_engine.expressions import ExpressionTooLarge, reveal
+from podium_engine.expressions import ExpressionTooLarge, references_in, reveal
 from podium_engine.expressions.settings import SECRET_PREFIX
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import JobDone
 from podium_engine.model.errors import NotFound, Unavailable
-from podium_engine.model.messages import FOR_HANDLERS, Origin, Publication
-from podium_engine.model.payload import storable, to_text
+from podium_engine.model.messages import FOR_HANDLERS
+from podium_engine.model.payload import storable
 from podium_engine.model.records import Outgoing
 from podium_engine.runtime.background import until_available
 from podium_engine.runtime.engine import Engine
@@ -34,8 +33,6 @@ _MAX_BACKOFF_MS = 60_000
 _BATCHES_AT_ONCE_PER_SINK = 4
 _MAX_ERROR_LENGTH = 10_000
 _SINK_FORMS = "conductor[:name], sqs:<queue>, sns:<topic>, eventbridge:<bus> or webhook:<name>"
-
-_read_payload = msgspec.json.Decoder(Publication).decode
 
 
 class Outbox:
@@ -89,7 +86,8 @@ class Outbox:
         self.leases.held.update(each.id for each in batch)
         try:
             if event and listening:
-                await asyncio.gather(*(self._dispatcher.handle(_origin(event, each), listening) for each in batch))
+                arrivals = (replace(outbox.origin_of(each), source=event, kind=None) for each in batch)
+                await asyncio.gather(*(self._dispatcher.handle(origin, listening) for origin in arrivals))
                 failures: dict[str, Failure | None] = {}
             else:
                 failures = await self._publish(sink, batch) if batch else {}
@@ -128,7 +126,7 @@ class Outbox:
         return broker
 
     def _message(self, row: Outgoing) -> Message:
-        payload = _read_payload(row.payload)
+        payload = outbox.read_payload(row.payload)
         # Escaped to ASCII, since SQS refuses some characters that JSON allows.
         body = json.dumps(reveal(payload.body, payload.secret_uses, self._engine.vault.secrets), separators=(",", ":"))
         return Message(row.id, row.execution_id or row.id, payload.kind, body)
@@ -151,7 +149,7 @@ class Outbox:
 
     async def _note(self, message: Outgoing, failure: Failure) -> None:
         """Keep the error for explanations. It may quote the message, whose secrets were filled in."""
-        given = (reference for use in _read_payload(message.payload).secret_uses for reference in use.parts[1::2])
+        given = references_in(outbox.read_payload(message.payload).secret_uses)
         error = storable(self._engine.vault.redactor(given).message(failure.reason))[:_MAX_ERROR_LENGTH]
         async with self._database.transaction() as connection:
             await outbox.note_error(connection, message.id, error)
@@ -172,15 +170,10 @@ class Outbox:
             changes, now = Changes(dropped_outgoing_ids=[message.id for message, _ in news]), await connection.now()
             for message, failure in news:
                 if failure:
-                    origin = replace(_origin(message.sink, message), kind=_read_payload(message.payload).kind)
+                    origin = outbox.origin_of(message)
                     letter_id, why = self._engine.ids.new(now), _why(message, failure)
                     changes.record(origin, "DEAD_LETTER", why, id=letter_id, run_id=message.execution_id, now=now)
             await save(connection, changes)
-
-
-def _origin(source: str, message: Outgoing) -> Origin:
-    payload = _read_payload(message.payload)
-    return Origin(source, payload.message_id or message.id, to_text(payload.body))
 
 
 def _parts(messages: list[Message], limit: int) -> Iterator[list[Message]]:

@@ -15,7 +15,7 @@ from podium_engine.expressions.checks import (
 from podium_engine.expressions.limits import ExpressionTooLarge
 from podium_engine.expressions.printing import java_text
 from podium_engine.expressions.scope import DocumentScope, Scope
-from podium_engine.expressions.secret_text import SecretText, reveal, seal
+from podium_engine.expressions.secret_text import SecretText, references_in, reveal, seal
 from podium_engine.expressions.template import Template, compile_template
 from podium_engine.model.secret_use import SecretUse
 
@@ -33,6 +33,7 @@ __all__ = [
     "find_texts",
     "java_text",
     "positions_read",
+    "references_in",
     "reveal",
     "seal",
 ]

@@ -4,7 +4,7 @@ A reference stays as literal text in what is stored. Which text is a reference i
 template is resolved and never read back from the text, so look-alike data is never filled in.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
 from podium_engine.expressions.limits import Budget
@@ -33,6 +33,10 @@ class SecretText(str):
 
 def literal_text(parts: Sequence[str]) -> str:
     return "".join(_OPENING + part + "}" if index % 2 else part for index, part in enumerate(parts))
+
+
+def references_in(uses: Iterable[SecretUse]) -> list[str]:
+    return [reference for use in uses for reference in use.parts[1::2]]
 
 
 def seal(value: Json) -> tuple[Json, list[SecretUse]]:

@@ -9,13 +9,10 @@ import functools
 import logging
 from collections.abc import Awaitable, Callable
 
-import msgspec
-
 from podium_engine.model.changes import Changes
 from podium_engine.model.errors import NotFound, Unavailable
-from podium_engine.model.messages import FOR_HANDLERS, Origin, Publication
-from podium_engine.model.payload import to_text
-from podium_engine.model.records import Outgoing, Receipt
+from podium_engine.model.messages import FOR_HANDLERS
+from podium_engine.model.records import Receipt
 from podium_engine.runtime.archive import ArchiveFailed
 from podium_engine.runtime.engine import Engine
 from podium_engine.runtime.removal import BATCH_RUNS, Removal
@@ -23,6 +20,7 @@ from podium_engine.runtime.schedule_firing import slot_key
 from podium_engine.runtime.schedule_slots import slots_of
 from podium_engine.store import expiry, handlers, removal, snapshots
 from podium_engine.store.database import Connection
+from podium_engine.store.outbox import origin_of
 from podium_engine.store.saving import save
 
 log = logging.getLogger(__name__)
@@ -115,7 +113,7 @@ class Retention:
             is_call = message.sink.startswith(f"{FOR_HANDLERS}webhook:")
             entry_id = self._engine.ids.new(now)
             changes.record(
-                _origin(message), "DEAD_LETTER" if is_call else "SKIPPED", why, id=entry_id, run_id=None, now=now
+                origin_of(message), "DEAD_LETTER" if is_call else "SKIPPED", why, id=entry_id, run_id=None, now=now
             )
         await save(connection, changes)
         return len(messages)
@@ -127,12 +125,6 @@ async def _one_pass(batch: Batch) -> float:
     except ArchiveFailed as error:
         log.error("Old runs are not being removed. %s", error)
         return PAUSE_SECONDS
-
-
-def _origin(message: Outgoing) -> Origin:
-    """That of a message going out, which a replay puts back in the outbox."""
-    payload = msgspec.json.decode(message.payload, type=Publication)
-    return Origin(message.sink, payload.message_id or message.id, to_text(payload.body), kind=payload.kind)
 
 
 async def _expire_receipts(connection: Connection, before: int, count: int) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
-from podium_engine.expressions import ExpressionTooLarge, java_text, reveal
+from podium_engine.expressions import ExpressionTooLarge, java_text, references_in, reveal
 from podium_engine.expressions.redaction import Redactor
 from podium_engine.model.jobs import ScriptCall
 from podium_engine.model.scripts import Script, ScriptResult
@@ -22,7 +22,7 @@ async def answer_call(
         return ScriptResult(error=f"The script's input is too large: {error}")
     if call.is_function_body:
         source = f"(function () {{{source}\n}})();"
-    redactor = redactor_for(reference for use in call.secret_uses for reference in use.parts[1::2])
+    redactor = redactor_for(references_in(call.secret_uses))
     result = await run(Script(call.script.language, source, values))
     # An engine's message may quote any part of the value that it stumbled on.
     if call.secret_uses and result.error is not None and not result.timed_out:

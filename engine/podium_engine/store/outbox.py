@@ -2,10 +2,12 @@
 
 from collections.abc import Collection
 
+import msgspec
 from sqlalchemy import ColumnElement, select, update
 
 from podium_engine.model.jobs import JOB_LEASE_MS
-from podium_engine.model.messages import FOR_HANDLERS
+from podium_engine.model.messages import FOR_HANDLERS, Origin, Publication
+from podium_engine.model.payload import to_text
 from podium_engine.model.records import Outgoing
 from podium_engine.store.columns import Name, Number
 from podium_engine.store.database import Connection
@@ -16,6 +18,14 @@ MESSAGE = [as_text(column) for column in outbox.c[Outgoing._fields]]
 _BY_SINK = (outbox.c.sink, outbox.c.due_at, outbox.c.position)
 # Sorts after every event's name, since each begins with its provider.
 _PAST_HANDLERS = FOR_HANDLERS + "\U0010ffff"
+
+read_payload = msgspec.json.Decoder(Publication).decode
+
+
+def origin_of(message: Outgoing) -> Origin:
+    """That of a message going out, which a replay puts back in the outbox."""
+    payload = read_payload(message.payload)
+    return Origin(message.sink, payload.message_id or message.id, to_text(payload.body), kind=payload.kind)
 
 
 def _due(sink: ColumnElement[str], now: ColumnElement[int], count: ColumnElement[int]) -> Query:

@@ -1,0 +1,45 @@
+"""Removing a run."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query
+from starlette.requests import Request
+from starlette.responses import Response
+
+from podium_api.exchange import Segment, TheEngine, empty_response
+from podium_api.openapi import spec
+from podium_api.parameters import StartsFailureWorkflow
+from podium_engine.model import commands
+from podium_engine.runtime.removal import Removal
+
+router = APIRouter(prefix="/workflow", tags=["workflows"])
+
+
+async def _removal(request: Request) -> Removal:
+    removal: Removal = request.app.state.retention.removal
+    return removal
+
+
+TheRemoval = Annotated[Removal, Depends(_removal)]
+Archives = Annotated[bool, Query(alias="archiveWorkflow")]
+
+
+@router.delete("/{workflow_id}/remove", **spec())
+async def remove(removal: TheRemoval, workflow_id: Segment, archives: Archives = True) -> Response:
+    """Delete a run for good, after writing it to the archive if one is set."""
+    if problems := await removal.remove([workflow_id], archives=archives):
+        raise problems[workflow_id]
+    return empty_response()
+
+
+@router.delete("/{workflow_id}/terminate-remove", **spec())
+async def terminate_and_remove(
+    engine: TheEngine,
+    removal: TheRemoval,
+    workflow_id: Segment,
+    reason: str | None = None,
+    archives: Archives = True,
+    starts_failure_workflow: StartsFailureWorkflow = False,
+) -> Response:
+    await engine.commands.submit(workflow_id, commands.Terminate(reason, starts_failure_workflow))
+    return await remove(removal, workflow_id, archives)
