@@ -1,5 +1,6 @@
 import json
 import socket
+from email.utils import formatdate
 
 import pytest
 from conductor.client.http.api_client import ApiClient
@@ -91,6 +92,18 @@ def test_a_passing_status_polls_again_and_never_reaches_the_condition(runs):
     assert (record["status"], "error" in record["outputData"]) == ("COMPLETED", False)
 
 
+def test_retry_after_lengthens_the_wait_up_to_the_cap(runs):
+    in_a_minute = formatdate(runs.api._clock.now / 1000 + 60, usegmt=True)
+    asked = [(503, in_a_minute), (429, "30"), (429, "1"), (503, "9" * 5000), (503, "soon"), (500, "30"), (200, "")]
+    answers = [{"response": {"statusCode": status, "headers": {"retry-after": [text]}}} for status, text in asked]
+    polled = workflow(poll("p", "http://127.0.0.1/job", "true", pollingInterval=10, maxPollingInterval=100))
+    request = {"name": "flow", "workflowDef": polled, "taskRefToMockOutput": {"p": [{"output": a} for a in answers]}}
+
+    run = runs.api.call("POST", "/workflow/test", request).json()
+
+    assert (run["status"], run["endTime"] - run["startTime"]) == ("COMPLETED", (60 + 30 + 10 + 100 + 10 + 10) * 1000)
+
+
 def test_a_failure_to_connect_polls_again(runs):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
@@ -114,6 +127,9 @@ def test_any_other_status_fails_unless_it_is_accepted(runs, accepted, status):
         ("1", "COMPLETED"),
         ("0", "IN_PROGRESS"),
         ("$.output.response.body.absent", "IN_PROGRESS"),
+        ("'false'", "IN_PROGRESS"),
+        ("NaN", "IN_PROGRESS"),
+        ("(function () { return false; })", "FAILED_WITH_TERMINAL_ERROR"),
         ("-1", "FAILED"),
         ("$.output.absent.member", "FAILED_WITH_TERMINAL_ERROR"),
         ("$.output.body.state === $.set.input.wanted && $.input.http_request.method === 'GET'", "COMPLETED"),
@@ -138,6 +154,12 @@ def test_a_wrong_setting_is_named_before_any_call(runs, setting):
     assert record["reasonForIncompletion"].startswith(f"{next(iter(setting))} is ")
 
 
+def test_a_condition_that_an_expression_leaves_empty_is_not_taken_as_met(runs):
+    record = runs.start(poll("p", None, "${workflow.input.absent}")).task("p")
+    assert (record["status"], record["pollCount"]) == ("FAILED_WITH_TERMINAL_ERROR", 0)
+    assert record["reasonForIncompletion"].startswith("terminationCondition is empty")
+
+
 def test_a_timeout_covers_the_waits_and_a_retry_counts_anew(runs):
     limits = {"name": "p", "timeoutSeconds": 90, "timeoutPolicy": "RETRY", "retryCount": 1, "retryDelaySeconds": 5}
     with Job("queued", "queued", "done") as job:
@@ -147,6 +169,14 @@ def test_a_timeout_covers_the_waits_and_a_retry_counts_anew(runs):
         assert run.records() == ["p TIMED_OUT", "p SCHEDULED"]
         runs.advance(5)
         assert runs.api.wait_for(run.id)["output"]["pollCount"] == 1
+
+
+def test_no_call_is_made_once_the_time_is_up(runs):
+    with Job("queued") as job:
+        run = runs.start(poll("p", job.url, IS_DONE, {"taskDefinition": {"name": "p", "timeoutSeconds": 90}}))
+        after_poll(runs.api, run.id, 1)
+        runs.advance(600)
+    assert (run.status(), run.task("p")["pollCount"], len(job.requests)) == ("TIMED_OUT", 1, 1)
 
 
 def test_a_paused_run_neither_judges_nor_calls(runs):

@@ -64,7 +64,7 @@ def test_the_catch_list_reads_the_last_attempt_and_the_run_goes_on(runs):
         (sub("child", workflow(simple("a"), name="kid")), "child"),
         (try_catch([simple("a")], last=[task("NOOP", "n")], ref="inner"), "a"),
         (fork_of([try_catch([simple("a")], last=[task("NOOP", "n")], ref="inner"), wait("w")]), "a"),
-        (fork([simple("a")], [try_catch([wait("w")], last=[simple("unrun")], ref="inner")]), "a"),
+        (fork([simple("a")], [try_catch([wait("w")], [simple("unrun")], ref="inner")]), "a"),
         (fork([simple("a", fields={"permissive": True})], [task("NOOP", "n")]), "a"),
         (loop(3, simple("a", fields={"permissive": True})), "a"),
     ],
@@ -95,6 +95,42 @@ def test_what_is_open_is_cancelled_and_its_late_results_change_nothing(runs):
     assert [run.task(ref)["status"] for ref in ("b", "child", "call", "join")] == ["CANCELED"] * 4
     assert run.task("b")["reasonForIncompletion"] == "The try list of guard was broken off, since a had failed."
     assert runs.api.status(run.task("child")["subWorkflowId"]) == "TERMINATED"
+
+
+LOCKING = try_catch([wait("w")], [simple("unrun")], [simple("unlock")], ref="inner")
+
+
+@pytest.mark.parametrize(
+    "branch",
+    [[LOCKING, simple("never")], [try_catch([LOCKING], [simple("nor")], ref="middle")], fork_of([LOCKING], join="j")],
+)
+def test_a_guard_that_is_cancelled_cleans_up_before_the_one_around_it_goes_on(runs, branch):
+    run = runs.start(guarded(fork([simple("a")], branch)))
+    runs.fail("a")
+    assert (run.open()[-2:], run.output("inner")["error"]["status"]) == (["inner", "unlock"], "CANCELED")
+
+    runs.complete("unlock")
+
+    assert (run.open(), run.task("inner")["status"]) == (["guard", "mend"], "CANCELED")
+    assert run.output("guard")["error"]["taskReferenceName"] == "a"
+
+
+def test_a_catch_list_that_has_begun_is_not_cut_short_by_the_guard_around_it(runs):
+    paying = try_catch([simple("ship")], [simple("refund"), simple("tell")], ref="inner")
+    run = runs.start(guarded(loop(2, paying, simple("never")), taskDefinition={"name": "g", "timeoutSeconds": 10}))
+    runs.fail("ship")
+    runs.advance(10)
+    runs.advance(10)
+    assert run.open() == ["guard", "inner__1", "refund__1"]
+
+    runs.complete("refund", "tell")
+
+    assert (run.open(), run.output("guard")["error"]["status"]) == (["guard", "mend"], "TIMED_OUT")
+
+
+def test_a_guard_whose_try_list_is_misspelt_does_not_pass_for_done(runs):
+    run = runs.start(task("TRY_CATCH", "guard", tryTask=[simple("a")], catchTasks=[simple("mend")]))
+    assert (run.status(), run.view()["reasonForIncompletion"]) == ("FAILED", "The TRY_CATCH guard has no tryTasks.")
 
 
 def test_a_branch_outside_is_left_alone_and_a_join_waits_for_the_whole_guard(runs):
@@ -239,7 +275,7 @@ def test_a_guard_takes_no_result_from_outside(runs):
     assert "Send the result to a task inside it" in by_ref.text
 
 
-def test_a_reply_for_the_guard_or_for_a_list_that_never_ran_is_a_dead_letter(embed, tmp_path, aws):
+def test_a_reply_for_the_guard_or_for_a_task_that_it_passed_over_or_cancelled_is_a_dead_letter(embed, tmp_path, aws):
     podium = embed(f"sqlite:///{tmp_path}/podium.db", sqs_enabled=True, sqs_queue_prefix=aws.prefix)
     run_id = podium.start(workflow(try_catch([wait("w")], [wait("mend")]), wait("next")))
     for count, ref in enumerate(("guard", "mend", "w"), 1):
@@ -249,9 +285,17 @@ def test_a_reply_for_the_guard_or_for_a_list_that_never_ran_is_a_dead_letter(emb
     assert podium.outcomes(4) == ["DEAD_LETTER", "KEPT", "APPLIED", "DEAD_LETTER"]
     assert "guard has ended without running mend" in repr(podium.dead_letters())
 
+    run_id = podium.start(workflow(loop(2, try_catch([fork([simple("a")], [wait("paid")])], [wait("mend")]))))
+    podium.fail("a")
+    aws.reply(run_id, "paid")
+    assert podium.outcomes(5)[-1] == "DEAD_LETTER"
+
 
 def test_the_error_is_masked_as_the_failed_task_is(runs):
-    run = runs.start(try_catch([simple("a", {"card": "4111-1111"})]), maskedFields=["card"])
+    stop = task(
+        "TERMINATE", "stop", {"terminationStatus": "FAILED", "terminationReason": "${guard.output.error.reason}"}
+    )
+    run = runs.start(try_catch([simple("a", {"card": "4111-1111"})], [stop]), maskedFields=["card"])
     runs.fail("a", reason="4111-1111 was declined", output={"card": "4111-1111"})
 
     alone = runs.api.get(f"/tasks/{run.task('guard')['taskId']}")
@@ -271,6 +315,18 @@ def test_a_step_reads_no_more_in_a_guard_or_among_many_guards(runs, monkeypatch)
     runs.complete("a", "mend")
 
     assert max(loaded_rows) == 2
+
+
+def test_many_guards_are_cancelled_in_a_few_rounds_of_loading(runs, monkeypatch):
+    monkeypatch.setattr("podium_engine.decider.operators.try_catch._MANY", 5)
+    rounds, decide = [], deciding.decide
+    children = [try_catch([wait(f"w{n}")], last=[wait(f"u{n}")], ref=f"guard{n}") for n in range(30)]
+    run = runs.start(guarded(fork([simple("a")], fork_of(children, join="all"))))
+    monkeypatch.setattr(deciding, "decide", lambda *given: rounds.append(1) or decide(*given))
+
+    runs.fail("a")
+
+    assert (len(run.open()), len(rounds) < 10) == (61, True)
 
 
 def test_a_definition_without_a_guard_has_none_of_its_fields(runs):

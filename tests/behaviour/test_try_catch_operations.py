@@ -29,6 +29,20 @@ def test_a_pause_holds_the_catch_back_and_nothing_follows_a_success_behind_the_f
     assert run.records()[2:] == ["a FAILED", "b COMPLETED", "join CANCELED", "mend SCHEDULED"]
 
 
+def test_a_pause_does_not_use_up_the_time_of_the_try_list(runs):
+    run = runs.start(WHOLE | {"taskDefinition": {"name": "guard", "timeoutSeconds": 10}})
+    run.do("PUT /pause")
+    runs.complete("a")
+    runs.advance(60)
+    run.do("PUT /resume")
+    runs.advance(9)
+    assert run.open() == ["guard", "b"]
+
+    runs.advance(1)
+
+    assert run.open() == ["guard", "mend"]
+
+
 def test_tasks_of_any_list_and_whole_guards_can_be_skipped(runs):
     run = runs.start(WHOLE, try_catch([simple("never")], last=[simple("nor")], ref="second"))
     for ref in ("mend", "second"):
@@ -80,6 +94,34 @@ def test_a_retry_in_the_catch_list_keeps_its_error(runs, interruption):
 
     assert (run.open(), list(run.output("guard"))) == (["guard", "mend"], ["phase", "caught", "error"])
     runs.complete("mend", "tidy")
+    assert run.status() == "COMPLETED"
+
+
+@pytest.mark.parametrize("interruption", ["failure", "termination"])
+def test_a_retry_takes_a_cancelled_guard_back_to_its_try_list(runs, interruption):
+    inner = try_catch([simple("b")], [simple("unrun")], [simple("unlock")], ref="inner")
+    run = runs.start(try_catch([fork([simple("a")], [inner, simple("next")])], last=[task("NOOP", "n")]))
+    runs.fail("a")
+    runs.complete("unlock") if interruption == "failure" else run.do("DELETE ")
+
+    run.do("POST /retry")
+
+    assert run.open() == ["guard", "inner", "join", "a", "b"]
+    runs.complete("a", "b", "unlock", "next")
+    assert run.status() == "COMPLETED"
+
+
+def test_retrying_a_child_revives_nothing_in_a_list_that_is_being_broken_off(runs):
+    inner = try_catch([wait("w")], last=[simple("unlock")], ref="inner")
+    aside = sub("aside", workflow(simple("b"), name="kid"), permissive=True)
+    run = runs.start(aside, try_catch([fork([CHILD], [inner])], [simple("mend")]))
+    runs.fail("b", "a")
+
+    for ref in ("child", "aside"):
+        runs.api.call("POST", f"/workflow/{run.task(ref)['subWorkflowId']}/retry")
+
+    assert run.open() == ["aside", "guard", "inner", "unlock"]
+    runs.complete("unlock", "mend", "a", "b")
     assert run.status() == "COMPLETED"
 
 

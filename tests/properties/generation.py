@@ -87,6 +87,9 @@ class Generator:
         ref = self._ref("guard")
         limits = {"name": ref, "timeoutSeconds": self._chance.choice([0, 0, 0, 20])}
         lists = self._tasks(depth, least=1), self._tasks(depth), self._tasks(depth)
+        if depth > 0 and self._chance.random() < 0.3:
+            branches = [self._guard(depth - 1), self._worker(0)], [self._worker(0)]
+            lists = d.fork(*branches, ref=self._ref("fork"), join=self._ref("join")), *lists[1:]
         return try_catch(*lists, ref=ref, taskDefinition=limits, **self._leniency())
 
     def _fork(self, depth):

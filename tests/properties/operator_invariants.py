@@ -16,7 +16,7 @@ def check_operators(run, tasks, snapshot, shown):
     records = [task for task in tasks if task.status != "SKIPPED"]
     guards = [task for task in records if task.kind == "TRY_CATCH" and task.output != "{}"]
     for guard in guards:
-        _check_guard(run, guard, step_of(guard, _plan(snapshot)).task.phases(), records, f"{guard.name}: {shown}")
+        _check_guard(run, guard, _plan(snapshot), records, f"{guard.name}: {shown}")
     counted = {state[0] for state in json.loads(run.progress).get("guards", {}).values()}
     assert counted == {guard.id for guard in guards if guard.is_open}, shown
     for poll in (task for task in records if task.kind == "HTTP_POLL"):
@@ -24,8 +24,8 @@ def check_operators(run, tasks, snapshot, shown):
         assert poll.status != "COMPLETED" or json.loads(poll.output)["response"]["statusCode"] == 200, shown
 
 
-def _check_guard(run, guard, lists, records, shown):
-    output = json.loads(guard.output)
+def _check_guard(run, guard, plan, records, shown):
+    output, lists = json.loads(guard.output), step_of(guard, plan).task.phases()
     inside = {phase: _records_of(lists[phase], guard, records) for phase in PHASES}
     at = PHASES.index(output["phase"])
     assert all(task.executed and not task.is_open for phase in PHASES[:at] for task in inside[phase]), shown
@@ -40,9 +40,17 @@ def _check_guard(run, guard, lists, records, shown):
         assert guard.status == output[standing[-1]]["status"], shown
     # An upgrade may give a guard lists that it did not have when it ended.
     if run.version == 1:
-        if guard.status in ("COMPLETED", "FAILED", "TIMED_OUT"):
+        # Only the end of the run cuts a guard short once it has begun.
+        was_cut_short = guard.status == "CANCELED" and (not run.is_open or run.generation or not inside["try"])
+        if not (guard.is_open or was_cut_short):
             assert not lists["finally"] or output["phase"] == "finally", shown
-        assert output["caught"] == ("error" in output and bool(lists["catch"])), shown
+            error = output.get("error")
+            has_failed = bool(error) and (error["taskId"], error["status"]) != (guard.id, "CANCELED")
+            assert output["caught"] == (has_failed and bool(lists["catch"])), shown
+    if guard.is_open and ERROR_KEYS[at] in output:
+        cleaning = [task for task in inside[output["phase"]] if task.is_open and task.kind == "TRY_CATCH"]
+        theirs = {task.id for inner in cleaning for task in _records_of([step_of(inner, plan).task], inner, records)}
+        assert all(task.executed or task.id in theirs for task in inside[output["phase"]]), shown
     if output["caught"] and run.failed_task_id:
         assert run.failed_task_id not in {task.id for task in inside["try"]}, shown
 

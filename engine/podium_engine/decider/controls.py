@@ -1,6 +1,7 @@
 """What an operator can do to an open run: pause, resume, terminate, skip a task."""
 
 from podium_engine.decider import timers
+from podium_engine.decider.deadlines import deadlines
 from podium_engine.decider.ending import end, report_to_parent
 from podium_engine.decider.operators.variables import set_variables
 from podium_engine.decider.outgoing import announce
@@ -40,6 +41,9 @@ def resume(run: Run, _: Resume) -> None:
     execution.status, execution.retried_at, execution.reason = "RUNNING", run.now, None
     announce(run, "RESUMED")
     for task in run.open_tasks():
+        # Like the run's own timeout, that of a try list begins again: a pause must not be what sets off the catch list.
+        if task.kind == "TRY_CATCH" and any(deadlines(task, run.step(task))):
+            task.first_scheduled_at = task.scheduled_at = run.now
         timers.review(run, task)
     # Results that came during the pause are acted on in the order of their records.
     seq_of = {task.id: task.seq for task in run.tasks_by_id(each for _, each in run.progress.agenda if each)}

@@ -6,7 +6,7 @@ import msgspec
 
 from podium_engine.decider.records import is_polled
 from podium_engine.decider.run import Run
-from podium_engine.model.payload import decode
+from podium_engine.model.payload import JsonObject, decode
 from podium_engine.model.records import ADMISSION_PREFIX, OpenTask, Task, queue_name
 from podium_engine.plan.steps import Step
 
@@ -35,7 +35,7 @@ def deadlines(task: Task, step: Step) -> Iterator[Deadline]:
     """The timeouts of an open task that would have an effect, in the order in which they are checked."""
     definition, polled = step.definition, is_polled(task)
     # The timeouts of a TRY_CATCH are those of its try list, so that they never cut the clean-up short.
-    if task.kind == "TRY_CATCH" and decode(task.output).get("phase", "try") != "try":
+    if task.kind == "TRY_CATCH" and not _is_trying(decode(task.output)):
         return
     if definition.timeout_policy != "ALERT_ONLY":
         if (seconds := definition.total_timeout_seconds) > 0:
@@ -49,6 +49,10 @@ def deadlines(task: Task, step: Step) -> Iterator[Deadline]:
     someone_else_answers = task.kind in _NEVER_SILENT_TYPES or step.task.async_complete or task.job_id
     if seconds > 0 and task.status == "IN_PROGRESS" and not someone_else_answers:
         yield Deadline(later(task.updated_at, task.callback_seconds + seconds), "responseTimeoutSeconds", seconds)
+
+
+def _is_trying(output: JsonObject) -> bool:
+    return output.get("phase", "try") == "try" and "error" not in output
 
 
 def queue_of(task: Task, step: Step) -> str | None:

@@ -52,8 +52,7 @@ def child_reopened(run: Run, letter: ChildReopened) -> None:
 def _can_go_back_to(run: Run, task: Task) -> bool:
     """For a task in a TRY_CATCH. Only a run that has ended reopens a guard."""
     nesting = Nesting(run.plan, run.all_tasks())
-    is_closed_in = run.execution.is_open and not all(guard.is_open for guard, _ in nesting.around(task))
-    return not (is_closed_in or nesting.is_behind(task))
+    return not (nesting.is_behind(task) or (run.execution.is_open and nesting.is_shut_in(task)))
 
 
 def _wait_again(run: Run, task: Task, child_id: str, *, retry: bool) -> None:

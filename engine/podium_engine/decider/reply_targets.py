@@ -48,7 +48,7 @@ def why_never(run: Run, reply: Reply) -> str | None:
 def _why_closed(run: Run, step: Step) -> str | None:
     task = run.newest(step.ref)
     # It is far likelier to be late for this attempt than early for the next pass of a loop.
-    if task and task.timed_out and task.executed and not task.is_open:
+    if task and (task.timed_out or task.status == "CANCELED") and task.executed and not task.is_open:
         return _already_ended(task)
     if step.ref in run.progress.skipped:
         return f"The task {step.ref} was skipped."

@@ -137,9 +137,16 @@ class Run:
             raise Missing(needs)
         return sorted((task for ref in refs for task in self._by_ref.get(ref, ()) if task.seq > seq), key=_SEQ)
 
-    def open_tasks(self) -> list[Task]:
+    def loaded_records(self, refs: Iterable[str]) -> list[Task]:
+        """Those records of these references that happen to be at hand."""
+        return [task for ref in refs for task in self._by_ref.get(ref, ())]
+
+    def require_open(self) -> None:
         if self.progress.unsettled:
             self._require(Need("open"))
+
+    def open_tasks(self) -> list[Task]:
+        self.require_open()
         return sorted((task for task in self.tasks.values() if task.is_open), key=_SEQ)
 
     def unsuccessful_tasks(self) -> list[Task]:

@@ -40,7 +40,8 @@ def review(run: Run, task: Task) -> None:
     passed = [deadline for deadline in deadlines(task, step) if deadline.at <= run.now]
     timeout = min(passed, key=lambda deadline: deadline.at) if passed and is_going(run) else None
     is_due = 0 < task.due_at <= run.now and has_own_timer(task, queue_of(task, step))
-    if is_due and task.started_at and (timeout is None or task.due_at <= timeout.at):
+    # Only a WAIT ends at its moment. A poll would make a call whose answer nobody waits for.
+    if is_due and task.started_at and (timeout is None or (task.kind == "WAIT" and task.due_at <= timeout.at)):
         operator_for(task.kind).wake(run, task)
     elif timeout:
         _time_out(run, task, timeout, step.definition.timeout_policy)

@@ -38,6 +38,8 @@ class OpenGuard(msgspec.Struct, array_like=True):
     unsettled: int = 0
     # The first permissive task to fail.
     failed_id: str | None = None
+    # Whether the list has failed, and only waits for the TRY_CATCHes inside it to clean up.
+    is_broken_off: bool = False
 
 
 class Progress(msgspec.Struct, omit_defaults=True):

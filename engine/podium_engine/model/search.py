@@ -12,8 +12,8 @@ T = TypeVar("T")
 
 MAX_PAGE_SIZE = 5000
 # Text under these keys may quote a masked value: the engine copies reasons there, into a failure workflow's input and
-# into the output of a script or an HTTP task that has failed.
-REASON_KEYS = ("reason", "reasonForIncompletion", "error", "response")
+# into the output of a script or an HTTP task that has failed, and a catch list passes one on to its TERMINATE.
+REASON_KEYS = ("reason", "reasonForIncompletion", "terminationReason", "error", "response")
 
 Test: TypeAlias = Literal["in", "like", "starts_with", "null", "<", "<=", ">", ">="]
 

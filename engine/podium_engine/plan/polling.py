@@ -25,10 +25,10 @@ class Polling:
     max_count: int = 1000
     accepted: tuple[str, ...] = ()
 
-    def delay_seconds(self, polls_made: int) -> int:
+    def delay_seconds(self, polls_made: int, seconds_asked: float) -> int:
         factor = {"LINEAR_BACKOFF": polls_made, "EXPONENTIAL_BACKOFF": 2 ** min(polls_made - 1, 31)}
         cap = self.cap_seconds or max(self.interval_seconds, _DEFAULT_CAP_SECONDS)
-        return min(self.interval_seconds * factor.get(self.strategy, 1), cap)
+        return math.ceil(min(max(self.interval_seconds * factor.get(self.strategy, 1), seconds_asked), cap))
 
     def accepts(self, status: int) -> bool:
         return 200 <= status < 300 or str(status) in self.accepted or f"{status // 100}xx" in self.accepted
@@ -67,6 +67,10 @@ def condition_of(task: WorkflowTask) -> tuple[str, str] | None:
     """The condition's path and JavaScript, unless an expression has a part in it."""
     given = _given(task.input_parameters, "terminationCondition")
     return given if given and isinstance(given[1], str) and "${" not in given[1] else None
+
+
+def has_computed_condition(task: WorkflowTask) -> bool:
+    return "${" in to_text(_given(task.input_parameters, "terminationCondition"))
 
 
 def _given(task_input: JsonObject, name: str) -> tuple[str, Json] | None:

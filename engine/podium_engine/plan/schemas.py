@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TypeAlias
 
-from podium_engine.model.definitions import TaskDef, WorkflowDef, walk
+from podium_engine.model.definitions import TaskDef, WorkflowDef
 from podium_engine.model.payload import JsonObject
 
 # A name and a version, None standing for the latest.
@@ -30,14 +30,6 @@ def enforced_schemas(definition: WorkflowDef | TaskDef) -> Iterator[tuple[str, J
         for path, given in (("inputSchema", definition.input_schema), ("outputSchema", definition.output_schema)):
             if given and is_json_schema(given):
                 yield path, given
-
-
-def all_enforced_schemas(definition: WorkflowDef) -> Iterator[tuple[str, JsonObject]]:
-    """A workflow's own, and those of the TaskDefs written in it."""
-    yield from enforced_schemas(definition)
-    for path, task in walk(definition.tasks):
-        for field, given in enforced_schemas(task.task_definition) if task.task_definition else ():
-            yield f"{path}.taskDefinition.{field}", given
 
 
 def describe(key: SchemaKey) -> str:

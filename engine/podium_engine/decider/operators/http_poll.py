@@ -1,5 +1,8 @@
 """HTTP_POLL. Its record has three states: a call is out (`job_id`), its answer is judged, it rests (`due_at`)."""
 
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+
 from podium_engine.decider.deadlines import is_going, later
 from podium_engine.decider.inputs import members_of_run, secret_uses
 from podium_engine.decider.operators.base import Operator
@@ -11,12 +14,15 @@ from podium_engine.model.jobs import HttpCall
 from podium_engine.model.payload import Json, JsonObject
 from podium_engine.model.records import Task
 from podium_engine.model.scripts import ScriptResult
-from podium_engine.plan.polling import Polling, read_polling
+from podium_engine.plan.polling import Polling, has_computed_condition, read_polling
 from podium_engine.plan.script_members import members_named
 from podium_engine.plan.steps import Step
 
 # Besides 5xx, the statuses that mean "ask again later".
 _PASSING_STATUSES = (408, 425, 429)
+_RETRY_AFTER_STATUSES = (429, 503)
+# JavaScript's false values. NaN leaves the sandbox as text, and a body that is a bare `false` or `null` is text too.
+_NOT_YET = (None, False, "", "NaN", "false", "null")
 
 
 class HttpPoll(Operator):
@@ -27,7 +33,8 @@ class HttpPoll(Operator):
 
     def start(self, run: Run, task: Task, step: Step) -> None:
         try:
-            read_polling(run.json(task.input))
+            if read_polling(run.json(task.input)).condition is None and has_computed_condition(step.task):
+                raise ValueError("terminationCondition is empty once its expression is resolved.")
         except ValueError as error:
             finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=str(error))
             return
@@ -105,11 +112,13 @@ def _act_on(run: Run, task: Task, polling: Polling, verdict: ScriptResult) -> No
         finish(run, task, "FAILED" if verdict.timed_out else "FAILED_WITH_TERMINAL_ERROR", reason=reason)
     elif isinstance(value, int | float) and value < 0:
         finish(run, task, "FAILED", reason=f"The terminationCondition gave {value} at poll {task.poll_count}.")
-    # In JavaScript an empty list or object is true.
-    elif value or isinstance(value, dict | list):
-        finish(run, task, "COMPLETED")
-    else:
+    elif value == {}:
+        reason = "The terminationCondition gave a function, a promise or {}. To call a function, put () after it."
+        finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=reason)
+    elif value in _NOT_YET:
         _rest(run, task, polling, None)
+    else:
+        finish(run, task, "COMPLETED")
 
 
 def _rest(run: Run, task: Task, polling: Polling, problem: str | None) -> None:
@@ -118,6 +127,22 @@ def _rest(run: Run, task: Task, polling: Polling, problem: str | None) -> None:
         reason = f"The terminationCondition was not met in {task.poll_count} polls, which is the maxPollCount."
         finish(run, task, "FAILED", output=output, reason=f"{reason} Last: {problem}" if problem else reason)
         return
-    task.callback_seconds = polling.delay_seconds(task.poll_count)
+    task.callback_seconds = polling.delay_seconds(task.poll_count, _seconds_asked(_response(output), run.now))
     task.due_at, task.updated_at = later(run.now, task.callback_seconds), run.now
     store_output(run, task, output | {"nextPollTime": task.due_at})
+
+
+def _seconds_asked(response: JsonObject, now: int) -> float:
+    """The wait that a Retry-After header asks for, as seconds or as a date. One that cannot be read asks for none."""
+    headers = response.get("headers")
+    if response.get("statusCode") not in _RETRY_AFTER_STATUSES or not isinstance(headers, dict):
+        return 0
+    given = next((value for name, value in headers.items() if name.lower() == "retry-after"), "")
+    text = str(given[0] if isinstance(given, list) and given else given).strip()
+    if text.isdecimal():
+        return float(text)
+    try:
+        moment = parsedate_to_datetime(text)
+    except (ValueError, OverflowError):
+        return 0
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - now / 1000
