@@ -233,6 +233,17 @@ def test_a_task_is_failed_retried_and_completed_by_its_reference(cli, server):
         assert "It is COMPLETED" in cli(command, run_id, "ok?/no", code=ExitCode.NOT_FOUND).stderr
 
 
+def test_restart_keeps_the_runs_definition_unless_the_latest_is_asked_for(cli, server):
+    server.register(workflow(wait("old"), name="redone"))
+    run_id = server.start("redone")
+    server.register(workflow(wait("new"), name="redone", version=2))
+    assert "Terminate it before you restart it" in cli("restart", run_id, code=ExitCode.CONFLICT).stderr
+    for flags, records in ((), ["old IN_PROGRESS"]), (("--latest",), ["new IN_PROGRESS"]):
+        cli("terminate", run_id)
+        cli("restart", run_id, *flags)
+        assert server.records(run_id) == records
+
+
 def test_retry_can_descend_and_terminate_can_start_the_failure_workflow(cli, server):
     server.register(workflow(wait("tidy"), name="undo"))
     run_id = server.start(workflow(sub("child", workflow(wait("w"), name="inner")), failureWorkflow="undo"))

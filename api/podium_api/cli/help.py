@@ -7,7 +7,19 @@ from typer.core import TyperGroup
 
 _SECTIONS = {
     "Definitions": ("lint", "test", "graph", "apply", "import"),
-    "Runs": ("start", "list", "show", "explain", "pause", "resume", "retry", "terminate", "complete", "fail"),
+    "Runs": (
+        "start",
+        "list",
+        "show",
+        "explain",
+        "pause",
+        "resume",
+        "retry",
+        "restart",
+        "terminate",
+        "complete",
+        "fail",
+    ),
     "Queues and messages": ("queues", "dead-letters"),
     "Server": ("serve", "demo", "keys", "db"),
 }

@@ -1,4 +1,4 @@
-"""`podium pause`, `resume`, `retry`, `terminate`, `complete` and `fail`."""
+"""`podium pause`, `resume`, `retry`, `restart`, `terminate`, `complete` and `fail`."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -58,6 +58,20 @@ def retry(
     Example: podium retry $RUN $OTHER_RUN
     """
     _steer(url, run_ids, as_json, "Retried", "POST", "/workflow/{}/retry", resumeSubworkflowTasks=descend)
+
+
+@app.command()
+def restart(
+    run_ids: RunIds,
+    latest: Annotated[bool, typer.Option("--latest", help="Use the latest definitions.")] = False,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Begin ended runs afresh, deleting their tasks.
+
+    Example: podium restart $RUN --latest
+    """
+    _steer(url, run_ids, as_json, "Restarted", "POST", "/workflow/{}/restart", useLatestDefinitions=latest)
 
 
 @app.command()
