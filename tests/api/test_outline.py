@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.definitions import fan_out, loop, simple, sub, switch, task, wait, workflow
+from tests.support.definitions import fan_out, fork, loop, simple, sub, switch, task, wait, workflow
+from tests.support.operators import try_catch
 
 
 class Follower:
@@ -54,6 +55,31 @@ def test_rows_say_where_each_record_stands_and_hold_no_payload(shared_podium):
     assert [row["forkedAfter"] for row in rows if "forkedAfter" in row] == [named["fan"]["taskId"]]
     below = podium.get(f"/podium/workflows/{named['down']['subWorkflowId']}/outline")["run"]
     assert (below["parentWorkflowId"], below["parentWorkflowTaskId"]) == (run_id, named["down"]["taskId"])
+
+
+GIVE_UP = task("TERMINATE", "give_up", {"terminationStatus": "FAILED"})
+
+
+@pytest.mark.parametrize(
+    ("tasks", "retryable"),
+    [
+        ([simple("shaky")], True),
+        ([try_catch([simple("shaky")], last=[task("NOOP", "tidy")])], True),
+        ([try_catch([simple("shaky")], [task("NOOP", "undo")]), GIVE_UP], False),
+        ([simple("shaky", fields={"optional": True}), GIVE_UP], False),
+        (fork([simple("shaky", fields={"optional": True}), GIVE_UP], [wait("cut_short")]), True),
+    ],
+    ids=["failed", "uncaught", "caught", "optional", "cancelled beside"],
+)
+def test_a_run_is_said_to_be_retryable_just_when_a_retry_is_accepted(shared_podium, tasks, retryable):
+    podium = shared_podium
+    run_id = podium.start(workflow(*tasks))
+    assert podium.get(f"/podium/workflows/{run_id}/outline")["run"]["retryable"] is False
+    podium.fail("shaky")
+    podium.wait_for(run_id, "FAILED")
+    assert podium.get(f"/podium/workflows/{run_id}/outline")["run"]["retryable"] is retryable
+    assert podium.http.post(f"/workflow/{run_id}/retry").is_success is retryable
+    podium.call("DELETE", f"/workflow/{run_id}")
 
 
 def test_a_follower_sees_every_change_though_the_clock_stands_still(shared_podium):

@@ -16,6 +16,7 @@ from podium_engine.decider.starting import input_text, with_defaults
 from podium_engine.model.commands import Restart, Retry
 from podium_engine.model.errors import Conflict, NotFound
 from podium_engine.model.payload import to_text
+from podium_engine.model.records import Execution
 
 
 def retry(run: Run, _: Retry) -> None:
@@ -23,10 +24,14 @@ def retry(run: Run, _: Retry) -> None:
     # Conductor answers 404 here, and clients have come to expect it.
     if execution.is_open:
         raise NotFound(f"Workflow is still running. status={execution.status}")
-    was_between_tasks = execution.status == "TERMINATED" and execution.failed_task_id is None
-    if not final_failures(run) and execution.status != "TIMED_OUT" and not was_between_tasks:
+    if not final_failures(run) and not was_cut_short(execution):
         raise Conflict("There are no retryable tasks. Use restart to run the whole workflow again.")
     retry_failures(run)
+
+
+def was_cut_short(execution: Execution) -> bool:
+    """Such a run can go on even if it ended between two tasks, and so has none to try again."""
+    return execution.status == "TIMED_OUT" or (execution.status == "TERMINATED" and execution.failed_task_id is None)
 
 
 def retry_failures(run: Run, *, tell_parent: bool = True) -> None:

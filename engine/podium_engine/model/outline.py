@@ -42,6 +42,8 @@ class RunOutline(View, kw_only=True):
     end_time: int
     priority: int
     rate_limited: bool
+    # Whether it has ended without completing, and has something that a retry would go on with.
+    retryable: bool
     correlation_id: str | None = None
     created_by: str | None = None
     parent_workflow_id: str | None = None

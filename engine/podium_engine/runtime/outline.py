@@ -18,6 +18,7 @@ from podium_engine.model.wire import MAX_NAME_LENGTH
 from podium_engine.plan.steps import Plan
 from podium_engine.runtime.plans import Plans
 from podium_engine.runtime.queries import find_execution, mask_for
+from podium_engine.runtime.recovery import is_retryable
 from podium_engine.store import outline as stored
 from podium_engine.store.database import Connection, Database
 
@@ -42,7 +43,7 @@ async def read_outline(database: Database, plans: Plans, run_id: str, since: str
             cursor=".".join([snapshot, run, *parts]).rstrip("."),
             now=now,
             parts=await _parts(connection, plan, run_id, changed) if changed else [],
-            run=None if run == old_run else await _run(connection, plan, run_id),
+            run=None if run == old_run else await _run(connection, plans, plan, run_id),
             definition=None if snapshot == old_snapshot else _read_shape(plan.definition_json),
         )
 
@@ -51,7 +52,7 @@ def _digest(*values: object) -> str:
     return hashlib.blake2s(encode(values), digest_size=5).hexdigest()
 
 
-async def _run(connection: Connection, plan: Plan, run_id: str) -> RunOutline:
+async def _run(connection: Connection, plans: Plans, plan: Plan, run_id: str) -> RunOutline:
     execution = await find_execution(connection, run_id)
     reason = execution.reason and (await mask_for(connection, plan, run_id, [execution])).reason(execution.reason)
     return RunOutline(
@@ -64,6 +65,7 @@ async def _run(connection: Connection, plan: Plan, run_id: str) -> RunOutline:
         end_time=execution.ended_at,
         priority=execution.priority,
         rate_limited=bool(execution.is_held),
+        retryable=await is_retryable(connection, plans, execution),
         correlation_id=execution.correlation_id,
         created_by=execution.created_by,
         parent_workflow_id=execution.parent_id,

@@ -1,10 +1,12 @@
 """Recoveries that are addressed to one run but belong in a descendant. Its parents then reopen by letter."""
 
+from podium_engine.decider.recovery import was_cut_short
 from podium_engine.decider.reopening import WAITING_TYPES, standing_failures
 from podium_engine.model.commands import Amend, Rerun, Retry
 from podium_engine.model.errors import Conflict, Invalid
 from podium_engine.model.records import Execution, Task, is_id
 from podium_engine.model.requests import RerunWorkflowRequest
+from podium_engine.model.statuses import UNSUCCESSFUL_TASK
 from podium_engine.runtime.commands import Commands
 from podium_engine.runtime.plans import Plans
 from podium_engine.runtime.queries import find_execution
@@ -28,6 +30,16 @@ async def _failed_child(connection: Connection, plans: Plans, execution_id: str)
     # If the child has been removed, the retry belongs here, and starts a new one.
     child = await reading.execution(connection, cause.child_id) if cause and cause.child_id else None
     return child.id if child and await _failures(connection, plans, child) else None
+
+
+async def is_retryable(connection: Connection, plans: Plans, execution: Execution) -> bool:
+    if execution.is_open or execution.status == "COMPLETED":
+        return False
+    # The usual case, which spares reading every record of a large run.
+    cause = await reading.task(connection, execution.failed_task_id) if execution.failed_task_id else None
+    if cause and cause.status in UNSUCCESSFUL_TASK:
+        return True
+    return was_cut_short(execution) or bool(await _failures(connection, plans, execution))
 
 
 async def _failures(connection: Connection, plans: Plans, execution: Execution) -> list[Task]:

@@ -4,8 +4,8 @@ import { useState } from 'react';
 
 import { api, useAction } from '../api';
 import { ActionButton, Confirm } from '../components';
-import { nameOf } from '../graph/records';
-import { finalFailures, whyNotPause, whyNotRestart, whyNotRetry, whyNotTerminate } from './refusals';
+import { isUnsuccessful, nameOf } from '../graph/records';
+import { whyNotPause, whyNotRestart, whyNotRetry, whyNotTerminate } from './refusals';
 import { isRunOpen, type Outline } from './useOutline';
 
 interface DialogProps {
@@ -21,7 +21,7 @@ export function RunActions({ outline }: { outline: Outline }) {
   const [{ run }, path] = [outline, pathOf(outline)];
   const pause = useAction(() => api.put('/api/workflow/{workflow_id}/pause', { path }), 'The run is paused.');
   const resume = useAction(() => api.put('/api/workflow/{workflow_id}/resume', { path }), 'The run goes on.');
-  const [isPaused, noRetry, Dialog] = [run.status === 'PAUSED', whyNotRetry(outline), asked && DIALOGS[asked]];
+  const [isPaused, noRetry, Dialog] = [run.status === 'PAUSED', whyNotRetry(run), asked && DIALOGS[asked]];
   return (
     <>
       <ActionButton
@@ -56,7 +56,7 @@ export function RunActions({ outline }: { outline: Outline }) {
 function Retry({ outline, onClose }: DialogProps) {
   const { run, records } = outline;
   const cause = records.byId.get(run.failedTaskId ?? '');
-  const hasChild = finalFailures(records).some((row) => row.subWorkflowId);
+  const hasChild = records.rows.some((row) => isUnsuccessful(row) && !row.retried && row.subWorkflowId);
   const [descends, setDescends] = useState(true);
   const query = { resumeSubworkflowTasks: hasChild && descends };
   return (

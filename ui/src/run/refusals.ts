@@ -1,12 +1,10 @@
 /** Why the server would refuse an operation on a run as it stands, or nothing if it would not. */
 
-import { isUnsuccessful, type Records, type TaskRow } from '../graph/records';
+import type { TaskRow } from '../graph/records';
 import { isRunOpen, type Outline, type Run } from './useOutline';
 
 const stillOpen = (run: Run, verb: string) =>
   isRunOpen(run) && `The run is still ${run.status.toLowerCase()}. Terminate it before you ${verb} it.`;
-
-export const finalFailures = ({ rows }: Records) => rows.filter((row) => isUnsuccessful(row) && !row.retried);
 
 export const whyNotPause = (run: Run) => !isRunOpen(run) && 'The run has ended, so there is nothing to pause.';
 
@@ -14,11 +12,9 @@ export const whyNotTerminate = ({ status }: Run) =>
   (status === 'COMPLETED' && 'The run has completed, so it cannot be terminated.') ||
   (status === 'TERMINATED' && 'The run has already been terminated.');
 
-export function whyNotRetry({ run, records }: Outline) {
+export function whyNotRetry(run: Run) {
   if (isRunOpen(run)) return `The run is still ${run.status.toLowerCase()}. Only one that has ended can be retried.`;
-  const wasBetweenTasks = run.status === 'TIMED_OUT' || (run.status === 'TERMINATED' && !run.failedTaskId);
-  const canGoOn = run.status !== 'COMPLETED' && (wasBetweenTasks || finalFailures(records).length > 0);
-  return !canGoOn && 'The run has no failed task to retry. Restart it, or rerun it from a task.';
+  return !run.retryable && 'The run has no failed task to retry. Restart it, or rerun it from a task.';
 }
 
 export const whyNotRestart = ({ run, definition }: Outline) =>
