@@ -26,8 +26,10 @@ class ConsoleHook(BuildHookInterface):
                 subprocess.run(["npm", "ci", "--omit=dev", "--prefer-offline"], cwd=sources, check=True)
                 subprocess.run(["npm", "run", "build", "--", "--outDir", built], cwd=sources, check=True)
             except (OSError, subprocess.CalledProcessError) as error:
+                left = "an earlier build of it" if (built / "index.html").exists() else "none"
                 self.app.display_warning(
-                    f"Going on without building the console, which needs npm and Node.js 20.19 or newer: {error}"
+                    f"Going on without building the console, which needs npm and Node.js 20.19 or newer: {error}. "
+                    f"The wheel will have {left}."
                 )
 
 

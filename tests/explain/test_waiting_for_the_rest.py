@@ -31,7 +31,7 @@ from tests.support.web_stub import WebStub
 @pytest.mark.parametrize(
     ("step", "ref", "kind", "phrase"),
     [
-        (wait("it's a/b ?#"), "it's a/b ?#", "AWAITING_MESSAGE", "no time of its own"),
+        (wait("it's a/b ?#"), "it's a/b ?#", "AWAITING_MESSAGE", "waits for a message"),
         (loop(1, task("HUMAN", "approve")), "approve__1", "AWAITING_HUMAN", "a person"),
         (wait("nap", duration="3d"), "nap", "TIMER", "(in 3 days)"),
         (task("PULL_WORKFLOW_MESSAGES", "pull"), "pull", "AWAITING_MESSAGE", "pushed"),

@@ -12,7 +12,7 @@ from podium_engine.store import messages
 # The kinds of task that can be under way with no job and no time to end.
 AWAITED = {
     "HUMAN": "waits for a person to complete it.",
-    "WAIT": "waits for a message, and has no time of its own to end.",
+    "WAIT": "waits for a message.",
     "EVENT": "has published its message and, being asyncComplete, waits for an answer.",
     "HTTP": "has made its call and, being asyncComplete, waits for an answer.",
 }

@@ -134,7 +134,7 @@ class Scene:
             return "", None
         if first.at <= self.now:
             self.needs_decider(first.at)
-        return f"By its {first.setting} it times out {moment(first.at, self.now)}.", first.at
+        return f"It times out {moment(first.at, self.now)}, by its {first.setting}.", first.at
 
     def call(self, purpose: str, method: str, path: str, body: str | None = None) -> NextCall:
         surroundings = self.inquiry.surroundings
