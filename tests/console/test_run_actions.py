@@ -45,6 +45,17 @@ def test_find_a_failed_run_see_the_cause_retry_it_and_watch_it_finish(console, s
     assert page.url.endswith(server.task(run_id, "charge")["taskId"])
 
 
+def test_a_retry_warns_that_the_failure_workflow_may_have_undone_the_work(console, server):
+    server.register(workflow(wait("cancel"), name="undo_trip"))
+    run_id = server.start(workflow(simple("book_trip"), failureWorkflow="undo_trip"))
+    server.fail("book_trip")
+    run = open_run(console, server, run_id)
+    expect(run.explanation).to_contain_text("Its failure workflow, 'undo_trip'")
+    run.button("Retry").click()
+    run.dialog.get_by_role("alert").get_by_role("link", name="failure workflow").click()
+    expect(run.page.get_by_role("heading", name="undo_trip")).to_be_visible()
+
+
 def test_pause_resume_terminate_and_restart(console, server):
     run_id = server.start(workflow(wait("gate")))
     first_attempt = server.task(run_id, "gate")["taskId"]

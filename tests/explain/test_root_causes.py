@@ -22,6 +22,37 @@ def test_a_failure_is_followed_through_children_joins_and_loops_and_can_be_retri
     server.wait_for(run)
 
 
+def test_whoever_would_retry_is_told_what_the_failure_workflow_has_done(server):
+    server.register(workflow(simple("refund"), name="undo"))
+    saga = workflow(simple("book"), name="saga", failureWorkflow="undo")
+    run = server.start(workflow(sub("trip", saga, retryCount=0)))
+    server.fail("book")
+    server.wait_for(run, "FAILED")
+    refund = server.take("refund")
+
+    cause, undoing = reasons(server, run)
+    assert (cause["kind"], undoing["kind"], undoing["severity"]) == ("FAILED", "FAILURE_WORKFLOW", "action")
+    assert f"'undo' ({refund['workflowInstanceId']}), is RUNNING" in undoing["message"]
+    assert "a retry does not redo" in undoing["message"]
+
+    server.fail(refund)
+    undoing = reasons(server, run)[1]
+    assert undoing["severity"] == "problem" and "is FAILED" in undoing["message"]
+    server.call("DELETE", f"/workflow/{refund['workflowInstanceId']}/remove", archiveWorkflow=False)
+    assert "has been removed" in reasons(server, run)[1]["message"]
+
+
+def test_a_failure_workflow_that_did_not_start_is_a_problem_and_data_cannot_pose_as_one(server):
+    run = server.start(workflow(simple("book"), failureWorkflow="absent"))
+    server.fail("book")
+    undoing = reasons(server, run)[1]
+    assert undoing["severity"] == "problem" and "did not start" in undoing["message"] and "absent" in undoing["message"]
+
+    run = server.start(workflow(simple("book")))
+    server.report(server.take("book"), "FAILED", {"conductor.failure_workflow": run})
+    the_reason(server, run, "book", "FAILED")
+
+
 def test_a_failure_that_was_passed_over_is_no_cause(server):
     run = server.start(
         workflow(simple("spared", fields={"optional": True}), fork([simple("fatal")], [wait("cut_off")]))

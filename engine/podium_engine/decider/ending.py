@@ -17,10 +17,12 @@ from podium_engine.model.commands import CancelChild, ChildEnded
 from podium_engine.model.errors import PodiumError
 from podium_engine.model.payload import JsonObject, decode, encode, size_problem, storable, to_text
 from podium_engine.model.progress import Progress
-from podium_engine.model.records import Task
+from podium_engine.model.records import Execution, Task
 from podium_engine.model.requests import StartWorkflowRequest
 from podium_engine.model.statuses import FAILED_TASK, WorkflowStatus
+from podium_engine.plan.steps import Plan
 
+_FAILURE_WORKFLOW = "conductor.failure_workflow"
 _NAMED_BY_INPUT = re.compile(r"\$\{?workflow\.input\.([^.}]+)\}?")
 
 
@@ -145,7 +147,15 @@ def _start_failure_workflow(run: Run) -> None:
         outcome = spawn(run, request).id
     except PodiumError as error:
         outcome = f"Error workflow {name} failed to start.  reason: {error}"
-    execution.output = to_text(run.json(execution.output) | {"conductor.failure_workflow": outcome})
+    execution.output = to_text(run.json(execution.output) | {_FAILURE_WORKFLOW: outcome})
+
+
+def failure_workflow_outcome(execution: Execution, plan: Plan) -> str | None:
+    """The id of the failure workflow that the run's end started, or why that could not start."""
+    if execution.is_open or execution.status == "COMPLETED" or not plan.definition.failure_workflow:
+        return None
+    outcome = decode(execution.output).get(_FAILURE_WORKFLOW)
+    return outcome if isinstance(outcome, str) else None
 
 
 def _with_failed_workflow(run: Run, given: JsonObject) -> JsonObject:

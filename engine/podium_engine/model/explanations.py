@@ -37,6 +37,7 @@ ReasonKind: TypeAlias = Literal[
     "FAILED",
     "TIMED_OUT",
     "TERMINATED",
+    "FAILURE_WORKFLOW",
     "MORE",
 ]
 

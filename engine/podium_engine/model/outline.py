@@ -50,6 +50,7 @@ class RunOutline(View, kw_only=True):
     parent_workflow_task_id: str | None = None
     reason_for_incompletion: str | None = None
     failed_task_id: str | None = None
+    failure_workflow_id: str | None = None
 
 
 class TaskRow(View):

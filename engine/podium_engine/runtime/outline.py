@@ -8,6 +8,7 @@ import hashlib
 
 import msgspec
 
+from podium_engine.decider.ending import failure_workflow_outcome
 from podium_engine.decider.masking import Mask
 from podium_engine.model.errors import no_such_workflow
 from podium_engine.model.outline import DefinitionShape, Outline, OutlinePart, RunOutline, TaskRow
@@ -55,6 +56,7 @@ def _digest(*values: object) -> str:
 async def _run(connection: Connection, plans: Plans, plan: Plan, run_id: str) -> RunOutline:
     execution = await find_execution(connection, run_id)
     reason = execution.reason and (await mask_for(connection, plan, run_id, [execution])).reason(execution.reason)
+    undoer = failure_workflow_outcome(execution, plan)
     return RunOutline(
         workflow_id=execution.id,
         workflow_name=execution.name,
@@ -72,6 +74,7 @@ async def _run(connection: Connection, plans: Plans, plan: Plan, run_id: str) ->
         parent_workflow_task_id=execution.parent_task_id,
         reason_for_incompletion=reason,
         failed_task_id=execution.failed_task_id,
+        failure_workflow_id=undoer if undoer and is_id(undoer) else None,
     )
 
 

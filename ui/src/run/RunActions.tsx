@@ -6,6 +6,7 @@ import { api, useAction } from '../api';
 import { ActionButton, Confirm } from '../components';
 import { isUnsuccessful, nameOf } from '../graph/records';
 import { whyNotPause, whyNotRestart, whyNotRetry, whyNotTerminate } from './refusals';
+import { UndoneWarning } from './UndoneWarning';
 import { isRunOpen, type Outline } from './useOutline';
 
 interface DialogProps {
@@ -75,6 +76,7 @@ function Retry({ outline, onClose }: DialogProps) {
         )}
         Each task that failed or was cancelled gets a new attempt. What has completed is not done again.
       </div>
+      <UndoneWarning run={run} />
       {hasChild && (
         <Checkbox
           label="Go on inside the failed sub-workflow"

@@ -1,10 +1,10 @@
 import { Copy, Duration, Time, TextLink } from '../components';
-import { definitionLink, runsLink, taskLink } from '../links';
+import { definitionLink, runLink, runsLink, taskLink } from '../links';
 import { Facts } from './Facts';
 import type { Run } from './useOutline';
 
 export function RunFacts({ run, now }: { run: Run; now: number }) {
-  const { workflowId, correlationId, parentWorkflowId, endTime } = run;
+  const { workflowId, correlationId, parentWorkflowId, failureWorkflowId, endTime } = run;
   return (
     <Facts
       inRow
@@ -26,6 +26,7 @@ export function RunFacts({ run, now }: { run: Run; now: number }) {
         ),
         Priority: run.priority,
         'Started by': run.createdBy && <span className="clip">{run.createdBy}</span>,
+        'Failure workflow': failureWorkflowId && <TextLink to={runLink(failureWorkflowId)}>Its run</TextLink>,
         'Sub-workflow of': parentWorkflowId && (
           <TextLink to={taskLink(parentWorkflowId, run.parentWorkflowTaskId ?? '')}>Parent run</TextLink>
         ),

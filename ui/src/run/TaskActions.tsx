@@ -7,6 +7,7 @@ import { SignedInKey } from '../api/roles';
 import { ActionButton, Confirm, JsonInput } from '../components';
 import { isOpen, nameOf, type Records, type TaskRow } from '../graph/records';
 import { whyNotRerun } from './refusals';
+import { UndoneWarning } from './UndoneWarning';
 import type { Run } from './useOutline';
 
 interface Props {
@@ -156,6 +157,7 @@ function Rerun({ run, row, input, onClose }: Props & { input: unknown; onClose: 
     >
       This task is done again, and so is all that followed from it, whose records are deleted. Other branches keep their
       results.
+      <UndoneWarning run={run} />
       {input !== undefined && !FIXED_INPUT.test(row.type) && (
         <Checkbox
           label="Change its input"

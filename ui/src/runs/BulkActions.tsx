@@ -47,7 +47,8 @@ const ACTIONS: Action[] = [
     past: 'Retried',
     Icon: RotateCw,
     takes: ['FAILED', 'TIMED_OUT', 'TERMINATED'],
-    effect: 'The tasks that did not succeed run again. Completed tasks keep their results.',
+    effect:
+      'The tasks that did not succeed run again. Completed tasks keep their results, even where a failure workflow has undone them.',
     call: (body) => api.post('/api/workflow/bulk/retry', { body }),
   },
   {

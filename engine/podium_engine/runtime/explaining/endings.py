@@ -7,7 +7,7 @@ from podium_engine.model.explanations import NextCall, Reason, ReasonKind
 from podium_engine.model.payload import decode
 from podium_engine.model.records import Task, is_id
 from podium_engine.plan.steps import plan_of
-from podium_engine.runtime.explaining import acts, joins, pollers
+from podium_engine.runtime.explaining import acts, joins, pollers, undoing
 from podium_engine.runtime.explaining.scene import CONTAINERS, FEW, Finding, Scene
 from podium_engine.runtime.explaining.wording import as_sentence, counted, listed, moment, sentences
 from podium_engine.store import standstill
@@ -24,6 +24,10 @@ _ENDINGS: dict[str, tuple[ReasonKind, str]] = {
 
 
 async def explain(scene: Scene) -> list[Reason]:
+    return [*await _why_it_ended(scene), *await undoing.explain(scene)]
+
+
+async def _why_it_ended(scene: Scene) -> list[Reason]:
     run = scene.run
     task = await scene.task(run.failed_task_id)
     # A run that had failed can still be terminated, and keeps its failed task.

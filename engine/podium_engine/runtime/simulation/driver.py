@@ -13,12 +13,13 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from podium_engine.decider.ending import failure_workflow_outcome
 from podium_engine.decider.records import is_polled
 from podium_engine.decider.world import World
 from podium_engine.model.commands import JobDone, ScriptsDone, Start, Wake
 from podium_engine.model.jobs import ScriptCall
 from podium_engine.model.messages import Listeners
-from podium_engine.model.payload import decode, encode, storable
+from podium_engine.model.payload import encode, storable
 from podium_engine.model.records import Execution, Job, OpenTask, Task
 from podium_engine.model.requests import StartWorkflowRequest
 from podium_engine.model.scripts import ScriptResult
@@ -143,7 +144,7 @@ class _Driver:
         own, mocks = self._mocks[run.execution.id], None
         if started.parent_task_id:
             mocks = own.under(run, run.tasks[started.parent_task_id], started)
-        elif run.execution.id == self._awaited[0] and _failure_workflow_id(run.execution) == started.id:
+        elif run.execution.id == self._awaited[0] and failure_workflow_outcome(run.execution, run.plan) == started.id:
             self._failure_workflow, mocks = started, own.after_failure()
             self._awaited += [started.id] if mocks else []
         if mocks:
@@ -292,7 +293,3 @@ class _Driver:
                 self._family.bytes += size
                 return
         await self._family.apply(job.execution_id, ScriptsDone(job.id, answers))
-
-
-def _failure_workflow_id(execution: Execution) -> object:
-    return None if execution.is_open else decode(execution.output).get("conductor.failure_workflow")
