@@ -240,6 +240,18 @@ CASES = [
         workflow(simple("a", timeoutSeconds=90), timeoutSeconds=60, timeoutPolicy="TIME_OUT_WF"),
         "warning contradictory-timeouts tasks[0] never reached",
     ),
+    case(
+        workflow(task("HUMAN", "review", taskDefinition={"name": "review", "timeoutSeconds": 86_400})),
+        "warning contradictory-timeouts tasks[0] after 3600 s",
+    ),
+    case(
+        workflow(task("WAIT", "paid")),
+        task_def(name="paid", retryCount=0),
+        "warning contradictory-timeouts tasks[0] after 3600 s",
+    ),
+    case(workflow(task("HUMAN", "review")), task_def(name="review", timeoutSeconds=600, responseTimeoutSeconds=600)),
+    case(workflow(task("HUMAN", "review")), task_def(name="review", responseTimeoutSeconds=86_400)),
+    case(workflow(wait("nap", duration="2h")), task_def(name="nap")),
     case(workflow(A, timeoutSeconds=60), "warning contradictory-timeouts timeoutSeconds TIME_OUT_WF"),
     case(task_def(totalTimeoutSeconds=30), "warning contradictory-timeouts retryDelaySeconds No retry"),
     case(task_def(maxRetryDelaySeconds=30), "warning contradictory-timeouts maxRetryDelaySeconds every retry"),
