@@ -13,10 +13,12 @@ def answer(page, verb):
 
 def test_approving_keeps_every_digit_and_shows_markup_as_text(console, server):
     given = {"amount": BIG, "rate": 1.0, "note": MARKUP, "__proto__": {"kept": True}}
-    review = task("HUMAN", "review", given, description=MARKUP)
+    limit = {"name": "review", "responseTimeoutSeconds": 47 * 3600 + 1800}
+    review = task("HUMAN", "review", given, description=MARKUP, taskDefinition=limit)
     run_id = server.start(workflow(review, name="claim", outputParameters={"limit": "${review.output.limit}"}))
     page = console.open(server, "/inbox?name=claim")
     expect(page.get_by_role("row", name="review")).to_contain_text(f"amount: {BIG}, rate: 1.0")
+    expect(page.get_by_role("row", name="review")).to_contain_text("in 47 h")
     console.check_accessibility()
 
     dialog = answer(page, "Approve")
@@ -29,6 +31,18 @@ def test_approving_keeps_every_digit_and_shows_markup_as_text(console, server):
 
     expect(page.get_by_text("Nothing in this workflow waits")).to_be_visible()
     assert server.wait_for(run_id)["output"] == {"limit": BIG + 1}
+
+
+def test_a_refresh_loses_no_key_of_a_payload(console, server):
+    definition = workflow(task("HUMAN", "review", {"amount": BIG, "__proto__": {"kept": True}}), name="odd")
+    server.start(definition)
+    page = console.open(server, "/inbox?name=odd")
+    rows = page.get_by_role("row", name="review")
+    expect(rows).to_have_count(1)
+    server.start(definition)
+    page.evaluate("window.dispatchEvent(new Event('visibilitychange'))")
+    expect(rows).to_have_count(2)
+    assert "__proto__" in rows.first.text_content()
 
 
 def test_rejecting_fails_the_task_unless_told_to_complete_it(console, server):

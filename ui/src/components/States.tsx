@@ -18,7 +18,7 @@ export function Empty({ title, Icon = Inbox, children }: { title: string; Icon?:
     <Stack align="center" gap={6} py={40} px="md" ta="center">
       <Icon size={28} strokeWidth={1.5} color="var(--mantine-color-dimmed)" aria-hidden />
       <Text fw={600}>{title}</Text>
-      <Text component="div" size="sm" c="dimmed" maw={520}>
+      <Text component="div" size="sm" c="dimmed" maw={520} style={{ textWrap: 'balance' }}>
         {children}
       </Text>
     </Stack>

@@ -27,11 +27,11 @@ const UNITS = [
   ['s', 1000],
 ] as const;
 
-/** Such as "12 ms", "1.5 s" or "3 h 20 min". */
+/** Such as "12 ms", "1.5 s" or "3 h 20 min". One part alone is at least 2, since "1 d" would hide up to 23 hours. */
 export function formatDuration(ms: number, parts: 1 | 2 = 2): string {
   if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
   if (ms < 10_000 && parts === 2) return `${Math.floor(ms / 100) / 10} s`;
-  const first = UNITS.findIndex(([, size]) => ms >= size);
+  const first = UNITS.findIndex(([unit, size]) => ms >= (parts === 1 && unit !== 's' ? 2 * size : size));
   return UNITS.slice(first, first + parts)
     .map(([unit, size], index) => [Math.floor((index ? ms % (UNITS[first]?.[1] ?? 1) : ms) / size), unit])
     .filter(([count]) => count)

@@ -62,7 +62,7 @@ function Replay({
         onChange={setText}
         readOnly={Boolean(refusal)}
         data-autofocus
-        description={refusal ?? 'It goes the way that it came. You can mend it first.'}
+        description={refusal ?? 'A replay handles it as if it had just arrived. You can edit it first.'}
       />
       <Text size="xs" c="dimmed" className="wrap">
         Message {letter.messageId}, {letter.source}

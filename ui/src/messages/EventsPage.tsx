@@ -1,4 +1,4 @@
-import { Anchor, Drawer, Group, Text } from '@mantine/core';
+import { Anchor, Code, Drawer, Group, Text } from '@mantine/core';
 import { useQuery } from '@tanstack/react-query';
 import { CircleCheck, CirclePause, History as HistoryIcon, Pause, Play, Radio } from 'lucide-react';
 import { useState } from 'react';
@@ -89,7 +89,8 @@ export function EventsPage() {
               </div>
             ) : (
               <Empty title="No event handlers" Icon={Radio}>
-                A handler starts a run or answers a task when a message comes. Add one with POST /api/event.
+                A handler starts a run or answers a task when a message comes. Add one from a file with{' '}
+                <Code>podium apply</Code>.
               </Empty>
             )
           }

@@ -84,7 +84,7 @@ function Activity({
           note={`${totals.runningTasks.toLocaleString()} held by workers`}
           to="/queues"
         />
-        <Figure label="Human tasks" value={totals.humanTasks} note="wait for an answer" to="/inbox" />
+        <Figure label="Human tasks" value={totals.humanTasks} note="to answer" to="/inbox" />
         <Figure label="Dead letters" value={totals.deadLetters} alarms note="to replay or discard" to="/dead-letters" />
       </SimpleGrid>
       <Attention concerns={attention} since={since} />

@@ -1,4 +1,4 @@
-import { Alert, Anchor, Drawer, Text, TextInput } from '@mantine/core';
+import { Alert, Anchor, Code, Drawer, Text, TextInput } from '@mantine/core';
 import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import {
   CalendarCheck,
@@ -193,7 +193,7 @@ export function SchedulesPage() {
                 />
               ) : (
                 <Empty title={text ? 'No schedule matches' : 'No schedules'} Icon={CalendarClock}>
-                  Add one with POST /api/scheduler/schedules.
+                  Add one from a file with <Code>podium apply</Code>.
                 </Empty>
               )}
               <Pager total={totalHits} isStale={schedules.isPlaceholderData} {...url.pager} />
