@@ -54,7 +54,7 @@ chaos: $(INSTALLED)  ## Run workflows while servers and Postgres are killed, pau
 	$(BIN)/python -m tests.chaos $(ARGS)
 
 check-install: $(INSTALLED) $(if $(NPM),$(CONSOLE))  ## Install a wheel and a git URL outside the checkout, and run the order example on each
-	$(BIN)/pytest -m install $(ARGS)
+	$(BIN)/pytest -m install tests/install $(ARGS)
 
 lock: $(INSTALLED)  ## Pin the dependencies of pyproject.toml
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate \

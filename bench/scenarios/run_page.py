@@ -1,27 +1,25 @@
 """How soon the console shows a run of 10,000 tasks, in a browser with nothing cached, and what following it costs."""
 
-import shutil
 import time
 from collections.abc import Awaitable, Callable
 
 from playwright.async_api import Browser, Locator, async_playwright
 
-from bench import workloads
+from bench import chromium, workloads
 from bench.driver import register
 from bench.lab import ROOT, Lab
 from bench.programs import until
 
 _TASKS_A_PASS = 10
-_LOOPBACK_ONLY = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
 
 async def measure(lab: Lab) -> None:
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    program = chromium.installed_program()
     if not program or not (ROOT / "api/podium_api/console/index.html").exists():
         print("  Left out: it needs Chromium on the path, and the console built by `make console`.")
         return
     playwright = await lab.cleanup.enter_async_context(async_playwright())
-    browser = await playwright.chromium.launch(executable_path=program, args=["--disable-gpu", *_LOOPBACK_ONLY])
+    browser = await playwright.chromium.launch(executable_path=program, args=chromium.FLAGS)
     url, size = (await lab.podium(await lab.new_database())).url, lab.scaled(10_000, least=120)
 
     client, passes = await lab.client(url), size // _TASKS_A_PASS

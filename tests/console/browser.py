@@ -7,16 +7,6 @@ ROOT = Path(__file__).parents[2]
 BUILT = ROOT / "api/podium_api/console"
 # If this became an element, its image would fail to load, and that error would fail the test.
 MARKUP = "<img src=x><b>bold</b>"
-CHROMIUM_FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
 
 _REFUSAL = re.compile(r"Failed to load resource: the server responded with a status of (\d+)")
 _SERIOUS_FINDINGS = """async () => {

@@ -3,7 +3,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.console.browser import BUILT, CHROMIUM_FLAGS, Console
+from bench import chromium
+from tests.console.browser import BUILT, Console
 from tests.support.embedded import Clock, Embedded
 
 expect.set_options(timeout=20_000)
@@ -14,10 +15,10 @@ def browser():
     """Not for the whole session: while Playwright is open, this thread cannot run another event loop."""
     if not (BUILT / "index.html").exists():
         pytest.skip("The console is not built. Install Node.js, and run `make console`.")
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on the path. On Debian: apt-get install chromium.")
+    if not (program := chromium.installed_program()):
+        pytest.skip(chromium.NOT_INSTALLED)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
+        yield playwright.chromium.launch(executable_path=program, args=chromium.FLAGS)
 
 
 @pytest.fixture(scope="module")

@@ -33,7 +33,7 @@ def installed(request, tmp_path_factory):
         source = next(folder.glob("*.whl")).as_uri()
     run(uv, "venv", "--python", sys.executable, folder / "venv")
     pinned = ["--constraint", ROOT / "requirements.lock"]
-    run(uv, "pip", "install", "--compile-bytecode", "--python", folder / "venv", *pinned, f"podium[demo] @ {source}")
+    run(uv, "pip", "install", "--python", folder / "venv", *pinned, f"podium[demo] @ {source}")
     return folder / "venv/bin"
 
 

@@ -49,6 +49,8 @@ class Embedded(Api):
         self._loop = uvloop.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
+        # Each connection is a new Postgres process, which costs more than most tests do.
+        settings = {"db_pool_size": 4} | settings
         self.server = Server(Settings(db=database_url, port=0, **settings), clock, variables)
         self.engine = self.server.engine
         try:

@@ -24,7 +24,8 @@ def query(url, sql, *values):
 class Cluster(Postgres):
     def __init__(self):
         # No test cuts the power, so nothing needs to reach the disk.
-        super().__init__(installed_programs() or pytest.skip(NOT_INSTALLED), fsync="off")
+        # Small buffers make each connection, and each dropped database, cheaper.
+        super().__init__(installed_programs() or pytest.skip(NOT_INSTALLED), fsync="off", shared_buffers="16MB")
         self._names = (f"test_{number}" for number in itertools.count())
 
     @contextlib.contextmanager
