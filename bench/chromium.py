@@ -2,10 +2,6 @@
 
 import shutil
 
-# The headless shell has no window to draw, and takes much less processor time.
-_NAMES = ("chromium-headless-shell", "chromium", "chromium-browser")
-
-NOT_INSTALLED = "Chromium is not on the path. On Debian: apt-get install chromium-headless-shell."
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -19,4 +15,4 @@ FLAGS = [
 
 
 def installed_program() -> str | None:
-    return next(filter(None, map(shutil.which, _NAMES)), None)
+    return shutil.which("chromium") or shutil.which("chromium-browser")

@@ -15,8 +15,9 @@ def browser():
     """Not for the whole session: while Playwright is open, this thread cannot run another event loop."""
     if not (BUILT / "index.html").exists():
         pytest.skip("The console is not built. Install Node.js, and run `make console`.")
-    if not (program := chromium.installed_program()):
-        pytest.skip(chromium.NOT_INSTALLED)
+    # The headless shell has no window to draw, and takes much less processor time.
+    if not (program := shutil.which("chromium-headless-shell") or chromium.installed_program()):
+        pytest.skip("Chromium is not on the path. On Debian: apt-get install chromium-headless-shell.")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=chromium.FLAGS)
 
