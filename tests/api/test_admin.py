@@ -28,7 +28,7 @@ def test_the_settings_are_shown_without_keys_or_urls_even_those_added_later(embe
     response = server.call("GET", "/admin/config")
 
     assert "hunter2" not in response.text and key not in response.text
-    assert response.json().items() >= {"database": "postgres", "PODIUM_ROLE": "all", "PODIUM_DB_POOL_SIZE": 8}.items()
+    assert response.json().items() >= {"database": "postgres", "PODIUM_ROLE": "all", "PODIUM_DB_POOL_SIZE": 4}.items()
     assert [response.json()[f"PODIUM_{name}"] for name in ("DB", "BROKER_LOGIN", "HTTP_DENY", "ARCHIVE_URL")] == [
         *("***", "***", ["10.0.0.0/8"], None)
     ]

@@ -25,7 +25,7 @@ def test_the_graph_shows_the_case_that_each_pass_took_and_is_worked_by_keyboard(
     taken = run.graph.locator("[aria-current]")
 
     expect(taken).to_have_text("default")
-    expect(run.node("pause")).to_contain_text("Ends in 1 min")
+    expect(run.node("pause")).to_contain_text("Ends in 90 s")
     expect(run.node("later")).to_have_count(0)
     run.graph.get_by_role("button", name="Previous pass").click()
     expect(taken).to_have_text("2")
