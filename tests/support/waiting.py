@@ -6,10 +6,12 @@ from threading import Barrier
 
 def eventually(condition, seconds=30, what=None):
     """Wait until `condition()` gives something true, and return that."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"Still not true after {seconds} s: {what() if what else condition}"
-        time.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"Still not true after {seconds} s: {what() if what else condition}"
+        # Looking takes the processor from what is waited for, so a long wait looks less often.
+        time.sleep(min(0.02 + waited / 8, 0.2))
     return value
 
 
