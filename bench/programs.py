@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import os
+import random
 import signal
 import socket
 import subprocess
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -15,10 +17,24 @@ import psutil
 # No peer may look for AWS.
 NO_AWS = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ACCESS_KEY_ID": "bench", "AWS_SECRET_ACCESS_KEY": "bench"}
 
+# Below the ports that the kernel gives to connections, and to listeners that ask for any.
+_PORTS = range(20_000, 30_000)
+_MAX_CLAIMS = 50
+_claims: deque[contextlib.ExitStack] = deque()
+
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+    """A TCP port that stays free while a program starts. Holding its UDP twin keeps other processes' calls off it."""
+    for port in random.SystemRandom().choices(_PORTS, k=100):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as on_failure:
+            claim = on_failure.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+            claim.bind(("127.0.0.1", port))
+            socket.create_server(("127.0.0.1", port)).close()
+            _claims.append(on_failure.pop_all())
+            if len(_claims) > _MAX_CLAIMS:
+                _claims.popleft().close()
+            return port
+    raise RuntimeError(f"Found no free port from {_PORTS[0]} to {_PORTS[-1]}.")
 
 
 def cpu_seconds(pid: int) -> float:
