@@ -28,7 +28,9 @@ def write(box, text):
 
 
 def suggestions(page):
-    return page.get_by_role("listbox", name="Completions").locator(".cm-completionLabel")
+    """Those that can be picked. For a moment after each key the old list stays, greyed, and ignores clicks."""
+    current = page.locator(".cm-tooltip-autocomplete:not(.cm-tooltip-autocomplete-disabled)")
+    return current.get_by_role("listbox", name="Completions").locator(".cm-completionLabel")
 
 
 def pick(page, label):

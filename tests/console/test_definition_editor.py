@@ -91,6 +91,24 @@ def test_completion_follows_the_schema_and_the_definition(console, server):
     assert first_task() == task("WAIT", "rest", {"duration": "1h"})
 
 
+def test_suggestions_are_out_of_use_until_they_catch_up_with_the_typing(console, server):
+    console.allow_status(400)
+    page = console.open(server, "/new-definition")
+    box = editor(page)
+    write(box, '{"tasks": [{"type": "S|"}]}')
+    page.keyboard.press("Control+Space")
+    expect(suggestions(page).first).to_be_visible()
+
+    page.clock.pause_at("2100-01-01")
+    page.keyboard.type("WI")
+    expect(page.get_by_role("listbox", name="Completions")).to_be_visible()
+    expect(suggestions(page)).to_have_count(0)
+
+    page.clock.resume()
+    pick(page, "SWITCH")
+    assert json.loads(text_of(box)) == {"tasks": [{"type": "SWITCH"}]}
+
+
 def test_the_graph_follows_the_text_and_leads_back_to_it(console, server):
     page = console.open(server, "/new-definition")
     box = editor(page)
