@@ -3,12 +3,13 @@
 from typing import Any
 
 import msgspec
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.openapi.utils import get_openapi
 from starlette.responses import Response
 
 from podium_api.access.rules import rule_for
 from podium_api.errors import ErrorResponse
+from podium_api.strictness import refusing_unknown
 
 _REFERENCE = "#/components/schemas/{name}"
 _SHAPES: list[Any] = []
@@ -33,7 +34,10 @@ def spec(
     or_nothing: bool = False,
     parameters: list[dict[str, Any]] | None = None,
 ) -> dict[str, Any]:
-    """The keyword arguments that describe a route. `str` stands for plain text."""
+    """The keyword arguments that describe a route. `str` stands for plain text.
+
+    Under /api/podium/, a route refuses any field that is not in `takes`, and any parameter that it does not declare.
+    """
     responses: dict[int | str, Any] = {"4XX": _ERROR, "5XX": _ERROR}
     responses[status] = {"description": "Success"} | ({"content": _content(gives)} if gives else {})
     if or_nothing:
@@ -41,7 +45,13 @@ def spec(
     extra: dict[str, Any] = {"parameters": parameters} if parameters else {}
     if takes:
         extra["requestBody"] = {"required": True, "content": _content(takes)}
-    return {"status_code": status, "response_class": Response, "responses": responses, "openapi_extra": extra}
+    return {
+        "status_code": status,
+        "response_class": Response,
+        "responses": responses,
+        "openapi_extra": extra,
+        "dependencies": [Depends(refusing_unknown(takes))],
+    }
 
 
 def parameter(name: str, kind: str = "string", *, place: str = "query", **schema: Any) -> dict[str, Any]:

@@ -1,0 +1,108 @@
+"""Refusing unknown query parameters and body fields on Podium's own routes.
+
+Conductor's routes ignore them, as its clients expect. `openapi.spec` gives every route this check, so a route accepts
+exactly what its description lists.
+"""
+
+from collections.abc import Awaitable, Callable, Collection, Iterator
+from itertools import islice
+from typing import Any
+
+from fastapi.dependencies.utils import get_flat_params
+from fastapi.params import Query
+from msgspec import inspect
+from starlette.requests import Request
+
+from podium_api.exchange import body_bytes, body_text
+from podium_engine.model.definitions import TaskDef, WorkflowDef
+from podium_engine.model.errors import Invalid, Violation
+from podium_engine.model.findings import joined
+from podium_engine.model.payload import Json
+from podium_engine.model.spelling import closest, did_you_mean
+from podium_engine.model.wire import parse
+
+_PREFIX = "/api/podium/"
+_MAX_VIOLATIONS = 20
+# A definition keeps the fields that Podium does not know, and lint reports them.
+_OPEN_SHAPES = (WorkflowDef, TaskDef)
+
+
+def refusing_unknown(takes: Any) -> Callable[[Request], Awaitable[None]]:
+    """The dependency for a route whose body has the shape `takes`, which is None if it has no body."""
+
+    async def refuse_unknown(request: Request) -> None:
+        if not request.scope["path"].startswith(_PREFIX):
+            return
+        violations = [*islice(_unknown_parameters(request), _MAX_VIOLATIONS), *await _unknown_in_body(request, takes)]
+        if violations:
+            raise Invalid(violations)
+
+    return refuse_unknown
+
+
+def _unknown_parameters(request: Request) -> Iterator[Violation]:
+    if not request.query_params:
+        return
+    parameters = get_flat_params(request.scope["route"].dependant)
+    known = [each.alias for each in parameters if isinstance(each.field_info, Query)]
+    yield from (_unknown("", name, "query parameter", known) for name in request.query_params if name not in known)
+
+
+async def _unknown_in_body(request: Request, takes: Any) -> list[Violation]:
+    if takes is None:
+        if (await body_bytes(request)).strip() in (b"", b"null"):
+            return []
+        value = parse(await body_text(request))
+        if not isinstance(value, dict):
+            return [Violation("", "This route takes no body.")]
+        return [
+            Violation(name, "is in the body, and this route takes none.") for name in islice(value, _MAX_VIOLATIONS)
+        ]
+    shape = inspect.type_info(takes)
+    if not _has_fields(shape) or not (text := await body_text(request)).strip():
+        return []
+    return list(islice(_unknown_fields(shape, parse(text), ""), _MAX_VIOLATIONS))
+
+
+def _has_fields(shape: inspect.Type) -> bool:
+    """A body without them is left unread: a webhook's is anything that its sender signed."""
+    match shape:
+        case inspect.StructType():
+            return shape.cls not in _OPEN_SHAPES
+        case inspect.Metadata():
+            return _has_fields(shape.type)
+        case inspect.UnionType():
+            return any(map(_has_fields, shape.types))
+        case inspect.CollectionType():
+            return _has_fields(shape.item_type)
+        case inspect.DictType():
+            return _has_fields(shape.value_type)
+    return False
+
+
+def _unknown_fields(shape: inspect.Type, value: Json, path: str) -> Iterator[Violation]:
+    match shape:
+        case inspect.StructType() if isinstance(value, dict) and _has_fields(shape):
+            fields = {field.encode_name: field.type for field in shape.fields}
+            for name, member in value.items():
+                if name in fields:
+                    yield from _unknown_fields(fields[name], member, joined(path, name))
+                else:
+                    yield _unknown(path, name, "field", fields)
+        case inspect.Metadata():
+            yield from _unknown_fields(shape.type, value, path)
+        case inspect.UnionType():
+            for each in shape.types:
+                yield from _unknown_fields(each, value, path)
+        case inspect.CollectionType() if isinstance(value, list):
+            for index, item in enumerate(value):
+                yield from _unknown_fields(shape.item_type, item, f"{path}[{index}]")
+        case inspect.DictType() if isinstance(value, dict):
+            for name, member in value.items():
+                yield from _unknown_fields(shape.value_type, member, joined(path, name))
+
+
+def _unknown(path: str, name: str, noun: str, known: Collection[str]) -> Violation:
+    meant = closest(name, known)
+    advice = did_you_mean(meant) if meant else f"It takes {', '.join(known) or 'none'}."
+    return Violation(joined(path, name), f"is not a {noun} of this route. {advice}")
