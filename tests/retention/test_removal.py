@@ -202,3 +202,16 @@ def test_a_slot_does_not_start_a_removed_run_again(embed, postgres_url, clock):
     other = embed(postgres_url)
     fire(other, clock)
     assert (run_count(other), [each["state"] for each in history(other)]) == (0, ["EXECUTED"])
+
+
+@on_one_database
+@pytest.mark.parametrize("route", ["remove", "terminate-remove"])
+def test_asking_for_an_archive_when_there_is_none_changes_nothing(podium, route):
+    done, running = finished(podium), podium.start(workflow(wait("w")))
+    answers = [remove(podium, each, route, archiveWorkflow="True") for each in (done, running)]
+    answers.append(podium.http.request("DELETE", f"/workflow/bulk/{route}?archiveWorkflow=true", json=[done, running]))
+    assert [(each.status_code, "PODIUM_ARCHIVE_URL" in each.text) for each in answers] == [(409, True)] * 3
+    assert [podium.status(done), podium.status(running)] == ["COMPLETED", "RUNNING"]
+
+    assert podium.call("DELETE", f"/workflow/bulk/{route}", [done]).json()["bulkSuccessfulResults"] == [done]
+    assert not exists(podium, done)

@@ -21,12 +21,24 @@ async def _removal(request: Request) -> Removal:
 
 
 TheRemoval = Annotated[Removal, Depends(_removal)]
-Archives = Annotated[bool, Query(alias="archiveWorkflow")]
+
+
+async def _archives(removal: TheRemoval, asked: Annotated[bool | None, Query(alias="archiveWorkflow")] = None) -> bool:
+    """As a dependency it refuses before a route has terminated anything."""
+    if asked:
+        removal.require_archive()
+    return asked is not False
+
+
+Archives = Annotated[bool, Depends(_archives)]
 
 
 @router.delete("/{workflow_id}/remove", **spec())
 async def remove(removal: TheRemoval, workflow_id: Segment, archives: Archives = True) -> Response:
-    """Delete a run for good, after writing it to the archive if one is set."""
+    """Delete a run for good, after writing it to the archive if one is set.
+
+    With no archive, `archiveWorkflow=true` gets a 409 and the run stays.
+    """
     if problems := await removal.remove([workflow_id], archives=archives):
         raise problems[workflow_id]
     return empty_response()

@@ -34,6 +34,13 @@ class Removal:
         self._missing: set[str] = set()
         self.strays_nudge = asyncio.Event()
 
+    def require_archive(self) -> None:
+        if not self._archive:
+            raise Conflict(
+                "archiveWorkflow=true asks for a copy, but this server has no archive, so nothing was removed. "
+                "Set PODIUM_ARCHIVE_URL, or send archiveWorkflow=false to remove without a copy."
+            )
+
     async def remove(self, run_ids: Sequence[str], *, archives: bool) -> Problems:
         """On request. An open run is terminated first, unless it is to be archived, which Conductor refuses."""
         problems: Problems = {run_id: no_such_workflow(run_id) for run_id in run_ids if not is_id(run_id)}
