@@ -1,12 +1,14 @@
-"""Uvicorn's HTTP protocol, with a limit on headers and one write for each answer.
+"""Uvicorn's HTTP protocol, with a limit on headers, one write for each answer, and offers of an upgrade ignored.
 
-Its own would hold an endless header, before any token is checked, and sends an answer's head and body separately.
+Its own would hold an endless header, before any token is checked, sends an answer's head and body separately, and
+drops the body of a request that offers an upgrade, as Java's HttpClient does on every request.
 """
 
 import asyncio
 import socket
 from typing import Any, cast
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from podium_api.errors import ErrorResponse
@@ -54,7 +56,8 @@ class BoundedHttp(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         self._unfinished += len(data)
-        super().data_received(data)
+        self._unset_keepalive_if_required()
+        self._parse(data)
         if self._unfinished > MAX_HEAD_BYTES and not self.transport.is_closing():
             message = f"The request's URL and headers are larger than {MAX_HEAD_BYTES} bytes."
             body = encode(ErrorResponse(431, message, socket.gethostname(), retryable=False))
@@ -64,7 +67,31 @@ class BoundedHttp(HttpToolsProtocol):
             )
             self.transport.close()
 
+    def _parse(self, data: bytes) -> None:
+        while True:
+            try:
+                self.parser.feed_data(data)
+            except httptools.HttpParserError:
+                self.logger.warning("Invalid HTTP request received.")
+                self.send_400_response("Invalid HTTP request received.")
+            except httptools.HttpParserUpgrade as offer:
+                if self.parser.get_method() != b"CONNECT":
+                    data = self._head_without_upgrade() + data[offer.args[0] :]
+                    self.parser = httptools.HttpRequestParser(self)
+                    self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
+                    continue
+                self.send_400_response("This server is not a proxy.")
+            return
+
+    def _head_without_upgrade(self) -> bytes:
+        """The parser takes all that follows an offer's head for the new protocol, so it must read the head again."""
+        start = b"%s %s HTTP/%s" % (self.parser.get_method(), self.url, self.parser.get_http_version().encode())
+        fields = [b"%s: %s" % (name, value) for name, value in self.headers if name != b"upgrade"]
+        return b"\r\n".join([start, *fields, b"", b""])
+
     def on_headers_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         self._unfinished = 0
         self.scope[CLIENT_GONE] = self.transport.is_closing  # type: ignore[literal-required]
         super().on_headers_complete()
@@ -72,3 +99,7 @@ class BoundedHttp(HttpToolsProtocol):
     def on_body(self, body: bytes) -> None:
         self._unfinished = 0
         super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            super().on_message_complete()
