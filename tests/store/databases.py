@@ -31,7 +31,9 @@ def run_script(url, sql):
 
 
 def migrate_between(url, revision, target):
-    run_script(url, f"BEGIN; {migrate.statements(dialect_of(url), revision, target)} COMMIT;")
+    """On Postgres, in the default schema."""
+    schema = "" if dialect_of(url) == "sqlite" else "CREATE SCHEMA IF NOT EXISTS podium; SET search_path = podium;"
+    run_script(url, f"BEGIN; {schema} {migrate.statements(dialect_of(url), revision, target)} COMMIT;")
 
 
 def podium_db(url, *arguments):

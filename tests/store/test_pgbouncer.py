@@ -14,8 +14,9 @@ from urllib.parse import urlsplit
 import pytest
 
 from bench.programs import free_port
+from podium_engine.store import migrate
 from podium_engine.store.postgres_pool import connect
-from tests.store.databases import podium_db
+from tests.store.databases import podium_db, run_script
 from tests.store.traffic import is_refusal
 from tests.support.definitions import fork, simple, wait, workflow
 from tests.support.postgres import query
@@ -87,6 +88,18 @@ def test_migration_work_timers_and_search_go_through_it(bounced, embed, clock, o
     # Whoever gets these server connections next finds them as they were.
     left = "SELECT current_setting('enable_seqscan'), count(*), ARRAY(SELECT pg_listening_channels())"
     assert [rows_through(url, f"{left} FROM pg_prepared_statements") for _ in range(3)] == [[("on", 0, [])]] * 3
+
+
+def test_installs_in_two_schemas_share_its_connections(bounced, embed, clock):
+    url, direct = bounced
+    run_script(direct, migrate.statements("postgresql", None, "0008"))
+    moved, other = embed(f"{url}?schema=moved"), embed(f"{url}?search_path=other")
+    apart = other.start(workflow(simple("a")))
+
+    work_across(moved, embed(f"{url}?currentSchema=moved"), clock)
+
+    assert other.records(apart) == ["a SCHEDULED"]
+    assert [rows_through(url, "SHOW search_path") for _ in range(3)] == [[('"$user", public',)]] * 3
 
 
 def rows_through(url, sql):

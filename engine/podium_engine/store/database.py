@@ -96,8 +96,8 @@ class Database(ABC):
         """Bring the schema up to date, in one transaction. Give the revision that it had."""
 
     @abstractmethod
-    def upgrade_sql(self, revision: str | None) -> str:
-        """What `upgrade` would run on a schema of that revision."""
+    async def upgrade_sql(self) -> str:
+        """What `upgrade` would run on a schema that is behind."""
 
     @abstractmethod
     def transaction(self, *, is_impatient: bool = False) -> AbstractAsyncContextManager[Connection]:

@@ -37,13 +37,13 @@ from podium_engine.store.postgres_pool import (
     in_brief,
     turn,
 )
+from podium_engine.store.postgres_schema import Install, channel_of, find_install, quoted, use_sql
 from podium_engine.store.postgres_url import PostgresUrl
 from podium_engine.store.statements import Delete, Lookup, Row, Write
 
 log = logging.getLogger(__name__)
 
 _DIALECT = PGDialect_asyncpg(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
-_CHANNEL = "podium"
 GREETING_SECONDS = 2.0
 _SEARCHES_AT_ONCE = 2
 # One for each lane of the commit loop, and one for leases and the other small writes.
@@ -81,6 +81,11 @@ SET LOCAL statement_timeout = 0;
 SELECT pg_advisory_xact_lock(hashtext('podium migrations'));
 SET LOCAL lock_timeout = '10s';
 """
+_BEGIN_LOOKING = """BEGIN ISOLATION LEVEL READ COMMITTED;
+SET LOCAL statement_timeout = 0;
+SELECT pg_advisory_xact_lock_shared(hashtext('podium migrations'));
+"""
+_QUEUE_TABLES = ("open_tasks", "mailbox", "jobs", "outbox")
 
 # Classes of SQLSTATE that say nothing about the statement: connection, rollback, read-only, resources, operator.
 # A privilege or a table that is missing is no fault of one run either.
@@ -129,7 +134,7 @@ def fetch_sql(lookups: tuple[Lookup, ...]) -> str:
 
 
 @functools.cache
-def write_sql(writes: tuple[Write, ...], notifies: bool) -> str:
+def write_sql(writes: tuple[Write, ...], channel: str | None) -> str:
     parts = []
     for position, write in enumerate(writes, 1):
         columns, rows = _rows(position, (column.type for column in write.columns))
@@ -139,7 +144,7 @@ def write_sql(writes: tuple[Write, ...], notifies: bool) -> str:
         else:
             sql = f"{write.head} {given} {write.tail}"
         parts.append(f"w{position} AS ({sql})")
-    last = f"SELECT pg_notify('{_CHANNEL}', ${len(writes) + 1})" if notifies else "SELECT 1"
+    last = f"SELECT pg_notify('{channel}', ${len(writes) + 1})" if channel else "SELECT 1"
     return f"WITH {', '.join(parts)} {last}" if parts else last
 
 
@@ -151,8 +156,9 @@ def _parameters(rows: Sequence[Row]) -> list[str]:
 
 
 class _Connection(Connection):
-    def __init__(self, raw: Raw, clock: Clock) -> None:
+    def __init__(self, raw: Raw, clock: Clock, channel: str) -> None:
         self._raw = raw
+        self._channel = channel
         self.clock = clock
 
     async def fetch(self, wanted: Mapping[Lookup, Sequence[Row]]) -> dict[Lookup, list[list[Row]]]:
@@ -175,7 +181,7 @@ class _Connection(Connection):
             pending = [(write, part) for write, part in pending if first_parts[write] is not part]
             ordered = tuple(write for write, _ in writes if write in first_parts)
             values = [*(first_parts[write] for write in ordered), *([hint] if hint else [])]
-            await self._raw.fetch(write_sql(ordered, bool(hint)), *values)
+            await self._raw.fetch(write_sql(ordered, self._channel if hint else None), *values)
             hint = None
 
     async def run(self, statement: ClauseElement) -> list[Row]:
@@ -198,15 +204,17 @@ class Postgres(Database):
 
     async def open(self) -> None:
         async with self._alone() as raw:
-            revision = await _revision(raw)
+            install = await find_install(raw, self._url)
             # A pooler makes up the process id that it tells a client.
             is_pooled = (
                 self._url.names_a_pooler or await raw.fetchval("SELECT pg_backend_pid()") != raw.get_server_pid()
             )
-        if migrate.is_behind(revision):
+        if migrate.is_behind(install.revision):
             if not self.options.migrates:
-                raise CannotStart(migrate.what_to_do(revision))
-            await self.upgrade()
+                raise CannotStart(migrate.what_to_do(install.revision))
+            install = await self._upgrade()
+        self._schema, self._channel = install.schema, channel_of(install.schema)
+        self._use_schema = use_sql(install.schema)
         if not is_pooled:
             self._listen_url = self._listen_url or self._url
         elif not self._listen_url and self.options.is_server:
@@ -222,24 +230,45 @@ class Postgres(Database):
 
     async def revision(self) -> str | None:
         async with self._alone() as raw:
-            return await _revision(raw)
+            return (await find_install(raw, self._url)).revision
 
     async def upgrade(self) -> str | None:
-        async with self._alone(_BEGIN_UPGRADE) as raw:
-            if migrate.is_behind(revision := await _revision(raw)):
-                await raw.execute(migrate.statements("postgresql", revision))
-            return revision
+        return (await self._upgrade()).revision
 
-    def upgrade_sql(self, revision: str | None) -> str:
-        return f"{_BEGIN_UPGRADE}\n{migrate.statements('postgresql', revision)}COMMIT;"
+    async def _upgrade(self) -> Install:
+        async with self._alone(_BEGIN_UPGRADE) as raw:
+            install = await find_install(raw, self._url)
+            if install.obstacle:
+                raise CannotStart(install.obstacle)
+            if migrate.is_behind(install.revision):
+                await raw.execute(_upgrade_statements(install))
+        if install.moves_from:
+            log.warning("Moved Podium's tables from the schema %s to %s.", install.moves_from, install.schema)
+        elif install.others:
+            log.warning(
+                "Created a separate install in the schema %s. To use the one in %s, name its schema in the URL.",
+                install.schema,
+                " or ".join(install.others),
+            )
+        return install
+
+    async def upgrade_sql(self) -> str:
+        async with self._alone() as raw:
+            return f"{_BEGIN_UPGRADE}\n{_upgrade_statements(await find_install(raw, self._url))}COMMIT;"
 
     @asynccontextmanager
-    async def _alone(self, begin: str = "BEGIN") -> AsyncIterator[Raw]:
+    async def _alone(self, begin: str = _BEGIN_LOOKING) -> AsyncIterator[Raw]:
         """A transaction on a connection of its own, whose errors are for the operator."""
         try:
             raw = await connect(self._url.dsn)
             try:
                 await raw.execute(begin)
+                if (encoding := await raw.fetchval("SHOW server_encoding")) != "UTF8":
+                    raise CannotStart(
+                        f"The database at {self._url.address} has the encoding {encoding}, which cannot hold all text. "
+                        "Use one made with `CREATE DATABASE ... ENCODING 'UTF8' TEMPLATE template0`, "
+                        "and move any data to it with pg_dump and pg_restore."
+                    )
                 yield raw
                 await raw.execute("COMMIT")
             finally:
@@ -278,13 +307,13 @@ class Postgres(Database):
     async def _transaction(self, begin: str, *, is_chained: bool = False) -> AsyncIterator[Connection]:
         """A chained one begins the next with its commit, which spares that a round trip if it comes soon."""
         pooled = await self._pool.acquire(takes_begun=is_chained)
-        raw, committing = pooled.raw, False
+        raw, committing, begin = pooled.raw, False, f"{begin};{self._use_schema}"
         try:
             if not pooled.is_begun:
                 await raw.execute(begin, timeout=CONNECT_SECONDS)
                 pooled.chained_since = time.monotonic()
             pooled.is_begun = False
-            yield _Connection(raw, self.clock)
+            yield _Connection(raw, self.clock, self._channel)
             committing = True
             is_chained = is_chained and time.monotonic() < pooled.chained_since + _CHAIN_SECONDS
             await raw.execute(f"COMMIT;{begin}" if is_chained else "COMMIT;")
@@ -332,10 +361,10 @@ class Postgres(Database):
             try:
                 lost = asyncio.Event()
                 raw.add_termination_listener(lambda _: lost.set())
-                await raw.add_listener(_CHANNEL, lambda _c, _pid, _channel, hint: on_hint(str(hint)))
+                await raw.add_listener(self._channel, lambda _c, _pid, _channel, hint: on_hint(str(hint)))
                 # A connection that only listens would also never learn that the other end has vanished.
                 while not lost.is_set():
-                    await raw.execute("SELECT pg_notify($1, $2)", _CHANNEL, greeting)
+                    await raw.execute("SELECT pg_notify($1, $2)", self._channel, greeting)
                     with suppress(TimeoutError):
                         await asyncio.wait_for(lost.wait(), GREETING_SECONDS)
             finally:
@@ -345,11 +374,10 @@ class Postgres(Database):
 
     async def tidy_queues(self) -> None:
         # Autovacuum comes too late for a table whose every row is deleted within moments.
+        tables = ", ".join(f"{quoted(self._schema)}.{table}" for table in _QUEUE_TABLES)
         pooled = await self._pool.acquire()
         try:
-            await pooled.raw.execute(
-                "VACUUM (TRUNCATE false, INDEX_CLEANUP on, SKIP_LOCKED) open_tasks, mailbox, jobs, outbox"
-            )
+            await pooled.raw.execute(f"VACUUM (TRUNCATE false, INDEX_CLEANUP on, SKIP_LOCKED) {tables}")
         except BaseException:
             pooled.raw.terminate()
             raise
@@ -357,7 +385,6 @@ class Postgres(Database):
             self._pool.release(pooled)
 
 
-async def _revision(raw: Raw) -> str | None:
-    has_table = await raw.fetchval("SELECT to_regclass($1) IS NOT NULL", migrate.VERSION_TABLE)
-    revision: str | None = await raw.fetchval(migrate.READ_REVISION) if has_table else None
-    return revision
+def _upgrade_statements(install: Install) -> str:
+    first = "".join(f"{statement};\n" for statement in (*install.preparation, use_sql(install.schema)))
+    return f"{first}\n{migrate.statements('postgresql', install.revision)}"

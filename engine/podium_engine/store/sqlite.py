@@ -160,11 +160,11 @@ class Sqlite(Database):
             if not is_alone:
                 raise CannotStart(f"The schema is out of date, but a server is using {self._path}. Stop it first.")
             with closing(self._connect()) as raw:
-                raw.executescript(self.upgrade_sql(revision))
+                raw.executescript(await self.upgrade_sql())
         return revision
 
-    def upgrade_sql(self, revision: str | None) -> str:
-        return f"BEGIN IMMEDIATE;\n\n{migrate.statements('sqlite', revision)}COMMIT;"
+    async def upgrade_sql(self) -> str:
+        return f"BEGIN IMMEDIATE;\n\n{migrate.statements('sqlite', await self.revision())}COMMIT;"
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

@@ -122,6 +122,11 @@ _spell(
     postgresql="CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint)",
     sqlite="CAST(round((julianday('now') - 2440587.5) * 86400000) AS integer)",
 )
-# SQLite has one writer, which therefore holds every lock.
-_spell(TryLock, postgresql="pg_try_advisory_xact_lock(hashtextextended({}, 0))", sqlite="({} IS NOT NULL)")
+# An advisory lock belongs to the whole database, so the schema seeds its hash. The default schema's seed has to stay 0,
+# or servers of two releases would not exclude each other. SQLite has one writer, which therefore holds every lock.
+_spell(
+    TryLock,
+    postgresql="pg_try_advisory_xact_lock(hashtextextended({}, hashtext(current_schema()) # hashtext('podium')))",
+    sqlite="({} IS NOT NULL)",
+)
 _spell(ByteLength, postgresql="octet_length({})", sqlite="length({})")

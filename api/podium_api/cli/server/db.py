@@ -36,7 +36,7 @@ def upgrade(
         if not migrate.is_behind(before):
             typer.echo(f"{'-- ' if sql else ''}The schema is up to date, at revision {before}.")
         elif sql:
-            typer.echo(database.upgrade_sql(before))
+            typer.echo(asyncio.run(database.upgrade_sql()))
         elif before:
             typer.echo(f"Upgraded the schema from revision {before} to {migrate.NEWEST}.")
         else:
