@@ -53,6 +53,7 @@ class Server:
         with contextlib.ExitStack() as on_failure:
             listening = on_failure.enter_context(_listen(settings.host, settings.port))
             await self.engine.start()
+            await self.messaging.webhooks.encrypt_stored_secrets()
             on_failure.pop_all()
         self.messaging.start()
         self.retention.start()

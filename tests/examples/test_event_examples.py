@@ -11,6 +11,7 @@ import pytest
 from sqlalchemy import select
 
 from podium_engine.store import schema
+from tests.support.embedded import KEY
 from tests.support.processes import ROOT
 from tests.support.waiting import eventually
 from workflows import runner
@@ -61,7 +62,7 @@ def assert_sent_after_exactly(seconds, podium, run_id, aws, clock):
 
 @pytest.mark.parametrize("example", ["build_pipeline", "delayed_message"])
 def test_example_completes_from_the_command_line(launch, aws, example):
-    server = launch(PODIUM_SQS_ENABLED="true", PODIUM_SQS_QUEUE_PREFIX=aws.prefix)
+    server = launch(PODIUM_SQS_ENABLED="true", PODIUM_SQS_QUEUE_PREFIX=aws.prefix, PODIUM_SECRET_KEYS=KEY)
     variables = os.environ | {"CONDUCTOR_SERVER_URL": f"{server.url}/api"}
 
     shown = subprocess.run(
@@ -70,6 +71,12 @@ def test_example_completes_from_the_command_line(launch, aws, example):
 
     assert shown.returncode == 0, shown.stdout + shown.stderr
     assert f"{example} is COMPLETED" in shown.stdout
+
+
+def test_a_server_with_no_key_tells_the_build_example_what_to_set(embed, tmp_path):
+    podium = embed(f"sqlite:///{tmp_path}/podium.db", secret_keys=[])
+    with pytest.raises(SystemExit, match="PODIUM_SECRET_KEYS"):
+        connect_forge(f"{podium.url}/api")
 
 
 def test_signed_push_builds_and_publishes_its_commit(podium, forge):

@@ -118,6 +118,7 @@ def test_the_demo_keeps_serving_after_its_run_until_it_is_interrupted(tmp_path):
         assert "order_fulfilment is COMPLETED" in printed
         another = subprocess.check_output(shlex.split(printed.partition("Another order: ")[2]), text=True)
         Api(url).wait_for(another)
+        assert Api(url).call("PUT", "/podium/webhooks/forge").json()["secret"]
         demo.send_signal(signal.SIGINT)
         assert demo.wait(30) == 0
     assert list(tmp_path.iterdir()) == []

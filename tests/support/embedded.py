@@ -12,6 +12,9 @@ from podium_engine.store.database import real_time
 from podium_engine.store.urls import database_at
 from tests.support.api import Api
 
+# Every server here has this key, so that it can store webhooks. For one without, pass `secret_keys=[]`.
+KEY = "A" * 43 + "="
+
 
 class Clock:
     def __init__(self):
@@ -50,7 +53,7 @@ class Embedded(Api):
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         # Each connection is a new Postgres process, which costs more than most tests do.
-        settings = {"db_pool_size": 4} | settings
+        settings = {"db_pool_size": 4, "secret_keys": [KEY]} | settings
         self.server = Server(Settings(db=database_url, port=0, **settings), clock, variables)
         self.engine = self.server.engine
         try:

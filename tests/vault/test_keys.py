@@ -45,11 +45,9 @@ def test_a_malformed_key_is_refused_without_being_shown(key):
     assert key not in str(refusal.value)
 
 
-def test_without_a_key_a_write_says_what_to_set(shared_podium):
-    for refusal in (
-        shared_podium.http.put("/secrets/A", content="x"),
-        shared_podium.http.post("/podium/secrets/re-encrypt"),
-    ):
+def test_without_a_key_a_write_says_what_to_set(embed, url):
+    podium = embed(url, secret_keys=[])
+    for refusal in podium.http.put("/secrets/A", content="x"), podium.http.post("/podium/secrets/re-encrypt"):
         assert (refusal.status_code, "PODIUM_SECRET_KEYS" in refusal.text) == (409, True)
 
 
@@ -71,19 +69,16 @@ def test_a_value_copied_to_another_row_is_not_handed_out(embed, url):
     assert podium.http.get("/secrets/B").status_code == 503
 
 
-def test_rotation_finishes_and_takes_in_webhooks_from_before_any_key(embed, database_url, clock):
+def test_rotation_finishes_and_takes_in_webhooks(embed, database_url, clock):
     # The receiver's library checks a signature's date against the real time.
     clock.now = int(time.time() * 1000)
     with WebStub() as stub:
-        podium = embed(database_url)
-        early = podium.call("PUT", "/podium/webhooks/early", {"url": stub.url}).json()["secret"]
-        podium.stop()
-
         podium = embed(database_url, secret_keys=[OLD])
+        early = podium.call("PUT", "/podium/webhooks/early", {"url": stub.url}).json()["secret"]
         podium.call("PUT", "/secrets/A", "value")
         late = podium.call("PUT", "/podium/webhooks/late", {"url": stub.url}).json()["secret"]
         stored = repr(podium.sql(select(webhooks)))
-        assert (early in stored, late in stored) == (True, False)
+        assert (early in stored, late in stored) == (False, False)
         podium.wait_for(podium.start(workflow(event("e", "webhook:early"))))
         podium.stop()
 

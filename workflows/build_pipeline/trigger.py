@@ -18,7 +18,9 @@ def connect_forge(api_url: str) -> Forge:
     webhook, handler = (json.loads((_HERE / name).read_bytes()) for name in ("webhook.json", "handler.json"))
     forge = Forge(f"{api_url}/podium/webhooks/{webhook['name']}", secrets.token_hex(32))
     with httpx.Client(base_url=api_url, trust_env=False) as api:
-        api.put(forge.webhook_url, json={"scheme": webhook["scheme"], "secret": forge.secret}).raise_for_status()
+        stored = api.put(forge.webhook_url, json={"scheme": webhook["scheme"], "secret": forge.secret})
+        if not stored.is_success:
+            raise SystemExit(f"The webhook was not stored. {stored.json()['message']}")
         exists = api.get(f"/event/handler/{handler['name']}").is_success
         api.request("PUT" if exists else "POST", "/event", json=handler).raise_for_status()
     return forge

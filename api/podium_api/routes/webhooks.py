@@ -32,7 +32,10 @@ async def list_webhooks(messaging: TheMessaging) -> Response:
 
 @router.put("/{name}", **spec(takes=WebhookRequest, gives=WebhookView))
 async def put_webhook(messaging: TheMessaging, request: Request, name: Segment) -> Response:
-    """With a `url` it is the sink `webhook:<name>`; without, it takes calls. A generated secret is shown once."""
+    """With a `url` it is the sink `webhook:<name>`; without, it takes calls. A generated secret is shown once.
+
+    The secret is stored encrypted, which needs PODIUM_SECRET_KEYS.
+    """
     stored, has_new_secret = await messaging.webhooks.put(name, await optional_body(request, WebhookRequest))
     return json_response(WebhookView(stored.name, stored.scheme, stored.url, stored.secret if has_new_secret else None))
 

@@ -1,5 +1,6 @@
 """Stored webhooks, and the signed calls that come in on them."""
 
+import logging
 import re
 from collections.abc import Mapping
 from typing import Literal
@@ -7,7 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from podium_engine.events.signatures import check_github, check_standard, new_secret, standard_key
 from podium_engine.model.changes import Changes
-from podium_engine.model.errors import Invalid, NotFound, Unavailable, Violation
+from podium_engine.model.errors import Conflict, Invalid, NotFound, Unavailable, Violation
 from podium_engine.model.messages import FOR_HANDLERS, Origin, Publication
 from podium_engine.model.payload import to_text
 from podium_engine.model.records import Outgoing, Receipt, receipt_key
@@ -15,9 +16,13 @@ from podium_engine.model.wire import Wire, name_problem, parse
 from podium_engine.plan.checks import check_name
 from podium_engine.runtime.engine import Engine
 from podium_engine.runtime.hints import OUTBOX
+from podium_engine.runtime.keyring import HOW_TO_MAKE_A_KEY, is_encrypted
 from podium_engine.store import definitions, handlers, receipts
 from podium_engine.store.handlers import Webhook
 
+log = logging.getLogger(__name__)
+
+_HOW_TO_SET_A_KEY = f"{HOW_TO_MAKE_A_KEY} Set PODIUM_SECRET_KEYS to it on every server, and restart them."
 _CHECKS = {"standard": check_standard, "github": check_github}
 _MIN_SECRET_LENGTH = 16
 _ENCODED_URL = re.compile(r"[!-~]+")
@@ -46,8 +51,26 @@ class Webhooks:
             webhook = Webhook(name, request.url or None, request.scheme, secret)
             if violations := _check(webhook):
                 raise Invalid(violations)
+            # One from before there was a key may change in all but its secret.
+            if not self._engine.options.secret_keys and not (old and old.secret == secret):
+                raise Conflict(
+                    f"A webhook's secret is stored encrypted, and this server has no key. {_HOW_TO_SET_A_KEY}"
+                )
             await handlers.put_webhooks(connection, [vault.for_storage(webhook)])
         return webhook, not request.secret and not old
+
+    async def encrypt_stored_secrets(self) -> None:
+        """Called at start-up. Earlier releases stored a secret in the clear if they had no key."""
+        if not (exposed := _in_the_clear(await self.all())):
+            return
+        if not self._engine.options.secret_keys:
+            names = ", ".join(each.name for each in exposed)
+            log.warning("The secrets of these webhooks are stored in the clear: %s. %s", names, _HOW_TO_SET_A_KEY)
+            return
+        async with self._engine.database.transaction() as connection:
+            await definitions.begin_change(connection)
+            exposed = _in_the_clear(await handlers.all_webhooks(connection))
+            await handlers.put_webhooks(connection, [self._engine.vault.for_storage(each) for each in exposed])
 
     async def all(self) -> list[Webhook]:
         async with self._engine.database.reading() as connection:
@@ -87,6 +110,10 @@ class Webhooks:
             await engine.save(connection, changes)
         engine.nudges[OUTBOX].set()
         return message_id, found[key] is not None
+
+
+def _in_the_clear(stored: list[Webhook]) -> list[Webhook]:
+    return [each for each in stored if not is_encrypted(each.secret)]
 
 
 def _json_text(body: bytes) -> str:

@@ -1,6 +1,7 @@
 """`podium demo`: a server, a local SQS and the order example, all in this process and on loopback."""
 
 import asyncio
+import base64
 import contextlib
 import importlib
 import importlib.util
@@ -41,6 +42,8 @@ def run(*, once: bool, port: int | None, db: str | None) -> int:
             role="all",
             sqs_enabled=True,
             sqs_create_queues=True,
+            # For the examples that store a webhook. A database that outlasts the demo needs a key that does too.
+            secret_keys=None if db else [base64.b64encode(os.urandom(32)).decode()],
         )
         return uvloop.run(_demo(settings, sqs_url, once=once))
 
