@@ -29,6 +29,7 @@ _EXIT_CODES = {
     404: ExitCode.NOT_FOUND,
     408: ExitCode.UNAVAILABLE,
     409: ExitCode.CONFLICT,
+    412: ExitCode.CONFLICT,
     429: ExitCode.UNAVAILABLE,
     502: ExitCode.UNAVAILABLE,
     503: ExitCode.UNAVAILABLE,

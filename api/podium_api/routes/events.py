@@ -7,6 +7,7 @@ from msgspec import Raw
 from starlette.requests import Request
 from starlette.responses import Response
 
+from podium_api.conditions import ThePrecondition, item_response, with_etag
 from podium_api.exchange import Segment, TheMessaging, body_object, empty_response, json_response, one_or_many
 from podium_api.openapi import spec
 from podium_engine.model.handlers import EventHandler
@@ -16,16 +17,16 @@ router = APIRouter(tags=["events"])
 
 
 @router.post("/event", **spec(takes=EventHandler))
-async def add_handlers(messaging: TheMessaging, request: Request) -> Response:
+async def add_handlers(messaging: TheMessaging, request: Request, precondition: ThePrecondition) -> Response:
     """Add a handler, or a list of them. A handler does nothing unless `active` is true."""
-    await messaging.registry.register(await one_or_many(request), replacing=False)
-    return empty_response()
+    bodies = await messaging.registry.register(await one_or_many(request), replacing=False, precondition=precondition)
+    return with_etag(empty_response(), bodies)
 
 
 @router.put("/event", **spec(takes=EventHandler))
-async def replace_handlers(messaging: TheMessaging, request: Request) -> Response:
-    await messaging.registry.register(await one_or_many(request), replacing=True)
-    return empty_response()
+async def replace_handlers(messaging: TheMessaging, request: Request, precondition: ThePrecondition) -> Response:
+    bodies = await messaging.registry.register(await one_or_many(request), replacing=True, precondition=precondition)
+    return with_etag(empty_response(), bodies)
 
 
 @router.get("/event", **spec(gives=list[EventHandler]))
@@ -35,7 +36,7 @@ async def list_handlers(messaging: TheMessaging) -> Response:
 
 @router.get("/event/handler/{name}", **spec(gives=EventHandler))
 async def get_handler(messaging: TheMessaging, name: Segment) -> Response:
-    return json_response(Raw((await messaging.registry.named(name)).body))
+    return item_response((await messaging.registry.named(name)).body)
 
 
 @router.get("/event/{name}", **spec(gives=list[EventHandler]))
@@ -48,8 +49,8 @@ async def list_handlers_of_event(
 
 
 @router.delete("/event/{name}", **spec())
-async def delete_handler(messaging: TheMessaging, name: Segment) -> Response:
-    await messaging.registry.delete(name)
+async def delete_handler(messaging: TheMessaging, name: Segment, precondition: ThePrecondition) -> Response:
+    await messaging.registry.delete(name, precondition)
     return empty_response()
 
 

@@ -8,6 +8,7 @@ from msgspec import Raw
 from starlette.requests import Request
 from starlette.responses import Response
 
+from podium_api.conditions import ThePrecondition, item_response, with_etag
 from podium_api.exchange import (
     Segment,
     TheEngine,
@@ -45,18 +46,22 @@ def _summary(stored: StoredWorkflow) -> VersionSummary:
 
 
 @router.post("/workflow", **spec(takes=WorkflowDef))
-async def create_workflow_def(engine: TheEngine, request: Request, overwrite: bool = False) -> Response:
+async def create_workflow_def(
+    engine: TheEngine, request: Request, precondition: ThePrecondition, overwrite: bool = False
+) -> Response:
     submitted = [await _one(request)]
-    await engine.metadata.register_workflows(submitted, overwrite=overwrite)
-    return await with_warnings(empty_response(), engine, WorkflowDef, submitted)
+    _, bodies = await engine.metadata.register_workflows(submitted, overwrite=overwrite, precondition=precondition)
+    return await with_warnings(with_etag(empty_response(), bodies), engine, WorkflowDef, submitted)
 
 
 @router.put("/workflow", **spec(takes=list[WorkflowDef], gives=BulkResponse))
-async def put_workflow_defs(engine: TheEngine, request: Request) -> Response:
+async def put_workflow_defs(engine: TheEngine, request: Request, precondition: ThePrecondition) -> Response:
     """Create or replace definitions: all of them, or none if one is invalid. Runs keep the one they began with."""
     submitted = await one_or_many(request)
-    names = await engine.metadata.register_workflows(submitted, overwrite=True)
-    return await with_warnings(json_response(BulkResponse(names, {})), engine, WorkflowDef, submitted)
+    names, bodies = await engine.metadata.register_workflows(submitted, overwrite=True, precondition=precondition)
+    return await with_warnings(
+        with_etag(json_response(BulkResponse(names, {})), bodies), engine, WorkflowDef, submitted
+    )
 
 
 @router.post("/workflow/validate", **validation_spec(WorkflowDef))
@@ -95,7 +100,7 @@ async def list_workflow_names_and_versions(engine: TheEngine) -> Response:
 
 @router.get("/workflow/{name}", **spec(gives=WorkflowDef))
 async def get_workflow_def(engine: TheEngine, name: Segment, version: VersionQuery = None) -> Response:
-    return json_response(Raw((await engine.metadata.workflow(name, version)).body))
+    return item_response((await engine.metadata.workflow(name, version)).body)
 
 
 @router.get("/workflow/{name}/versions", **spec(gives=list[VersionSummary]))
@@ -104,23 +109,25 @@ async def list_workflow_versions(engine: TheEngine, name: Segment) -> Response:
 
 
 @router.delete("/workflow/{name}/{version}", **spec())
-async def delete_workflow_def(engine: TheEngine, name: Segment, version: VersionSegment) -> Response:
-    await engine.metadata.delete_workflow(name, version)
+async def delete_workflow_def(
+    engine: TheEngine, name: Segment, version: VersionSegment, precondition: ThePrecondition
+) -> Response:
+    await engine.metadata.delete_workflow(name, version, precondition)
     return empty_response()
 
 
 @router.post("/taskdefs", **spec(takes=list[TaskDef]))
-async def put_task_defs(engine: TheEngine, request: Request) -> Response:
+async def put_task_defs(engine: TheEngine, request: Request, precondition: ThePrecondition) -> Response:
     submitted = await one_or_many(request)
-    await engine.metadata.register_tasks(submitted, must_exist=False)
-    return await with_warnings(empty_response(), engine, TaskDef, submitted)
+    bodies = await engine.metadata.register_tasks(submitted, must_exist=False, precondition=precondition)
+    return await with_warnings(with_etag(empty_response(), bodies), engine, TaskDef, submitted)
 
 
 @router.put("/taskdefs", **spec(takes=TaskDef))
-async def update_task_def(engine: TheEngine, request: Request) -> Response:
+async def update_task_def(engine: TheEngine, request: Request, precondition: ThePrecondition) -> Response:
     submitted = [await _one(request)]
-    await engine.metadata.register_tasks(submitted, must_exist=True)
-    return await with_warnings(empty_response(), engine, TaskDef, submitted)
+    bodies = await engine.metadata.register_tasks(submitted, must_exist=True, precondition=precondition)
+    return await with_warnings(with_etag(empty_response(), bodies), engine, TaskDef, submitted)
 
 
 @router.get("/taskdefs", **spec(gives=list[TaskDef]))
@@ -130,10 +137,10 @@ async def list_task_defs(engine: TheEngine) -> Response:
 
 @router.get("/taskdefs/{name}", **spec(gives=TaskDef))
 async def get_task_def(engine: TheEngine, name: Segment) -> Response:
-    return json_response(Raw(await engine.metadata.task(name)))
+    return item_response(await engine.metadata.task(name))
 
 
 @router.delete("/taskdefs/{name}", **spec())
-async def delete_task_def(engine: TheEngine, name: Segment) -> Response:
-    await engine.metadata.delete_task(name)
+async def delete_task_def(engine: TheEngine, name: Segment, precondition: ThePrecondition) -> Response:
+    await engine.metadata.delete_task(name, precondition)
     return empty_response()

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, Query
 from starlette.requests import Request
 from starlette.responses import Response
 
+from podium_api.conditions import ThePrecondition, with_etag
 from podium_api.errors import shortened
 from podium_api.exchange import Segment, body_json, empty_response, json_response
 from podium_api.openapi import spec
@@ -18,7 +19,8 @@ from podium_engine.model.search import SearchResult
 from podium_engine.model.views import BulkResponse, View
 from podium_engine.model.wire import read
 from podium_engine.runtime import schedule_search
-from podium_engine.runtime.schedules import MAX_PREVIEW, Schedules
+from podium_engine.runtime.schedules import MAX_PREVIEW, Schedules, shown
+from podium_engine.store.schedules import StoredSchedule
 
 router = APIRouter(prefix="/scheduler", tags=["schedules"])
 
@@ -43,10 +45,15 @@ TheSchedules = Annotated[Schedules, Depends(_schedules)]
 WorkflowName = Annotated[str | None, Query(alias="workflowName")]
 
 
+def _one(stored: StoredSchedule) -> Response:
+    """The tag leaves out `nextRunTime`, so that a firing does not look like an edit."""
+    return with_etag(json_response(shown(stored)), [stored.body])
+
+
 @router.post("/schedules", **spec(takes=WorkflowSchedule, gives=WorkflowSchedule))
-async def save_schedule(schedules: TheSchedules, request: Request) -> Response:
+async def save_schedule(schedules: TheSchedules, request: Request, precondition: ThePrecondition) -> Response:
     """Create or replace a schedule. Its slots are counted from now."""
-    return json_response(await schedules.save(await body_json(request)))
+    return _one(await schedules.save(await body_json(request), precondition))
 
 
 @router.get("/schedules", **spec(gives=list[WorkflowSchedule]))
@@ -72,40 +79,42 @@ async def search_schedules(
 
 @router.get("/schedules/{name}", **spec(gives=WorkflowSchedule))
 async def get_schedule(schedules: TheSchedules, name: Segment) -> Response:
-    return json_response(await schedules.get(name))
+    return _one(await schedules.get(name))
 
 
 @router.delete("/schedules/{name}", **spec())
-async def delete_schedule(schedules: TheSchedules, name: Segment) -> Response:
+async def delete_schedule(schedules: TheSchedules, name: Segment, precondition: ThePrecondition) -> Response:
     """Succeeds even if there is no such schedule. Its runs and its history stay."""
-    await schedules.delete(name)
+    await schedules.delete(name, precondition)
     return empty_response()
 
 
 # The Go SDK pauses and resumes by GET.
 @router.get("/schedules/{name}/pause", **spec())
 @router.put("/schedules/{name}/pause", **spec())
-async def pause_schedule(schedules: TheSchedules, name: Segment, reason: str | None = None) -> Response:
-    await schedules.pause(name, reason)
+async def pause_schedule(
+    schedules: TheSchedules, name: Segment, precondition: ThePrecondition, reason: str | None = None
+) -> Response:
+    await schedules.pause(name, reason, precondition)
     return empty_response()
 
 
 @router.get("/schedules/{name}/resume", **spec())
 @router.put("/schedules/{name}/resume", **spec())
-async def resume_schedule(schedules: TheSchedules, name: Segment) -> Response:
+async def resume_schedule(schedules: TheSchedules, name: Segment, precondition: ThePrecondition) -> Response:
     """Slots that passed during the pause never run. A schedule that is not paused gives 404."""
-    await schedules.resume(name)
+    await schedules.resume(name, precondition)
     return empty_response()
 
 
 @router.put("/bulk/pause", **spec(takes=list[str], gives=BulkResponse))
-async def pause_schedules(schedules: TheSchedules, request: Request) -> Response:
-    return await _for_each(request, schedules.pause)
+async def pause_schedules(schedules: TheSchedules, request: Request, precondition: ThePrecondition) -> Response:
+    return await _for_each(request, lambda name: schedules.pause(name, None, precondition))
 
 
 @router.put("/bulk/resume", **spec(takes=list[str], gives=BulkResponse))
-async def resume_schedules(schedules: TheSchedules, request: Request) -> Response:
-    return await _for_each(request, schedules.resume)
+async def resume_schedules(schedules: TheSchedules, request: Request, precondition: ThePrecondition) -> Response:
+    return await _for_each(request, lambda name: schedules.resume(name, precondition))
 
 
 async def _for_each(request: Request, act: Callable[[str], Awaitable[None]]) -> Response:

@@ -7,6 +7,7 @@ from msgspec import Raw
 from starlette.requests import Request
 from starlette.responses import Response
 
+from podium_api.conditions import ThePrecondition, item_response, with_etag
 from podium_api.exchange import Segment, TheEngine, VersionSegment, empty_response, json_response, one_or_many
 from podium_api.openapi import spec
 from podium_engine.model.definitions import SchemaDef
@@ -17,11 +18,15 @@ router = APIRouter(prefix="/schema", tags=["schemas"])
 
 @router.post("", **spec(takes=SchemaDef | list[SchemaDef]))
 async def put_schemas(
-    engine: TheEngine, request: Request, new_version: Annotated[bool, Query(alias="newVersion")] = False
+    engine: TheEngine,
+    request: Request,
+    precondition: ThePrecondition,
+    new_version: Annotated[bool, Query(alias="newVersion")] = False,
 ) -> Response:
     """Create or replace a schema, or a list of them. With `newVersion`, each becomes the version after the latest."""
-    await SchemaRegistry(engine.database).register(await one_or_many(request), new_version=new_version)
-    return empty_response()
+    submitted, registry = await one_or_many(request), SchemaRegistry(engine.database)
+    bodies = await registry.register(submitted, new_version=new_version, precondition=precondition)
+    return with_etag(empty_response(), bodies)
 
 
 @router.get("", **spec(gives=list[SchemaDef]))
@@ -31,21 +36,23 @@ async def list_schemas(engine: TheEngine) -> Response:
 
 @router.get("/{name}", **spec(gives=SchemaDef))
 async def get_latest_schema(engine: TheEngine, name: Segment) -> Response:
-    return json_response(Raw(await SchemaRegistry(engine.database).get(name, None)))
+    return item_response(await SchemaRegistry(engine.database).get(name, None))
 
 
 @router.get("/{name}/{version}", **spec(gives=SchemaDef))
 async def get_schema(engine: TheEngine, name: Segment, version: VersionSegment) -> Response:
-    return json_response(Raw(await SchemaRegistry(engine.database).get(name, version)))
+    return item_response(await SchemaRegistry(engine.database).get(name, version))
 
 
 @router.delete("/{name}", **spec())
-async def delete_schema_versions(engine: TheEngine, name: Segment) -> Response:
-    await SchemaRegistry(engine.database).delete(name, None)
+async def delete_schema_versions(engine: TheEngine, name: Segment, precondition: ThePrecondition) -> Response:
+    await SchemaRegistry(engine.database).delete(name, None, precondition)
     return empty_response()
 
 
 @router.delete("/{name}/{version}", **spec())
-async def delete_schema(engine: TheEngine, name: Segment, version: VersionSegment) -> Response:
-    await SchemaRegistry(engine.database).delete(name, version)
+async def delete_schema(
+    engine: TheEngine, name: Segment, version: VersionSegment, precondition: ThePrecondition
+) -> Response:
+    await SchemaRegistry(engine.database).delete(name, version, precondition)
     return empty_response()

@@ -1,17 +1,19 @@
 """Registering and reading event handlers."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from podium_engine.decider.scripts import LANGUAGES
 from podium_engine.model.errors import Conflict, NotFound, Violation
 from podium_engine.model.handlers import EventHandler
-from podium_engine.model.payload import to_text
+from podium_engine.model.payload import Json, to_text
+from podium_engine.model.preconditions import UNCONDITIONAL, Precondition
 from podium_engine.model.wire import document, name_problem
 from podium_engine.plan.handler_checks import check_handler
 from podium_engine.runtime.engine import Engine
 from podium_engine.runtime.hints import OUTBOX
 from podium_engine.runtime.metadata import Submitted
 from podium_engine.store import definitions, handlers, tags
+from podium_engine.store.database import Connection
 from podium_engine.store.handlers import StoredHandler
 
 
@@ -20,22 +22,32 @@ class Registry:
         self._engine = engine
         self._reply_events = reply_events
 
-    async def register(self, submitted: list[Submitted], *, replacing: bool) -> None:
-        """Register all of them or none."""
-        rows = {}
-        for each in submitted:
-            handler = each.read(EventHandler)
-            each.refuse([*self._check(handler), *await self._check_condition(handler)])
-            body = to_text(document(handler, each.value))
-            rows[handler.name] = StoredHandler(handler.name, handler.event, handler.active, body)
+    async def checked(self, submitted: Submitted) -> EventHandler:
+        handler = submitted.read(EventHandler)
+        submitted.refuse([*self._check(handler), *await self._check_condition(handler)])
+        return handler
+
+    async def register(
+        self, submitted: list[Submitted], *, replacing: bool, precondition: Precondition = UNCONDITIONAL
+    ) -> list[str]:
+        """Register all of them or none, and give what was stored."""
+        given = [(await self.checked(each), each.value) for each in submitted]
+        names = {handler.name for handler, _ in given}
         async with self._engine.database.transaction() as connection:
             await definitions.begin_change(connection)
-            known = {stored.name for stored in await handlers.all_handlers(connection)}
-            if replacing and (unknown := rows.keys() - known):
+            stored = await handlers.find_handlers(connection, names)
+            if replacing and (unknown := names - stored.keys()):
                 raise _no_such_handler(min(unknown))
-            if not replacing and (taken := rows.keys() & known):
-                raise Conflict(f"The event handler {min(taken)} already exists. Use PUT to change it.")
-            await handlers.put_handlers(connection, list(rows.values()))
+            if not replacing and stored:
+                raise Conflict(f"The event handler {min(stored)} already exists. Use PUT to change it.")
+            for name in sorted(names):
+                precondition.check(f"event handler {name}", stored.get(name))
+            bodies = await put_handlers(connection, given)
+        self.notify_changed()
+        return bodies
+
+    def notify_changed(self) -> None:
+        """Call this after the commit: messages may have been waiting for a handler."""
         self._engine.nudges[OUTBOX].set()
 
     async def all(self) -> list[StoredHandler]:
@@ -47,10 +59,13 @@ class Registry:
             return stored
         raise _no_such_handler(name)
 
-    async def delete(self, name: str) -> None:
+    async def delete(self, name: str, precondition: Precondition = UNCONDITIONAL) -> None:
         async with self._engine.database.transaction() as connection:
-            if name_problem(name) or not await handlers.delete_handler(connection, name):
+            await definitions.lock(connection)
+            if name_problem(name) or not (found := await handlers.find_handlers(connection, [name])):
                 raise _no_such_handler(name)
+            precondition.check(f"event handler {name}", found[name])
+            await handlers.delete_handler(connection, name)
             await tags.forget(connection, "handler", name)
 
     def _check(self, handler: EventHandler) -> Iterator[Violation]:
@@ -64,6 +79,16 @@ class Registry:
             return []
         error = await self._engine.system_tasks.sandbox.syntax_error(handler.condition)
         return [Violation("condition", f"is not valid JavaScript: {error}")] if error else []
+
+
+async def put_handlers(connection: Connection, given: Sequence[tuple[EventHandler, Json]]) -> list[str]:
+    """Store checked handlers, each given with its JSON, after `begin_change`. Give what was stored."""
+    rows = {
+        handler.name: StoredHandler(handler.name, handler.event, handler.active, to_text(document(handler, source)))
+        for handler, source in given
+    }
+    await handlers.put_handlers(connection, list(rows.values()))
+    return [row.body for row in rows.values()]
 
 
 def _no_such_handler(name: str) -> NotFound:

@@ -52,6 +52,10 @@ class Conflict(PodiumError):
     """The request is well formed, but the present state does not allow it."""
 
 
+class PreconditionFailed(PodiumError):
+    """The item is not as the request's If-Match or If-None-Match requires."""
+
+
 class TooLarge(PodiumError):
     pass
 

@@ -1,7 +1,7 @@
 """Registering and reading definitions."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -9,6 +9,7 @@ from podium_engine.model.definitions import TaskDef, WorkflowDef, walk
 from podium_engine.model.errors import Conflict, Invalid, NotFound, Violation, no_such_definition
 from podium_engine.model.findings import Finding, joined, under
 from podium_engine.model.payload import Json, decode, to_text
+from podium_engine.model.preconditions import UNCONDITIONAL, Precondition
 from podium_engine.model.wire import document, name_problem, read
 from podium_engine.plan.checks import check_task_def, check_workflow_def, scripts_to_parse
 from podium_engine.plan.lint.library import Library
@@ -16,7 +17,7 @@ from podium_engine.runtime.libraries import registered_library, registered_task_
 from podium_engine.runtime.linting import Effort, lint
 from podium_engine.runtime.sandbox import Sandbox
 from podium_engine.store import definitions, tags
-from podium_engine.store.database import Database
+from podium_engine.store.database import Connection, Database
 from podium_engine.store.definitions import StoredWorkflow
 
 T = TypeVar("T")
@@ -61,10 +62,12 @@ class Metadata:
         self._database = database
         self._sandbox = sandbox
 
-    async def check(self, definition: WorkflowDef, path: str = "") -> None:
-        """Raise what is refused."""
+    async def check(
+        self, definition: WorkflowDef, path: str = "", pending: Mapping[str, TaskDef] | None = None
+    ) -> None:
+        """Raise what is refused. The task definitions in `pending` are about to be registered with it."""
         templated = {task.name for _, task in walk(definition.tasks) if task.type in ("HTTP", "JSON_JQ_TRANSFORM")}
-        task_defs = await registered_task_defs(self._database, templated)
+        task_defs = await registered_task_defs(self._database, templated) | dict(pending or {})
         violations = list(islice(check_workflow_def(definition, task_defs), _MAX_REFUSALS))
         for where, source in scripts_to_parse(definition):
             if error := await self._sandbox.syntax_error(source):
@@ -102,47 +105,30 @@ class Metadata:
         library = await registered_library(self._database, value) if shape is WorkflowDef else Library()
         return await lint(shape, value, library, self._sandbox, effort)
 
-    async def register_workflows(self, submitted: list[Submitted], *, overwrite: bool) -> list[str]:
-        """Register all of them or none, and give their names."""
+    async def register_workflows(
+        self, submitted: list[Submitted], *, overwrite: bool, precondition: Precondition = UNCONDITIONAL
+    ) -> tuple[list[str], list[str]]:
+        """Register all of them or none. Give their names, and what was stored."""
         given = []
         for each in submitted:
-            given.append(each.read(WorkflowDef))
-            await self.check(given[-1], each.path)
-        latest = {(one.name, one.version): (one, each.value) for one, each in zip(given, submitted, strict=True)}
+            given.append((definition := each.read(WorkflowDef), each.value))
+            await self.check(definition, each.path)
         async with self._database.transaction() as connection:
             await definitions.begin_change(connection)
-            now, stored = await connection.now(), await definitions.find_workflows(connection, list(latest))
-            rows = []
-            for key, (definition, source) in latest.items():
-                if key in stored and not overwrite:
-                    raise Conflict(f"Workflow {key[0]} version {key[1]} already exists. Use PUT or ?overwrite=true.")
-                times = (stored[key].created_at, now) if key in stored else (now, 0)
-                definition.create_time, definition.update_time = times
-                rows.append(StoredWorkflow(*key, *times, to_text(document(definition, source))))
-            await definitions.put_workflows(connection, rows)
-        return [definition.name for definition in given]
+            bodies = await put_workflows(connection, given, overwrite=overwrite, precondition=precondition)
+        return [definition.name for definition, _ in given], bodies
 
-    async def register_tasks(self, submitted: list[Submitted], *, must_exist: bool) -> None:
-        given = [each.read(TaskDef) for each in submitted]
-        pairs = list(zip(submitted, given, strict=True))
+    async def register_tasks(
+        self, submitted: list[Submitted], *, must_exist: bool, precondition: Precondition = UNCONDITIONAL
+    ) -> list[str]:
+        """Register all of them or none, and give what was stored."""
+        pairs = [(each, each.read(TaskDef)) for each in submitted]
         if violations := [each for (path, _), task in pairs for each in _under(path, check_task_def(task))]:
             raise Invalid(violations)
         async with self._database.transaction() as connection:
             await definitions.begin_change(connection)
-            now, stored = (
-                await connection.now(),
-                await definitions.find_tasks(connection, {task.name for task in given}),
-            )
-            for task in given:
-                if task.name in stored:
-                    task.create_time, task.update_time = decode(stored[task.name])["createTime"], now
-                elif must_exist:
-                    raise _no_such_task_def(task.name)
-                else:
-                    task.create_time, task.update_time = now, 0
-            await definitions.put_tasks(
-                connection, {task.name: to_text(document(task, each.value)) for each, task in pairs}
-            )
+            given = [(task, each.value) for each, task in pairs]
+            return await put_tasks(connection, given, must_exist=must_exist, precondition=precondition)
 
     async def workflow(self, name: str, version: int | None) -> StoredWorkflow:
         async with self._database.reading() as connection:
@@ -167,19 +153,67 @@ class Metadata:
         async with self._database.reading() as connection:
             return await definitions.all_tasks(connection)
 
-    async def delete_workflow(self, name: str, version: int) -> None:
+    async def delete_workflow(self, name: str, version: int, precondition: Precondition = UNCONDITIONAL) -> None:
         async with self._database.transaction() as connection:
             await definitions.begin_change(connection)
-            if name_problem(name) or not await definitions.delete_workflow(connection, name, version):
+            if name_problem(name) or not (found := await definitions.find_workflows(connection, [(name, version)])):
                 raise no_such_definition(name, version)
+            precondition.check(f"workflow {name} version {version}", found[name, version].body)
+            await definitions.delete_workflow(connection, name, version)
             await tags.forget(connection, "workflow", name)
 
-    async def delete_task(self, name: str) -> None:
+    async def delete_task(self, name: str, precondition: Precondition = UNCONDITIONAL) -> None:
         async with self._database.transaction() as connection:
             await definitions.begin_change(connection)
-            if name_problem(name) or not await definitions.delete_task(connection, name):
+            if name_problem(name) or not (found := await definitions.find_tasks(connection, [name])):
                 raise _no_such_task_def(name)
+            precondition.check(f"task definition {name}", found[name])
+            await definitions.delete_task(connection, name)
             await tags.forget(connection, "task", name)
+
+
+async def put_workflows(
+    connection: Connection,
+    given: Sequence[tuple[WorkflowDef, Json]],
+    *,
+    overwrite: bool = True,
+    precondition: Precondition = UNCONDITIONAL,
+) -> list[str]:
+    """Store checked definitions, each given with its JSON, after `begin_change`. Give what was stored."""
+    latest = {(definition.name, definition.version): (definition, source) for definition, source in given}
+    now, stored = await connection.now(), await definitions.find_workflows(connection, list(latest))
+    rows = []
+    for (name, version), (definition, source) in latest.items():
+        old = stored.get((name, version))
+        if old and not overwrite:
+            raise Conflict(f"Workflow {name} version {version} already exists. Use PUT or ?overwrite=true.")
+        precondition.check(f"workflow {name} version {version}", old.body if old else None)
+        times = (old.created_at, now) if old else (now, 0)
+        definition.create_time, definition.update_time = times
+        rows.append(StoredWorkflow(name, version, *times, to_text(document(definition, source))))
+    await definitions.put_workflows(connection, rows)
+    return [row.body for row in rows]
+
+
+async def put_tasks(
+    connection: Connection,
+    given: Sequence[tuple[TaskDef, Json]],
+    *,
+    must_exist: bool = False,
+    precondition: Precondition = UNCONDITIONAL,
+) -> list[str]:
+    """As `put_workflows`."""
+    now, stored = await connection.now(), await definitions.find_tasks(connection, {task.name for task, _ in given})
+    bodies = {}
+    for task, source in given:
+        old = stored.get(task.name)
+        if must_exist and not old:
+            raise _no_such_task_def(task.name)
+        precondition.check(f"task definition {task.name}", old)
+        task.create_time, task.update_time = (decode(old)["createTime"], now) if old else (now, 0)
+        bodies[task.name] = to_text(document(task, source))
+    await definitions.put_tasks(connection, bodies)
+    return list(bodies.values())
 
 
 def _no_such_task_def(name: str) -> NotFound:

@@ -1,9 +1,13 @@
 """Saving, steering and reading cron schedules."""
 
+from collections.abc import Mapping
+
 from msgspec import Raw
 
+from podium_engine.model.definitions import TaskDef
 from podium_engine.model.errors import Invalid, NotFound
 from podium_engine.model.payload import Json, JsonObject, decode, to_text
+from podium_engine.model.preconditions import UNCONDITIONAL, Precondition
 from podium_engine.model.schedules import ScheduleExecution, WorkflowSchedule
 from podium_engine.model.search import Search
 from podium_engine.model.wire import document, name_problem, read
@@ -14,7 +18,7 @@ from podium_engine.runtime.engine import Engine
 from podium_engine.runtime.schedule_checks import check_schedule
 from podium_engine.runtime.schedule_firing import Firing
 from podium_engine.runtime.schedule_slots import first_slots, schedule_of, slots_of, with_slots
-from podium_engine.store import schedules, tags
+from podium_engine.store import definitions, schedules, tags
 from podium_engine.store.database import Connection
 from podium_engine.store.schedules import StoredExecution, StoredSchedule
 
@@ -31,63 +35,74 @@ class Schedules:
         """Give the seconds until there may be more to do."""
         return await self._firing.fire_due()
 
-    async def save(self, source: Json) -> JsonObject:
+    async def checked(self, source: Json, pending: Mapping[str, TaskDef] | None = None) -> WorkflowSchedule:
+        """The task definitions in `pending` are about to be registered with it."""
         schedule = read(source, WorkflowSchedule)
         if violations := list(check_schedule(schedule, await self._now())):
             raise Invalid(violations)
         assert schedule.start_workflow_request
         if inline := schedule.start_workflow_request.workflow_def:
-            await self._engine.metadata.check(inline, "startWorkflowRequest.workflowDef")
-        async with self._database.transaction() as connection:
-            return _shown(
-                await self._put(connection, schedule, source, await schedules.lock(connection, schedule.name))
-            )
+            await self._engine.metadata.check(inline, "startWorkflowRequest.workflowDef", pending)
+        return schedule
 
-    async def pause(self, name: str, reason: str | None = None) -> None:
+    async def save(self, source: Json, precondition: Precondition = UNCONDITIONAL) -> StoredSchedule:
+        schedule = await self.checked(source)
+        async with self._database.transaction() as connection:
+            # A schedule that does not exist yet has no row to lock.
+            await definitions.lock(connection)
+            earlier = await schedules.lock(connection, schedule.name)
+            precondition.check(f"schedule {schedule.name}", earlier.body if earlier else None)
+            return await self.put(connection, schedule, source, earlier)
+
+    async def pause(self, name: str, reason: str | None = None, precondition: Precondition = UNCONDITIONAL) -> None:
         async with self._database.transaction() as connection:
             stored = await _locked(connection, name)
+            precondition.check(f"schedule {name}", stored.body)
             schedule = schedule_of(stored)
             schedule.paused, schedule.paused_reason = True, reason
-            await self._put(connection, schedule, decode(stored.body), stored)
+            await self.put(connection, schedule, decode(stored.body), stored)
 
-    async def resume(self, name: str) -> None:
+    async def resume(self, name: str, precondition: Precondition = UNCONDITIONAL) -> None:
         async with self._database.transaction() as connection:
             stored = await _locked(connection, name)
             if not stored.paused:
                 # Conductor answers 404 here.
                 raise NotFound(f"Schedule {name!r} is not paused, so there is nothing to resume.")
+            precondition.check(f"schedule {name}", stored.body)
             schedule = schedule_of(stored)
             schedule.paused, schedule.paused_reason = False, None
-            await self._put(connection, schedule, decode(stored.body), stored)
+            await self.put(connection, schedule, decode(stored.body), stored)
 
     async def set_all_paused(self, paused: bool) -> None:
         async with self._database.transaction() as connection:
             await schedules.set_all_paused(connection, paused)
 
-    async def delete(self, name: str) -> None:
-        if not name_problem(name):
-            async with self._database.transaction() as connection:
+    async def delete(self, name: str, precondition: Precondition = UNCONDITIONAL) -> None:
+        async with self._database.transaction() as connection:
+            stored = None if name_problem(name) else await schedules.lock(connection, name)
+            precondition.check(f"schedule {name}", stored.body if stored else None)
+            if stored:
                 await schedules.remove(connection, name)
                 await tags.forget(connection, "schedule", name)
 
-    async def get(self, name: str) -> JsonObject:
+    async def get(self, name: str) -> StoredSchedule:
         async with self._database.reading() as connection:
             found = await schedules.find(connection, [] if name_problem(name) else [name])
         if not found:
             raise _no_such_schedule(name)
-        return _shown(found[0])
+        return found[0]
 
     async def all(self, workflow_name: str | None) -> list[JsonObject]:
         if name_problem(workflow_name or ""):
             return []
         async with self._database.reading() as connection:
             found = await schedules.all_schedules(connection, workflow_name)
-        return list(map(_shown, found))
+        return list(map(shown, found))
 
     async def search(self, search: Search) -> tuple[int, list[JsonObject]]:
         async with self._database.searching() as connection:
             total, found = await schedules.search_schedules(connection, search)
-        return total, list(map(_shown, found))
+        return total, list(map(shown, found))
 
     async def search_executions(self, search: Search) -> tuple[int, list[ScheduleExecution]]:
         async with self._database.searching() as connection:
@@ -118,9 +133,10 @@ class Schedules:
         async with self._database.reading() as connection:
             return await connection.now()
 
-    async def _put(
+    async def put(
         self, connection: Connection, schedule: WorkflowSchedule, source: JsonObject, earlier: StoredSchedule | None
     ) -> StoredSchedule:
+        """Store a checked schedule over `earlier`, whose row the caller has locked."""
         now = await connection.now()
         created_at = earlier.created_at if earlier else now
         schedule.create_time, schedule.updated_time, schedule.next_run_time = created_at, now, None
@@ -154,7 +170,7 @@ def _no_such_schedule(name: str) -> NotFound:
     return NotFound(f"Schedule {name!r} not found")
 
 
-def _shown(stored: StoredSchedule) -> JsonObject:
+def shown(stored: StoredSchedule) -> JsonObject:
     body: JsonObject = decode(stored.body)
     return body if stored.next_at is None else body | {"nextRunTime": stored.next_at}
 

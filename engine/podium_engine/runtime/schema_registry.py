@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from podium_engine.model.definitions import SchemaDef
 from podium_engine.model.errors import Conflict, Invalid, NotFound, Violation
 from podium_engine.model.payload import decode, to_text
+from podium_engine.model.preconditions import UNCONDITIONAL, Precondition
 from podium_engine.model.wire import document, name_problem
 from podium_engine.plan.checks import check_name
 from podium_engine.plan.json_schema import schema_problem
 from podium_engine.plan.schemas import describe
 from podium_engine.runtime.metadata import Submitted
 from podium_engine.store import definitions, schema_defs
-from podium_engine.store.database import Database
+from podium_engine.store.database import Connection, Database
 from podium_engine.store.schema_defs import StoredSchema
 
 MAX_SCHEMAS_AT_ONCE = 100
@@ -23,29 +24,18 @@ class SchemaRegistry:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def register(self, submitted: list[Submitted], *, new_version: bool) -> None:
-        """Register all of them or none. Each replaces its version or, with `new_version`, follows the latest."""
+    async def register(
+        self, submitted: list[Submitted], *, new_version: bool, precondition: Precondition = UNCONDITIONAL
+    ) -> list[str]:
+        """Register all of them or none. Give what was stored."""
         if len(submitted) > MAX_SCHEMAS_AT_ONCE:
             raise Invalid.at("", f"There are {len(submitted)} schemas; the limit for a call is {MAX_SCHEMAS_AT_ONCE}.")
-        given = [each.read(SchemaDef) for each in submitted]
-        for each, schema in zip(submitted, given, strict=True):
-            each.refuse(await asyncio.to_thread(list, _check(schema)))
+        given = [await checked_schema(each) for each in submitted]
         async with self._database.transaction() as connection:
             await definitions.begin_change(connection)
-            now = await connection.now()
-            for schema in given:
-                # The Go SDK sends 0 for a version that is not set.
-                schema.version = schema.version or 1
-                key = schema.name, None if new_version else schema.version
-                old = (await schema_defs.find(connection, [key])).get(key)
-                schema.create_time, schema.update_time = now, 0
-                if old and not new_version:
-                    schema.create_time, schema.update_time = decode(old.body)["createTime"], now
-                elif old and old.version == _LAST_VERSION:
-                    raise Conflict(f"The schema {schema.name} is at version {_LAST_VERSION}, and none can follow.")
-                elif old:
-                    schema.version = old.version + 1
-                await schema_defs.put(connection, StoredSchema(schema.name, schema.version, to_text(document(schema))))
+            return [
+                await put_schema(connection, each, new_version=new_version, precondition=precondition) for each in given
+            ]
 
     async def all(self) -> list[str]:
         async with self._database.reading() as connection:
@@ -58,11 +48,41 @@ class SchemaRegistry:
             raise _no_such_schema(name, version)
         return found[name, version].body
 
-    async def delete(self, name: str, version: int | None) -> None:
+    async def delete(self, name: str, version: int | None, precondition: Precondition = UNCONDITIONAL) -> None:
+        """Without a version every one is deleted, and the precondition is about the latest."""
         async with self._database.transaction() as connection:
             await definitions.begin_change(connection)
-            if name_problem(name) or not await schema_defs.remove(connection, name, version):
+            if name_problem(name) or not (found := await schema_defs.find(connection, [(name, version)])):
                 raise _no_such_schema(name, version)
+            precondition.check(f"schema {describe((name, version))}", found[name, version].body)
+            await schema_defs.remove(connection, name, version)
+
+
+async def checked_schema(submitted: Submitted) -> SchemaDef:
+    schema = submitted.read(SchemaDef)
+    submitted.refuse(await asyncio.to_thread(list, _check(schema)))
+    return schema
+
+
+async def put_schema(
+    connection: Connection, schema: SchemaDef, *, new_version: bool = False, precondition: Precondition = UNCONDITIONAL
+) -> str:
+    """After `begin_change`, replace its version or, with `new_version`, follow the latest. Give what was stored."""
+    # The Go SDK sends 0 for a version that is not set.
+    schema.version = schema.version or 1
+    key = schema.name, None if new_version else schema.version
+    old, now = (await schema_defs.find(connection, [key])).get(key), await connection.now()
+    precondition.check(f"schema {describe(key)}", old.body if old else None)
+    schema.create_time, schema.update_time = now, 0
+    if old and not new_version:
+        schema.create_time, schema.update_time = decode(old.body)["createTime"], now
+    elif old and old.version == _LAST_VERSION:
+        raise Conflict(f"The schema {schema.name} is at version {_LAST_VERSION}, and none can follow.")
+    elif old:
+        schema.version = old.version + 1
+    body = to_text(document(schema))
+    await schema_defs.put(connection, StoredSchema(schema.name, schema.version, body))
+    return body
 
 
 def _check(schema: SchemaDef) -> Iterator[Violation]:

@@ -41,6 +41,11 @@ async def begin_change(connection: Connection) -> None:
     await connection.run(update(catalog).values(revision=catalog.c.revision + 1))
 
 
+async def lock(connection: Connection) -> None:
+    """Take turns with those transactions, without making every server read its definitions again."""
+    await connection.run(select(catalog.c.id).with_for_update())
+
+
 async def find_workflows(connection: Connection, keys: Collection[WorkflowKey]) -> dict[WorkflowKey, StoredWorkflow]:
     found = await connection.fetch({_WORKFLOW: list(keys)})
     return {key: StoredWorkflow(*rows[0]) for key, rows in zip(keys, found[_WORKFLOW], strict=True) if rows}
@@ -69,10 +74,9 @@ async def put_tasks(connection: Connection, bodies: dict[str, str]) -> None:
     await connection.write([(_PUT_TASK, list(bodies.items()))])
 
 
-async def delete_workflow(connection: Connection, name: str, version: int) -> bool:
-    matching = delete(workflow_defs).where(workflow_defs.c.name == name, workflow_defs.c.version == version)
-    return bool(await connection.run(matching.returning(workflow_defs.c.name)))
+async def delete_workflow(connection: Connection, name: str, version: int) -> None:
+    await connection.run(delete(workflow_defs).where(workflow_defs.c.name == name, workflow_defs.c.version == version))
 
 
-async def delete_task(connection: Connection, name: str) -> bool:
-    return bool(await connection.run(delete(task_defs).where(task_defs.c.name == name).returning(task_defs.c.name)))
+async def delete_task(connection: Connection, name: str) -> None:
+    await connection.run(delete(task_defs).where(task_defs.c.name == name))

@@ -1,5 +1,6 @@
 """Event handlers and webhooks."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from sqlalchemy import Table, delete, select
@@ -13,6 +14,7 @@ _ACTIVE = Lookup(
     lambda event: select(*event_handlers.c).where(event_handlers.c.event == event, event_handlers.c.active), Name
 )
 _ACTIVE_EVENTS = Lookup(lambda: select(event_handlers.c.event).where(event_handlers.c.active))
+_HANDLER = Lookup(lambda name: select(event_handlers.c.body).where(event_handlers.c.name == name), Name)
 _WEBHOOK = Lookup(lambda name: select(*webhooks.c).where(webhooks.c.name == name), Name)
 _PUT_HANDLER = Insert(event_handlers, on_conflict="update")
 _PUT_WEBHOOK = Insert(webhooks, on_conflict="update")
@@ -45,6 +47,11 @@ async def all_handlers(connection: Connection) -> list[StoredHandler]:
     return [
         StoredHandler(*row) for row in await connection.run(select(*event_handlers.c).order_by(event_handlers.c.name))
     ]
+
+
+async def find_handlers(connection: Connection, names: Collection[str]) -> dict[str, str]:
+    found = await connection.fetch({_HANDLER: [(name,) for name in names]})
+    return {name: rows[0][0] for name, rows in zip(names, found[_HANDLER], strict=True) if rows}
 
 
 async def put_handlers(connection: Connection, handlers: list[StoredHandler]) -> None:
