@@ -10,6 +10,7 @@ from podium_api.exchange import body_text, empty_response, engine_of, json_respo
 from podium_api.front import ThinRoutes
 from podium_api.openapi import parameter, spec
 from podium_api.protocol import CLIENT_GONE
+from podium_api.results import read_result
 from podium_api.starts import admit_start
 from podium_engine.model.errors import Invalid
 from podium_engine.model.requests import StartWorkflowRequest, TaskResult
@@ -55,18 +56,16 @@ async def poll(request: Request) -> Response:
 @router.post("/tasks", tags=["tasks"], **spec(takes=TaskResult, gives=str))
 async def update_task(request: Request) -> Response:
     """Report a result, or extend a lease. A result for a task that has ended succeeds and changes nothing."""
-    text = await body_text(request)
-    result = read(parse_body(text), TaskResult)
-    await engine_of(request).workers.report(result, len(text))
+    result, size = await read_result(request)
+    await engine_of(request).workers.report(result, size)
     return text_response(result.task_id)
 
 
 @router.post("/tasks/update-v2", tags=["tasks"], **spec(takes=TaskResult, gives=TaskView, or_nothing=True))
 async def update_task_and_poll(request: Request) -> Response:
     """Report a result and, if it ends the task, claim the next task of the same type and domain."""
-    text = await body_text(request)
-    result, gone = read(parse_body(text), TaskResult), request.scope[CLIENT_GONE]
-    return _one_or_none(await engine_of(request).workers.report_and_poll(result, len(text), gone))
+    result, size = await read_result(request)
+    return _one_or_none(await engine_of(request).workers.report_and_poll(result, size, request.scope[CLIENT_GONE]))
 
 
 async def _poll(request: Request, count: int, timeout_ms: int) -> list[TaskView]:
