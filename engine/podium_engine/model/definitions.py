@@ -14,6 +14,13 @@ SchemaChecks: TypeAlias = Literal["off", "warn", "enforce"]
 # Which of a TRY_CATCH's lists is meant.
 Phase: TypeAlias = Literal["try", "catch", "finally"]
 
+# Every other type is a task for a worker.
+SYSTEM_TYPES = frozenset(
+    {"SWITCH", "DECISION", "FORK_JOIN", "FORK_JOIN_DYNAMIC", "JOIN", "EXCLUSIVE_JOIN", "DO_WHILE", "TRY_CATCH"}
+    | {"SUB_WORKFLOW", "START_WORKFLOW", "WAIT", "HUMAN", "EVENT", "HTTP", "HTTP_POLL", "PULL_WORKFLOW_MESSAGES"}
+    | {"INLINE", "LAMBDA", "JSON_JQ_TRANSFORM", "NOOP", "SET_VARIABLE", "TERMINATE"}
+)
+
 
 class Audited(Wire, kw_only=True):
     owner_app: str | None = None

@@ -6,7 +6,16 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from podium_engine.model.definitions import Enclosure, SchemaDef, Snapshot, TaskDef, WorkflowDef, WorkflowTask, walk
+from podium_engine.model.definitions import (
+    SYSTEM_TYPES,
+    Enclosure,
+    SchemaDef,
+    Snapshot,
+    TaskDef,
+    WorkflowDef,
+    WorkflowTask,
+    walk,
+)
 from podium_engine.model.errors import no_such_definition
 from podium_engine.model.needs import Missing, Need
 from podium_engine.model.payload import JsonObject
@@ -116,7 +125,7 @@ class Catalog:
             return [self._bind(each, forked=forked) for each in tasks]
 
         bound = copy.copy(task)
-        bound.task_definition = self._with_schemas(self._given_def(task) or _made_up(task, forked))
+        bound.task_definition = self._with_schemas(self._given_def(task) or _made_up(task))
         if task.type in ("SWITCH", "DECISION"):
             bound.decision_cases = {value: bind_all(tasks) for value, tasks in task.decision_cases.items()}
             bound.default_case = bind_all(task.default_case)
@@ -139,7 +148,7 @@ def _unpinned_child(task: WorkflowTask) -> str | None:
     return params.name if params.name and "${" not in params.name else None
 
 
-def _made_up(task: WorkflowTask, forked: bool) -> TaskDef:
-    if task.type == "SIMPLE" and not forked:
+def _made_up(task: WorkflowTask) -> TaskDef:
+    if task.type not in SYSTEM_TYPES:
         return TaskDef(name=task.name)
     return TaskDef(name=task.name, retry_count=0, response_timeout_seconds=0)

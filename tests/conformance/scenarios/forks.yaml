@@ -63,11 +63,12 @@ a_dynamic_fork_may_not_reuse_a_reference:
   steps: [{complete: plan, output: {list: [{name: ~plan, taskReferenceName: plan}], inputs: {plan: {}}}}]
   expect: {status: FAILED, tasks: [plan]}
 
-the_inputs_of_dynamic_children_are_resolved_again:
+the_inputs_of_dynamic_children_stay_data:
+  differs: data-is-not-code
   tasks: [plan, *listed, {JOIN: j}]
   start: {input: {city: Oulu}}
   steps: [{complete: plan, output: {list: [{name: ~a, taskReferenceName: a}], inputs: {a: {to: "${workflow.input.city}"}}}}]
-  expect: {has: [a SCHEDULED: {input: {to: Oulu}}]}
+  expect: {has: [a SCHEDULED: {input: {to: "${workflow.input.city}"}}]}
 
 a_dynamic_fork_can_start_sub_workflows:
   workflows: {kid: {tasks: [{NOOP: n}], outputParameters: {got: "${workflow.input.n}"}}}

@@ -1,17 +1,19 @@
 """FORK_JOIN_DYNAMIC. Its children come from data, so each record carries the small snapshot that it runs."""
 
 import contextlib
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from podium_engine.decider.inputs import BadInput, CannotMap, sealed, set_input
 from podium_engine.decider.operators.base import map_branches
 from podium_engine.decider.operators.fork import Fork, map_join
-from podium_engine.decider.records import SYSTEM_TYPES, Place, conclude
+from podium_engine.decider.operators.fork_inputs import as_definition, as_template
+from podium_engine.decider.records import Place, conclude
 from podium_engine.decider.run import Run
 from podium_engine.expressions import java_text
-from podium_engine.model.definitions import Snapshot, SubWorkflowParams, WorkflowTask, walk
+from podium_engine.expressions.positions import value_at
+from podium_engine.model.definitions import SYSTEM_TYPES, Snapshot, SubWorkflowParams, WorkflowTask, walk
 from podium_engine.model.errors import Invalid
 from podium_engine.model.payload import Json, JsonObject, to_text
 from podium_engine.model.records import Task
@@ -24,22 +26,19 @@ T = TypeVar("T")
 MAX_BRANCHES = 50_000
 
 
-class _Child(NamedTuple):
-    task: WorkflowTask
-    # Unlike the task, these may hold the secret references that the fork's author wrote.
-    parameters: JsonObject
-
-
 class DynamicFork(Fork):
     def expand(self, run: Run, step: Step, task: Task, values: JsonObject) -> list[Task]:
+        # A fork that another fork made may have been put together from data.
+        written = {} if task.fragment else step.task.input_parameters
+        plain = sealed(run, values)
         try:
-            children = _children(run, step, values)
+            definitions = _children(run, step, plain, written)
+            marked = [] if plain is values else _parameters(step, values, written)
         except Invalid as error:
             raise CannotMap(f"Tasks could not be dynamically forked by {task.name}: {error}") from None
-        definitions = [replace(child.task, input_parameters=sealed(run, child.parameters)) for child in children]
         _reserve_references(run, task, definitions)
         join = map_join(run, step, task)
-        plans = _plans(children, run.world.catalog.fragments(definitions, step.inside))
+        plans = _plans(marked, run.world.catalog.fragments(definitions, step.inside))
         run.require_newest({ref for plan, _ in plans for ref in plan.refs_read})
         mapped = map_branches(run, ((plan.first, replace(Place.after(task), fragment=text)) for plan, text in plans))
         if join and step.next and join[0].ref == step.next.ref:
@@ -55,14 +54,12 @@ class DynamicFork(Fork):
         return [record for records in mapped for record in records] + join
 
 
-def _plans(children: list[_Child], snapshots: list[Snapshot]) -> list[tuple[Plan, str]]:
-    """For each child, the plan to map it with, and the snapshot to store."""
-    plans = []
-    for child, snapshot in zip(children, snapshots, strict=True):
-        text = to_text(snapshot)
-        snapshot.definition.tasks[0].input_parameters = child.parameters
-        plans.append((Plan(snapshot), text))
-    return plans
+def _plans(marked: list[JsonObject], snapshots: list[Snapshot]) -> list[tuple[Plan, str]]:
+    """For each child, the plan to map it with, and the snapshot to store, which no longer marks secrets."""
+    texts = [to_text(snapshot) for snapshot in snapshots]
+    for parameters, snapshot in zip(marked, snapshots, strict=False):
+        snapshot.definition.tasks[0].input_parameters = parameters
+    return list(zip(map(Plan, snapshots), texts, strict=True))
 
 
 def _reserve_references(run: Run, fork: Task, definitions: list[WorkflowTask]) -> None:
@@ -81,33 +78,46 @@ def _reserve_references(run: Run, fork: Task, definitions: list[WorkflowTask]) -
     run.forked_names.update([fork.name, *(ref + fork.suffix for ref in refs)])
 
 
-def _children(run: Run, step: Step, values: JsonObject) -> list[_Child]:
+def _children(run: Run, step: Step, values: JsonObject, written: JsonObject) -> list[WorkflowTask]:
     fork = step.task
     if isinstance(values.get("forkTaskInputs"), list):
         _limit_width("forkTaskInputs", values["forkTaskInputs"])
-        return _one_for_each_input(run, step, values)
-    if fork.dynamic_fork_tasks_param:
-        _limit_width(fork.dynamic_fork_tasks_param, values.get(fork.dynamic_fork_tasks_param))
-        tasks = _member(run, values, fork.dynamic_fork_tasks_param, list[WorkflowTask])
+        children = _one_for_each_input(run, step, values, written)
+    elif key := fork.dynamic_fork_tasks_param:
+        _limit_width(key, values.get(key))
+        children = _member(key, as_definition(values.get(key), written.get(key)), list[WorkflowTask])
         inputs_key = fork.dynamic_fork_tasks_input_param_name or ""
-        _member(run, values, inputs_key, dict[str, JsonObject])
+        _member(inputs_key, values.get(inputs_key), dict[str, JsonObject])
+    else:
+        key = fork.dynamic_fork_join_tasks_param or "forkTaskInputs"
+        _limit_width(key, value_at(values, (key, "dynamicTasks")))
+        children = [
+            WorkflowTask(name=each.task_name, task_reference_name=each.reference_name, type=each.type)
+            for each in _member(key, values.get(key), _DynamicTasks).dynamic_tasks
+        ]
+    for child, parameters in zip(children, _parameters(step, values, written), strict=True):
+        child.input_parameters = parameters
+    return children
+
+
+def _parameters(step: Step, values: JsonObject, written: JsonObject) -> list[JsonObject]:
+    """The input parameters of each child, from values whose shape has been checked."""
+    fork = step.task
+    if isinstance(values.get("forkTaskInputs"), list):
+        items = as_template(values["forkTaskInputs"], written.get("forkTaskInputs"))
         return [
-            _Child(
-                task,
-                (raw.get("inputParameters") or {}) | (values[inputs_key].get(task.task_reference_name) or {}),
-            )
-            for task, raw in zip(tasks, values[fork.dynamic_fork_tasks_param], strict=True)
+            (item if isinstance(item, dict) else {"input": item}) | {"__index": index}
+            for index, item in enumerate(items)
+        ]
+    if key := fork.dynamic_fork_tasks_param:
+        inputs_key = fork.dynamic_fork_tasks_input_param_name or ""
+        inputs = as_template(values[inputs_key], written.get(inputs_key))
+        return [
+            (task.get("inputParameters") or {}) | (inputs.get(java_text(task.get("taskReferenceName"))) or {})
+            for task in as_definition(values[key], written.get(key))
         ]
     key = fork.dynamic_fork_join_tasks_param or "forkTaskInputs"
-    _limit_width(key, values[key].get("dynamicTasks") if isinstance(values.get(key), dict) else None)
-    listed = _member(run, values, key, _DynamicTasks).dynamic_tasks
-    return [
-        _Child(
-            WorkflowTask(name=each.task_name, task_reference_name=each.reference_name, type=each.type),
-            raw.get("input") or {},
-        )
-        for each, raw in zip(listed, values[key].get("dynamicTasks") or [], strict=True)
-    ]
+    return [each.get("input") or {} for each in as_template(values[key], written.get(key)).get("dynamicTasks") or []]
 
 
 def _limit_width(key: str, listed: Json) -> None:
@@ -126,16 +136,16 @@ class _DynamicTasks(Wire):
     dynamic_tasks: list[_DynamicTask] = []
 
 
-def _member(run: Run, values: JsonObject, key: str, shape: type[T]) -> T:
+def _member(key: str, value: Json, shape: type[T]) -> T:
     try:
-        return read(sealed(run, values.get(key)), shape)
+        return read(value, shape)
     except Invalid as error:
         raise Invalid.at(f"input {key!r}", str(error)) from None
 
 
-def _one_for_each_input(run: Run, step: Step, values: JsonObject) -> list[_Child]:
+def _one_for_each_input(run: Run, step: Step, values: JsonObject, written: JsonObject) -> list[WorkflowTask]:
     def setting(key: str) -> str | None:
-        return None if values.get(key) is None else java_text(sealed(run, values[key]))
+        return None if values.get(key) is None else java_text(values[key])
 
     workflow, version = setting("forkTaskWorkflow"), setting("forkTaskWorkflowVersion") or ""
     kind = setting("forkTaskType") or "SIMPLE"
@@ -144,23 +154,23 @@ def _one_for_each_input(run: Run, step: Step, values: JsonObject) -> list[_Child
     is_first = not run.forked_names and (not run.progress.has_dynamic_fork or _is_only_dynamic_fork(run, step))
     prefix = f"_{name}_" if is_first else f"_{step.ref}_{name}_"
     children = []
-    for index, element in enumerate(values["forkTaskInputs"]):
-        task = _as_task(sealed(run, element))
+    for index, item in enumerate(values["forkTaskInputs"]):
+        fields = _written_fields(item, value_at(written, ("forkTaskInputs", index)))
+        task = _as_task(fields)
         task.name, task.type, task.task_reference_name = name, kind, f"{prefix}{index}"
         task.optional |= step.task.optional
         task.task_definition = None
-        parameters = element if isinstance(element, dict) else {"input": element}
         if workflow is not None:
             task.name, task.type = workflow, "SUB_WORKFLOW"
             task.sub_workflow_param = read(
                 {
-                    "name": workflow,
+                    "name": as_template(workflow),
                     "version": version if version.isdecimal() else None,
-                    "taskToDomain": sealed(run, parameters.get("taskToDomain")),
+                    "taskToDomain": as_template(fields.get("taskToDomain")),
                 },
                 SubWorkflowParams,
             )
-        children.append(_Child(task, parameters | {"__index": index}))
+        children.append(task)
     return children
 
 
@@ -173,9 +183,16 @@ def _is_only_dynamic_fork(run: Run, step: Step) -> bool:
     )
 
 
-def _as_task(element: Json) -> WorkflowTask:
-    """An element's keys also set the child's fields, such as `optional`, if they all make sense as such."""
+def _written_fields(item: Json, written: Json) -> JsonObject:
+    """The members of an item whose keys the author wrote. Those that came as data are only input."""
+    if not (isinstance(item, dict) and isinstance(written, dict)):
+        return {}
+    return {key: value for key, value in as_definition(item, written).items() if key in written}
+
+
+def _as_task(fields: JsonObject) -> WorkflowTask:
+    """Written keys also set the child's fields, such as `optional`, if they all make sense as such."""
     try:
-        return read(element, WorkflowTask)
+        return read(fields, WorkflowTask) if fields else WorkflowTask()
     except Invalid:
         return WorkflowTask()

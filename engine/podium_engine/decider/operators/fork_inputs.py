@@ -1,0 +1,60 @@
+"""Keeping data from being resolved twice in a dynamic fork.
+
+The fork resolves its input, and makes from that the definitions of its children, which are templates again. So each
+`${` that came from data is escaped on the way. What the fork's author wrote tells which those are.
+"""
+
+from podium_engine.expressions import SecretText
+from podium_engine.expressions.braces import split_expressions, unescape
+from podium_engine.expressions.positions import Position, Stencil, strings_containing, value_at
+from podium_engine.expressions.settings import TASK_ID
+from podium_engine.model.payload import Json
+
+# The fields of a task, at any depth, whose strings are templates.
+_TEMPLATE_FIELDS = frozenset({"inputParameters", "inputTemplate", "outputParameters", "sink", "items"})
+
+
+def as_template(value: Json, written: Json = None) -> Json:
+    """A template that gives `value`, which was resolved from `written`."""
+    return _escaped(value, written, list(strings_containing("${", value)))
+
+
+def as_definition(task: Json, written: Json) -> Json:
+    """A task with the data that was put in its templates escaped. A task that is data as a whole stays a template."""
+    found = [(position, text) for position, text in strings_containing("${", task) if _is_data(position, written)]
+    return _escaped(task, written, found)
+
+
+def _is_data(position: Position, written: Json) -> bool:
+    for depth, key in enumerate(position):
+        if not isinstance(written, dict | list):
+            return False
+        is_of_sub_workflow = position[depth - 1 : depth] == ("subWorkflowParam",) and key != "workflowDefinition"
+        if key in _TEMPLATE_FIELDS or is_of_sub_workflow:
+            return True
+        written = value_at(written, (key,))
+    return False
+
+
+def _escaped(value: Json, written: Json, found: list[tuple[Position, str]]) -> Json:
+    if not found:
+        return value
+    texts = [_escaped_text(text, value_at(written, position)) for position, text in found]
+    return Stencil(value, (position for position, _ in found)).fill(texts)
+
+
+def _escaped_text(text: str, written: Json) -> str:
+    # A template keeps a SecretText as it is.
+    if isinstance(text, SecretText):
+        return text
+    text = text.replace("${", "$${")
+    for body in _left_to_the_child(written) if isinstance(written, str) else ():
+        text = text.replace("$${" + body.replace("${", "$${") + "}", "${" + body + "}")
+    return text
+
+
+def _left_to_the_child(written: str) -> list[str]:
+    """The expressions that the author escaped, and the task's id, which the fork does not know."""
+    parts = split_expressions(written)
+    escaped = [body for text in parts[::2] for body in split_expressions(unescape(text))[1::2]]
+    return escaped + [body for body in parts[1::2] if body == TASK_ID]
