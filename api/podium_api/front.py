@@ -56,13 +56,14 @@ class Front:
             allow_methods=["*"],
             allow_headers=["*"],
             allow_private_network=True,
-            expose_headers=["Podium-Warning", "Retry-After"],
+            expose_headers=["ETag", "Podium-Warning", "Retry-After"],
         )
 
     def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         path = scope["raw_path"].decode(errors="replace")
         scope["path"] = _SLASHES.sub("/", path) if "//" in path else path
-        if query := scope["query_string"]:
+        query = scope["query_as_sent"] = scope["query_string"]
+        if query:
             scope["query_string"] = _EMPTY_PARAMETER.sub(b"", query)
         headers = scope["headers_by_name"] = dict(scope["headers"])
         is_listed = b"origin" in headers and self._guard.origins.is_listed(headers[b"origin"])
