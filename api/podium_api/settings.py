@@ -62,6 +62,7 @@ class Settings(BaseSettings):
     task_status_sink: Sink = None
     task_status_filter: Annotated[list[TaskStatus], NoDecode, BeforeValidator(_split)] = []
     keep_replies_seconds: int = Field(default=24 * 3600, ge=1, le=365 * 24 * 3600)
+    keep_unsent_seconds: int = Field(default=24 * 3600, ge=0, le=365 * 24 * 3600)
     exposed_variables: CommaList = []
     http_allow: CommaList = []
     http_deny: CommaList = []
