@@ -3,7 +3,15 @@ import copy
 import msgspec
 import pytest
 
-from podium_engine.expressions import DocumentScope, SecretText, SecretUse, compile_template, reveal, seal
+from podium_engine.expressions import (
+    DocumentScope,
+    MissingSetting,
+    SecretText,
+    SecretUse,
+    compile_template,
+    reveal,
+    seal,
+)
 
 TOKEN = "${workflow.secrets.TOKEN}"
 SECRETS = {"TOKEN": "s3cret", "DB": '{"user":"ada","port":5432}', "SLY": TOKEN}
@@ -27,14 +35,25 @@ def handed_out(value):
         (TOKEN * 2, "s3crets3cret"),
         ("${workflow.secrets.DB.port}", 5432),
         ("${workflow.secrets.DB.user}:${workflow.secrets.DB.port}", "ada:5432"),
-        ("${workflow.secrets.MISSING}", None),
-        ("<${workflow.secrets.MISSING}>", "<>"),
-        ("${workflow.secrets.TOKEN.not.json}", None),
         ("${workflow.secrets.SLY}", TOKEN),
     ],
 )
 def test_reference_is_filled_in_when_handed_out(text, expected):
     assert handed_out(resolved({"k": [text]})) == {"k": [expected]}
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("${workflow.secrets.MISSING}", "The secret MISSING is not set"),
+        ("<${workflow.secrets.MISSING}>", "The secret MISSING is not set"),
+        ("${workflow.secrets.TOKEN.not.json}", "The secret TOKEN has no value at not.json"),
+        ("${workflow.secrets.DB.password}", "The secret DB has no value at password"),
+    ],
+)
+def test_reference_to_nothing_is_refused(text, reason):
+    with pytest.raises(MissingSetting, match=reason):
+        handed_out(resolved({"k": text}))
 
 
 @pytest.mark.parametrize(

@@ -93,10 +93,10 @@ def test_data_loses_only_what_the_task_was_given(given, expected):
     assert Redactor(["A", "PIN", "ZONE", "UNSET"], secrets).data(given) == expected
 
 
-def test_the_members_of_a_json_secret_leave_messages_but_stay_in_data_unless_named():
+def test_the_members_of_a_json_secret_are_redacted_as_far_as_they_were_given():
     secrets = {"DB": '{"region": "eu-north", "password": "hunter2"}'}
     assert Redactor(["DB"], secrets).message("hunter2 was refused") == "[redacted] was refused"
-    assert Redactor(["DB"], secrets).data(["eu-north"]) == ["eu-north"]
+    assert Redactor(["DB"], secrets).data(["eu-north", "hunter2"]) == ["[redacted]", "[redacted]"]
     assert Redactor(["DB.password"], secrets).data(["eu-north", "hunter2"]) == ["eu-north", "[redacted]"]
 
 

@@ -7,6 +7,7 @@ from starlette.responses import Response
 from podium_api.exchange import Segment, TheEngine, empty_response, json_response, text_response
 from podium_api.openapi import spec
 from podium_api.text_values import text_value
+from podium_engine.expressions.redaction import redaction_warning
 from podium_engine.model.views import View
 
 router = APIRouter(tags=["secrets"])
@@ -26,8 +27,12 @@ async def list_secret_names(engine: TheEngine) -> Response:
 @router.put("/secrets/{key}", **spec(takes=str))
 async def put_secret(engine: TheEngine, request: Request, key: Segment) -> Response:
     """The body is the value. It is stored encrypted, which needs PODIUM_SECRET_KEYS."""
-    await engine.vault.put("secret", key, await text_value(request))
-    return empty_response()
+    value = await text_value(request)
+    await engine.vault.put("secret", key, value)
+    response = empty_response()
+    if warning := redaction_warning("This secret", value):
+        response.headers["Warning"] = f'299 - "{warning}"'
+    return response
 
 
 @router.get("/secrets/{key}", **spec(gives=str))

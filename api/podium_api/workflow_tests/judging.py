@@ -8,9 +8,11 @@ from podium_api.workflow_tests.durations import duration_text, read_duration
 from podium_api.workflow_tests.expectations import Expectation, TaskExpectation
 from podium_api.workflow_tests.nodes import Node, Problem, hint, shown
 from podium_api.workflow_tests.references import records_named, step_named, unknown_reference
-from podium_engine.decider.inputs import secret_uses
+from podium_engine.decider.inputs import secret_uses, stored_input
 from podium_engine.expressions import reveal
-from podium_engine.model.payload import Json, JsonObject, decode, to_text
+from podium_engine.expressions.secret_text import as_shown
+from podium_engine.model.payload import Json, JsonObject, to_text
+from podium_engine.model.secret_text import read_stored
 from podium_engine.runtime.simulation import MemoryRun, Played, Surroundings
 
 
@@ -28,7 +30,7 @@ class Judge:
             "name": execution.name,
             "reason": execution.reason,
             "elapsed": (execution.ended_at or self._played.now) - execution.created_at,
-            **{name: decode(getattr(execution, name)) for name in ("input", "output", "variables")},
+            **{name: as_shown(read_stored(getattr(execution, name))) for name in ("input", "output", "variables")},
         }
         yield from _compare(expectation.fields, facts, prefix)
         for should_run, nodes in ((True, expectation.ran), (False, expectation.not_ran)):
@@ -48,8 +50,8 @@ class Judge:
             "reason": task.reason,
             "elapsed": (task.ended_at or self._played.now) - task.first_scheduled_at,
             "attempts": task.retry_count + 1,
-            "input": reveal(decode(task.input), around.fillable(secret_uses(task)), around.secrets),
-            "output": decode(task.output),
+            "input": reveal(stored_input(task), around.fillable(secret_uses(task)), around.secrets),
+            "output": as_shown(read_stored(task.output)),
         }
         yield from _compare(expectation.fields, facts, prefix)
         if expectation.child and (child := self._played.runs.get(task.child_id or "")):

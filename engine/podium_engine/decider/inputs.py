@@ -4,11 +4,15 @@ from collections.abc import Callable
 
 import msgspec
 
+from podium_engine.decider.corrections import with_hidden_values
 from podium_engine.decider.loop_output import output_of
 from podium_engine.decider.run import Run
-from podium_engine.expressions import ExpressionTooLarge, SecretUse, Template, seal
+from podium_engine.expressions import ExpressionTooLarge, MissingSetting, SecretUse, Template, references_in
+from podium_engine.expressions.secret_scope import SecretReader
+from podium_engine.expressions.secret_text import as_shown, check_references, unseal, uses_in, with_echoes_only
 from podium_engine.model.payload import Json, JsonObject, size_problem, to_text
 from podium_engine.model.records import Task
+from podium_engine.model.secret_text import holds_references, read_stored
 from podium_engine.plan.steps import Step
 
 # The inputs of all the records that one step makes, as in a fork.
@@ -40,7 +44,7 @@ _WORKFLOW_MEMBERS: dict[str, Callable[[Run], Json]] = {
     "schemaVersion": lambda run: run.plan.definition.schema_version,
 }
 _TASK_MEMBERS: dict[str, Callable[[Run, Task], Json]] = {
-    "input": lambda run, task: run.json(task.input),
+    "input": lambda run, task: input_of(run, task),
     "output": output_of,
     "status": lambda _, task: task.status,
     "taskType": lambda _, task: task.task_type,
@@ -71,7 +75,7 @@ class _RunScope:
         run = self._run
         if not keys:
             refs = dict.fromkeys(["workflow", *(task.ref for task in run.all_tasks())])
-            return {ref: self.read((ref,))[0] for ref in refs}, 0
+            return {ref: _RunScope.read(self, (ref,))[0] for ref in refs}, 0
         if keys[0] == "workflow":
             if len(keys) == 1:
                 return {name: member(run) for name, member in _WORKFLOW_MEMBERS.items()}, 1
@@ -85,6 +89,26 @@ class _RunScope:
         if keys[1] == "output" and len(keys) > 2 and not keys[2].isdigit():
             return run.json(task.output), 2
         return (_TASK_MEMBERS[keys[1]](run, task), 2) if keys[1] in _TASK_MEMBERS else ({}, 1)
+
+
+class _TemplateScope(_RunScope):
+    """Lets expressions read the data that holds references to secrets."""
+
+    def __init__(self, run: Run, trusted: bool) -> None:
+        self._run = run
+        self._trusted = trusted
+        self.reader: SecretReader | None = None
+
+    def read(self, keys: tuple[str, ...]) -> tuple[Json, int]:
+        run = self._run
+        value, taken = super().read(keys)
+        if not run.saw_secrets:
+            return value, taken
+        # A task that came as data may not help itself to the secrets of the run around it. If the whole run came as
+        # data, it has only those that it was given.
+        passes = self._trusted or not run.plan.snapshot.trusted
+        self.reader = self.reader or SecretReader(run.world.secrets, passes_references=passes)
+        return self.reader.open(value, keys, taken)
 
 
 def members_of_run(run: Run, named: dict[str, set[str | None]] | None) -> JsonObject:
@@ -103,34 +127,40 @@ def members_of_run(run: Run, named: dict[str, set[str | None]] | None) -> JsonOb
     }
 
 
-def resolve(run: Run, template: Template, *, trusted: bool, task_id: str | None = None, secrets: bool = False) -> Json:
-    """With `secrets`, the result may hold SecretText, and must go through `set_input` or `sealed`."""
+def resolve(run: Run, template: Template, *, trusted: bool, task_id: str | None = None, secrets: bool = True) -> Json:
+    """The result may hold `SecretText`: from the data that it reads, and with `secrets` from a trusted template."""
     run.require_newest(template.roots)
-    secrets = secrets and trusted and template.has_secrets
-    run.saw_secrets |= secrets
+    run.saw_secrets |= template.has_secrets
+    scope = _TemplateScope(run, trusted)
     try:
-        return template.resolve(
-            _RunScope(run), task_id=task_id, env=run.world.env if trusted else None, secrets=secrets
+        env = run.world.env if trusted else None
+        value = template.resolve(
+            scope, task_id=task_id, env=env, requires_env=run.world.requires_env, secrets=secrets and trusted
         )
     except ExpressionTooLarge as error:
         raise BadInput(f"The input is too large: {error}") from None
+    except MissingSetting as error:
+        raise BadInput(str(error)) from None
+    return scope.reader.close(value) if scope.reader else value
 
 
 def resolve_parameters(run: Run, step: Step, task_id: str | None, *, with_template: bool = False) -> JsonObject:
-    values: JsonObject = resolve(run, step.parameters, trusted=step.trusted, task_id=task_id, secrets=True)
+    values: JsonObject = resolve(run, step.parameters, trusted=step.trusted, task_id=task_id)
     if with_template and (template := step.definition.input_template):
-        values |= resolve(run, step.template_defaults, trusted=step.trusts_definition, task_id=task_id, secrets=True)
+        values |= resolve(run, step.template_defaults, trusted=step.trusts_definition, task_id=task_id)
         values |= {key: raw for key, raw in template.items() if values[key] is None}
     return values
 
 
 def sealed(run: Run, value: Json) -> Json:
-    """`value` with its secret references as plain text that will never be filled in."""
-    return seal(value)[0] if run.saw_secrets else value
+    """`value` with its references to secrets as plain text that will never be filled in."""
+    return as_shown(value) if run.saw_secrets else value
 
 
 def set_input(run: Run, task: Task, value: JsonObject) -> None:
-    value, uses = seal(value) if run.saw_secrets else (value, [])
+    if task.retried_id and (before := run.tasks.get(task.retried_id)):
+        value = _after_attempt(run, before, value)
+    task.secret_uses = None
     text = to_text(value)
     if problem := size_problem(value, text):
         raise BadInput(f"The input {problem}.")
@@ -140,10 +170,42 @@ def set_input(run: Run, task: Task, value: JsonObject) -> None:
             f"The inputs of the tasks that open with {task.name} are over {MAX_INPUTS_AT_ONCE} bytes in all."
         )
     task.input = text
-    if uses:
-        # A retry's input is laid over the old one, whose references stay where they were.
-        task.secret_uses = to_text(list({use.position: use for use in [*secret_uses(task), *uses]}.values()))
+
+
+def _after_attempt(run: Run, before: Task, value: JsonObject) -> JsonObject:
+    """Settle the secrets of an input that was resolved afresh and laid over that of `before`."""
+    old = input_of(run, before)
+    if not run.saw_secrets:
+        return value
+    if before.fragment:
+        # A forked child's stored parameters only show its secrets.
+        restored: JsonObject = with_hidden_values(value, old)
+        return restored
+    # A member that an upgrade has taken out of the definition is left over, but no longer gets its secrets.
+    return {key: with_echoes_only(member) if member is old.get(key) else member for key, member in value.items()}
+
+
+def require_secrets(run: Run, value: Json) -> None:
+    """Raise `BadInput` if a reference in `value` stands for nothing."""
+    try:
+        check_references(references_in(uses_in(value)), run.world.secrets)
+    except (MissingSetting, ExpressionTooLarge) as error:
+        raise BadInput(str(error)) from None
+
+
+def input_of(run: Run, task: Task) -> JsonObject:
+    run.saw_secrets |= bool(task.secret_uses)
+    return stored_input(task) if task.secret_uses else run.json(task.input)
+
+
+def stored_input(task: Task) -> JsonObject:
+    value: JsonObject = read_stored(task.input)
+    return unseal(value, [*_unmarked_uses(task), *uses_in(value)]) if task.secret_uses else value
 
 
 def secret_uses(task: Task) -> list[SecretUse]:
-    return msgspec.json.decode(task.secret_uses, type=list[SecretUse]) if task.secret_uses else []
+    return uses_in(stored_input(task)) if task.secret_uses or holds_references(task.input) else []
+
+
+def _unmarked_uses(task: Task) -> list[SecretUse]:
+    return msgspec.json.decode(task.secret_uses or "[]", type=list[SecretUse])

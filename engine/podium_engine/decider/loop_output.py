@@ -1,10 +1,11 @@
 """A loop's output has a key for each pass. While it runs, those are read off its body's records on demand."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from podium_engine.decider.run import Run
-from podium_engine.model.payload import JsonObject, decode
+from podium_engine.model.payload import JsonObject
 from podium_engine.model.records import Task
+from podium_engine.model.secret_text import read_stored
 
 
 def is_partial(task: Task) -> bool:
@@ -13,19 +14,19 @@ def is_partial(task: Task) -> bool:
 
 
 def without_passes(loop: Task) -> JsonObject:
-    return {key: value for key, value in decode(loop.output).items() if not key.isdigit()}
+    return {key: value for key, value in read_stored(loop.output).items() if not key.isdigit()}
 
 
-def with_passes(loop: Task, records: Iterable[Task]) -> JsonObject:
+def with_passes(loop: Task, records: Iterable[Task], read: Callable[[str], JsonObject] = read_stored) -> JsonObject:
     """`records` are in order, and include the loop's body. Children of a dynamic fork are left out."""
-    output = without_passes(loop)
+    output = {key: value for key, value in read(loop.output).items() if not key.isdigit()}
     for task in records:
         if task.loop_id == loop.id and task.fragment == loop.fragment:
-            output.setdefault(str(task.iteration), {})[task.ref] = decode(task.output)
+            output.setdefault(str(task.iteration), {})[task.ref] = read(task.output)
     return output
 
 
 def output_of(run: Run, task: Task) -> JsonObject:
     if is_partial(task):
-        return with_passes(task, run.since(run.step(task).inner_refs, task.seq))
+        return with_passes(task, run.since(run.step(task).inner_refs, task.seq), run.json)
     return run.json(task.output)

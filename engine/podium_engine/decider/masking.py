@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from podium_engine.model.payload import Json, decode, encode, to_text
 from podium_engine.model.records import UNREAD, Execution, Task
 from podium_engine.model.search import REASON_KEYS
+from podium_engine.model.secret_text import shown
 from podium_engine.model.views import TaskView, WorkflowView
 from podium_engine.plan.steps import Plan
 
@@ -35,7 +36,8 @@ class Mask:
         return bool(self._keys)
 
     def payload(self, text: str) -> str:
-        return to_text(self._hide(decode(text))) if self and text != UNREAD else text
+        """Stored JSON as it may be shown."""
+        return to_text(self._hide(decode(shown(text)))) if self and text != UNREAD else shown(text)
 
     def text(self, text: str) -> str:
         for value in self._values:
@@ -97,16 +99,16 @@ class Mask:
             return [self._hide(item, keeps_expressions=keeps_expressions) for item in node]
         if not isinstance(node, dict):
             return node
-        shown = {}
+        members = {}
         for key, value in node.items():
             if key in self._keys:
                 is_kept = keeps_expressions and isinstance(value, str) and _EXPRESSION.fullmatch(value)
-                shown[key] = value if is_kept else HIDDEN
+                members[key] = value if is_kept else HIDDEN
             elif key in REASON_KEYS and isinstance(value, str):
-                shown[key] = self.reason(value)
+                members[key] = self.reason(value)
             else:
-                shown[key] = self._hide(value, keeps_expressions=keeps_expressions)
-        return shown
+                members[key] = self._hide(value, keeps_expressions=keeps_expressions)
+        return members
 
     @cached_property
     def _values(self) -> list[str]:
@@ -114,7 +116,7 @@ class Mask:
         values: set[str] = set()
         for record in self._records if self else ():
             for payload in _payloads(record):
-                values.update(self._spellings(decode(payload)))
+                values.update(self._spellings(decode(shown(payload))))
         return sorted((value for value in values if value.strip()), key=lambda value: (-len(value), value))
 
     def _spellings(self, payload: Json) -> Iterator[str]:

@@ -1,7 +1,9 @@
 """Asking for scripts. An action that lacks an answer is put back on the agenda until the sandbox has given it."""
 
-from podium_engine.decider.inputs import sealed
+from msgspec.structs import replace
+
 from podium_engine.decider.run import Run
+from podium_engine.expressions.secret_text import seal, unseal
 from podium_engine.model.jobs import ScriptCall
 from podium_engine.model.payload import Json, JsonObject
 from podium_engine.model.scripts import Language, Script, ScriptResult
@@ -25,9 +27,11 @@ def answer(run: Run, call: ScriptCall) -> ScriptResult:
     if call.key not in run.progress.answers:
         raise NeedsScript([call])
     run.answers_used.append(call.key)
-    return run.progress.answers[call.key]
+    result = run.progress.answers[call.key]
+    return replace(result, value=unseal(result.value, result.secret_uses)) if result.secret_uses else result
 
 
 def evaluate(run: Run, key: str, language: Language, source: str, values: JsonObject) -> ScriptResult:
-    """Run a condition. It sees secret references as their text."""
-    return answer(run, ScriptCall(key, Script(language, source, sealed(run, values))))
+    """Run a condition. Like a script task, it gets the real values of the secrets in its input."""
+    values, uses = seal(values) if run.saw_secrets else (values, [])
+    return answer(run, ScriptCall(key, Script(language, source, values), uses))

@@ -8,6 +8,7 @@ from msgspec import Raw
 from podium_engine.decider.loop_output import is_partial, with_passes
 from podium_engine.model.payload import decode, encode
 from podium_engine.model.records import Execution, RunHeader, Task
+from podium_engine.model.secret_text import shown
 from podium_engine.model.views import TaskView, WorkflowView
 from podium_engine.plan.steps import Plan, Step, step_of
 
@@ -20,8 +21,8 @@ def task_view(task: Task, step: Step, run: Execution | RunHeader) -> TaskView:
         task_def_name=task.def_name,
         reference_task_name=task.name,
         status=task.status,
-        input_data=Raw(task.input),
-        output_data=Raw(task.output),
+        input_data=Raw(shown(task.input)),
+        output_data=Raw(shown(task.output)),
         workflow_instance_id=task.execution_id,
         workflow_type=run.name,
         workflow_priority=run.priority,
@@ -79,9 +80,9 @@ def workflow_view(execution: Execution, plan: Plan, tasks: list[Task]) -> Workfl
         status=execution.status,
         correlation_id=execution.correlation_id,
         priority=execution.priority,
-        input=Raw(execution.input),
-        output=Raw(execution.output),
-        variables=Raw(execution.variables),
+        input=Raw(shown(execution.input)),
+        output=Raw(shown(execution.output)),
+        variables=Raw(shown(execution.variables)),
         task_to_domain=Raw(execution.task_to_domain),
         tasks=task_views(execution, plan, tasks),
         workflow_definition=plan.definition_json,

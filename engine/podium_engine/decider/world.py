@@ -4,11 +4,14 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 
 import msgspec
 
-from podium_engine.expressions.redaction import Redactor, no_secrets
+from podium_engine.expressions.redaction import Redactor
+from podium_engine.expressions.secret_values import Secrets
 from podium_engine.model.definitions import SchemaChecks
 from podium_engine.model.errors import Violation
 from podium_engine.model.messages import Listeners
 from podium_engine.plan.catalog import Catalog
+
+NO_SECRETS = Secrets({}, complete=False)
 
 
 class World(msgspec.Struct, frozen=True):
@@ -22,7 +25,12 @@ class World(msgspec.Struct, frozen=True):
     keep_replies_ms: int
     listeners: Listeners
     schema_checks: SchemaChecks
-    # From references to secrets, to what takes their values out of a task's result.
-    redactor: Callable[[Iterable[str]], Redactor] = no_secrets
+    secrets: Secrets = NO_SECRETS
+    # False in a simulation, where an environment value that is not given is null.
+    requires_env: bool = True
     # What long schema checks have found, and their steps, so that a decision that is made again need not repeat them.
     verdicts: dict[Hashable, tuple[list[Violation], float]] = {}
+
+    def redactor(self, references: Iterable[str]) -> Redactor:
+        """What takes these secrets out of a task's result."""
+        return Redactor(references, self.secrets)

@@ -2,7 +2,7 @@
 
 The package is pure and never changes a value that it reads; results may share structure with those values.
 Any text gives a value, null when it is malformed. The only exceptions that leave it are
-`ExpressionTooLarge` and whatever the caller's `Scope` raises.
+`ExpressionTooLarge`, `MissingSetting` and whatever the caller's `Scope` raises.
 """
 
 from podium_engine.expressions.checks import (
@@ -15,13 +15,16 @@ from podium_engine.expressions.checks import (
 from podium_engine.expressions.limits import ExpressionTooLarge
 from podium_engine.expressions.printing import java_text
 from podium_engine.expressions.scope import DocumentScope, Scope
-from podium_engine.expressions.secret_text import SecretText, references_in, reveal, seal
+from podium_engine.expressions.secret_text import references_in, reveal, seal
+from podium_engine.expressions.settings import MissingSetting
 from podium_engine.expressions.template import Template, compile_template
+from podium_engine.model.secret_text import SecretText
 from podium_engine.model.secret_use import SecretUse
 
 __all__ = [
     "DocumentScope",
     "ExpressionTooLarge",
+    "MissingSetting",
     "Scope",
     "SecretText",
     "SecretUse",

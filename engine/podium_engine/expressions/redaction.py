@@ -1,107 +1,134 @@
 """Taking the secrets that a task was given out of what comes back from it.
 
-This guards against accidents, such as a peer that quotes a request's headers. A task that means to leak a secret
-can always disguise it.
+In data, each becomes a reference that is filled in again for a later task. This guards against accidents, such as a
+peer that quotes a request's headers. A task that means to leak a secret can always disguise it.
 """
 
-import base64
-import json
+import contextlib
+import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
-from urllib.parse import quote, quote_plus
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from podium_engine.expressions.limits import Budget, ExpressionTooLarge
+from podium_engine.expressions.secret_values import (
+    NUMBER,
+    SPELLINGS,
+    MissingSecret,
+    Secrets,
+    as_secrets,
+    echoed_text,
+    fingerprint,
+    name_in,
+    scalars_in,
+    texts_of,
+)
 from podium_engine.expressions.settings import read_setting
-from podium_engine.model.payload import Json, decode, to_text
+from podium_engine.model.payload import Json, encode, to_text
+from podium_engine.model.secret_text import REDACTED, Echo, echo_in, map_scalars, parts_of, text_of
 
-REDACTED = "[redacted]"
-# Anything shorter turns up in honest data by chance.
+# Anything shorter turns up inside honest words by chance, so it is redacted only as a whole word.
 MIN_LENGTH = 6
+# Anything shorter would be given away by the places where it is redacted.
+MIN_WORD_LENGTH = 4
+
+
+class _Form(NamedTuple):
+    """One way of writing a secret, or a member of one."""
+
+    text: str
+    in_json: str
+    echo: Echo
 
 
 class Redactor:
-    def __init__(self, references: Iterable[str], *secrets: Mapping[str, str]) -> None:
-        """Each reference is looked up in each of `secrets`, both as a name and as a name with a path."""
-        self._given: set[str] = set()
-        for reference in set(references):
-            for values in secrets:
-                try:
-                    self._given.update(_texts([values.get(reference), read_setting(reference, values, Budget())]))
-                except ExpressionTooLarge:
-                    continue
+    def __init__(self, references: Iterable[str], secrets: Mapping[str, str] = {}, *, in_words: bool = False) -> None:
+        """A reference covers each value that its secret has had. `in_words` finds short ones inside words too."""
+        self._references = list(dict.fromkeys(references))
+        self._secrets = as_secrets(secrets)
+        self._in_words = in_words
 
     @cached_property
-    def _forms(self) -> list[str]:
-        return _forms(self._given)
-
-    @cached_property
-    def _forms_in_messages(self) -> list[str]:
-        """A secret may be JSON that the task took apart. Its members need not be secret, so data keeps them."""
-        return _forms({*self._given, *(member for text in self._given for member in _members(text))})
+    def _forms(self) -> list[_Form]:
+        """The longest first, so that none leaves a part of another behind."""
+        forms: dict[str, _Form] = {}
+        for reference in self._references:
+            for member, text in _given(reference, self._secrets):
+                for form in _forms_of(name_in(reference), member, text):
+                    forms.setdefault(form.text, form)
+        return sorted(forms.values(), key=lambda form: -len(form.text))
 
     def data(self, value: Json) -> Json:
         """Redact a JSON value's strings, keys and numbers. One without secrets is given back as it is."""
-        text = to_text(value) if self._given else ""
-        found = [form for form in self._forms if to_text(form)[1:-1] in text]
-        return _redacted(value, found) if found else value
+        text = encode(value).decode() if self._forms else ""
+        if not (found := [form for form in self._forms if form.in_json in text]):
+            return value
+        numbers = {form.text: form.echo._replace(spelling=NUMBER) for form in found if form.echo.spelling == "plain"}
+
+        def redacted(item: Json) -> Json:
+            if isinstance(item, str):
+                return text_of(self._split(parts_of(item), found))
+            echo = numbers.get(to_text(item)) if type(item) in (int, float) else None
+            return text_of(("", echo.reference, "")) if echo else item
+
+        return map_scalars(value, redacted)
 
     def message(self, text: str) -> str:
-        """Redact a reason or a log line, which may have been cut off in the middle of a secret."""
-        text = _replaced(text, self._forms_in_messages)
-        for form in self._forms_in_messages:
-            start = text.find(form[:MIN_LENGTH], max(len(text) - len(form), 0))
+        """Redact a reason or a log line for good. It may have been cut off in the middle of a secret."""
+        text = REDACTED.join(self._split([str(text)], self._forms)[::2])
+        for form, _, _ in self._forms:
+            start = text.find(form[:MIN_LENGTH], max(len(text) - len(form), 0)) if len(form) > MIN_LENGTH else -1
             while start >= 0:
                 if form.startswith(text[start:]):
                     return text[:start] + REDACTED
                 start = text.find(form[:MIN_LENGTH], start + 1)
         return text
 
+    def _split(self, parts: Iterable[str], forms: list[_Form]) -> list[str]:
+        split = list(parts)
+        for form in forms:
+            if any(form.text in part for part in split[::2]):
+                reference, before, split = form.echo.reference, split, []
+                for index, part in enumerate(before):
+                    first, *rest = [part] if index % 2 else self._around(form.text, part)
+                    split += [first, *(each for piece in rest for each in (reference, piece))]
+        return split
 
-def no_secrets(references: Iterable[str]) -> Redactor:
-    return Redactor(references)
-
-
-def _texts(value: Json) -> Iterator[str]:
-    pending = [value]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, dict | list):
-            pending += item.values() if isinstance(item, dict) else item
-        elif len(text := item if isinstance(item, str) else to_text(item)) >= MIN_LENGTH:
-            yield text
-
-
-def _members(text: str) -> Iterable[str]:
-    try:
-        return _texts(decode(text))
-    except (ValueError, RecursionError):
-        return ()
+    def _around(self, form: str, text: str) -> list[str]:
+        if len(form) >= MIN_LENGTH or self._in_words:
+            return text.split(form)
+        return re.split(rf"(?<![^\W_]){re.escape(form)}(?![^\W_])", text)
 
 
-def _forms(secrets: Iterable[str]) -> list[str]:
-    """The ways in which each is commonly written, longest first so that none leaves a part of another behind."""
-    forms: set[str] = set()
-    for secret in secrets:
-        escaped = json.dumps(secret)[1:-1]
-        forms |= {secret, secret.strip(), escaped, escaped.replace("/", "\\/"), to_text(secret)[1:-1]}
-        forms |= {quote(secret), quote(secret, safe=""), quote_plus(secret)}
-        # As an HTTP task writes a path and a query.
-        forms |= {quote(secret, safe="/:@!$&'()*+,;="), quote(secret, safe="/?:@!$&'()*+,;")}
-        forms.add(base64.b64encode(secret.encode()).decode().rstrip("="))
-    return sorted((form for form in forms if len(form) >= MIN_LENGTH), key=lambda form: (-len(form), form))
+def redaction_warning(subject: str, value: str) -> str | None:
+    """What to tell whoever sets this secret, if redaction may miss it."""
+    length = len(value.strip())
+    if length >= MIN_LENGTH:
+        return None
+    if length >= MIN_WORD_LENGTH:
+        return f"{subject} is shorter than {MIN_LENGTH} characters, so it is redacted only as a whole word."
+    return f"{subject} is shorter than {MIN_WORD_LENGTH} characters, so it cannot be redacted in results."
 
 
-def _replaced(text: str, forms: list[str]) -> str:
-    for form in forms:
-        text = text.replace(form, REDACTED)
-    return text
+def _given(reference: str, secrets: Secrets) -> Iterator[tuple[int, str]]:
+    """The texts that a task with this reference may have got, each with its number in the secret."""
+    name = name_in(reference)
+    if echo := echo_in(reference):
+        with contextlib.suppress(MissingSecret):
+            if secrets.knows_of(name):
+                text = echoed_text(echo, secrets)
+                yield from [(echo.member, text)] if echo.member else enumerate(texts_of(text))
+        return
+    for version in secrets.versions(name):
+        with contextlib.suppress(ExpressionTooLarge):
+            read = None if name == reference else set(scalars_in(read_setting(reference, {name: version}, Budget())))
+            yield from (each for each in enumerate(texts_of(version)) if read is None or each[1] in read)
 
 
-def _redacted(value: Json, forms: list[str]) -> Json:
-    if isinstance(value, str):
-        return _replaced(value, forms)
-    if isinstance(value, dict):
-        return {_replaced(key, forms): _redacted(item, forms) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_redacted(item, forms) for item in value]
-    return REDACTED if to_text(value) in forms else value
+@lru_cache(maxsize=4096)
+def _forms_of(name: str, member: int, text: str) -> tuple[_Form, ...]:
+    forms: dict[str, _Form] = {}
+    for spelling, spell in SPELLINGS.items() if len(text.strip()) >= MIN_WORD_LENGTH else ():
+        if len(form := spell(text)) >= MIN_WORD_LENGTH and form not in forms:
+            forms[form] = _Form(form, to_text(form)[1:-1], Echo(name, member, spelling, fingerprint(name, text)))
+    return tuple(forms.values())

@@ -1,73 +1,128 @@
-"""Secret references, from resolving an input to handing it out.
+"""Finding the references in a payload, and filling them in.
 
-A reference stays as literal text in what is stored. Which text is a reference is recorded when the author's
-template is resolved and never read back from the text, so look-alike data is never filled in.
+Which text is a reference is settled when an author's template is resolved or an echo is redacted. It is never read
+back from the text, so look-alike data is never filled in.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from podium_engine.expressions.limits import Budget
-from podium_engine.expressions.positions import Position, Stencil, strings_containing, value_at
+from podium_engine.expressions.positions import Position, value_at
 from podium_engine.expressions.printing import printed
-from podium_engine.expressions.settings import SECRET_PREFIX, read_setting
+from podium_engine.expressions.secret_values import Secrets, as_secrets, name_in, value_of
 from podium_engine.model.payload import Json
+from podium_engine.model.secret_text import SecretText, echo_in, literal_text, map_scalars, parts_of, text_of
 from podium_engine.model.secret_use import SecretUse
 
-_OPENING = "${" + SECRET_PREFIX
-
-
-class SecretText(str):
-    """A resolved string that knows its references. `parts` is as in `SecretUse`."""
-
-    parts: tuple[str, ...]
-
-    def __new__(cls, parts: Sequence[str]) -> Self:
-        text = super().__new__(cls, literal_text(parts))
-        text.parts = tuple(parts)
-        return text
-
-    def __reduce__(self) -> tuple[type[Self], tuple[tuple[str, ...]]]:
-        return type(self), (self.parts,)
-
-
-def literal_text(parts: Sequence[str]) -> str:
-    return "".join(_OPENING + part + "}" if index % 2 else part for index, part in enumerate(parts))
+# Makes one string of pieces that alternate between text and secrets.
+Join = Callable[[list[str]], str]
 
 
 def references_in(uses: Iterable[SecretUse]) -> list[str]:
     return [reference for use in uses for reference in use.parts[1::2]]
 
 
+def uses_in(value: Json) -> list[SecretUse]:
+    """Where `value` holds a `SecretText`."""
+    uses = []
+    pending: list[tuple[Position, Json]] = [((), value)]
+    while pending:
+        position, item = pending.pop()
+        if isinstance(item, SecretText):
+            uses.append(SecretUse(position, item.parts))
+        elif isinstance(item, dict | list):
+            for key, child in reversed(item.items() if isinstance(item, dict) else list(enumerate(item))):
+                if isinstance(key, SecretText):
+                    uses.append(SecretUse((*position, literal_text(key.parts)), key.parts, is_key=True))
+                if isinstance(child, dict | list | SecretText):
+                    pending.append(((*position, _literal(key)), child))
+    return uses
+
+
 def seal(value: Json) -> tuple[Json, list[SecretUse]]:
     """Return `value` with plain strings in place of each `SecretText`, and where those were."""
-    uses = [
-        SecretUse(position, text.parts)
-        for position, text in strings_containing(_OPENING, value)
-        if isinstance(text, SecretText)
-    ]
+    uses = uses_in(value)
+    return (map_scalars(value, _literal) if uses else value), uses
+
+
+def unseal(value: Json, uses: Sequence[SecretUse]) -> Json:
+    """Undo `seal`, except where the text has changed."""
+    top = [map_scalars(value, _literal) if uses else value]
+    # A key changes only after all that is under it.
+    for use in sorted(uses, key=lambda use: (-len(use.position), use.is_key)):
+        *path, last = (0, *use.position)
+        container, text = value_at(top, path), SecretText(use.parts)
+        if use.is_key and isinstance(container, dict):
+            members = [(text if key == last else key, member) for key, member in container.items()]
+            container.clear()
+            container.update(members)
+        elif value_at(container, [last]) == literal_text(use.parts):
+            container[last] = text
+    return top[0]
+
+
+def reveal(
+    value: Json, uses: Sequence[SecretUse], secrets: Mapping[str, str], joins: Mapping[Position, Join] = {}
+) -> Json:
+    """Return a sealed value with its secrets filled in. A secret that is not set raises `MissingSecret`.
+
+    `joins` says how to put together the strings at some positions, so that their secrets can be escaped.
+    """
     if not uses:
-        return value, uses
-    stencil = Stencil(value, (use.position for use in uses))
-    return stencil.fill([literal_text(use.parts) for use in uses]), uses
+        return value
+    value = unseal(value, uses)
+    return filled(value, secrets, {id(value_at(value, position)): join for position, join in joins.items()})
 
 
-def reveal(value: Json, uses: Sequence[SecretUse], secrets: Mapping[str, str]) -> Json:
-    """Return a copy of `value` with its secrets filled in, except where the text has changed."""
+def filled(value: Json, secrets: Mapping[str, str], joins_by_id: Mapping[int, Join] = {}) -> Json:
+    """Return `value` with each `SecretText` filled in. A secret that is not set raises `MissingSecret`."""
+    known, budget = as_secrets(secrets), Budget()
+
+    def fill(item: Json) -> Json:
+        if not isinstance(item, SecretText):
+            return item
+        if item.is_one_reference:
+            return value_of(item.parts[1], known, budget)
+        pieces = list(item.parts)
+        pieces[1::2] = (printed(value_of(each, known, budget), budget, json_lists=True) for each in pieces[1::2])
+        return joins_by_id.get(id(item), "".join)(pieces)
+
+    return map_scalars(value, fill)
+
+
+def check_references(references: Iterable[str], secrets: Secrets) -> None:
+    """Raise `MissingSecret` for the first that is known to stand for nothing."""
     budget = Budget()
-    filled: dict[Position, Json] = {
-        tuple(use.position): _filled(use.parts, secrets, budget)
-        for use in uses
-        if value_at(value, use.position) == literal_text(use.parts)
-    }
-    return Stencil(value, filled).fill(list(filled.values()))
+    for reference in dict.fromkeys(references):
+        if secrets.knows_of(name_in(reference)):
+            value_of(reference, secrets, budget)
 
 
-def _filled(parts: Sequence[str], secrets: Mapping[str, str], budget: Budget) -> Json:
-    if len(parts) == 3 and not parts[0] and not parts[2]:
-        return read_setting(parts[1], secrets, budget)
-    pieces = list(parts)
-    for index in range(1, len(parts), 2):
-        secret = read_setting(parts[index], secrets, budget)
-        pieces[index] = "" if secret is None else printed(secret, budget, json_lists=True)
-    return "".join(pieces)
+def as_shown(value: Json) -> Json:
+    """`value` with plain text that will never be filled in."""
+    return map_scalars(value, lambda item: str(item) if isinstance(item, SecretText) else item)
+
+
+def with_echoes_only(value: Json) -> Json:
+    """`value` with its authors' references as plain text that will never be filled in."""
+    return map_scalars(value, lambda item: rewritten(item, _written_out) if isinstance(item, SecretText) else item)
+
+
+def rewritten(text: str, replacement: Callable[[str], str | None]) -> str:
+    """`text` with plain text in place of each reference that has a replacement."""
+    first, *rest = parts_of(text)
+    parts = [first]
+    for reference, following in zip(rest[::2], rest[1::2], strict=True):
+        if (plain := replacement(reference)) is None:
+            parts += reference, following
+        else:
+            parts[-1] += plain + following
+    return text_of(parts)
+
+
+def _written_out(reference: str) -> str | None:
+    return None if echo_in(reference) else literal_text(("", reference, ""))
+
+
+def _literal(item: Json) -> Json:
+    return literal_text(item.parts) if isinstance(item, SecretText) else item

@@ -17,6 +17,10 @@ TASK_ID = "CPEWF_TASK_ID"
 SYSTEM_NAMES = frozenset({TASK_ID, "NETFLIX_ENV", "NETFLIX_STACK"})
 
 
+class MissingSetting(Exception):
+    """A secret or an environment value that a definition reads has no value. The message names it."""
+
+
 def read_setting(reference: str, settings: Mapping[str, str], budget: Budget) -> Json:
     """`NAME` gives that setting's text, and `NAME.a.b` a value inside its JSON."""
     name, dot, path_text = reference.partition(".")

@@ -29,15 +29,17 @@ class Template:
         *,
         task_id: str | None = None,
         env: Mapping[str, str] | None = None,
+        requires_env: bool = False,
         secrets: bool = False,
     ) -> Json:
         """Return the value with its expressions replaced. The outermost container is always a fresh one.
 
         Without a `task_id`, `${CPEWF_TASK_ID}` stays as written. `env` holds the process variables that
-        definitions may see, under their full names. With `secrets`, a string that holds secret references
-        is a `SecretText`. Pass neither `env` nor `secrets` for a template that came from data.
+        definitions may see, under their full names. With `requires_env`, a `workflow.env.` value that is not
+        there raises `MissingSetting`. With `secrets`, a string that holds secret references is a `SecretText`.
+        Pass neither `env` nor `secrets` for a template that came from data.
         """
-        resolution = Resolution(scope, task_id, env, secrets)
+        resolution = Resolution(scope, task_id, env, requires_env, secrets)
         return self._stencil.fill([term.value(resolution) for term in self._terms])
 
 

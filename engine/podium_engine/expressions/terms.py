@@ -13,21 +13,33 @@ from podium_engine.expressions.path_parser import parse_path_or_none
 from podium_engine.expressions.positions import value_at
 from podium_engine.expressions.printing import printed
 from podium_engine.expressions.scope import Scope
-from podium_engine.expressions.secret_text import SecretText, literal_text
-from podium_engine.expressions.settings import ENV_PREFIX, SECRET_PREFIX, SYSTEM_NAMES, TASK_ID, read_setting
+from podium_engine.expressions.settings import (
+    ENV_PREFIX,
+    SECRET_PREFIX,
+    SYSTEM_NAMES,
+    TASK_ID,
+    MissingSetting,
+    read_setting,
+)
 from podium_engine.expressions.syntax import Indexes, Members, Path, nodes
 from podium_engine.model.payload import Json
+from podium_engine.model.secret_text import SecretText, literal_text
+
+_ENV_VARIABLE = "CONDUCTOR_ENV_"
 
 
 class Resolution:
     """What the terms of one template share while it is resolved once."""
 
-    __slots__ = ("budget", "env", "scope", "secrets", "task_id")
+    __slots__ = ("budget", "env", "requires_env", "scope", "secrets", "task_id")
 
-    def __init__(self, scope: Scope, task_id: str | None, env: Mapping[str, str] | None, secrets: bool) -> None:
+    def __init__(
+        self, scope: Scope, task_id: str | None, env: Mapping[str, str] | None, requires_env: bool, secrets: bool
+    ) -> None:
         self.scope = scope
         self.task_id = task_id
         self.env = env
+        self.requires_env = requires_env
         self.secrets = secrets
         self.budget = Budget()
 
@@ -155,12 +167,21 @@ class _BareName(Term):
 
 class _EnvSetting(Term):
     def __init__(self, reference: str) -> None:
-        self._reference = "CONDUCTOR_ENV_" + reference
+        self._reference = reference
 
     def value(self, resolution: Resolution) -> Json:
         if resolution.env is None:
             return None
-        return read_setting(self._reference, resolution.env, resolution.budget)
+        value = read_setting(_ENV_VARIABLE + self._reference, resolution.env, resolution.budget)
+        if value is not None or not resolution.requires_env:
+            return value
+        name, _, path = self._reference.partition(".")
+        if _ENV_VARIABLE + name in resolution.env:
+            raise MissingSetting(f"The environment value {name} has no value at {path}.")
+        raise MissingSetting(
+            f"The environment value {name} is not set. "
+            f"Store it with PUT /api/environment/{name}, or set {_ENV_VARIABLE}{name}."
+        )
 
     def text(self, resolution: Resolution) -> str:
         return printed(self.value(resolution), resolution.budget, json_lists=True)

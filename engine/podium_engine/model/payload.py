@@ -5,6 +5,8 @@ from typing import Any, TypeAlias
 
 import msgspec
 
+from podium_engine.model.secret_text import encode_shown, write_stored
+
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
 
@@ -13,12 +15,10 @@ MAX_PAYLOAD_DEPTH = 250
 
 _EPOCH = datetime(1970, 1, 1)
 
-encode = msgspec.json.Encoder().encode
+# Only `to_text` writes the references to secrets that a value holds, and only `read_stored` reads them again.
+to_text = write_stored
+encode = encode_shown
 decode = msgspec.json.Decoder().decode
-
-
-def to_text(value: Json) -> str:
-    return encode(value).decode()
 
 
 def iso_time(epoch_ms: int) -> str:

@@ -136,7 +136,7 @@ class Task(msgspec.Struct):
     # A Snapshot for a task that a dynamic fork made, and a TaskDef for a name chosen at run time.
     fragment: str | None = None
     definition: str | None = None
-    # Where the definition's author put secret references in `input`.
+    # Where `input` has references to secrets that its text does not mark. Only older records have any.
     secret_uses: str | None = None
     input: str = "{}"
     output: str = "{}"

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 import msgspec
 
 from podium_engine.model.payload import Json
+from podium_engine.model.secret_use import SecretUse
 
 Language: TypeAlias = Literal["javascript", "python", "jq"]
 
@@ -15,9 +16,11 @@ class Script(msgspec.Struct, frozen=True):
     input: Json
 
 
-class ScriptResult(msgspec.Struct, frozen=True):
+class ScriptResult(msgspec.Struct, frozen=True, omit_defaults=True):
     """A value (for jq, the list of all values produced), or the reason that there is none."""
 
     value: Json = None
     error: str | None = None
     timed_out: bool = False
+    # Where `value` has a secret that the script was given.
+    secret_uses: list[SecretUse] = []

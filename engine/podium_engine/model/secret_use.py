@@ -1,10 +1,10 @@
-"""Where a stored input holds secret references that the definition's author wrote."""
+"""Where a payload holds references to secrets, for the jobs and messages that carry it."""
 
 import msgspec
 
 
-class SecretUse(msgspec.Struct, frozen=True):
-    """One string of an input. It names secrets and never holds their values.
+class SecretUse(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One string of a payload. It names secrets and never holds their values.
 
     `position` is the keys and indexes that lead to the string. `parts` alternates text and references,
     starting and ending with text: `Bearer ${workflow.secrets.TOKEN}` is `("Bearer ", "TOKEN", "")`.
@@ -12,3 +12,5 @@ class SecretUse(msgspec.Struct, frozen=True):
 
     position: tuple[str | int, ...]
     parts: tuple[str, ...]
+    # Whether the string is the last key of `position`, and not the value under it.
+    is_key: bool = False

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
-from podium_engine.expressions import ExpressionTooLarge, java_text, references_in, reveal
+from podium_engine.expressions import ExpressionTooLarge, MissingSetting, java_text, references_in, reveal, seal
 from podium_engine.expressions.redaction import Redactor
 from podium_engine.model.jobs import ScriptCall
 from podium_engine.model.scripts import Script, ScriptResult
@@ -20,6 +20,8 @@ async def answer_call(
         source = java_text(values[call.source_member]) if call.source_member else call.script.source
     except ExpressionTooLarge as error:
         return ScriptResult(error=f"The script's input is too large: {error}")
+    except MissingSetting as error:
+        return ScriptResult(error=str(error))
     if call.is_function_body:
         source = f"(function () {{{source}\n}})();"
     redactor = redactor_for(references_in(call.secret_uses))
@@ -27,4 +29,5 @@ async def answer_call(
     # An engine's message may quote any part of the value that it stumbled on.
     if call.secret_uses and result.error is not None and not result.timed_out:
         return ScriptResult(error="The script failed. Its message is withheld, because its input holds a secret.")
-    return replace(result, value=redactor.data(result.value))
+    value, uses = seal(redactor.data(result.value)) if call.secret_uses else (result.value, [])
+    return replace(result, value=value, secret_uses=uses)

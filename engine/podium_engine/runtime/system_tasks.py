@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from podium_engine.expressions import ExpressionTooLarge, SecretUse, reveal
+from podium_engine.expressions import ExpressionTooLarge, MissingSetting, SecretUse, reveal
 from podium_engine.expressions.redaction import Redactor
 from podium_engine.model.commands import JobDone, ScriptsDone
 from podium_engine.model.errors import CannotStart
@@ -48,6 +48,8 @@ class SystemTasks:
             result = await self._http.call(values, self._redactor(call.secret_uses), is_poll=call.is_poll)
         except ExpressionTooLarge as error:
             return JobDone(job.task_id, job.id, error=f"The request is too large: {error}")
+        except MissingSetting as error:
+            return JobDone(job.task_id, job.id, error=str(error))
         return JobDone(job.task_id, job.id, result.output, result.error)
 
     async def run_scripts(self, job: Job) -> ScriptsDone:

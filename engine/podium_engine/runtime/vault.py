@@ -8,7 +8,8 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from podium_engine.expressions.redaction import Redactor
+from podium_engine.expressions.redaction import Redactor, redaction_warning
+from podium_engine.expressions.secret_values import Secrets
 from podium_engine.model.errors import CannotStart, Conflict, Invalid, NotFound, TooLarge, Unavailable, Violation
 from podium_engine.model.payload import decode, to_text
 from podium_engine.model.wire import name_problem
@@ -18,12 +19,14 @@ from podium_engine.runtime.options import ENV_PREFIX, SECRET_PREFIX, Options
 from podium_engine.store import definitions, handlers, tags, vault
 from podium_engine.store.database import Connection, Database
 from podium_engine.store.handlers import Webhook
-from podium_engine.store.vault import Contents, ValueKind
+from podium_engine.store.vault import Contents, Former, ValueKind
 
 log = logging.getLogger(__name__)
 
 MAX_VALUE_BYTES = 64 * 1024
 MAX_STORED_VALUES = 2000
+# Of each secret. All together are held to MAX_STORED_VALUES.
+MAX_FORMER_VALUES = 20
 
 _NOUNS = {"secret": "secret", "environment": "environment value"}
 _PREFIXES = {"secret": SECRET_PREFIX, "environment": ENV_PREFIX}
@@ -45,26 +48,9 @@ class ReEncrypted(NamedTuple):
     webhooks: int
 
 
-class _Secrets(Mapping[str, str]):
-    """Reading one that could not be decrypted raises, where a missing one would be filled in as null."""
-
-    def __init__(self, values: Mapping[str, str | None]) -> None:
-        self._values = values
-        self.readable = {name: value for name, value in values.items() if value is not None}
-
-    def __getitem__(self, name: str) -> str:
-        if (value := self._values[name]) is None:
-            raise Undecryptable("secret", name)
-        return value
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._values
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._values)
-
-    def __len__(self) -> int:
-        return len(self._values)
+class _Secrets(Secrets):
+    def unreadable(self, name: str) -> Exception:
+        return Undecryptable("secret", name)
 
 
 class Vault:
@@ -72,12 +58,10 @@ class Vault:
         self._database = database
         self._options = options
         self._keyring = Keyring(options.secret_keys)
-        self._contents = Contents(-1, {}, {})
-        # What each secret was before its last change. A task that was given that value may still echo it.
-        self._former: dict[str, str] = {}
+        self._contents = Contents(-1, {}, {}, [])
         # Both are replaced, never changed. Outside a batch, call `catch_up` before reading them.
         self.env = options.env
-        self.secrets = _Secrets(options.secrets)
+        self.secrets: Secrets = _Secrets(options.secrets)
 
     async def open(self) -> None:
         """Called once, after the database has opened."""
@@ -97,6 +81,9 @@ class Vault:
         except Undecryptable as error:
             raise CannotStart(str(error)) from None
         self._adopt(contents)
+        for name, value in self._options.secrets.items():
+            if warning := redaction_warning(f"The secret {name}", value):
+                log.warning("%s", warning)
 
     async def refresh(self, connection: Connection, catalog_revision: int) -> None:
         """Called by every batch, before it decides or claims."""
@@ -120,12 +107,17 @@ class Vault:
         if contents.environment != old.environment:
             stored = {ENV_PREFIX + name: decode(text) for name, text in contents.environment.items()}
             self.env = self._options.env | stored
-        if contents.secrets != old.secrets:
-            before = self.secrets.readable
+        if (contents.secrets, contents.former) != (old.secrets, old.former):
             values = {name: self._value_or_none(name, stored) for name, stored in contents.secrets.items()}
-            self.secrets = _Secrets({**self._options.secrets, **values})
-            self._former |= {name: value for name, value in before.items() if self.secrets.readable.get(name) != value}
-            self._former = dict(list(self._former.items())[-MAX_STORED_VALUES:])
+            self.secrets = _Secrets({**self._options.secrets, **values}, self._former_values(contents))
+
+    def _former_values(self, contents: Contents) -> dict[str, list[str]]:
+        """What a task may have been given before: a variable that a stored value now covers, or an older value."""
+        former = {name: [value] for name, value in self._options.secrets.items()}
+        for _, name, stored in reversed(contents.former):
+            if decrypted := self._keyring.decrypt("secret", name, stored):
+                former.setdefault(name, []).append(decrypted.value)
+        return former
 
     def _value_or_none(self, name: str, stored: str) -> str | None:
         try:
@@ -141,7 +133,7 @@ class Vault:
 
     def redactor(self, references: Iterable[str]) -> Redactor:
         """For a task that was given these secrets, each written as after `workflow.secrets.`."""
-        return Redactor(references, self.secrets.readable, self._former)
+        return Redactor(references, self.secrets)
 
     def variable_for(self, kind: ValueKind, name: str) -> str | None:
         """The process variable that gives this name a value, if one does."""
@@ -171,11 +163,29 @@ class Vault:
             await definitions.begin_change(connection)
             if len(await vault.names(connection, kind) | {name}) > MAX_STORED_VALUES:
                 raise Conflict(f"There are {MAX_STORED_VALUES} stored {_NOUNS[kind]}s, which is the limit. Delete one.")
+            if kind == "secret":
+                await self._keep_former(connection, name, value)
             await vault.put(connection, kind, {name: stored})
+        if kind == "secret" and (warning := redaction_warning(f"The secret {name}", value)):
+            log.warning("%s", warning)
+
+    async def _keep_former(self, connection: Connection, name: str, new_value: str | None) -> None:
+        """Call this before a change of the secret, and after the revision has been raised."""
+        contents = await vault.contents(connection)
+        if (stored := contents.secrets.get(name)) is None or (
+            new_value and self._value_or_none(name, stored) == new_value
+        ):
+            return
+        await vault.put_former(connection, [Former(contents.revision, name, stored)])
+        own = [each for each in contents.former if each.name == name]
+        surplus = own[: 1 - MAX_FORMER_VALUES] or contents.former[: 1 - MAX_STORED_VALUES]
+        await vault.remove_former(connection, [each.revision for each in surplus])
 
     async def delete(self, kind: ValueKind, name: str) -> None:
         async with self._database.transaction() as connection:
             await definitions.begin_change(connection)
+            if kind == "secret":
+                await self._keep_former(connection, name, None)
             if not name_problem(name) and await vault.remove(connection, kind, name):
                 await tags.forget(connection, kind, name)
             elif variable := self.variable_for(kind, name):
@@ -199,9 +209,10 @@ class Vault:
         self._require_key()
         async with self._database.transaction() as connection:
             await definitions.begin_change(connection)
+            contents = await vault.contents(connection)
             secrets = {
                 name: self._keyring.encrypt("secret", name, decrypted.value)
-                for name, stored in (await vault.contents(connection)).secrets.items()
+                for name, stored in contents.secrets.items()
                 if not (decrypted := self._decrypt("secret", name, stored)).by_first_key
             }
             webhooks = [
@@ -209,7 +220,13 @@ class Vault:
                 for each in await handlers.all_webhooks(connection)
                 if not (is_encrypted(each.secret) and self._decrypt("webhook", each.name, each.secret).by_first_key)
             ]
+            former = [
+                each._replace(value=self._keyring.encrypt("secret", each.name, found.value))
+                for each in contents.former
+                if (found := self._keyring.decrypt("secret", each.name, each.value)) and not found.by_first_key
+            ]
             await vault.put(connection, "secret", secrets)
+            await vault.put_former(connection, former)
             await handlers.put_webhooks(connection, webhooks)
         return ReEncrypted(len(secrets), len(webhooks))
 

@@ -8,11 +8,11 @@ from msgspec import Raw
 
 from podium_engine.decider.inputs import secret_uses
 from podium_engine.decider.views import task_view
-from podium_engine.expressions import reveal
+from podium_engine.expressions import ExpressionTooLarge, MissingSetting, reveal
 from podium_engine.model.commands import Release, UpdateTask
-from podium_engine.model.errors import Invalid, Violation, no_such_task
+from podium_engine.model.errors import Invalid, PodiumError, Violation, no_such_task
 from podium_engine.model.payload import decode, encode, storable
-from podium_engine.model.records import ADMISSION_PREFIX, is_id, queue_name
+from podium_engine.model.records import ADMISSION_PREFIX, Task, is_id, queue_name
 from podium_engine.model.requests import TaskResult
 from podium_engine.model.views import TaskView
 from podium_engine.plan.checks import check_name
@@ -58,7 +58,7 @@ class Workers:
         if count < 1:
             return []
         waiter = Waiter(worker_id, min(count, MAX_TASKS_PER_POLL))
-        return self._hand_over(await self._polls.wait(queue_name(task_type, domain), waiter, seconds), gone)
+        return await self._hand_over(await self._polls.wait(queue_name(task_type, domain), waiter, seconds), gone)
 
     async def report(self, result: TaskResult, size: int) -> None:
         await self._commands.submit(result.workflow_instance_id, _update(result), size=size)
@@ -70,21 +70,25 @@ class Workers:
             self._recent_polls[each.task.task_type, each.task.domain or ""] = next_poll.worker_id
         # The result has been stored, so the worker must not be told that its call failed.
         with contextlib.suppress(Undecryptable):
-            return self._hand_over(claimed, gone)
+            return await self._hand_over(claimed, gone)
         return []
 
-    def _hand_over(self, claimed: list[Claimed], gone: ClientGone) -> list[TaskView]:
+    async def _hand_over(self, claimed: list[Claimed], gone: ClientGone) -> list[TaskView]:
         if claimed and gone():
             for each in claimed:
                 self._release(each)
             return []
-        views, refusal = [], None
+        views, failures, refusal = [], [], None
         for each in claimed:
             try:
                 views.append(self._view(each))
             except Undecryptable as error:
                 self._release(each)
                 refusal = error
+            except (MissingSetting, ExpressionTooLarge) as error:
+                failures.append(self._fail(each.task, str(error)))
+        if failures:
+            await asyncio.gather(*failures)
         if refusal and not views:
             raise refusal
         return views
@@ -94,12 +98,18 @@ class Workers:
         task = claimed.task
         self._commands.post(task.execution_id, Release(task.id, task.generation, task.poll_count))
 
+    async def _fail(self, task: Task, reason: str) -> None:
+        """Fail a task whose input cannot be filled in. If that is refused, its response timeout will do so."""
+        result = TaskResult(status="FAILED", reason_for_incompletion=reason)
+        with contextlib.suppress(PodiumError):
+            await self._commands.send(task.execution_id, UpdateTask(task.id, result))
+
     def _view(self, claimed: Claimed) -> TaskView:
         """The only copy of a worker's task that has its secrets filled in."""
         task, step, run = claimed
         view, secrets, env = task_view(task, step, run), self._vault.secrets, self._vault.env
-        if task.secret_uses:
-            view.input_data = Raw(encode(reveal(decode(task.input), secret_uses(task), secrets)))
+        if uses := secret_uses(task):
+            view.input_data = Raw(encode(reveal(decode(task.input), uses, secrets)))
         if step.trusts_definition and (names := step.definition.runtime_metadata):
             found = {name: secrets.get(name, env.get(ENV_PREFIX + name)) for name in names}
             view.runtime_metadata = {name: value for name, value in found.items() if value is not None} or None

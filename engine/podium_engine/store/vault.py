@@ -1,6 +1,6 @@
 """Stored secrets and environment values. Whoever changes one must first raise the catalog's revision."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from sqlalchemy import delete, select
@@ -8,7 +8,7 @@ from sqlalchemy import delete, select
 from podium_engine.store.database import Connection
 from podium_engine.store.schema import catalog
 from podium_engine.store.statements import Insert, Lookup
-from podium_engine.store.vault_schema import environment, secrets
+from podium_engine.store.vault_schema import environment, former_secrets, secrets
 
 ValueKind: TypeAlias = Literal["secret", "environment"]
 
@@ -17,12 +17,22 @@ _PUT = {kind: Insert(table, on_conflict="update") for kind, table in _TABLES.ite
 REVISION = Lookup(lambda: select(catalog.c.revision).where(catalog.c.id == 1))
 _SECRETS = Lookup(lambda: select(*secrets.c).order_by(secrets.c.name))
 _ENVIRONMENT = Lookup(lambda: select(*environment.c).order_by(environment.c.name))
+_FORMER = Lookup(lambda: select(*former_secrets.c).order_by(former_secrets.c.revision))
+_PUT_FORMER = Insert(former_secrets, on_conflict="update")
+
+
+class Former(NamedTuple):
+    revision: int
+    name: str
+    value: str
 
 
 class Contents(NamedTuple):
     revision: int
     secrets: dict[str, str]
     environment: dict[str, str]
+    # The oldest first.
+    former: list[Former]
 
 
 async def revision(connection: Connection) -> int:
@@ -32,9 +42,9 @@ async def revision(connection: Connection) -> int:
 
 async def contents(connection: Connection) -> Contents:
     """One statement, so that the revision is that of the values."""
-    found = await connection.fetch({REVISION: [()], _SECRETS: [()], _ENVIRONMENT: [()]})
-    by_name = ({row[0]: row[1] for row in found[lookup][0]} for lookup in (_SECRETS, _ENVIRONMENT))
-    return Contents(found[REVISION][0][0][0], *by_name)
+    found = await connection.fetch({REVISION: [()], _SECRETS: [()], _ENVIRONMENT: [()], _FORMER: [()]})
+    present, variables = ({row[0]: row[1] for row in found[lookup][0]} for lookup in (_SECRETS, _ENVIRONMENT))
+    return Contents(found[REVISION][0][0][0], present, variables, [Former(*row) for row in found[_FORMER][0]])
 
 
 async def names(connection: Connection, kind: ValueKind) -> set[str]:
@@ -49,3 +59,12 @@ async def put(connection: Connection, kind: ValueKind, values: Mapping[str, str]
 async def remove(connection: Connection, kind: ValueKind, name: str) -> bool:
     table = _TABLES[kind]
     return bool(await connection.run(delete(table).where(table.c.name == name).returning(table.c.name)))
+
+
+async def put_former(connection: Connection, values: Sequence[Former]) -> None:
+    await connection.write([(_PUT_FORMER, values)])
+
+
+async def remove_former(connection: Connection, revisions: Collection[int]) -> None:
+    column = former_secrets.c.revision
+    await connection.run(delete(former_secrets).where(column.in_(revisions)).returning(column))

@@ -72,8 +72,8 @@ a_workflow_template_fills_an_empty_input:
 the_environment_can_be_read:
   tasks:
     - SIMPLE: a
-      input: {region: "${workflow.env.REGION}", max: "${workflow.env.LIMITS.order.max}", unset: "${workflow.env.UNSET}"}
-  expect: {tasks: [a SCHEDULED: {input: {region: eu-north, max: 7, unset: null}}]}
+      input: {region: "${workflow.env.REGION}", max: "${workflow.env.LIMITS.order.max}"}
+  expect: {tasks: [a SCHEDULED: {input: {region: eu-north, max: 7}}]}
 
 a_secret_reaches_the_worker_but_is_not_stored:
   tasks:
@@ -81,8 +81,7 @@ a_secret_reaches_the_worker_but_is_not_stored:
       input: &references
         header: Bearer ${workflow.secrets.TOKEN}
         user: ${workflow.secrets.DB.user}
-        unset: ${workflow.secrets.UNSET}
-  steps: [{complete: a, polled: {input: {header: Bearer s3cret, user: ada, unset: null}}}]
+  steps: [{complete: a, polled: {input: {header: Bearer s3cret, user: ada}}}]
   expect: {status: COMPLETED, tasks: [a: {input: *references}]}
 
 a_secret_reaches_an_http_call_and_its_echo_is_not_stored:

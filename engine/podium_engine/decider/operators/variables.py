@@ -3,7 +3,7 @@
 from podium_engine.decider.operators.base import Operator
 from podium_engine.decider.records import finish
 from podium_engine.decider.run import Run
-from podium_engine.model.payload import JsonObject, encode
+from podium_engine.model.payload import JsonObject, to_text
 from podium_engine.model.records import Task
 from podium_engine.plan.steps import Step
 
@@ -28,8 +28,8 @@ class SetVariable(Operator):
 
 def set_variables(run: Run, values: JsonObject) -> str | None:
     """Replace these variables, or change nothing and say why."""
-    variables = encode(run.json(run.execution.variables) | values)
-    if len(variables) > MAX_VARIABLES_BYTES:
-        return f"The variables would be {len(variables)} bytes of JSON; the limit is {MAX_VARIABLES_BYTES}."
-    run.execution.variables = variables.decode()
+    variables = to_text(run.json(run.execution.variables) | values)
+    if (size := len(variables.encode())) > MAX_VARIABLES_BYTES:
+        return f"The variables would be {size} bytes of JSON; the limit is {MAX_VARIABLES_BYTES}."
+    run.execution.variables = variables
     return None

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from podium_engine.decider.ending import failure_workflow_outcome
 from podium_engine.decider.records import is_polled
 from podium_engine.decider.world import World
+from podium_engine.expressions.secret_values import Secrets
 from podium_engine.model.commands import JobDone, ScriptsDone, Start, Wake
 from podium_engine.model.jobs import ScriptCall
 from podium_engine.model.messages import Listeners
@@ -108,7 +109,8 @@ class _Driver:
             keep_replies_ms=0,
             listeners=Listeners(),
             schema_checks=around.schema_checks,
-            redactor=around.redactor,
+            secrets=Secrets(around.secrets, complete=False),
+            requires_env=False,
         )
         self._family: Family = Family(world, around.fill_catalog, self._follows, keeps_history=keeps_history)
         self._mocks: dict[str, Mocks] = {}

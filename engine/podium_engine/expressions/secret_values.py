@@ -1,0 +1,159 @@
+"""The secrets that a server knows, and the value that a reference stands for."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+from urllib.parse import quote, quote_plus
+
+from podium_engine.expressions.limits import Budget
+from podium_engine.expressions.settings import MissingSetting, read_setting
+from podium_engine.model.payload import Json, decode, to_text
+from podium_engine.model.secret_text import Echo, echo_in
+
+# The spelling of a secret that came back as a JSON number.
+NUMBER = "number"
+
+
+class MissingSecret(MissingSetting):
+    pass
+
+
+class Secrets(Mapping[str, str]):
+    """The present values. One that is None exists, but this server cannot read it.
+
+    `former` has the values that each name had before, which tasks may still send back. If the values are not
+    `complete`, as in a simulation, a reference to any other name is no mistake.
+    """
+
+    def __init__(
+        self, values: Mapping[str, str | None], former: Mapping[str, Sequence[str]] = {}, *, complete: bool = True
+    ) -> None:
+        self._values = values
+        self._former = former
+        self._is_complete = complete
+
+    def __getitem__(self, name: str) -> str:
+        if (value := self._values[name]) is None:
+            raise self.unreadable(name)
+        return value
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def unreadable(self, name: str) -> Exception:
+        return MissingSecret(f"The secret {name} cannot be read.")
+
+    def knows_of(self, name: str) -> bool:
+        """Whether this server can tell what the secret is, or that there is none."""
+        return self._values[name] is not None if name in self._values else self._is_complete
+
+    def every_name(self) -> list[str]:
+        """Those of deleted secrets too."""
+        return list({**self._values, **self._former})
+
+    def versions(self, name: str) -> list[str]:
+        """The newest first."""
+        return [value for value in dict.fromkeys([self._values.get(name), *self._former.get(name, ())]) if value]
+
+
+def as_secrets(values: Mapping[str, str]) -> Secrets:
+    return values if isinstance(values, Secrets) else Secrets(values)
+
+
+def name_in(reference: str) -> str:
+    return reference.partition(".")[0]
+
+
+def value_of(reference: str, secrets: Secrets, budget: Budget) -> Json:
+    """Raise `MissingSecret` rather than give null."""
+    if echo := echo_in(reference):
+        text = echoed_text(echo, secrets)
+        return decode(text) if echo.spelling == NUMBER else SPELLINGS[echo.spelling](text)
+    value = read_setting(reference, secrets, budget)
+    if value is None:
+        name, _, path = reference.partition(".")
+        raise MissingSecret(f"The secret {name} has no value at {path}." if name in secrets else _not_set(name))
+    return value
+
+
+def _not_set(name: str) -> str:
+    return f"The secret {name} is not set. Store it with PUT /api/secrets/{name}, or set CONDUCTOR_SECRET_{name}."
+
+
+def echoed_text(echo: Echo, secrets: Secrets) -> str:
+    for version in secrets.versions(echo.name) if echo.spelling in (NUMBER, *SPELLINGS) else ():
+        for text in texts_of(version)[echo.member : echo.member + 1]:
+            if fingerprint(echo.name, text) == echo.fingerprint:
+                return text
+    if echo.name in secrets and not secrets.knows_of(echo.name):
+        raise secrets.unreadable(echo.name)
+    raise MissingSecret(
+        f"An earlier result held the secret {echo.name}, which no longer has that value. "
+        "Set that value again, or rerun the task that gave the result."
+    )
+
+
+@lru_cache(maxsize=4096)
+def texts_of(secret: str) -> tuple[str, ...]:
+    """The secret, and then the strings and numbers in it if it is JSON."""
+    try:
+        document = decode(secret)
+    except (ValueError, RecursionError):
+        return (secret,)
+    return (secret, *(scalars_in(document) if isinstance(document, dict | list | str) else ()))
+
+
+def scalars_in(value: Json) -> Iterator[str]:
+    """The strings and numbers, in document order."""
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict | list):
+            pending += reversed(item.values() if isinstance(item, dict) else item)
+        elif item is not None and not isinstance(item, bool):
+            yield item if isinstance(item, str) else to_text(item)
+
+
+def fingerprint(name: str, text: str) -> str:
+    """24 bits that tell a secret's values apart. They are written as the case of letters, which search ignores."""
+    bits = int.from_bytes(hashlib.sha256(f"{name}.{text}".encode()).digest()[:3])
+    return f"{bits:024b}".replace("0", "x").replace("1", "X")
+
+
+def _base64(text: str, alphabet: bytes) -> str:
+    return base64.b64encode(text.encode(), alphabet).decode().rstrip("=")
+
+
+def _inside_base64(text: str, alphabet: bytes, offset: int) -> str:
+    """The characters that `text` alone decides, where it begins `offset` bytes past a multiple of three."""
+    data = bytes(offset) + text.encode()
+    return base64.b64encode(data, alphabet).decode()[(8 * offset + 5) // 6 : 8 * len(data) // 6]
+
+
+# The ways in which a secret is commonly written. Stored echoes name these, so none may change.
+SPELLINGS: dict[str, Callable[[str], str]] = {
+    "plain": str,
+    "trimmed": str.strip,
+    "json": lambda text: to_text(text)[1:-1],
+    "json-ascii": lambda text: json.dumps(text)[1:-1],
+    "json-slashes": lambda text: json.dumps(text)[1:-1].replace("/", "\\/"),
+    "url": quote,
+    "url-component": partial(quote, safe=""),
+    "url-script": partial(quote, safe="!'()*"),
+    "url-form": quote_plus,
+    "url-path": partial(quote, safe="/:@!$&'()*+,;="),
+    "url-query": partial(quote, safe="/?:@!$&'()*+,;"),
+    "hex": lambda text: text.encode().hex(),
+    "base64": partial(_base64, alphabet=b"+/"),
+    "base64url": partial(_base64, alphabet=b"-_"),
+    **{f"base64-{offset}": partial(_inside_base64, alphabet=b"+/", offset=offset) for offset in range(3)},
+    **{f"base64url-{offset}": partial(_inside_base64, alphabet=b"-_", offset=offset) for offset in range(3)},
+}
