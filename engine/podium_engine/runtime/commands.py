@@ -47,7 +47,7 @@ class Commands:
         if load >= 1 or (isinstance(command, Start) and (load >= 0.5 or self._is_slow(load))):
             raise Full("The server has too much work in hand, and has not acted on this request. Try again shortly.")
         trail, answer = Trail(), asyncio.get_running_loop().create_future()
-        self._loop.post(Entry(execution_id, command, answer, (trail,), size, next_poll))
+        self._loop.post(Entry(execution_id, command, answer, (trail,), size, next_poll, is_request=True))
         result = await answer
         if trail.open:
             await trail.wait(FOLLOW_UP_SECONDS)

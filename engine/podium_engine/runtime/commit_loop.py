@@ -1,7 +1,7 @@
 """Group commit. Whatever arrived during one transaction forms the next, and nobody is answered before it commits.
 
 A batch is run again only after a definite rollback, and then from freshly loaded state. If it cannot be stored,
-it is halved until the command to blame fails alone.
+it is halved until the command to blame fails alone. That one is then tried without the polls, which may be to blame.
 """
 
 import asyncio
@@ -21,7 +21,7 @@ from podium_engine.model.records import Job, queue_name
 from podium_engine.runtime.claims import claim_for
 from podium_engine.runtime.deciding import Deciding, Group
 from podium_engine.runtime.entries import Committed, Entry, Trail
-from podium_engine.runtime.faults import Faults
+from podium_engine.runtime.faults import Faults, is_runs_own_work
 from podium_engine.runtime.hand_offs import hand_off
 from podium_engine.runtime.hints import Hints
 from podium_engine.runtime.plans import Plans
@@ -45,6 +45,7 @@ _BLOCKED_SECONDS = 1
 
 @dataclass(slots=True)
 class _Batch:
+    serves_polls: bool
     groups: dict[str, Group] = field(default_factory=dict)
     changes: Changes = field(default_factory=Changes)
     handed: dict[str, list[Waiter]] = field(default_factory=dict)
@@ -143,8 +144,8 @@ class CommitLoop:
                 await self._commit(lane.take())
                 await asyncio.sleep(0)
 
-    async def _commit(self, entries: list[Entry], replays: int = 0) -> None:
-        batch = _Batch()
+    async def _commit(self, entries: list[Entry], replays: int = 0, *, serves_polls: bool = True) -> None:
+        batch = _Batch(serves_polls)
         for entry in entries:
             batch.groups.setdefault(entry.execution_id, Group([])).entries.append(entry)
         try:
@@ -155,10 +156,12 @@ class CommitLoop:
             if isinstance(error, LockTimedOut) and entries:
                 await self._get_past(list(batch.groups.values()), error)
             elif isinstance(error, RolledBack) and replays < _MAX_REPLAYS:
-                await self._commit(entries, replays + 1)
+                await self._commit(entries, replays + 1, serves_polls=serves_polls)
             elif not isinstance(error, Unavailable) and len(entries) > 1:
                 await self._commit(entries[: len(entries) // 2])
                 await self._commit(entries[len(entries) // 2 :])
+            elif not isinstance(error, Unavailable) and entries and (batch.handed or batch.reserved):
+                await self._commit(entries, serves_polls=False)
             else:
                 self._give_up(entries, error)
         else:
@@ -185,12 +188,14 @@ class CommitLoop:
             for group in batch.groups.values():
                 changes.extend(group.changes)
             changes.snapshots = await self._snapshots.lacking(connection, changes.snapshots, world.now)
-            reporters = _next_polls(batch)
-            batch.handed = hand_off(batch.groups.values(), changes, self.polls, reporters, world)
+            if batch.serves_polls:
+                reporters = _next_polls(batch)
+                batch.handed = hand_off(batch.groups.values(), changes, self.polls, reporters, world)
             await save(connection, changes, self._hints.describe(changes))
             if changes.slot_keys:
                 batch.grants = await grant_slots(connection, changes.slot_keys)
-            batch.reserved = self.polls.reserve(set(changes.stirred_queues), reporters)
+            if batch.serves_polls:
+                batch.reserved = self.polls.reserve(set(changes.stirred_queues), reporters)
             if batch.reserved:
                 batch.claims, batch.contended_queues = await claim_for(
                     connection, self._plans, self.faults, batch.reserved, world
@@ -265,8 +270,9 @@ class CommitLoop:
         if isinstance(answer, Exception) and not isinstance(answer, PodiumError):
             name, run_id = type(entry.command).__name__, entry.execution_id
             log.error("%s failed for workflow %s", name, run_id, exc_info=answer, extra={"workflow_id": run_id})
-            self.faults.count(run_id, answer)
-        elif not isinstance(answer, Exception):
+            if is_runs_own_work(entry):
+                self.faults.count(run_id, answer)
+        elif is_runs_own_work(entry) and not isinstance(answer, Exception):
             self.faults.forget(entry.execution_id)
         if entry.answer and not entry.answer.done():
             if isinstance(answer, Exception):

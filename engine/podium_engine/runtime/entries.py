@@ -40,6 +40,8 @@ class Entry:
     size: int = 0
     # Set for a worker's result whose answer is that worker's next task.
     next_poll: "NextPoll | None" = None
+    # Whether a caller of the API asked for it, and is told if it fails.
+    is_request: bool = False
     times_put_off: int = 0
     times_blocked: int = 0
     posted_at: float = field(default_factory=time.monotonic)

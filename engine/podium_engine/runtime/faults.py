@@ -1,4 +1,4 @@
-"""Setting aside a run whose commands keep raising where its own decision cannot notice: in loading or in saving.
+"""Setting aside a run whose own work keeps raising where its decision cannot notice: in loading or in saving.
 
 This is the one change to a run that the decider does not make, since the decider is what cannot get at it.
 """
@@ -6,6 +6,8 @@ This is the one change to a run that the decider does not make, since the decide
 import logging
 
 from podium_engine.decider.controls import fault_reason
+from podium_engine.model.commands import JobDone, ScriptsDone, Wake
+from podium_engine.runtime.entries import Entry
 from podium_engine.store import runs
 from podium_engine.store.database import Database
 
@@ -13,6 +15,11 @@ log = logging.getLogger(__name__)
 
 FAULTS_IN_A_ROW = 3
 _MAX_RUNS_COUNTED = 10_000
+
+
+def is_runs_own_work(entry: Entry) -> bool:
+    """Its timers, letters and jobs, which would be tried for ever. A request or a message may itself be to blame."""
+    return isinstance(entry.command, Wake | JobDone | ScriptsDone) and not entry.is_request
 
 
 class Faults:
