@@ -17,7 +17,9 @@ def commands(heading):
 
 
 def shell(script, folder, **variables):
-    subprocess.run(["sh", "-ec", script], cwd=folder, env=os.environ | variables, check=True)
+    subprocess.run(["sh", "-ec", script], cwd=folder, env=os.environ | variables, check=True, umask=0o022)
+    assert [path for path in folder.rglob("podium.*") if path.stat().st_mode & 0o077] == []
+    assert [path for path in folder.glob("backup.*") if path.stat().st_mode & 0o077] == []
 
 
 def check_a_restore(podium, back_up, restore):

@@ -38,7 +38,9 @@ class _Folder:
 
     def put(self, name: str, body: bytes) -> None:
         path = self._root / name
-        path.parent.mkdir(parents=True, exist_ok=True)
+        # The files' names are ids of runs.
+        for folder in (self._root, path.parent):
+            folder.mkdir(0o700, parents=True, exist_ok=True)
         descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
         try:
             with open(descriptor, "wb") as file:

@@ -7,11 +7,14 @@ row. The commit, which waits for the disk, runs in a thread, and so do searches.
 import asyncio
 import fcntl
 import functools
+import logging
+import os
 import sqlite3
+import stat
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, closing, contextmanager
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -31,10 +34,13 @@ from podium_engine.store.database import (
 )
 from podium_engine.store.statements import Delete, Lookup, Row, Write
 
+log = logging.getLogger(__name__)
+
 T = TypeVar("T")
 
 _DIALECT = SQLiteDialect(paramstyle="qmark")
 _LOCK_SECONDS = 5
+_OWNER_ONLY = 0o600
 _STEPS_PER_TIME_CHECK = 20_000
 _PASSING_CODES = (
     sqlite3.SQLITE_BUSY,
@@ -131,6 +137,7 @@ class Sqlite(Database):
                 if not self.options.migrates:
                     raise CannotStart(migrate.what_to_do(revision))
                 await self._upgrade(self._lock_file)
+            self._keep_private()
             if not self.options.is_server:
                 self._lock_file.close()
             writer, reader, searcher = (on_failure.enter_context(closing(self._connect())) for _ in range(3))
@@ -156,7 +163,9 @@ class Sqlite(Database):
 
     async def _upgrade(self, lock_file: BinaryIO) -> str | None:
         is_alone = _try_lock(lock_file)
-        if migrate.is_behind(revision := await self.revision()):
+        revision = await self.revision()
+        self._keep_private()
+        if migrate.is_behind(revision):
             if not is_alone:
                 raise CannotStart(f"The schema is out of date, but a server is using {self._path}. Stop it first.")
             with closing(self._connect()) as raw:
@@ -175,7 +184,22 @@ class Sqlite(Database):
             raise CannotStart(f"Cannot use the SQLite database {self._path}: {why}") from None
 
     def _open_lock_file(self) -> BinaryIO:
-        return self._path.with_name(f"{self._path.name}.lock").open("ab")
+        return open(f"{self._path}.lock", "ab", opener=lambda path, flags: os.open(path, flags, _OWNER_ONLY))
+
+    def _keep_private(self) -> None:
+        """SQLite would create a file that everyone can read. It gives the log and its index the database's mode."""
+        # Closing a descriptor of an existing database would drop this process's locks on it, so none is opened.
+        with suppress(FileExistsError):
+            self._path.touch(_OWNER_ONLY, exist_ok=False)
+        for path in (Path(f"{self._path}{suffix}") for suffix in ("", "-wal", "-shm", ".lock")):
+            try:
+                # Access for a group alone is somebody's choice, for a backup job say.
+                if (mode := path.stat().st_mode) & stat.S_IRWXO:
+                    path.chmod(mode & stat.S_IRWXU)
+            except FileNotFoundError:
+                pass
+            except OSError as error:
+                log.warning("Every account can use %s, and its mode cannot be changed: %s", path, error.strerror)
 
     def _connect(self) -> sqlite3.Connection:
         raw = sqlite3.connect(
