@@ -1,0 +1,167 @@
+"""Putting values into a URI, so that each reaches the peer whole, and percent-encoding the rest as Conductor does.
+
+A value is the URI's own syntax only where its author must have meant that: as its start, as all that follows the
+host, or as whole parameters of its query.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Literal, NamedTuple
+from urllib.parse import quote
+
+_IN_PATH = "/:@!$&'()*+,;="
+_IN_QUERY = "/?:@!$'()*+,;"
+_IN_ENCODED = "/?:@!$&'()*+,;=%[]"
+
+_ORIGIN = re.compile(r"[^/?#]*(?:/(?:/[^/?#&]*|\Z))?")
+_SLASHES = re.compile("/{2,}")
+_DOT_SEGMENT = re.compile(r"(?:^|/)\.\.?(?:/|\Z)")
+_LAST_PARAMETER = re.compile(r"&[^&=/]*=[^&]*\Z")
+_MORE_PATH = re.compile(r"[^?#/]*/")
+# Stands for a value in the text that follows another, and for a secret that is not filled in yet.
+_UNKNOWN = "x"
+
+_Part = Literal["origin", "path", "name", "value", "fragment"]
+
+
+class FilledUri(NamedTuple):
+    # Encoded text, alternating with the references to secrets that the values held.
+    parts: list[str]
+    # Whether the plain text of its values would have been read as the URI's syntax.
+    needed_escapes: bool
+
+
+def encode_uri(uri: str, *, is_encoded: bool) -> str:
+    """As in Conductor, even a `%` is encoded and repeated slashes are merged, unless it `is_encoded`."""
+    return fill_uri([uri], [], is_encoded=is_encoded, are_values_encoded=is_encoded).parts[0]
+
+
+def fill_uri(
+    texts: Sequence[str], values: Sequence[Sequence[str]], *, is_encoded: bool, are_values_encoded: bool
+) -> FilledUri:
+    """Put a value between each two texts. Each value alternates text and references to secrets."""
+    texts = [texts[0].lstrip(), *texts[1:]]
+    texts[-1] = texts[-1].rstrip()
+    writer = _Writer(are_values_encoded)
+    writer.write_syntax(texts[0], is_encoded=is_encoded)
+    after, start = _UNKNOWN.join(texts), len(texts[0]) + 1
+    for value, following in zip(values, texts[1:], strict=True):
+        writer.write_value(value, after[start : start + 2000])
+        writer.write_syntax(following, is_encoded=is_encoded)
+        start += len(following) + 1
+    return FilledUri(["".join(pieces) for pieces in writer.parts], writer.needed_escapes)
+
+
+class _Writer:
+    def __init__(self, are_values_encoded: bool) -> None:
+        self.parts: list[list[str]] = [[]]
+        self.needed_escapes = False
+        self._are_values_encoded = are_values_encoded
+        self._part: _Part = "origin"
+        self._origin = ""
+        # As far as it is known.
+        self._path = ""
+        # Set when the URI starts with a secret, which may already hold a `?`.
+        self._may_have_query = False
+
+    def write_syntax(self, text: str, *, is_encoded: bool) -> None:
+        if self._part == "origin":
+            origin = _ORIGIN.match(self._origin + text)
+            assert origin
+            self.parts[-1].append(origin[0][len(self._origin) :])
+            text, self._origin = text[origin.end() - len(self._origin) :], origin[0]
+            self._part = "path" if text else "origin"
+        if self._part == "path":
+            path = re.split("[?#]", text, maxsplit=1)[0]
+            text = text[len(path) :]
+            if not is_encoded:
+                path = _SLASHES.sub("/", path.lstrip("/") if self._path.endswith("/") else path)
+            self._path += path
+            self.parts[-1].append(quote(path, safe=_IN_ENCODED if is_encoded else _IN_PATH))
+        if text and self._part != "fragment":
+            self._write_query(text, is_encoded=is_encoded)
+
+    def _write_query(self, text: str, *, is_encoded: bool) -> None:
+        query, fragment_mark, _ = text.partition("#")
+        if query and self._part == "path":
+            self.parts[-1].append("?")
+            self._part, query = "name", query[1:]
+        for index, pair in enumerate(query.split("&") if query else ()):
+            self._part = "name" if index else self._part
+            name, equals, value = pair.partition("=") if self._part == "name" else ("", "", pair)
+            self._part = "value" if equals else self._part
+            safe = _IN_ENCODED if is_encoded else _IN_QUERY
+            self.parts[-1].append(f"{'&' if index else ''}{quote(name, safe)}{equals}{quote(value, safe)}")
+        self._part = "fragment" if fragment_mark else self._part
+
+    def write_value(self, value: Sequence[str], after: str) -> None:
+        """`after` is the author's text that follows."""
+        if self._part == "fragment":
+            return
+        write = self._writer_for(_UNKNOWN.join(value[::2]), after)
+        for index, piece in enumerate(value):
+            if index % 2 == 0:
+                write(piece)
+            elif self._part != "fragment":
+                self.parts += [piece], []
+                self._pass_secret()
+
+    def _pass_secret(self) -> None:
+        if self._part == "origin" and "//" not in self._origin:
+            self._origin, self._may_have_query = f"http://{_UNKNOWN}", True
+        elif self._part == "path":
+            self._path += _UNKNOWN
+
+    def _writer_for(self, value: str, after: str) -> Callable[[str], None]:
+        is_in_query = self._part == "path" and self._may_have_query and _LAST_PARAMETER.search(self._path)
+        if self._part == "value" or is_in_query or (self._part == "name" and "=" in after.partition("&")[0]):
+            syntax = ("&#;" if self._are_values_encoded else "&#;+") + ("=" if self._part == "name" else "")
+            return partial(self._write_data, syntax, _IN_QUERY)
+        if self._part == "name":
+            return self._write_parameters
+        if self._part == "path" and (syntax := self._syntax_in_path(value, after)):
+            return partial(self._write_path_data, syntax)
+        if self._part == "origin" and "//" in self._origin and after[:1] in (".", "-", ":"):
+            return self._write_host_data
+        return lambda text: self.write_syntax(text.strip() if not after else text, is_encoded=self._are_values_encoded)
+
+    def _syntax_in_path(self, value: str, after: str) -> str:
+        """The characters that a value here may not use as syntax."""
+        is_segment_start = self._path.endswith("/")
+        if after[:1] in ("", "&") and (self._path == "/" or (not is_segment_start and value[:1] in ("/", "?"))):
+            return ""
+        if _DOT_SEGMENT.search(value):
+            return "?#;/."
+        is_one_segment = _MORE_PATH.match(after) and (is_segment_start or not value.startswith("/"))
+        return "?#;/" if is_one_segment and not self._are_values_encoded else "?#;"
+
+    def _write_data(self, syntax: str, safe: str, text: str) -> None:
+        if any(character in text for character in syntax) or text[-1:].isspace():
+            self.needed_escapes = True
+            # One of the spellings in which redaction looks for a secret.
+            safe = "/" if safe == _IN_PATH and "/" not in syntax else ""
+        if self._are_values_encoded:
+            safe = "".join(character for character in _IN_ENCODED if character not in syntax)
+        self.parts[-1].append(quote(text, safe))
+
+    def _write_path_data(self, syntax: str, text: str) -> None:
+        if text.startswith("/") and self._path.endswith("/") and "/" not in syntax and not self._are_values_encoded:
+            text = text.lstrip("/")
+        self._write_data(syntax, _IN_PATH, text)
+        if "." in syntax and text in (".", ".."):
+            self.parts[-1][-1] = "%2E" * len(text)
+        self.needed_escapes |= "//" in text
+        self._path += text if "/" not in syntax else text and _UNKNOWN
+
+    def _write_parameters(self, text: str) -> None:
+        for index, piece in enumerate(text.split("#")):
+            self.parts[-1].append("%23" if index else "")
+            self.needed_escapes |= index > 0
+            self.write_syntax(piece, is_encoded=self._are_values_encoded)
+
+    def _write_host_data(self, text: str) -> None:
+        """The escapes make the host invalid, where the value would have ended it early and so chosen another."""
+        escaped = re.sub(r"[/?#@\\]", lambda found: quote(found[0], ""), text)
+        self.needed_escapes |= escaped != text
+        self.write_syntax(escaped, is_encoded=True)
