@@ -2,7 +2,7 @@
 
 from starlette.requests import Request
 
-from podium_api.access.guard import action_of, key_of
+from podium_api.access.guard import action_of, caller_of, key_of, role_of
 from podium_api.access.rules import Audit
 from podium_api.exchange import engine_of
 from podium_engine.model.access import Role
@@ -18,10 +18,10 @@ async def admit_start(request: Request, start: StartWorkflowRequest) -> None:
         action = action_of(request)
         if action and action.rule.audit is Audit.START and (start.workflow_def or start.created_by != key.name):
             await action.begin([start.workflow_def.name if start.workflow_def else start.name])
-        if start.workflow_def and key.role != Role.ADMIN:
-            raise Forbidden(
-                f"A start with a workflowDef needs the role admin, since a definition can read secrets, but the key "
-                f"{key.name!r} has the role {key.role}. Have the definition registered, and start it by name."
-            )
     if start.workflow_def:
+        if (role := role_of(request)) != Role.ADMIN:
+            raise Forbidden(
+                "A start with a workflowDef needs the role admin, since a definition can read secrets, but "
+                f"{caller_of(request)} has the role {role}. Have the definition registered, and start it by name."
+            )
         await engine_of(request).metadata.check(start.workflow_def, "workflowDef")

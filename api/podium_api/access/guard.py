@@ -9,12 +9,17 @@ from starlette.requests import Request
 from podium_api.access.audit import Action, AuditLog, names_in
 from podium_api.access.keyring import Keyring
 from podium_api.access.origins import Origins, RawHeaders
-from podium_api.access.rules import Audit, Rule
+from podium_api.access.rules import Audit, Rule, shape_of
 from podium_api.exchange import one_or_many
 from podium_api.settings import Settings
 from podium_engine.model.access import AccessKey, Role
 from podium_engine.model.errors import Forbidden, Unauthenticated
+from podium_engine.runtime.address_guard import CALLER_HEADER
 from podium_engine.runtime.engine import Engine
+
+_CALLER_HEADER = CALLER_HEADER.lower().encode()
+# Their answers would be stored in a run's output, for whoever may read runs.
+_SECRETS_AND_KEYS = ("GET /api/secrets/{}", "GET /api/podium/keys", "POST /api/podium/keys")
 
 
 class Guard:
@@ -26,17 +31,22 @@ class Guard:
             engine.intake.repeat("Reading the access keys", self.keyring.refresh, self.keyring.nudge)
 
     async def admit(self, request: Request, headers: RawHeaders, rule: Rule, first_variable: str | None) -> None:
-        """Raise, or leave the caller's key (None for nobody's) and any `Action` to audit in the scope."""
+        """Raise, or leave the caller's key (None for nobody's), its role and any `Action` to audit in the scope."""
         scope = request.scope
         if not self.keyring:
             self._check_page(headers, rule)
         key = scope["access_key"] = await _identify(self.keyring, headers, rule) if self.keyring else None
-        is_refused = key and rule.roles and key.role not in rule.roles
+        role = scope["role"] = key.role if key else Role.OPERATOR if _CALLER_HEADER in headers else Role.ADMIN
+        refusal = None
+        if rule.roles and role not in rule.roles:
+            roles = " or ".join(each for each in Role if each in rule.roles)
+            refusal = f"{rule.route} needs the role {roles}, but {caller_of(request)} has the role {role}."
+        elif _CALLER_HEADER in headers and shape_of(rule.route) in _SECRETS_AND_KEYS:
+            refusal = f"An HTTP task or a webhook may not call {rule.route}, whatever its key."
         if rule.audit is not Audit.NEVER:
-            await self._begin_action(request, key, rule, first_variable, is_refused=bool(is_refused))
-        if key and rule.roles and is_refused:
-            roles = " or ".join(role for role in Role if role in rule.roles)
-            raise Forbidden(f"{rule.route} needs the role {roles}, but the key {key.name!r} has the role {key.role}.")
+            await self._begin_action(request, key, rule, first_variable, is_refused=bool(refusal))
+        if refusal:
+            raise Forbidden(refusal)
 
     async def _begin_action(
         self, request: Request, key: AccessKey | None, rule: Rule, first_variable: str | None, *, is_refused: bool
@@ -85,6 +95,17 @@ def key_of(request: Request) -> AccessKey | None:
     """The caller's key. There is none while authentication is off."""
     key: AccessKey | None = request.scope["access_key"]
     return key
+
+
+def role_of(request: Request) -> str:
+    """Without authentication, a caller is an admin, unless it is a server's HTTP task or webhook."""
+    role: str = request.scope["role"]
+    return role
+
+
+def caller_of(request: Request) -> str:
+    """For a refusal, which no other caller without a key can get."""
+    return f"the key {key.name!r}" if (key := key_of(request)) else "a call from an HTTP task or a webhook"
 
 
 def action_of(request: Request) -> Action | None:

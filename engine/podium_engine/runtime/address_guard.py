@@ -14,6 +14,7 @@ import socket
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
 
 Address: TypeAlias = IPv4Address | IPv6Address
 Network: TypeAlias = IPv4Network | IPv6Network
+
+# On every request. No list of addresses could tell which of them lead back to a Podium server, so the server that
+# receives one limits what it may do.
+CALLER_HEADER = "Podium-Caller"
 
 _REFUSED_BY_DEFAULT = tuple(
     ip_network(text)
@@ -35,6 +40,8 @@ _REFUSED_BY_DEFAULT = tuple(
         "fd00:ec2::23",  # AWS, EKS pod identity
         "fd20:ce::254",  # Google Cloud
         "fd00:c1::a9fe:a9fe",  # Oracle Cloud
+        "fd00:42::42",  # Scaleway
+        "fd00:a9fe:a9fe::1",  # Akamai (Linode)
     )
 )
 
@@ -111,13 +118,10 @@ _attempt: ContextVar[_Attempt] = ContextVar("attempt")
 def guarded_session(guard: AddressGuard) -> "aiohttp.ClientSession":
     """A session with no cookies, no proxies and no hidden retries. Call it on the running loop.
 
-    A refused request raises `AddressRefused`. Do not pass `middlewares` to a request: they would replace
-    the session's own, and the request would fail.
+    A refused request raises `AddressRefused`. A request's `middlewares` replace the session's own, so they must end
+    with `guard_each_hop`, or the request fails.
     """
     import aiohttp
-
-    class Refused(AddressRefused, aiohttp.ClientError):
-        """aiohttp rewraps any OSError that is not also one of its own errors."""
 
     def open_socket(info: tuple[Any, ...]) -> socket.socket:
         family, kind, protocol, _, address = info
@@ -127,16 +131,32 @@ def guarded_session(guard: AddressGuard) -> "aiohttp.ClientSession":
             raise AddressRefused(reason)
         return socket.socket(family, kind, protocol)
 
+    return aiohttp.ClientSession(
+        # With no retry, a kept connection that the peer has just closed would fail a healthy call.
+        connector=aiohttp.TCPConnector(socket_factory=open_socket, force_close=True, limit=0),
+        middlewares=[guard_each_hop(guard)],
+        cookie_jar=aiohttp.DummyCookieJar(),
+        trust_env=False,
+        max_field_size=64 * 1024,
+    )
+
+
+def guard_each_hop(guard: AddressGuard) -> "aiohttp.ClientMiddlewareType":
+    import aiohttp
+
     async def each_hop(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        request.headers[CALLER_HEADER] = "server"
+        # A proxy would remove the headers that this one names.
+        request.headers["Connection"] = "close"
         attempt = _Attempt(request.url.raw_host or "")
         if reason := guard.name_refusal(attempt.host):
-            raise Refused(reason)
+            raise _refused_error()(reason)
         token = _attempt.set(attempt)
         try:
             return await send(request)
         except aiohttp.ClientConnectorError:
             if attempt.refusal:
-                raise Refused(attempt.refusal) from None
+                raise _refused_error()(attempt.refusal) from None
             raise
         except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
             # On these two, aiohttp would send a GET, PUT or DELETE again, though the peer may have acted.
@@ -144,14 +164,17 @@ def guarded_session(guard: AddressGuard) -> "aiohttp.ClientSession":
         finally:
             _attempt.reset(token)
 
-    return aiohttp.ClientSession(
-        # With no retry, a kept connection that the peer has just closed would fail a healthy call.
-        connector=aiohttp.TCPConnector(socket_factory=open_socket, force_close=True, limit=0),
-        middlewares=[each_hop],
-        cookie_jar=aiohttp.DummyCookieJar(),
-        trust_env=False,
-        max_field_size=64 * 1024,
-    )
+    return each_hop
+
+
+@cache
+def _refused_error() -> type[AddressRefused]:
+    import aiohttp
+
+    class Refused(AddressRefused, aiohttp.ClientError):
+        """aiohttp rewraps any OSError that is not also one of its own errors."""
+
+    return Refused
 
 
 def _network(text: str) -> Network:

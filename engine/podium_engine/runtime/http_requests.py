@@ -1,0 +1,152 @@
+"""The request that the input of an HTTP or HTTP_POLL task describes. No error repeats any of it."""
+
+import re
+from typing import TYPE_CHECKING
+from urllib.parse import urlencode
+
+import msgspec
+
+from podium_engine.expressions.uri_text import encode_uri
+from podium_engine.model.payload import Json, JsonObject, encode, to_text
+from podium_engine.runtime.http_text import charset_of
+
+if TYPE_CHECKING:
+    from yarl import URL
+
+_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE")
+_DEFAULT_TIMEOUT_SECONDS = 3.0
+# Stands in for Conductor's 0, which means no limit.
+_UNLIMITED_SECONDS = 3600.0
+
+_URI = re.compile(r"(https?)://([^/?#]+)(.*)", re.IGNORECASE | re.DOTALL)
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+class CallFailed(Exception):
+    """Its message is safe to store."""
+
+
+class Request(msgspec.Struct, frozen=True):
+    method: str
+    url: "URL"
+    headers: dict[str, str]
+    body: bytes | None
+    connect_seconds: float
+    read_seconds: float
+    secret_headers: frozenset[str]
+    has_secret_body: bool
+
+    @property
+    def summary(self) -> str:
+        return f'{self.method} request for "{self.url.origin()}"'
+
+
+def read_request(fields: JsonObject, stored: Json) -> Request:
+    """`stored` is `fields` as they were before their secrets were filled in. Whatever differs holds one."""
+    method = str(fields["method"]).upper()
+    if method not in _METHODS:
+        raise CallFailed(f"method must be one of {', '.join(_METHODS)}")
+    headers, stored = _request_headers(fields), stored if isinstance(stored, dict) else {}
+    plain_headers = _given_headers(stored | ({} if isinstance(stored.get("headers"), dict) else {"headers": {}}))
+    return Request(
+        method=method,
+        url=_url(fields["uri"], is_encoded=fields.get("encode") in (False, "false")),
+        headers=dict(headers.values()),
+        body=_request_body(fields.get("body"), headers["content-type"][1]),
+        connect_seconds=_timeout_seconds(fields, "connectionTimeOut"),
+        read_seconds=_timeout_seconds(fields, "readTimeOut"),
+        secret_headers=frozenset(header[0] for key, header in headers.items() if plain_headers.get(key) != header),
+        has_secret_body=fields.get("body") != stored.get("body"),
+    )
+
+
+def _url(uri: Json, *, is_encoded: bool) -> "URL":
+    from yarl import URL
+
+    parts = _URI.match(encode_uri(uri, is_encoded=is_encoded)) if isinstance(uri, str) else None
+    if not parts:
+        raise CallFailed("uri must start with http:// or https:// and a host")
+    scheme, authority, target = parts.groups()
+    if "@" in authority:
+        raise CallFailed("uri may not hold a user name or password; send an Authorization header instead")
+    try:
+        origin = URL(f"{scheme}://{authority}").origin()
+    except ValueError:
+        origin = None
+    if origin is None or "%" in authority.rpartition("]")[2]:
+        raise CallFailed("uri has an invalid host or port")
+    return URL(f"{origin}{target}", encoded=True)
+
+
+def _request_headers(fields: JsonObject) -> dict[str, tuple[str, str]]:
+    headers = _given_headers(fields)
+    for name, text in headers.values():
+        if not _HEADER_NAME.fullmatch(name):
+            raise CallFailed("a header name is empty or holds a character that HTTP does not allow")
+        if _CONTROL_CHARACTER.search(text):
+            raise CallFailed("a header value holds a line break or another control character")
+    return headers
+
+
+def _given_headers(fields: JsonObject) -> dict[str, tuple[str, str]]:
+    """Names and values, by lower-case name."""
+    given = fields.get("headers") or {}
+    if not isinstance(given, dict):
+        raise CallFailed("headers must be an object")
+    accept = fields.get("accept") or "application/json"
+    defaults = {
+        "Accept": ", ".join(map(_header_text, accept)) if isinstance(accept, list) else accept,
+        "Content-Type": fields.get("contentType") or "application/json",
+    }
+    return {
+        name.lower(): (name, _header_text(value))
+        for name, value in (*defaults.items(), *given.items())
+        # A length that disagreed with the body would let the body pass for a second request.
+        if value is not None and name.lower() not in ("content-length", "transfer-encoding")
+    }
+
+
+def _header_text(value: Json) -> str:
+    """Lists and objects are written as Java prints them, which is what Conductor sends."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_header_text, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}={_header_text(item)}" for key, item in value.items()) + "}"
+    return _plain_text(value)
+
+
+def _plain_text(value: Json) -> str:
+    return value if isinstance(value, str) else to_text(value)
+
+
+def _request_body(body: Json, content_type: str) -> bytes | None:
+    if body is None:
+        return None
+    if isinstance(body, str):
+        return body.encode(charset_of(content_type) or "utf-8")
+    media_type = content_type.partition(";")[0].strip().lower()
+    if media_type == "application/x-www-form-urlencoded" and isinstance(body, dict):
+        pairs = [
+            (name, _plain_text(item))
+            for name, value in body.items()
+            for item in (value if isinstance(value, list) else [value])
+            if item is not None
+        ]
+        return urlencode(pairs).encode()
+    if media_type.startswith("multipart/") or media_type.endswith(("/xml", "+xml")):
+        raise CallFailed("an XML or multipart body must be given as a string")
+    return encode(body)
+
+
+def _timeout_seconds(fields: JsonObject, name: str) -> float:
+    value = fields.get(name)
+    if value is None or value == "":
+        return _DEFAULT_TIMEOUT_SECONDS
+    try:
+        milliseconds = float(value)
+    except (TypeError, ValueError, OverflowError):
+        milliseconds = -1
+    if not 0 <= milliseconds < 2**31:
+        raise CallFailed(f"{name} must be a number of milliseconds, from 0 to {2**31 - 1}")
+    return milliseconds / 1000 or _UNLIMITED_SECONDS
