@@ -17,9 +17,10 @@ from podium_engine.model.commands import Letter
 from podium_engine.model.jobs import JOB_LEASE_MS
 from podium_engine.model.messages import Origin
 from podium_engine.model.needs import Loaded, Missing, Need
-from podium_engine.model.payload import Json, JsonObject, decode, to_text
+from podium_engine.model.payload import Json, JsonObject, to_text
 from podium_engine.model.progress import Progress
 from podium_engine.model.records import UNREAD, Job, JobKind, Kept, KeptKind, Outcome, Receipt, Task
+from podium_engine.model.secret_text import holds_references, read_stored
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK
 from podium_engine.model.wire import name_problem
 from podium_engine.plan.steps import Plan, Step, step_of
@@ -68,7 +69,8 @@ class Run:
 
     def json(self, text: str) -> JsonObject:
         if text not in self._decoded:
-            self._decoded[text] = decode(text)
+            self._decoded[text] = read_stored(text)
+            self.saw_secrets |= holds_references(text)
         value: JsonObject = self._decoded[text]
         return value
 

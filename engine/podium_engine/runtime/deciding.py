@@ -89,7 +89,7 @@ class Deciding:
             jitter=lambda most: random.randint(0, most),
             catalog=self._catalog,
             env=self._vault.env,
-            redactor=self._vault.redactor,
+            secrets=self._vault.secrets,
             keep_replies_ms=self._options.keep_replies_seconds * 1000,
             listeners=self._options.listeners,
             schema_checks=self._options.schema_checks,
