@@ -103,7 +103,13 @@ Resources:
               - HasHandlerQueues
               - Sid: ConsumeHandlerQueues
                 Effect: Allow
-                Action: [sqs:GetQueueUrl, sqs:ReceiveMessage, sqs:ChangeMessageVisibility, sqs:DeleteMessage]
+                Action:
+                  - sqs:GetQueueUrl
+                  - sqs:ReceiveMessage
+                  - sqs:ChangeMessageVisibility
+                  - sqs:DeleteMessage
+                  # GET /api/admin/queues.
+                  - sqs:GetQueueAttributes
                 Resource: {Ref: HandlerQueueArns}
               - Ref: AWS::NoValue
           - Fn::If:

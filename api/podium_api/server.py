@@ -43,7 +43,7 @@ class Server:
             raise CannotStart(f"--role {settings.role} needs Postgres: a SQLite database serves one process only.")
         self._settings = settings
         self.engine = Engine(database, settings.engine_options(variables))
-        self.messaging = Messaging(self.engine, settings.sqs_options())
+        self.messaging = Messaging(self.engine, settings.sqs_options(), settings.keep_unsent_seconds)
         self.schedules = Schedules(self.engine)
         self.retention = Retention(self.engine)
         self.monitoring = Monitoring(settings, self.engine, self.messaging)

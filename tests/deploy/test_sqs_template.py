@@ -171,6 +171,7 @@ def test_podiums_policy_allows_exactly_the_calls_that_podium_makes(
         podium.call("POST", f"/queue/update/{run_id}/answer/{status}", {})
     if uses_options:
         aws.send("orders", "{}")
+        podium.get("/admin/queues?verbose=true")
     extensions = {("sqs:ChangeMessageVisibility", aws.prefix + name) for name in consumed}
     eventually(lambda: extensions <= calls, what=lambda: extensions - calls)
     may_dispatch.set()

@@ -5,6 +5,7 @@ from sqlalchemy import select
 
 from podium_engine.store.schema import outbox
 from tests.support.definitions import simple, sub, wait, workflow
+from tests.support.outbox import pass_time
 from tests.support.waiting import eventually
 from tests.support.web_stub import WebStub
 
@@ -99,10 +100,13 @@ def test_a_notification_that_keeps_failing_becomes_a_dead_letter_and_can_be_repl
     stub.status = 500
     podium = listening(workflow_status_sink="webhook:news")
     run_id = podium.start(workflow(wait("w"), **LISTENED))
-    [letter] = eventually(lambda: clock.advance(60) or podium.dead_letters())
+    pass_time(podium, clock, 900)
+    assert podium.dead_letters() == []
+    clock.advance(24 * 3600)
+    [letter] = eventually(podium.dead_letters)
     assert (letter["workflowId"], letter["reason"]) == (
         run_id,
-        "Could not publish to webhook:news in 10 tries. It answered 500.",
+        "Could not publish to webhook:news in 17 tries. It answered 500.",
     )
 
     stub.requests.clear()

@@ -28,7 +28,7 @@ def test_the_message_and_the_tasks_output_are_the_same_object(messaging, aws):
     sink = f"sqs:{aws.prefix}${{workflow.input.queue}}"
     run_id = messaging.start(workflow(event("e", sink, {"text": "雪\uffff", "workflowType": "mine"})), {"queue": "out"})
     body = aws.receive("out")["Body"]
-    assert body.isascii()
+    assert '"雪\\uffff"' in body
     assert (
         json.loads(body)
         == messaging.wait_for(run_id)["output"]
@@ -179,16 +179,10 @@ def test_a_destination_that_hangs_holds_up_no_other(messaging, aws):
     assert len(stub.requests) == 100
 
 
-def queue_arn(aws, name):
-    return aws.sqs.get_queue_attributes(QueueUrl=aws.url(name), AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
-
-
 def test_an_sns_topic_is_found_by_name_or_arn(messaging, aws):
     sns = boto3.Session().client("sns")
     topic = sns.create_topic(Name=f"{aws.prefix}news")["TopicArn"]
-    sns.subscribe(
-        TopicArn=topic, Protocol="sqs", Endpoint=queue_arn(aws, "heard"), Attributes={"RawMessageDelivery": "true"}
-    )
+    sns.subscribe(TopicArn=topic, Protocol="sqs", Endpoint=aws.arn("heard"), Attributes={"RawMessageDelivery": "true"})
     steps = event("name", f"sns:{aws.prefix}news", {"n": 1}), event("arn", f"sns:{topic}", {"n": 2})
     messaging.wait_for(messaging.start(workflow(*steps)))
     assert {json.loads(aws.receive("heard")["Body"])["n"] for _ in range(2)} == {1, 2}
@@ -200,7 +194,7 @@ def test_an_eventbridge_rule_can_match_on_the_messages_fields(messaging, aws):
     bridge.put_rule(
         Name="paid", EventBusName=bus, EventPattern=json.dumps({"source": ["podium"], "detail": {"n": [1]}})
     )
-    bridge.put_targets(Rule="paid", EventBusName=bus, Targets=[{"Id": "queue", "Arn": queue_arn(aws, "heard")}])
+    bridge.put_targets(Rule="paid", EventBusName=bus, Targets=[{"Id": "queue", "Arn": aws.arn("heard")}])
     messaging.wait_for(messaging.start(workflow(events(3, f"eventbridge:{bus}"))))
     heard = json.loads(aws.receive("heard")["Body"])
     assert (heard["detail-type"], heard["detail"]["n"], aws.depth("heard")) == ("Workflow Event", 1, 0)

@@ -89,7 +89,16 @@ def test_http_calls_and_messages_are_explained_while_they_are_out(embed, databas
         the_reason(podium, run, "tell", "SENDING", "'webhook:crm'")
         down.may_answer.set()
         eventually(lambda: clock.advance(0.5) or len(down.requests) > 1)
-        the_reason(podium, run, "tell", "UNDELIVERED", "'webhook:crm'", "It answered 503.", "After 10 tries")
+        the_reason(
+            podium,
+            run,
+            "tell",
+            "UNDELIVERED",
+            "'webhook:crm'",
+            "It answered 503.",
+            "tries again by itself",
+            "the task fails at 2030-03-18",
+        )
         [concern] = podium.get("/podium/overview")["attention"]
         assert (concern["kind"], concern["sink"], concern["count"]) == ("UNDELIVERED", "webhook:crm", 1)
         assert concern["workflowId"] == run

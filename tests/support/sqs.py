@@ -70,9 +70,12 @@ def _session():
 class Aws:
     """Every queue of one test begins with `prefix`."""
 
-    def __init__(self):
-        self.sqs = _session().client("sqs")
-        self.prefix = f"t{secrets.token_hex(4)}_"
+    def __init__(self, region=None, prefix=None):
+        self.client = functools.partial(
+            _session().client, region_name=region, endpoint_url=os.environ["AWS_ENDPOINT_URL"]
+        )
+        self.sqs = self.client("sqs")
+        self.prefix = prefix or f"t{secrets.token_hex(4)}_"
 
     def url(self, name, **attributes):
         """The queue's URL. It is created if it is missing."""
@@ -80,6 +83,10 @@ class Aws:
             return self.sqs.get_queue_url(QueueName=self.prefix + name)["QueueUrl"]
         except self.sqs.exceptions.QueueDoesNotExist:
             return self.sqs.create_queue(QueueName=self.prefix + name, Attributes=attributes)["QueueUrl"]
+
+    def arn(self, name):
+        found = self.sqs.get_queue_attributes(QueueUrl=self.url(name), AttributeNames=["QueueArn"])
+        return found["Attributes"]["QueueArn"]
 
     def sink(self, name):
         return f"sqs:{self.prefix}{name}"

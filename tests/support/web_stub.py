@@ -19,6 +19,7 @@ class WebStub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.body, self.status, self.requests = body, status, []
+        self.headers = {}
         self.may_answer = threading.Event()
         if not held:
             self.may_answer.set()
@@ -50,6 +51,8 @@ class _Handler(BaseHTTPRequestHandler):
         status, body = answer or (stub.status, stub.body)
         self.send_response(status)
         self.send_header("Content-Length", str(len(body)))
+        for name, value in stub.headers.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
 

@@ -7,7 +7,6 @@ from starlette.responses import Response
 from podium_api.exchange import Segment, TheEngine, TheMessaging, json_response
 from podium_api.openapi import spec
 from podium_api.settings import Settings
-from podium_engine.events.outbox import MAX_TRIES
 from podium_engine.model.explanations import Explanation
 from podium_engine.runtime.explaining import explainer
 from podium_engine.runtime.explaining.scene import Surroundings
@@ -25,7 +24,7 @@ async def explain(engine: TheEngine, messaging: TheMessaging, request: Request, 
         decides=engine.options.decides,
         reply_queues=messaging.queues.reply_queues,
         replies_end_only_waits=settings.sqs_replies_end_only_waits,
-        max_send_tries=MAX_TRIES,
+        keep_unsent_seconds=settings.keep_unsent_seconds,
     )
     return json_response(await explainer.explain(engine, workflow_id, surroundings))
 

@@ -17,7 +17,7 @@ from podium_engine.runtime.hints import OUTBOX
 
 
 class Messaging:
-    def __init__(self, engine: Engine, options: SqsOptions) -> None:
+    def __init__(self, engine: Engine, options: SqsOptions, keep_unsent_seconds: int) -> None:
         self._engine = engine
         self._loops = Background()
         sqs = Sqs(create_queues=options.create_queues)
@@ -27,7 +27,7 @@ class Messaging:
         }
         brokers["webhook"] = WebhookSender(engine.database, engine.vault, engine.system_tasks.guard)
         self.dispatcher = Dispatcher(engine, replies_end_only_waits=options.replies_end_only_waits)
-        self.outbox = Outbox(engine, brokers, self.dispatcher)
+        self.outbox = Outbox(engine, brokers, self.dispatcher, keep_unsent_seconds)
         self.queues = Queues(engine, sqs, options, self.dispatcher)
         self.registry = Registry(engine, [f"sqs:{queue}" for queue in self.queues.reply_queues.values()])
         self.webhooks = Webhooks(engine)

@@ -2,21 +2,22 @@
 
 import asyncio
 import contextlib
-import json
-import random
+import functools
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from podium_engine.events.brokers.aws import AwsError
-from podium_engine.events.brokers.base import MAX_BATCH_MESSAGES, Broker, Failure, Message, SendFailed
+from podium_engine.events import retries
+from podium_engine.events.brokers.aws import AwsError, failure_of
+from podium_engine.events.brokers.base import MAX_BATCH_MESSAGES, Broker, Failure, Message, SendFailed, message_body
 from podium_engine.events.dispatch import Dispatcher
 from podium_engine.expressions import ExpressionTooLarge, references_in, reveal
 from podium_engine.expressions.settings import SECRET_PREFIX
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import JobDone
 from podium_engine.model.errors import NotFound, Unavailable
+from podium_engine.model.id_time import made_at
 from podium_engine.model.messages import FOR_HANDLERS
 from podium_engine.model.payload import storable
 from podium_engine.model.records import Outgoing
@@ -27,21 +28,23 @@ from podium_engine.runtime.vault import Undecryptable
 from podium_engine.store import handlers, outbox
 from podium_engine.store.saving import save
 
-MAX_TRIES = 10
-_FIRST_BACKOFF_MS = 500
-_MAX_BACKOFF_MS = 60_000
 _BATCHES_AT_ONCE_PER_SINK = 4
+_PAUSE_SECONDS = 1
 _MAX_ERROR_LENGTH = 10_000
 _SINK_FORMS = "conductor[:name], sqs:<queue>, sns:<topic>, eventbridge:<bus> or webhook:<name>"
 
 
 class Outbox:
-    def __init__(self, engine: Engine, brokers: Mapping[str, Broker | None], dispatcher: Dispatcher) -> None:
+    def __init__(
+        self, engine: Engine, brokers: Mapping[str, Broker | None], dispatcher: Dispatcher, keep_seconds: int
+    ) -> None:
         """A broker of None is one that has not been turned on."""
         self._engine = engine
         self._database = engine.database
         self._brokers = brokers
         self._dispatcher = dispatcher
+        self._keep_ms = keep_seconds * 1000
+        self._max_bytes: dict[str, int] = {}
         self._sender_count: Counter[str] = Counter()
         self.leases = Leases(engine.database, "outbox")
         self._is_stopping = False
@@ -76,6 +79,7 @@ class Outbox:
         if listening == []:
             return False
         async with self._database.transaction() as connection:
+            began_at = await connection.now()
             batch = [
                 each
                 for each in await outbox.lease(connection, sink, MAX_BATCH_MESSAGES)
@@ -91,9 +95,11 @@ class Outbox:
                 failures: dict[str, Failure | None] = {}
             else:
                 failures = await self._publish(sink, batch) if batch else {}
-            await self._conclude(batch, failures)
+            retried = await self._conclude(batch, failures, began_at)
         finally:
             self.leases.held.difference_update(each.id for each in batch)
+        if retried == MAX_BATCH_MESSAGES:
+            await _pause()
         return bool(batch)
 
     async def _publish(self, sink: str, batch: list[Outgoing]) -> dict[str, Failure | None]:
@@ -102,20 +108,30 @@ class Outbox:
         outcomes: dict[str, Failure | None] = {}
         try:
             broker = self._broker(provider, destination)
-            limit, fitting = await broker.max_bytes(destination), []
             if any(SECRET_PREFIX in each.payload for each in batch):
                 await self._engine.vault.catch_up()
-            for message in map(self._message, batch):
-                if len(message.body) > limit:
-                    reason = f"The message is {len(message.body)} bytes, and the destination takes at most {limit}."
+            messages, fitting = [], []
+            for row in batch:
+                if isinstance(made := self._message(row), Failure):
+                    outcomes[row.id] = made
+                else:
+                    messages.append(made)
+            # The limit may have been raised, so no message fails by one that is only remembered.
+            limit = self._max_bytes.get(sink)
+            if limit is None or any(message.size > limit for message in messages):
+                limit = self._max_bytes[sink] = await broker.max_bytes(destination)
+            for message in messages:
+                if message.size > limit:
+                    reason = f"The message is {message.size} bytes, and the destination takes at most {limit}."
                     outcomes[message.id] = Failure(reason, is_final=True)
                 else:
                     fitting.append(message)
             for part in _parts(fitting, limit):
                 outcomes |= zip((message.id for message in part), await broker.send(destination, part), strict=True)
-        except (SendFailed, Undecryptable, AwsError, ExpressionTooLarge, ValueError) as error:
-            failure = error.failure if isinstance(error, SendFailed) else Failure(str(error))
-            outcomes = dict.fromkeys((each.id for each in batch), failure) | outcomes
+        except (SendFailed, Undecryptable, AwsError, ValueError) as error:
+            outcomes = dict.fromkeys((each.id for each in batch), _failure(error)) | outcomes
+        if any(outcomes.values()):
+            self._max_bytes.pop(sink, None)
         return outcomes
 
     def _broker(self, provider: str, destination: str) -> Broker:
@@ -125,34 +141,49 @@ class Outbox:
             raise SendFailed("Sinks on AWS are off. Set PODIUM_SQS_ENABLED=true on every decider.", is_final=True)
         return broker
 
-    def _message(self, row: Outgoing) -> Message:
+    def _message(self, row: Outgoing) -> Message | Failure:
+        """One whose secrets cannot be filled in holds up no other."""
         payload = outbox.read_payload(row.payload)
-        # Escaped to ASCII, since SQS refuses some characters that JSON allows.
-        body = json.dumps(reveal(payload.body, payload.secret_uses, self._engine.vault.secrets), separators=(",", ":"))
-        return Message(row.id, row.execution_id or row.id, payload.kind, body)
+        try:
+            body = reveal(payload.body, payload.secret_uses, self._engine.vault.secrets)
+        except Undecryptable as error:
+            return Failure(str(error))
+        except ExpressionTooLarge as error:
+            return Failure(str(error), is_final=True)
+        return Message(row.id, row.execution_id or row.id, payload.kind, message_body(body))
 
-    async def _conclude(self, batch: list[Outgoing], failures: Mapping[str, Failure | None]) -> None:
-        put_off = [
-            (each, failure)
-            for each in batch
-            if (failure := failures.get(each.id)) and not failure.is_final and each.attempts < MAX_TRIES
-        ]
-        delays_ms = {message.id: _backoff_ms(message) for message, _ in put_off}
-        done = [(each, failures.get(each.id)) for each in batch if each.id not in delays_ms]
+    async def _conclude(self, batch: list[Outgoing], failures: Mapping[str, Failure | None], began_at: int) -> int:
+        """Give the number of messages that will be tried again."""
+        waits_ms: dict[str, int] = {}
+        for message in batch:
+            if (failure := failures.get(message.id)) and not failure.is_final:
+                wait_ms = await until_available(functools.partial(self._plan_retry, message, failure, began_at))
+                if wait_ms is not None:
+                    waits_ms[message.id] = wait_ms
+        done = [(each, failures.get(each.id)) for each in batch if each.id not in waits_ms]
         await asyncio.gather(*(self._end_task(message, failure) for message, failure in done if message.task_id))
         if news := [(message, failure) for message, failure in done if not message.task_id]:
             await until_available(lambda: self._drop(news))
-        with contextlib.suppress(Unavailable):
-            for message, failure in put_off:
-                await self._note(message, failure)
-        await until_available(lambda: self.leases.give_back(delays_ms))
+        await until_available(lambda: self.leases.give_back(waits_ms))
+        return len(waits_ms)
 
-    async def _note(self, message: Outgoing, failure: Failure) -> None:
-        """Keep the error for explanations. It may quote the message, whose secrets were filled in."""
+    async def _plan_retry(self, message: Outgoing, failure: Failure, began_at: int) -> int | None:
+        """Keep the error for explanations, and give the wait until the next try if there is to be one."""
+        # The error may quote the message, whose secrets were filled in.
         given = references_in(outbox.read_payload(message.payload).secret_uses)
         error = storable(self._engine.vault.redactor(given).message(failure.reason))[:_MAX_ERROR_LENGTH]
         async with self._database.transaction() as connection:
-            await outbox.note_error(connection, message.id, error)
+            now, is_new = await connection.now(), await outbox.note_error(connection, message.id, error)
+            wait_ms = retries.wait_ms(
+                failure,
+                tries=message.attempts,
+                left_ms=made_at(message.id) + self._keep_ms - now,
+                is_repeat=not is_new,
+                took_ms=now - began_at,
+            )
+            if wait_ms is not None and message.group_id:
+                await outbox.hold_back_group(connection, message, now + wait_ms)
+        return wait_ms
 
     async def _end_task(self, message: Outgoing, failure: Failure | None) -> None:
         """The decision that takes an EVENT task's outcome deletes its message."""
@@ -179,7 +210,7 @@ class Outbox:
 def _parts(messages: list[Message], limit: int) -> Iterator[list[Message]]:
     part: list[Message] = []
     for message in messages:
-        if sum(len(each.body) for each in [*part, message]) > limit:
+        if sum(each.size for each in [*part, message]) > limit:
             yield part
             part = []
         part.append(message)
@@ -187,9 +218,15 @@ def _parts(messages: list[Message], limit: int) -> Iterator[list[Message]]:
         yield part
 
 
-def _backoff_ms(message: Outgoing) -> int:
-    ceiling = min(_FIRST_BACKOFF_MS * 2 ** (message.attempts - 1), _MAX_BACKOFF_MS)
-    return random.randint(ceiling // 2, ceiling)
+async def _pause() -> None:
+    """A day's backlog for a sink that is down must not keep the database busy, or flood the sink as it comes back."""
+    await asyncio.sleep(_PAUSE_SECONDS)
+
+
+def _failure(error: Exception) -> Failure:
+    if isinstance(error, SendFailed):
+        return error.failure
+    return failure_of(error.code, str(error)) if isinstance(error, AwsError) else Failure(str(error))
 
 
 def _why(message: Outgoing, failure: Failure) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Table, and_, case, func, select
 
 from podium_engine.model.errors import Invalid, Unavailable
+from podium_engine.model.id_time import made_at
 from podium_engine.model.messages import FOR_HANDLERS
 from podium_engine.model.records import ADMISSION_PREFIX
 from podium_engine.store.columns import Id
@@ -124,7 +125,7 @@ async def _outbox(connection: Connection, now: int) -> dict[str, Pile]:
     provider = case(*((outbox.c.sink.startswith(f"{name}:"), name) for name in PROVIDERS), else_="other")
     each = select(provider.label("provider"), as_text(outbox.c.id).label("id")).subquery().c
     found = await connection.run(select(each.provider, func.count(), func.min(each.id)).group_by(each.provider))
-    return {name: Pile(count, _age(_made_at(first_id), now)) for name, count, first_id in found}
+    return {name: Pile(count, _age(made_at(first_id), now)) for name, count, first_id in found}
 
 
 def _first_deadline(table: Table) -> ColumnElement[int]:
@@ -133,10 +134,6 @@ def _first_deadline(table: Table) -> ColumnElement[int]:
 
 def _count(table: Table, *conditions: ColumnElement[bool]) -> ColumnElement[int]:
     return select(func.count()).select_from(table).where(*conditions).scalar_subquery()
-
-
-def _made_at(uuid7: str) -> int:
-    return int(uuid7.replace("-", "")[:12], 16)
 
 
 def _age(moment: int | None, now: int) -> int:

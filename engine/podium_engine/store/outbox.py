@@ -71,5 +71,19 @@ async def lease(connection: Connection, sink: str, count: int) -> list[Outgoing]
     return [message._replace(attempts=message.attempts + 1) for message in due]
 
 
-async def note_error(connection: Connection, message_id: str, error: str) -> None:
-    await connection.run(update(outbox).where(outbox.c.id == message_id).values(last_error=error))
+async def note_error(connection: Connection, message_id: str, error: str) -> bool:
+    """Say whether the message had another error, or none, until now."""
+    noting = update(outbox).where(outbox.c.id == message_id, outbox.c.last_error.is_distinct_from(error))
+    return bool(await connection.run(noting.values(last_error=error).returning(outbox.c.position)))
+
+
+async def hold_back_group(connection: Connection, first: Outgoing, until: int) -> None:
+    """Messages that wait behind `first` would otherwise stay due, and every lease would read past them all.
+
+    A locked row is passed over, since waiting for several could deadlock with a batch that deletes them.
+    """
+    behind = select(outbox.c.id).where(
+        outbox.c.group_id == first.group_id, outbox.c.sink == first.sink, outbox.c.id != first.id
+    )
+    free = behind.with_for_update(skip_locked=True)
+    await connection.run(update(outbox).where(outbox.c.id.in_(free)).values(due_at=until))

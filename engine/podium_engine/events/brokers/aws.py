@@ -1,14 +1,38 @@
 """Calling AWS through boto3, which is set up by the standard AWS_* variables."""
 
 import asyncio
+import functools
 import os
 import threading
+import time
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from typing import Any
 
+from podium_engine.events.brokers.base import Failure
 from podium_engine.model.errors import Unavailable
 
 LONG_POLL_SECONDS = 20
+# Podium's own error code.
+MALFORMED_ARN = "MalformedArn"
+NO_SUCH_QUEUE = ("NonExistentQueue", "QueueDoesNotExist")
+
+_READ_TIMEOUT_SECONDS = LONG_POLL_SECONDS + 10
+# A client takes megabytes, and a sink's region may come from a run's input.
+_MAX_REGIONS = 40
+# Making a client is slow, and calls that fail come twice a second.
+_RENEWAL_PAUSE_SECONDS = 5
+
+_DENIED = ("AccessDenied", "AccessDeniedException", "AuthorizationError")
+_REFUSALS = (
+    *_DENIED,
+    *NO_SUCH_QUEUE,
+    *("NotFound", "InvalidAddress", "InvalidParameter", "InvalidParameterValue", "UnsupportedOperation"),
+)
+_BAD_CREDENTIALS = (
+    *("NoCredentialsError", "ExpiredToken", "ExpiredTokenException", "InvalidClientTokenId"),
+    *("UnrecognizedClientException", "SignatureDoesNotMatch", "InvalidSignatureException"),
+)
 
 _making_client = threading.Lock()
 
@@ -20,11 +44,32 @@ class AwsError(Unavailable):
         super().__init__(message)
         self.code = code
 
+    @property
+    def is_denial(self) -> bool:
+        return self.code in _DENIED
+
+
+def short_code(code: str) -> str:
+    """SQS gives some codes with a prefix, as in AWS.SimpleQueueService.NonExistentQueue."""
+    return code.rpartition(".")[2]
+
+
+def failure_of(code: str, reason: str, final_codes: Collection[str] = ()) -> Failure:
+    """A code that is not known to last counts as an outage."""
+    code = short_code(code)
+    return Failure(reason, is_final=code in final_codes or code == MALFORMED_ARN, is_refusal=code in _REFUSALS)
+
 
 class AwsService:
-    def __init__(self, name: str) -> None:
+    """One service in one region, by default the server's own."""
+
+    def __init__(self, name: str, region: str | None = None) -> None:
         self._name = name
+        self._region = region
         self._client: Any = None
+        self._made_at = 0.0
+        # A client keeps the credentials that it found in a file, and keeps having none if it found none.
+        self._has_bad_credentials = False
 
     async def call(self, operation: str, **parameters: Any) -> dict[str, Any]:
         """boto3 blocks. Each call gets a daemon thread, so that a long poll never delays the server's exit."""
@@ -35,12 +80,20 @@ class AwsService:
 
     def _perform(self, operation: str, parameters: dict[str, Any], outcome: Future[dict[str, Any]]) -> None:
         try:
-            with _making_client:
-                self._client = self._client or self._make_client()
-            outcome.set_result(getattr(self._client, operation)(**parameters))
+            outcome.set_result(getattr(self._current_client(), operation)(**parameters))
         except Exception as error:
-            code = (getattr(error, "response", None) or {}).get("Error", {}).get("Code", "")
-            outcome.set_exception(AwsError(str(error), code or type(error).__name__))
+            code = (getattr(error, "response", None) or {}).get("Error", {}).get("Code") or type(error).__name__
+            if code in _BAD_CREDENTIALS:
+                self._has_bad_credentials = True
+            outcome.set_exception(AwsError(str(error), code))
+
+    def _current_client(self) -> Any:
+        with _making_client:
+            is_stale = self._has_bad_credentials and time.monotonic() - self._made_at >= _RENEWAL_PAUSE_SECONDS
+            if self._client is None or is_stale:
+                self._client = self._make_client()
+                self._made_at, self._has_bad_credentials = time.monotonic(), False
+            return self._client
 
     def _make_client(self) -> Any:
         import boto3
@@ -50,7 +103,9 @@ class AwsService:
         session: Any = boto3.Session(region_name=os.environ.get("AWS_REGION"))
         # Podium does its own retrying, durably.
         retries: Any = {"mode": "standard", "total_max_attempts": 1}
-        config = Config(
-            connect_timeout=5, read_timeout=LONG_POLL_SECONDS + 10, retries=retries, max_pool_connections=64
-        )
-        return session.client(self._name, region_name=session.region_name or "us-east-1", config=config)
+        config = Config(connect_timeout=5, read_timeout=_READ_TIMEOUT_SECONDS, retries=retries, max_pool_connections=64)
+        return session.client(self._name, region_name=self._region or session.region_name or "us-east-1", config=config)
+
+
+def by_region(name: str) -> Callable[[str | None], AwsService]:
+    return functools.lru_cache(_MAX_REGIONS)(functools.partial(AwsService, name))

@@ -4,11 +4,19 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from podium_engine.events.brokers.aws import LONG_POLL_SECONDS, AwsError, AwsService
-from podium_engine.events.brokers.base import MAX_BATCH_MESSAGES, Failure, Message, batch_entries, batch_outcomes
+from podium_engine.events.brokers.addresses import parse_arn, region_of, region_of_queue_url
+from podium_engine.events.brokers.aws import (
+    LONG_POLL_SECONDS,
+    NO_SUCH_QUEUE,
+    AwsError,
+    AwsService,
+    by_region,
+    short_code,
+)
+from podium_engine.events.brokers.base import MAX_BATCH_MESSAGES, Failure, Message
+from podium_engine.events.brokers.batches import send_batch
 
 _MAX_MESSAGE_BYTES = 1024 * 1024
-_NO_SUCH_QUEUE = ("AWS.SimpleQueueService.NonExistentQueue", "QueueDoesNotExist")
 _OWN_STATEMENT = "PodiumAuthorizedAccounts"
 
 
@@ -22,10 +30,9 @@ class Received(NamedTuple):
 
 class Sqs:
     def __init__(self, *, create_queues: bool) -> None:
-        self._aws = AwsService("sqs")
+        self._aws = by_region("sqs")
         self._create_queues = create_queues
         self._urls: dict[str, str] = {}
-        self._max_bytes: dict[str, int] = {}
 
     async def url(self, queue: str) -> str:
         if queue not in self._urls:
@@ -33,21 +40,22 @@ class Sqs:
         return self._urls[queue]
 
     async def max_bytes(self, destination: str) -> int:
-        if destination not in self._max_bytes:
-            try:
-                limit = (await self._attributes(destination, "MaximumMessageSize")).get("MaximumMessageSize")
-            except AwsError as error:
-                # The owner of a queue may grant SendMessage and nothing else.
-                if not error.code.startswith("AccessDenied"):
-                    raise
-                limit = None
-            self._max_bytes[destination] = int(limit or _MAX_MESSAGE_BYTES)
-        return self._max_bytes[destination]
+        try:
+            limit = (await self._attributes(destination, "MaximumMessageSize")).get("MaximumMessageSize")
+        except AwsError as error:
+            # The owner of a queue may grant SendMessage and nothing else. SQS then judges the size.
+            if not error.is_denial:
+                raise
+            limit = None
+        return int(limit or _MAX_MESSAGE_BYTES)
 
     async def send(self, destination: str, messages: Sequence[Message]) -> list[Failure | None]:
-        entries = batch_entries(destination, messages, "MessageBody")
-        answer = await self._on(destination, "send_message_batch", Entries=entries)
-        return batch_outcomes(len(messages), answer.get("Failed", ()))
+        return await send_batch(
+            lambda entries: self._on(destination, "send_message_batch", Entries=entries),
+            messages,
+            "MessageBody",
+            is_fifo=destination.endswith(".fifo"),
+        )
 
     async def receive(self, queue: str, visibility_seconds: int) -> list[Received]:
         answer = await self._on(
@@ -88,30 +96,32 @@ class Sqs:
         policy["Statement"] = [*(each for each in statements if each.get("Sid") != _OWN_STATEMENT), own]
         await self._on(queue, "set_queue_attributes", Attributes={"Policy": json.dumps(policy)})
 
+    def _service(self, queue: str) -> AwsService:
+        return self._aws(region_of_queue_url(queue) if _is_url(queue) else region_of("sqs", queue))
+
     async def _look_up(self, queue: str) -> str:
-        if queue.startswith(("https://", "http://")):
+        if _is_url(queue):
             return queue
-        *arn, name = queue.split(":")
-        owner = {"QueueOwnerAWSAccountId": arn[-1]} if arn else {}
+        aws, arn = self._service(queue), parse_arn("sqs", queue)
+        name, owner = (arn.resource, {"QueueOwnerAWSAccountId": arn.account}) if arn else (queue, {})
         try:
-            answer = await self._aws.call("get_queue_url", QueueName=name, **owner)
+            answer = await aws.call("get_queue_url", QueueName=name, **owner)
         except AwsError as error:
-            if error.code not in _NO_SUCH_QUEUE or arn:
+            if short_code(error.code) not in NO_SUCH_QUEUE or arn:
                 raise
             if not self._create_queues:
                 problem = f"The SQS queue {name} does not exist, and PODIUM_SQS_CREATE_QUEUES is false."
                 raise AwsError(problem, error.code) from None
             fifo = {"Attributes": {"FifoQueue": "true"}} if name.endswith(".fifo") else {}
-            answer = await self._aws.call("create_queue", QueueName=name, **fifo)
+            answer = await aws.call("create_queue", QueueName=name, **fifo)
         return str(answer["QueueUrl"])
 
     async def _on(self, queue: str, operation: str, **parameters: Any) -> dict[str, Any]:
         try:
-            return await self._aws.call(operation, QueueUrl=await self.url(queue), **parameters)
+            return await self._service(queue).call(operation, QueueUrl=await self.url(queue), **parameters)
         except AwsError:
-            # The queue may have been deleted or changed.
+            # The queue may have been deleted.
             self._urls.pop(queue, None)
-            self._max_bytes.pop(queue, None)
             raise
 
     async def _on_each(self, queue: str, operation: str, messages: Sequence[Received], **fields: int) -> None:
@@ -124,6 +134,10 @@ class Sqs:
 
     async def _attributes(self, queue: str, *names: str) -> dict[str, str]:
         return dict((await self._on(queue, "get_queue_attributes", AttributeNames=list(names))).get("Attributes", {}))
+
+
+def _is_url(queue: str) -> bool:
+    return queue.startswith(("https://", "http://"))
 
 
 def _waited_ms(attributes: dict[str, str]) -> int:

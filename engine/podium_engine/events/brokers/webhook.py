@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from podium_engine.events.brokers.base import Failure, Message, SendFailed
 from podium_engine.events.signatures import standard_headers
 from podium_engine.model.payload import MAX_PAYLOAD_BYTES
+from podium_engine.model.retry_after import seconds_asked
 from podium_engine.runtime.address_guard import AddressGuard, AddressRefused, guarded_session
 from podium_engine.runtime.vault import Vault
 from podium_engine.store import handlers
@@ -35,18 +36,19 @@ class WebhookSender:
             webhook, now = await handlers.webhook(connection, destination), await connection.now()
         if not webhook or not webhook.url:
             raise SendFailed(
-                f"No webhook named {destination} has a URL. PUT one to /api/podium/webhooks/{destination}."
+                f"No webhook named {destination} has a URL. PUT one to /api/podium/webhooks/{destination}.",
+                is_refusal=True,
             )
         secret = self._vault.signing_secret(webhook)
         async with guarded_session(self._guard) as session:
             calls = (
-                _post(session, webhook.url, message.body, standard_headers(secret, message.id, now, message.body))
+                _post(session, webhook.url, message.body, standard_headers(secret, message.id, now, message.body), now)
                 for message in messages
             )
             return await asyncio.gather(*calls)
 
 
-async def _post(session: "ClientSession", url: str, body: str, headers: dict[str, str]) -> Failure | None:
+async def _post(session: "ClientSession", url: str, body: str, headers: dict[str, str], now: int) -> Failure | None:
     from yarl import URL
 
     # A URL may hold a token, so no reason repeats it. A redirect is not followed, as the scheme advises.
@@ -58,9 +60,13 @@ async def _post(session: "ClientSession", url: str, body: str, headers: dict[str
     )
     try:
         async with asyncio.timeout(_TIMEOUT_SECONDS), request as response:
-            status = response.status
+            status, retry_after = response.status, response.headers.get("Retry-After", "")
     except AddressRefused as error:
         return Failure(str(error), is_final=True)
     except Exception as error:
         return Failure(f"The call failed with {type(error).__name__}.")
-    return None if 200 <= status < 300 else Failure(f"It answered {status}.", status in (_GONE, _TOO_LARGE))
+    if 200 <= status < 300:
+        return None
+    # Any other status may come from a proxy while the receiver behind it is down, a 404 too.
+    is_final = status in (_GONE, _TOO_LARGE)
+    return Failure(f"It answered {status}.", is_final, retry_after_seconds=seconds_asked(retry_after, now))

@@ -40,7 +40,7 @@ class Surroundings(NamedTuple):
     # By status. There are none while SQS is off.
     reply_queues: dict[ReplyStatus, str]
     replies_end_only_waits: bool
-    max_send_tries: int
+    keep_unsent_seconds: int
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Tasks that Podium runs itself."""
 
 from podium_engine.decider.deadlines import queue_of
+from podium_engine.model.id_time import made_at
 from podium_engine.model.payload import decode
 from podium_engine.model.records import Task
 from podium_engine.runtime.explaining import answers, queued
@@ -78,7 +79,7 @@ async def _polling(scene: Scene, task: Task) -> Finding:
 
 
 def about_refusal(error: str) -> str:
-    advice = "Check that the destination exists and that Podium may send to it."
+    advice = "Check that the destination is up, that it exists, and that Podium may send to it."
     return sentences(error and f"The last error was: {as_sentence(error)}", advice)
 
 
@@ -87,12 +88,17 @@ async def _sending(scene: Scene, task: Task, message_id: str) -> Finding:
     # One of a group may be long due and wait only for the one before it.
     scene.needs_decider(message.due_at if message and not message.group_id else None)
     sink = await scene.quote(str(decode(task.input).get("sink")))
-    # The first try may still be under way.
-    if message is None or message.attempts < 2:
+    if message is None or not message.last_error:
         return Finding("SENDING", "info", f"waits for {sink!r} to accept its message.", "are sending messages")
+    kept_until = made_at(message_id) + scene.inquiry.surroundings.keep_unsent_seconds * 1000
+    timeout, times_out_at = scene.timeout(task)
+    if not times_out_at or times_out_at > kept_until:
+        when = moment(kept_until, scene.now) if kept_until > scene.now else "within minutes"
+        timeout = f"If an outage lasts, the task fails {when}. A refusal fails it sooner."
     text = sentences(
-        f"cannot get its message to {sink!r}, and has tried {message.attempts} times.",
+        f"cannot get its message to {sink!r}, and has tried {counted(message.attempts, 'time')}.",
         about_refusal(await scene.quote(message.last_error)),
-        f"After {scene.inquiry.surroundings.max_send_tries} tries the task fails.",
+        f"It tries again by itself, next {moment(max(message.due_at, scene.now), scene.now)}.",
+        timeout,
     )
     return Finding("UNDELIVERED", "problem", text, "cannot send their messages", message.due_at)
