@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.definitions import simple, task, wait, workflow
+from tests.support.definitions import loop, simple, task, wait, workflow
 from tests.support.waiting import size
 
 
@@ -130,3 +130,44 @@ def test_more_deadlines_than_one_page_all_fire(podium, clock):
     run_id = podium.start(workflow(task("FORK_JOIN", "f", forkTasks=waits), task("JOIN", "j")))
     clock.advance(1)
     assert podium.status(run_id) == "COMPLETED"
+
+
+def test_a_silent_worker_loses_its_attempt_even_with_async_complete(podium, clock):
+    podium.start(workflow(simple("a", responseTimeoutSeconds=2, retryCount=1, fields={"asyncComplete": True})))
+    podium.take("a")
+    clock.advance(2)
+    assert podium.poll("a")["retryCount"] == 1
+
+
+@pytest.mark.parametrize("kind", ["HUMAN", "WAIT", "PULL_WORKFLOW_MESSAGES"])
+@pytest.mark.parametrize(
+    "deadline",
+    [
+        {"timeoutSeconds": 86_400},
+        {"timeoutSeconds": 86_400, "responseTimeoutSeconds": 1},
+        {"totalTimeoutSeconds": 86_400},
+    ],
+    ids=["alone", "beside a response timeout", "total"],
+)
+def test_a_task_that_waits_for_an_answer_has_until_its_deadline(podium, clock, kind, deadline):
+    run_id = podium.start(workflow(task(kind, "ask", taskDefinition={"name": "ask", **deadline})))
+    podium.report(podium.task(run_id, "ask"), "IN_PROGRESS")
+    clock.advance(86_399)
+    assert podium.records(run_id) == ["ask IN_PROGRESS"]
+    clock.advance(1)
+    assert podium.status(run_id) == "TIMED_OUT"
+
+
+def test_a_response_timeout_that_is_a_human_tasks_only_deadline_counts_unless_it_is_the_default(podium, clock):
+    with_default, with_own = (
+        podium.start(workflow(task("HUMAN", "ask", taskDefinition={"name": "ask", "retryCount": 0, **fields})))
+        for fields in ({}, {"responseTimeoutSeconds": 7200})
+    )
+    clock.advance(7200)
+    assert [podium.status(with_default), podium.status(with_own)] == ["RUNNING", "TIMED_OUT"]
+
+
+def test_a_long_pass_does_not_time_out_a_loop_that_has_a_task_definition(podium, clock):
+    run_id = podium.start(workflow(loop(1, wait("w")) | {"taskDefinition": {"name": "loop"}}))
+    clock.advance(3601)
+    assert podium.records(run_id) == ["loop IN_PROGRESS", "w__1 IN_PROGRESS"]

@@ -8,13 +8,13 @@ from podium_engine.decider.records import is_polled
 from podium_engine.decider.run import Run
 from podium_engine.model.payload import JsonObject, decode
 from podium_engine.model.records import ADMISSION_PREFIX, OpenTask, Task, queue_name
+from podium_engine.plan.response_timeouts import response_timeout_seconds
 from podium_engine.plan.steps import Step
 
 # Timeouts may be any 64-bit number of seconds, but a stored time has to fit in 64 bits of milliseconds.
 END_OF_TIME = 2**62
 
 _LIMITABLE_SYSTEM_TYPES = ("HTTP", "HTTP_POLL", "SUB_WORKFLOW", "START_WORKFLOW")
-_NEVER_SILENT_TYPES = ("SUB_WORKFLOW", "JOIN", "TRY_CATCH", "HTTP_POLL")
 
 
 class Deadline(msgspec.Struct, frozen=True):
@@ -45,9 +45,7 @@ def deadlines(task: Task, step: Step) -> Iterator[Deadline]:
             yield Deadline(later(started_at, task.delay_seconds + seconds), "timeoutSeconds", seconds)
         if (seconds := definition.poll_timeout_seconds or 0) > 0 and polled and task.status == "SCHEDULED":
             yield Deadline(later(task.due_at, seconds), "pollTimeoutSeconds", seconds)
-    seconds = definition.response_timeout_seconds
-    someone_else_answers = task.kind in _NEVER_SILENT_TYPES or step.task.async_complete or task.job_id
-    if seconds > 0 and task.status == "IN_PROGRESS" and not someone_else_answers:
+    if task.status == "IN_PROGRESS" and (seconds := response_timeout_seconds(step.task, definition)) > 0:
         yield Deadline(later(task.updated_at, task.callback_seconds + seconds), "responseTimeoutSeconds", seconds)
 
 

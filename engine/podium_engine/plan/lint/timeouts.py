@@ -7,6 +7,7 @@ from podium_engine.model.findings import Finding, error, warning
 from podium_engine.model.payload import JsonObject
 from podium_engine.plan.lint.library import Library
 from podium_engine.plan.lint.tree import SWITCHES, Tree
+from podium_engine.plan.response_timeouts import DEFAULT_SECONDS, has_own_response_timeout, response_timeout_seconds
 from podium_engine.plan.waits import duration_seconds
 
 _CODE = "contradictory-timeouts"
@@ -53,22 +54,22 @@ def check_workflow_timeouts(tree: Tree, source: JsonObject, library: Library) ->
             yield (error if is_sure else warning)(
                 _CODE, path, cause, "Wait less, or raise the workflow's timeoutSeconds."
             )
-        elif _is_cut_short_by_silence(task, library.task_def(task)):
+        elif _is_response_timeout_overruled(task, task_def):
             seconds = task_def.response_timeout_seconds
-            cause = f"The task times out after {seconds} s, as its definition's responseTimeoutSeconds counts here too."
-            yield warning(_CODE, spot.path, cause, "Set responseTimeoutSeconds to the longest that it should wait.")
+            cause = f"responseTimeoutSeconds ({seconds}) has no effect: a {task.type} task waits until its deadline."
+            yield warning(_CODE, spot.path, cause, "Remove it, or lower timeoutSeconds.")
         elif 0 < limit < own:
             cause = f"The task's timeoutSeconds ({own}) is never reached, as the workflow times out after {limit} s."
             yield warning(_CODE, spot.path, cause, "Lower it, or raise the workflow's timeoutSeconds.")
 
 
-def _is_cut_short_by_silence(task: WorkflowTask, definition: TaskDef | None) -> bool:
-    """Nobody sends heartbeats for a task that waits for an answer, so the default of an hour ends it by surprise."""
-    is_timed = task.type == "WAIT" and not task.input_parameters.keys().isdisjoint(("duration", "until"))
-    if not definition or task.type not in ("HUMAN", "WAIT") or is_timed or task.async_complete:
-        return False
-    response, whole = definition.response_timeout_seconds, definition.timeout_seconds
-    return 0 < response < whole or (not whole and response == TaskDef().response_timeout_seconds)
+def _is_response_timeout_overruled(task: WorkflowTask, definition: TaskDef) -> bool:
+    """Registration demands one beside a timeoutSeconds below the default, so only longer deadlines count."""
+    return (
+        has_own_response_timeout(task, definition)
+        and not response_timeout_seconds(task, definition)
+        and max(definition.response_timeout_seconds, DEFAULT_SECONDS) < definition.timeout_seconds
+    )
 
 
 def _wait_seconds(task: WorkflowTask) -> int:
