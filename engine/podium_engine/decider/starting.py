@@ -14,7 +14,8 @@ from podium_engine.model.records import Execution
 from podium_engine.model.requests import StartWorkflowRequest
 from podium_engine.plan.checks import check_start, check_structure
 from podium_engine.plan.json_schema import Meter
-from podium_engine.plan.steps import Plan
+from podium_engine.plan.steps import Plan, Step
+from podium_engine.plan.written_names import Name, failure_workflow_of
 
 _FRESH_PROGRESS = to_text(Progress(agenda=[("begin", "")]))
 
@@ -30,15 +31,40 @@ def input_text(value: JsonObject) -> str:
     return text
 
 
-def new_execution(
-    execution_id: str, request: StartWorkflowRequest, world: World, *, trusted: bool = True, meter: Meter | None = None
-) -> tuple[Execution, Plan]:
-    """`trusted` says whether an inline definition was written by a person, or arrived as task data."""
+def new_execution(execution_id: str, request: StartWorkflowRequest, world: World) -> tuple[Execution, Plan]:
+    """For a caller, who gets today's definitions."""
+    _check(request)
+    plan = _todays_plan(world, request, trusted=True)
+    return _execution_of(execution_id, request, plan, world), plan
+
+
+def _check(request: StartWorkflowRequest) -> None:
     inline = request.workflow_def
     if violations := [*check_start(request), *(check_structure(inline) if inline else ())]:
         raise Invalid(violations)
-    catalog = world.catalog
-    plan = catalog.plan(inline, trusted=trusted) if inline else catalog.registered_plan(request.name, request.version)
+
+
+def _todays_plan(world: World, request: StartWorkflowRequest, *, trusted: bool) -> Plan:
+    if request.workflow_def:
+        return world.catalog.plan(request.workflow_def, trusted=trusted)
+    return world.catalog.registered_plan(request.name, request.version)
+
+
+def _spawned_plan(run: Run, request: StartWorkflowRequest, by: Step | None, *, trusted: bool) -> Plan:
+    """What the run's definition names is as it was at the run's start. What data names is as it is now."""
+    pinned = by.pinned_names if by else frozenset(failure_workflow_of(run.plan.definition))
+    is_started = by is not None and by.task.type == "START_WORKFLOW"
+    if request.workflow_def:
+        if pinned:
+            return run.world.catalog.inline_plan(run.plan, request.workflow_def, is_started=is_started, trusted=trusted)
+    elif (name := Name("workflow_def", request.name, request.version or None, is_started)) in pinned:
+        return run.world.catalog.pinned_plan(run.plan, name)
+    return _todays_plan(run.world, request, trusted=trusted)
+
+
+def _execution_of(
+    execution_id: str, request: StartWorkflowRequest, plan: Plan, world: World, meter: Meter | None = None
+) -> Execution:
     given = with_defaults(plan, request.input)
     admit_run_input(plan, given, world, meter)
     execution = Execution(
@@ -58,14 +84,19 @@ def new_execution(
         idempotency_key=request.idempotency_key or None,
     )
     hold(execution, plan, execution.input)
-    return execution, plan
+    return execution
 
 
-def spawn(run: Run, request: StartWorkflowRequest, *, trusted: bool = False) -> Execution:
-    """Insert another execution in this transaction. A letter, which nothing can overtake, sets it going."""
-    meter = Meter()
+def spawn(run: Run, request: StartWorkflowRequest, *, by: Step | None = None, trusted: bool = False) -> Execution:
+    """Insert another execution in this transaction. A letter, which nothing can overtake, sets it going.
+
+    Only a failure workflow is started `by` no task. `trusted` says whether an inline definition was written by a
+    person, or arrived as task data.
+    """
+    _check(request)
+    plan, meter = _spawned_plan(run, request, by, trusted=trusted), Meter()
     try:
-        execution, plan = new_execution(run.world.new_id(), request, run.world, trusted=trusted, meter=meter)
+        execution = _execution_of(run.world.new_id(), request, plan, run.world, meter)
     finally:
         charge(run, meter.spent)
     plan = with_masks_of(run.plan, plan)

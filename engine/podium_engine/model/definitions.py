@@ -13,6 +13,7 @@ from podium_engine.model.wire import Int, IntOrDefault, Long, LongOrDefault, Wir
 SchemaChecks: TypeAlias = Literal["off", "warn", "enforce"]
 # Which of a TRY_CATCH's lists is meant.
 Phase: TypeAlias = Literal["try", "catch", "finally"]
+DefinitionKind: TypeAlias = Literal["workflow_def", "task_def", "schema"]
 
 # Every other type is a task for a worker.
 SYSTEM_TYPES = frozenset(
@@ -194,6 +195,15 @@ class Enclosure(msgspec.Struct, frozen=True, array_like=True):
         return guard_key(self.ref, suffix.rsplit("__", self.loops)[0])
 
 
+class Pin(msgspec.Struct, array_like=True):
+    """A copy of a registered definition. A TaskDef that was not registered has one too, whose body is null."""
+
+    kind: DefinitionKind
+    name: str
+    is_latest: bool
+    body: msgspec.Raw
+
+
 class Snapshot(msgspec.Struct, omit_defaults=True):
     """A definition as one run sees it: every task has its TaskDef, children their versions, and schemas their data.
 
@@ -206,6 +216,12 @@ class Snapshot(msgspec.Struct, omit_defaults=True):
     trusted_task_defs: list[str] = []
     # For the child of a dynamic fork, the TRY_CATCH around that fork.
     inside: Enclosure | None = None
+    # What its children, its failure workflow and its dynamic tasks need, at any depth.
+    pins: list[Pin] = []
+    # The same for the runs that any of those start with START_WORKFLOW, but not for what such runs start in turn.
+    started_pins: list[Pin] = []
+    # For the child of a dynamic fork, the names in it that the fork's author wrote. The others came from data.
+    written_names: list[str] = []
 
 
 def walk(tasks: list[WorkflowTask], path: str = "tasks") -> Iterator[tuple[str, WorkflowTask]]:

@@ -13,6 +13,8 @@ from podium_engine.model.definitions import Enclosure, Phase, Snapshot, TaskDef,
 from podium_engine.model.payload import encode, to_text
 from podium_engine.model.records import Task
 from podium_engine.model.wire import document
+from podium_engine.plan.pins import Pinned, from_pins
+from podium_engine.plan.written_names import Name, names_reached_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,8 @@ class Step:
     ends_branch: bool
     in_loop: bool
     inside: Enclosure | None = None
+    # In a dynamic fork's child, the only names that did not come from data.
+    written_names: frozenset[str] | None = None
     # The first task of each case, branch, body or list. An empty one has None.
     cases: "Mapping[str, Step | None]" = field(default_factory=dict)
     default: "Step | None" = None
@@ -45,6 +49,12 @@ class Step:
     @cached_property
     def inner_refs(self) -> tuple[str, ...]:
         return tuple(task.task_reference_name for _, task in walk([self.task]))[1:]
+
+    @cached_property
+    def pinned_names(self) -> frozenset[Name]:
+        """The definitions that it will look up, and that its run has kept since it began."""
+        written = self.written_names
+        return frozenset(each for each in names_reached_by(self.task) if written is None or each.name in written)
 
     @cached_property
     def parameters(self) -> Template:
@@ -79,9 +89,10 @@ class _Around(NamedTuple):
 
 
 class Plan:
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, *, is_fragment: bool = False) -> None:
         self.snapshot = snapshot
         self.definition = snapshot.definition
+        self._written_names = frozenset(snapshot.written_names) if is_fragment else None
         self.steps: dict[str, Step] = {}
         # For each reference, the JOINs that wait for it.
         self.joined_by: dict[str, list[str]] = {}
@@ -94,6 +105,14 @@ class Plan:
     @cached_property
     def hash(self) -> str:
         return hashlib.sha256(self.text.encode()).hexdigest()[:32]
+
+    @cached_property
+    def pinned(self) -> Pinned:
+        return from_pins(self.snapshot.pins)
+
+    @cached_property
+    def pinned_for_starts(self) -> Pinned:
+        return from_pins(self.snapshot.started_pins)
 
     @cached_property
     def output(self) -> Template:
@@ -135,6 +154,7 @@ class Plan:
             ends_branch=ends_branch,
             in_loop=around.in_loop,
             inside=around.inside,
+            written_names=self._written_names,
             cases={value: case(tasks) for value, tasks in task.decision_cases.items()} if is_switch else {},
             default=case(task.default_case) if is_switch else None,
             branches=tuple(filter(None, (self._link(tasks, None, around, in_branch=True) for tasks in branches))),
@@ -157,14 +177,16 @@ def plan_from_text(text: str) -> Plan:
     return Plan(_read_snapshot(text))
 
 
-@lru_cache(maxsize=256)
-def _small_fragment(text: str) -> Plan:
-    return plan_from_text(text)
+def _fragment(text: str) -> Plan:
+    return Plan(_read_snapshot(text), is_fragment=True)
+
+
+_small_fragment = lru_cache(maxsize=256)(_fragment)
 
 
 def fragment_from_text(text: str) -> Plan:
     """The plan of a task that a dynamic fork made. It embeds its input, so only small ones are cached."""
-    return _small_fragment(text) if len(text) < 16_000 else plan_from_text(text)
+    return _small_fragment(text) if len(text) < 16_000 else _fragment(text)
 
 
 def plan_of(task: Task, run_plan: Plan) -> Plan:

@@ -38,7 +38,7 @@ class DynamicFork(Fork):
             raise CannotMap(f"Tasks could not be dynamically forked by {task.name}: {error}") from None
         _reserve_references(run, task, definitions)
         join = map_join(run, step, task)
-        plans = _plans(marked, run.world.catalog.fragments(definitions, step.inside))
+        plans = _plans(marked, run.world.catalog.fragments(definitions, step, run.plan))
         run.require_newest({ref for plan, _ in plans for ref in plan.refs_read})
         mapped = map_branches(run, ((plan.first, replace(Place.after(task), fragment=text)) for plan, text in plans))
         if join and step.next and join[0].ref == step.next.ref:
@@ -59,7 +59,7 @@ def _plans(marked: list[JsonObject], snapshots: list[Snapshot]) -> list[tuple[Pl
     texts = [to_text(snapshot) for snapshot in snapshots]
     for parameters, snapshot in zip(marked, snapshots, strict=False):
         snapshot.definition.tasks[0].input_parameters = parameters
-    return list(zip(map(Plan, snapshots), texts, strict=True))
+    return [(Plan(snapshot, is_fragment=True), text) for snapshot, text in zip(snapshots, texts, strict=True)]
 
 
 def _reserve_references(run: Run, fork: Task, definitions: list[WorkflowTask]) -> None:

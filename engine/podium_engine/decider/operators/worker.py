@@ -30,7 +30,8 @@ class Worker(Operator):
 class Dynamic(Worker):
     def map(self, run: Run, step: Step, place: Place) -> list[Task]:
         name = _chosen_name(run, step)
-        definition = run.world.catalog.task_def(name) or replace(step.definition, name=name)
+        catalog = run.world.catalog.under(run.plan.pinned) if step.pinned_names else run.world.catalog
+        definition = catalog.task_def(name) or replace(step.definition, name=name)
         [task] = super().map(run, step.renamed(definition), place)
         task.definition = to_text(definition)
         return [task]
