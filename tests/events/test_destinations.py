@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from podium_engine.events.brokers.addresses import parse_arn, region_of_queue_url
 from podium_engine.events.brokers.aws import AwsError
+from podium_engine.model.aws_addresses import address_problem, region_of
 from tests.support.definitions import event, fork, simple, wait, workflow
 from tests.support.outbox import tried
 from tests.support.sqs import Aws
@@ -98,13 +98,17 @@ def test_an_arn_that_is_not_of_its_service_fails_at_once(messaging, aws):
         assert "is not an ARN of the form" in send(messaging, sink, "FAILED")
     assert aws.depth("orders") == 0
 
+    action = {"action": "start_workflow", "start_workflow": {"name": "flow"}}
+    handler = {"name": "go", "event": f"sqs:{topic}", "active": True, "actions": [action]}
+    refusal = messaging.http.post("/event", json=handler)
+    assert (refusal.status_code, "is not an ARN of the form" in refusal.text) == (400, True)
+
 
 @pytest.mark.parametrize(
     "middle", [f":{ACCOUNT}", "eu-west-1:", f"eu-west1:{ACCOUNT}", f"a.b/c:{ACCOUNT}", "eu-west-1"]
 )
 def test_an_arn_needs_a_region_and_an_account(middle):
-    with pytest.raises(AwsError, match="arn:aws:sqs:<region>:<account>"):
-        parse_arn("sqs", f"arn:aws:sqs:{middle}:orders")
+    assert "arn:aws:sqs:<region>:<account>" in address_problem("sqs", f"arn:aws:sqs:{middle}:orders")
 
 
 @pytest.mark.parametrize(
@@ -122,7 +126,7 @@ def test_an_arn_needs_a_region_and_an_account(middle):
     ],
 )
 def test_the_region_of_a_queue_url_is_in_its_host(host, region):
-    assert region_of_queue_url(f"https://{host}/{ACCOUNT}/orders") == region
+    assert region_of("sqs", f"https://{host}/{ACCOUNT}/orders") == region
 
 
 def test_an_event_for_a_bus_that_is_missing_or_was_deleted_is_not_delivered(messaging, aws, aws_calls):

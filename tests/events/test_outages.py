@@ -246,3 +246,14 @@ def test_a_webhook_is_not_called_again_before_the_time_that_it_asks_for(podium, 
     peer.status = 200
     clock.advance(0.001)
     podium.wait_for(run_id)
+
+
+def test_a_message_that_was_told_to_wait_on_its_first_try_is_explained(podium, peer, clock):
+    peer.status, peer.headers = 429, {"Retry-After": "7200"}
+    run_id = podium.start(workflow(event("e", "webhook:shop")))
+    tried(podium, clock)
+    [reason] = podium.get(f"/podium/workflows/{run_id}/explain")["reasons"]
+    for words in "has tried 1 time.", "It answered 429.", "(in 2 hours)", "fails at 2030-03-18 17:46:40 UTC":
+        assert words in reason["message"]
+    [concern] = podium.get("/podium/overview")["attention"]
+    assert (concern["kind"], concern["sink"], concern["workflowId"]) == ("UNDELIVERED", "webhook:shop", run_id)

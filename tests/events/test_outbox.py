@@ -8,6 +8,7 @@ from sqlalchemy import select
 from podium_engine.model.jobs import JOB_LEASE_MS
 from podium_engine.store.schema import outbox
 from tests.support.definitions import event, fork, simple, workflow
+from tests.support.outbox import tried
 from tests.support.waiting import eventually
 from tests.support.web_stub import WebStub
 
@@ -207,3 +208,18 @@ def test_a_secret_is_in_the_message_but_not_in_the_tasks_output(embed, database_
         "hunter2",
         "${workflow.secrets.KEY}",
     )
+
+
+def test_a_message_whose_secret_was_deleted_fails_alone_and_names_it(podium, clock):
+    podium.call("PUT", "/secrets/KEY", "hunter2-hunter2")
+    with WebStub(status=503) as stub:
+        podium.call("PUT", "/podium/webhooks/shop", {"url": stub.url})
+        inputs = {"key": "${workflow.secrets.KEY}"}, {}
+        needy, other = (podium.start(workflow(event("e", "webhook:shop", input))) for input in inputs)
+        tried(podium, clock)
+        podium.call("DELETE", "/secrets/KEY")
+        stub.status = 200
+        clock.advance(1)
+        assert "KEY" in podium.wait_for(needy, "FAILED")["reasonForIncompletion"]
+        podium.wait_for(other)
+    assert len(stub.requests) == 3

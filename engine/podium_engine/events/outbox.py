@@ -12,13 +12,12 @@ from podium_engine.events import retries
 from podium_engine.events.brokers.aws import AwsError, failure_of
 from podium_engine.events.brokers.base import MAX_BATCH_MESSAGES, Broker, Failure, Message, SendFailed, message_body
 from podium_engine.events.dispatch import Dispatcher
-from podium_engine.expressions import ExpressionTooLarge, references_in, reveal
-from podium_engine.expressions.settings import SECRET_PREFIX
+from podium_engine.expressions import ExpressionTooLarge, MissingSetting, references_in, reveal
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import JobDone
 from podium_engine.model.errors import NotFound, Unavailable
 from podium_engine.model.id_time import made_at
-from podium_engine.model.messages import FOR_HANDLERS
+from podium_engine.model.messages import FOR_HANDLERS, Publication
 from podium_engine.model.payload import storable
 from podium_engine.model.records import Outgoing
 from podium_engine.runtime.background import until_available
@@ -108,11 +107,12 @@ class Outbox:
         outcomes: dict[str, Failure | None] = {}
         try:
             broker = self._broker(provider, destination)
-            if any(SECRET_PREFIX in each.payload for each in batch):
+            payloads = [outbox.read_payload(each.payload) for each in batch]
+            if any(each.secret_uses for each in payloads):
                 await self._engine.vault.catch_up()
             messages, fitting = [], []
-            for row in batch:
-                if isinstance(made := self._message(row), Failure):
+            for row, payload in zip(batch, payloads, strict=True):
+                if isinstance(made := self._message(row, payload), Failure):
                     outcomes[row.id] = made
                 else:
                     messages.append(made)
@@ -141,14 +141,13 @@ class Outbox:
             raise SendFailed("Sinks on AWS are off. Set PODIUM_SQS_ENABLED=true on every decider.", is_final=True)
         return broker
 
-    def _message(self, row: Outgoing) -> Message | Failure:
+    def _message(self, row: Outgoing, payload: Publication) -> Message | Failure:
         """One whose secrets cannot be filled in holds up no other."""
-        payload = outbox.read_payload(row.payload)
         try:
             body = reveal(payload.body, payload.secret_uses, self._engine.vault.secrets)
         except Undecryptable as error:
             return Failure(str(error))
-        except ExpressionTooLarge as error:
+        except (ExpressionTooLarge, MissingSetting) as error:
             return Failure(str(error), is_final=True)
         return Message(row.id, row.execution_id or row.id, payload.kind, message_body(body))
 

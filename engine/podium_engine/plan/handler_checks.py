@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from podium_engine.model.aws_addresses import address_problem
 from podium_engine.model.errors import Violation
 from podium_engine.model.handlers import EventHandler, StartWorkflowAction
 from podium_engine.plan.checks import check_name
@@ -15,6 +16,8 @@ def check_handler(handler: EventHandler) -> Iterator[Violation]:
     provider, _, source = handler.event.partition(":")
     if handler.active and handler.event and (provider not in _PROVIDERS or not source):
         yield Violation("event", "must be conductor:<workflow>:<name>, sqs:<queue> or webhook:<name> to be active")
+    if handler.active and provider == "sqs" and (problem := address_problem("sqs", source)):
+        yield Violation("event", f"names a queue by something that {problem}")
     if not handler.actions:
         yield Violation("actions", "needs at least one action")
     for index, action in enumerate(handler.actions):

@@ -106,7 +106,8 @@ async def _undelivered(connection: Connection) -> list[Concern]:
             kind="UNDELIVERED",
             severity="problem",
             message=f"{counted(count, 'message')} to {sink!r} {are(count)} not getting through, "
-            f"after up to {tries} tries. {system_tasks.about_refusal(in_one_line(error))}",
+            f"after {'1 try' if tries == 1 else f'up to {tries} tries'}. "
+            f"{system_tasks.about_refusal(in_one_line(error))}",
             count=count,
             workflow_id=run_id,
             sink=sink,

@@ -95,11 +95,12 @@ async def recent_failures(connection: Connection, since: int) -> list[Failures]:
 
 
 async def failing_sinks(connection: Connection) -> list[FailingSink]:
-    """A message's first try may still be under way, so only a second shows that one has failed."""
+    """A try that was cut short leaves no error, but the next one shows it."""
+    has_failed = outbox.c.last_error.is_not(None) | (outbox.c.attempts > 1)
     error = func.max(outbox.c.last_error).filter(outbox.c.task_id.is_(None))
-    run_id = func.min(as_text(outbox.c.execution_id)).filter(outbox.c.task_id.is_not(None), outbox.c.attempts > 1)
+    run_id = func.min(as_text(outbox.c.execution_id)).filter(outbox.c.task_id.is_not(None), has_failed)
     query = select(outbox.c.sink, func.count(), func.max(outbox.c.attempts), error, run_id).group_by(outbox.c.sink)
-    failing = query.where(~outbox.c.sink.startswith(FOR_HANDLERS)).having(func.max(outbox.c.attempts) > 1)
+    failing = query.where(~outbox.c.sink.startswith(FOR_HANDLERS)).having(func.count().filter(has_failed) > 0)
     return sorted(FailingSink(*row) for row in await connection.run(failing))
 
 

@@ -5,16 +5,15 @@ import functools
 import os
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from concurrent.futures import Future
 from typing import Any
 
 from podium_engine.events.brokers.base import Failure
+from podium_engine.model.aws_addresses import address_problem, region_of
 from podium_engine.model.errors import Unavailable
 
 LONG_POLL_SECONDS = 20
-# Podium's own error code.
-MALFORMED_ARN = "MalformedArn"
 NO_SUCH_QUEUE = ("NonExistentQueue", "QueueDoesNotExist")
 
 _READ_TIMEOUT_SECONDS = LONG_POLL_SECONDS + 10
@@ -23,6 +22,8 @@ _MAX_REGIONS = 40
 # Making a client is slow, and calls that fail come twice a second.
 _RENEWAL_PAUSE_SECONDS = 5
 
+# Podium's own error code.
+_MALFORMED_ARN = "MalformedArn"
 _DENIED = ("AccessDenied", "AccessDeniedException", "AuthorizationError")
 _REFUSALS = (
     *_DENIED,
@@ -57,7 +58,7 @@ def short_code(code: str) -> str:
 def failure_of(code: str, reason: str, final_codes: Collection[str] = ()) -> Failure:
     """A code that is not known to last counts as an outage."""
     code = short_code(code)
-    return Failure(reason, is_final=code in final_codes or code == MALFORMED_ARN, is_refusal=code in _REFUSALS)
+    return Failure(reason, is_final=code in final_codes or code == _MALFORMED_ARN, is_refusal=code in _REFUSALS)
 
 
 class AwsService:
@@ -107,5 +108,14 @@ class AwsService:
         return session.client(self._name, region_name=self._region or session.region_name or "us-east-1", config=config)
 
 
-def by_region(name: str) -> Callable[[str | None], AwsService]:
-    return functools.lru_cache(_MAX_REGIONS)(functools.partial(AwsService, name))
+class Regions:
+    """One service in every region. boto3 calls its client's endpoint whatever an ARN or a queue's URL says."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._in_region = functools.lru_cache(_MAX_REGIONS)(functools.partial(AwsService, name))
+
+    def of(self, address: str) -> AwsService:
+        if problem := address_problem(self._name, address):
+            raise AwsError(f"{address} {problem}.", _MALFORMED_ARN)
+        return self._in_region(region_of(self._name, address))

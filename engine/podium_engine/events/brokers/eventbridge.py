@@ -3,8 +3,7 @@
 import logging
 from collections.abc import Sequence
 
-from podium_engine.events.brokers.addresses import region_of
-from podium_engine.events.brokers.aws import AwsError, AwsService, by_region, failure_of
+from podium_engine.events.brokers.aws import AwsError, AwsService, Regions, failure_of
 from podium_engine.events.brokers.base import Failure, Message
 
 log = logging.getLogger(__name__)
@@ -22,14 +21,14 @@ _FINAL_CODES = (
 
 class EventBridge:
     def __init__(self) -> None:
-        self._aws = by_region("events")
+        self._aws = Regions("events")
         self._warned_of: set[str] = set()
 
     async def max_bytes(self, destination: str) -> int:
         return _MAX_BYTES
 
     async def send(self, destination: str, messages: Sequence[Message]) -> list[Failure | None]:
-        aws = self._aws(region_of("events", destination))
+        aws = self._aws.of(destination)
         entries = [
             {"EventBusName": destination, "Source": "podium", "DetailType": message.kind, "Detail": message.body}
             for message in messages

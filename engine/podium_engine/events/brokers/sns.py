@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from podium_engine.events.brokers.addresses import region_of
-from podium_engine.events.brokers.aws import AwsError, by_region
+from podium_engine.events.brokers.aws import AwsError, Regions
 from podium_engine.events.brokers.base import Failure, Message, SendFailed
 from podium_engine.events.brokers.batches import send_batch
 
@@ -15,7 +14,7 @@ _HIGHEST_MAX_BYTES = 1024 * 1024
 
 class Sns:
     def __init__(self) -> None:
-        self._aws = by_region("sns")
+        self._aws = Regions("sns")
         self._arns: dict[str, str] = {}
 
     async def max_bytes(self, destination: str) -> int:
@@ -37,16 +36,15 @@ class Sns:
         )
 
     async def _on(self, topic: str, operation: str, **parameters: Any) -> dict[str, Any]:
-        region = region_of("sns", topic)
-        arn = topic if region else await self._arn(topic)
-        return await self._aws(region).call(operation, TopicArn=arn, **parameters)
+        arn = topic if ":" in topic else await self._arn(topic)
+        return await self._aws.of(topic).call(operation, TopicArn=arn, **parameters)
 
     async def _arn(self, name: str) -> str:
         page: dict[str, str] | None = {}
         while name not in self._arns:
             if page is None:
                 raise SendFailed(f"There is no SNS topic named {name}.", is_refusal=True)
-            answer = await self._aws(None).call("list_topics", **page)
+            answer = await self._aws.of(name).call("list_topics", **page)
             self._arns |= {
                 topic["TopicArn"].rpartition(":")[2]: topic["TopicArn"] for topic in answer.get("Topics", ())
             }

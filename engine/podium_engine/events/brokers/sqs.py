@@ -4,17 +4,16 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from podium_engine.events.brokers.addresses import parse_arn, region_of, region_of_queue_url
 from podium_engine.events.brokers.aws import (
     LONG_POLL_SECONDS,
     NO_SUCH_QUEUE,
     AwsError,
-    AwsService,
-    by_region,
+    Regions,
     short_code,
 )
 from podium_engine.events.brokers.base import MAX_BATCH_MESSAGES, Failure, Message
 from podium_engine.events.brokers.batches import send_batch
+from podium_engine.model.aws_addresses import is_queue_url, parse_arn
 
 _MAX_MESSAGE_BYTES = 1024 * 1024
 _OWN_STATEMENT = "PodiumAuthorizedAccounts"
@@ -30,7 +29,7 @@ class Received(NamedTuple):
 
 class Sqs:
     def __init__(self, *, create_queues: bool) -> None:
-        self._aws = by_region("sqs")
+        self._aws = Regions("sqs")
         self._create_queues = create_queues
         self._urls: dict[str, str] = {}
 
@@ -96,13 +95,10 @@ class Sqs:
         policy["Statement"] = [*(each for each in statements if each.get("Sid") != _OWN_STATEMENT), own]
         await self._on(queue, "set_queue_attributes", Attributes={"Policy": json.dumps(policy)})
 
-    def _service(self, queue: str) -> AwsService:
-        return self._aws(region_of_queue_url(queue) if _is_url(queue) else region_of("sqs", queue))
-
     async def _look_up(self, queue: str) -> str:
-        if _is_url(queue):
+        if is_queue_url(queue):
             return queue
-        aws, arn = self._service(queue), parse_arn("sqs", queue)
+        aws, arn = self._aws.of(queue), parse_arn("sqs", queue)
         name, owner = (arn.resource, {"QueueOwnerAWSAccountId": arn.account}) if arn else (queue, {})
         try:
             answer = await aws.call("get_queue_url", QueueName=name, **owner)
@@ -118,7 +114,7 @@ class Sqs:
 
     async def _on(self, queue: str, operation: str, **parameters: Any) -> dict[str, Any]:
         try:
-            return await self._service(queue).call(operation, QueueUrl=await self.url(queue), **parameters)
+            return await self._aws.of(queue).call(operation, QueueUrl=await self.url(queue), **parameters)
         except AwsError:
             # The queue may have been deleted.
             self._urls.pop(queue, None)
@@ -134,10 +130,6 @@ class Sqs:
 
     async def _attributes(self, queue: str, *names: str) -> dict[str, str]:
         return dict((await self._on(queue, "get_queue_attributes", AttributeNames=list(names))).get("Attributes", {}))
-
-
-def _is_url(queue: str) -> bool:
-    return queue.startswith(("https://", "http://"))
 
 
 def _waited_ms(attributes: dict[str, str]) -> int:
