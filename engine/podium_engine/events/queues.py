@@ -11,10 +11,9 @@ from podium_engine.events.brokers.base import Message
 from podium_engine.events.brokers.sqs import Received, Sqs
 from podium_engine.events.consumer import Consumer, Take
 from podium_engine.events.dispatch import Dispatcher
-from podium_engine.events.envelopes import opened
 from podium_engine.model.errors import Invalid, TooLarge, Unavailable
 from podium_engine.model.messages import Origin, ReplyStatus
-from podium_engine.model.payload import JsonObject, to_text
+from podium_engine.model.payload import JsonObject
 from podium_engine.runtime.background import Background
 from podium_engine.runtime.engine import Engine
 from podium_engine.store import backlog, handlers
@@ -82,15 +81,13 @@ class Queues:
         except AwsError:
             return -1
 
-    async def post_reply(self, status: str, target: dict[str, str], output: JsonObject, key: str | None) -> None:
+    async def post_reply(self, status: str, target: dict[str, str], output: JsonObject) -> None:
         queue = next((queue for each, queue in self.reply_queues.items() if each == status), None)
         if queue is None:
             raise Invalid.at("status", f"there is no queue for {status}. With SQS on, COMPLETED and FAILED have one")
-        external_id = json.dumps(target | ({"idempotencyKey": key} if key else {}))
-        body, message_id = to_text(output | {"externalId": external_id}), self._engine.commands.new_id()
-        body = body.replace("\ufffe", "\\ufffe").replace("\uffff", "\\uffff")
-        if (size := len(body.encode())) > (limit := await self._sqs.max_bytes(queue)):
-            raise TooLarge(f"The message is {size} bytes, and the queue takes at most {limit}.")
+        body, message_id = json.dumps(output | {"externalId": json.dumps(target)}), self._engine.commands.new_id()
+        if len(body) > (limit := await self._sqs.max_bytes(queue)):
+            raise TooLarge(f"The message is {len(body)} bytes, and the queue takes at most {limit}.")
         [failure] = await self._sqs.send(queue, [Message(message_id, message_id, "Reply", body)])
         if failure:
             raise Unavailable(f"SQS did not take the message. {failure.reason}")
@@ -99,8 +96,7 @@ class Queues:
         event, dispatcher = f"sqs:{queue}", self._dispatcher
 
         def origin(message: Received) -> Origin:
-            body, envelope_id = message.body, None if status else opened(message.body).message_id
-            return Origin(event, message.message_id, body, status, age_ms=message.waited_ms, envelope_id=envelope_id)
+            return Origin(event, message.message_id, message.body, status, age_ms=message.waited_ms)
 
         async def taker() -> Take | None:
             # For a reply queue there are no handlers, but asking shows that the database is up.
