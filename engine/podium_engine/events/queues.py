@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from podium_engine.events.brokers.aws import AwsError
-from podium_engine.events.brokers.base import Message
+from podium_engine.events.brokers.base import Message, message_body
 from podium_engine.events.brokers.sqs import Received, Sqs
 from podium_engine.events.consumer import Consumer, Take
 from podium_engine.events.dispatch import Dispatcher
@@ -85,10 +85,11 @@ class Queues:
         queue = next((queue for each, queue in self.reply_queues.items() if each == status), None)
         if queue is None:
             raise Invalid.at("status", f"there is no queue for {status}. With SQS on, COMPLETED and FAILED have one")
-        body, message_id = json.dumps(output | {"externalId": json.dumps(target)}), self._engine.commands.new_id()
-        if len(body) > (limit := await self._sqs.max_bytes(queue)):
-            raise TooLarge(f"The message is {len(body)} bytes, and the queue takes at most {limit}.")
-        [failure] = await self._sqs.send(queue, [Message(message_id, message_id, "Reply", body)])
+        body, message_id = message_body(output | {"externalId": json.dumps(target)}), self._engine.commands.new_id()
+        message = Message(message_id, message_id, "Reply", body)
+        if message.size > (limit := await self._sqs.max_bytes(queue)):
+            raise TooLarge(f"The message is {message.size} bytes, and the queue takes at most {limit}.")
+        [failure] = await self._sqs.send(queue, [message])
         if failure:
             raise Unavailable(f"SQS did not take the message. {failure.reason}")
 
