@@ -29,6 +29,8 @@ type Options<Op> = (Op extends { parameters: { path: infer P } } ? { path: P } :
   body?: Op extends { requestBody: infer B } ? Content<B> : never;
   /** JSON text to send as it is, in place of `body`. */
   rawBody?: string;
+  /** The ETag of the item to replace, or null if there must be none yet. Otherwise the answer is a 412. */
+  expects?: string | null;
   signal?: AbortSignal;
 };
 
@@ -39,6 +41,7 @@ interface Request {
   query?: unknown;
   body?: unknown;
   rawBody?: string;
+  expects?: string | null;
   signal?: AbortSignal;
 }
 
@@ -59,7 +62,12 @@ async function send(method: Method, template: string, request: Request = {}) {
   try {
     response = await fetch(urlOf(template, request), {
       method: method.toUpperCase(),
-      headers: { ...(token && { 'X-Authorization': token }), ...(body && { 'Content-Type': 'application/json' }) },
+      headers: {
+        ...(token && { 'X-Authorization': token }),
+        ...(body && { 'Content-Type': 'application/json' }),
+        ...(request.expects && { 'If-Match': request.expects }),
+        ...(request.expects === null && { 'If-None-Match': '*' }),
+      },
       body,
       signal: request.signal,
     });
@@ -71,7 +79,8 @@ async function send(method: Method, template: string, request: Request = {}) {
   const time = response.headers.get('Podium-Time');
   if (time) noteServerTime(Number(time));
   const isJson = Boolean(text && response.headers.get('Content-Type')?.includes('json'));
-  if (response.ok) return { text, isJson };
+  // A proxy that compresses an answer marks its tag as weak, and If-Match takes no weak tag.
+  if (response.ok) return { text, isJson, etag: response.headers.get('ETag')?.replace(/^W\//, '') };
 
   if (response.status === 401 && template !== '/api/token' && token === currentToken()) tokenRefused();
   const answer = isJson ? parseJson(text) : undefined;
@@ -96,4 +105,7 @@ export const api = {
   /** The answer unparsed, which also keeps the order of keys that look like numbers. */
   getText: async <P extends PathOf<'get'>>(template: P, ...[options]: Arguments<paths[P]['get']>) =>
     (await send('get', template, options as Request)).text,
+  /** The same, with the ETag to give as `expects`. */
+  getTagged: <P extends PathOf<'get'>>(template: P, ...[options]: Arguments<paths[P]['get']>) =>
+    send('get', template, options as Request),
 };

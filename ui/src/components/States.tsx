@@ -30,6 +30,7 @@ const TITLES = new Map([
   [400, 'The server refused this'],
   [403, 'Not allowed'],
   [404, 'Not found'],
+  [412, 'It was changed meanwhile'],
 ]);
 
 export function ErrorState({ error, onRetry }: { error: Error; onRetry?: () => void }) {

@@ -9,6 +9,7 @@ import { Changes, SaveWarnings } from './saving';
 import { taskDefTextQuery } from './stored';
 import { useLeave } from './UnsavedGuard';
 import type { Draft } from './useDraft';
+import { useOverwrite } from './useOverwrite';
 
 export function SaveTaskDef({ draft, onClose }: { draft: Draft; onClose: () => void }) {
   const queries = useQueryClient();
@@ -17,9 +18,10 @@ export function SaveTaskDef({ draft, onClose }: { draft: Draft; onClose: () => v
   const all = useQuery(taskDefsQuery);
   const exists = Boolean(all.data?.some((each) => each.name === name));
   const stored = useQuery({ ...taskDefTextQuery(name), enabled: exists });
+  const write = useOverwrite(draft, stored, exists);
 
   async function save() {
-    await api.post('/api/metadata/taskdefs', { rawBody: parsed.text });
+    await write((expects) => api.post('/api/metadata/taskdefs', { rawBody: parsed.text, expects }));
     await queries.invalidateQueries(taskDefTextQuery(name));
     onClose();
     draft.discard();
@@ -31,7 +33,7 @@ export function SaveTaskDef({ draft, onClose }: { draft: Draft; onClose: () => v
       title={`Save ${name}`}
       verb={exists ? 'Overwrite' : 'Create'}
       done={`Saved the task definition ${name}.`}
-      disabled={!all.isFetchedAfterMount || !all.data || (exists && !stored.isFetchedAfterMount)}
+      disabled={!all.isFetchedAfterMount || !all.data || (exists && !(stored.isFetchedAfterMount && stored.data))}
       size={exists ? '60rem' : 'md'}
       onConfirm={save}
       onClose={onClose}
@@ -48,7 +50,7 @@ export function SaveTaskDef({ draft, onClose }: { draft: Draft; onClose: () => v
           </Text>
         )}
       </Loaded>
-      {stored.data && exists && <Changes label="As saved" stored={stored.data} text={parsed.text} />}
+      {stored.data && exists && <Changes label="As saved" stored={stored.data.text} text={parsed.text} />}
     </Confirm>
   );
 }

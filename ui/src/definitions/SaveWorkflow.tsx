@@ -12,6 +12,7 @@ import { Changes, SaveWarnings } from './saving';
 import { workflowTextQuery } from './stored';
 import { useLeave } from './UnsavedGuard';
 import type { Draft } from './useDraft';
+import { useOverwrite } from './useOverwrite';
 import { openRunsKeep } from './words';
 
 const withVersion = (text: string, version: number) =>
@@ -23,12 +24,13 @@ export function SaveWorkflow({ draft, onClose }: { draft: Draft; onClose: () => 
   const leave = useLeave();
   const { name, parsed } = draft;
   const written = Number(scalarOf(parsed.value, 'version') ?? 1);
-  const [overwrite, setOverwrite] = useState(false);
+  const [wantsOverwrite, setOverwrite] = useState(false);
 
   const versions = useQuery(versionsQuery(name));
   const numbers = versions.data?.map((each) => each.version) ?? [];
   const latest = numbers.at(-1);
   const exists = numbers.includes(written);
+  const overwrite = wantsOverwrite && exists;
   const next = (latest ?? 0) + 1;
   const version = exists && !overwrite ? next : written;
   const text = version === written ? parsed.text : withVersion(parsed.text, version);
@@ -37,9 +39,10 @@ export function SaveWorkflow({ draft, onClose }: { draft: Draft; onClose: () => 
   const stored = useQuery({ ...workflowTextQuery(name, base ?? 0), enabled: base !== undefined });
   const { data: openRuns } = useQuery(openRunsQuery(name));
   const open = openRuns && countOpen(openRuns, written);
+  const write = useOverwrite(draft, stored, overwrite);
 
   async function save() {
-    await api.post('/api/metadata/workflow', { rawBody: text, query: { overwrite } });
+    await write((expects) => api.post('/api/metadata/workflow', { rawBody: text, query: { overwrite }, expects }));
     await queries.invalidateQueries({ queryKey: ['definitions'] });
     onClose();
     draft.discard();
@@ -52,7 +55,9 @@ export function SaveWorkflow({ draft, onClose }: { draft: Draft; onClose: () => 
       verb={overwrite ? `Overwrite version ${version}` : `Save as version ${version}`}
       done={`Saved version ${version} of ${name}.`}
       danger={overwrite}
-      disabled={!versions.isFetchedAfterMount || !versions.data || (overwrite && !stored.isFetchedAfterMount)}
+      disabled={
+        !versions.isFetchedAfterMount || !versions.data || (overwrite && !(stored.isFetchedAfterMount && stored.data))
+      }
       size={base === undefined ? 'md' : '60rem'}
       onConfirm={save}
       onClose={onClose}
@@ -88,7 +93,7 @@ export function SaveWorkflow({ draft, onClose }: { draft: Draft; onClose: () => 
           )
         }
       </Loaded>
-      {stored.data && <Changes label={`Version ${base} as saved`} stored={stored.data} text={text} />}
+      {stored.data && <Changes label={`Version ${base} as saved`} stored={stored.data.text} text={text} />}
     </Confirm>
   );
 }

@@ -10,7 +10,7 @@ import { counted } from '../words';
 import { useNameInAddress } from './addresses';
 import { SaveTaskDef } from './SaveTaskDef';
 import { SaveButton, UnsavedBadge } from './saving';
-import { taskDefTextQuery } from './stored';
+import { taskDefTextQuery, type Stored } from './stored';
 import { TaskDefBench, useUsers } from './TaskDefBench';
 import { useDraft } from './useDraft';
 
@@ -28,7 +28,7 @@ export function TaskDefPage() {
   );
 }
 
-function TaskDef({ name, stored, onDeleted }: { name: string; stored: string; onDeleted: () => void }) {
+function TaskDef({ name, stored, onDeleted }: { name: string; stored: Stored; onDeleted: () => void }) {
   const draft = useDraft('task', stored);
   const [isDeleting, setDeleting] = useState(false);
   return (
@@ -46,17 +46,20 @@ function TaskDef({ name, stored, onDeleted }: { name: string; stored: string; on
       }
     >
       <TaskDefBench draft={draft} />
-      {isDeleting && <DeleteTaskDef name={name} onDeleted={onDeleted} onClose={() => setDeleting(false)} />}
+      {isDeleting && (
+        <DeleteTaskDef name={name} etag={stored.etag} onDeleted={onDeleted} onClose={() => setDeleting(false)} />
+      )}
     </Page>
   );
 }
 
-function DeleteTaskDef({ name, onDeleted, onClose }: { name: string; onDeleted: () => void; onClose: () => void }) {
+function DeleteTaskDef(props: { name: string; etag?: string; onDeleted: () => void; onClose: () => void }) {
+  const { name, etag, onDeleted, onClose } = props;
   const queries = useQueryClient();
   const users = useUsers(name).data?.length;
 
   async function remove() {
-    await api.delete('/api/metadata/taskdefs/{name}', { path: { name } });
+    await api.delete('/api/metadata/taskdefs/{name}', { path: { name }, expects: etag });
     onDeleted();
     queries.removeQueries(taskDefTextQuery(name));
   }

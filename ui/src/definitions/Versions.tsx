@@ -140,9 +140,9 @@ function Comparison({ name, shown, versions }: Props) {
         <Loaded query={before}>
           {(old) => (
             <Loaded query={after}>
-              {(text) => (
+              {({ text }) => (
                 <Differences
-                  before={{ label: `Version ${sides.from}`, text: old }}
+                  before={{ label: `Version ${sides.from}`, text: old.text }}
                   after={{ label: `Version ${sides.to}`, text }}
                 />
               )}
@@ -161,7 +161,8 @@ function DeleteVersion(props: Props & { version: number; open?: number; onClose:
   const latestLeft = versions.findLast((each) => each.version !== version)?.version;
 
   async function remove() {
-    await api.delete('/api/metadata/workflow/{name}/{version}', { path: { name, version } });
+    const seen = version === shown ? queries.getQueryData(workflowTextQuery(name, version).queryKey) : undefined;
+    await api.delete('/api/metadata/workflow/{name}/{version}', { path: { name, version }, expects: seen?.etag });
     if (version === shown)
       await navigate(latestLeft === undefined ? '/definitions' : `${definitionLink(name, latestLeft)}&tab=versions`);
     await queries.invalidateQueries(versionsQuery(name));

@@ -15,7 +15,7 @@ import { countOpen, openRunsQuery, versionsQuery } from './queries';
 import { SaveWorkflow } from './SaveWorkflow';
 import { SaveButton, UnsavedBadge } from './saving';
 import { StartRun } from './start/StartRun';
-import { workflowTextQuery } from './stored';
+import { workflowTextQuery, type Stored } from './stored';
 import { useDraft } from './useDraft';
 import { Versions } from './Versions';
 import { versionChoices } from './words';
@@ -65,7 +65,7 @@ interface Props {
   name: string;
   version: number;
   versions: Schemas['VersionSummary'][];
-  stored: string;
+  stored: Stored;
 }
 
 function Version({ name, version, versions, stored }: Props) {
@@ -73,7 +73,10 @@ function Version({ name, version, versions, stored }: Props) {
   const [isStarting, setStarting] = useState(false);
   const draft = useDraft('workflow', stored);
   const { data: openRuns } = useQuery(openRunsQuery(name));
-  const description = useMemo(() => memberOf(parseText(stored).value, 'description') as string | undefined, [stored]);
+  const description = useMemo(
+    () => memberOf(parseText(stored.text).value, 'description') as string | undefined,
+    [stored],
+  );
   const tab = search.get('tab') === 'versions' ? 'versions' : 'definition';
   const go = (to: number | string, toTab: string | null) =>
     setSearch({ version: String(to), ...(toTab === 'versions' && { tab: toTab }) });

@@ -8,6 +8,13 @@ import { ANYTHING, Shape, type Schema } from '../editor/schema';
 import { layOut, type Omissions } from '../editor/text';
 import { schemaQuery, versionsQuery } from './queries';
 
+/** A text to edit. One that the server has also says which definition it is, and has its ETag. */
+export interface Stored {
+  text: string;
+  id?: string;
+  etag?: string;
+}
+
 const SET_BY_SERVER = ['createTime', 'updateTime'];
 const OF_WORKFLOWS = ['version', 'type'];
 // Their defaults surprise people.
@@ -31,27 +38,27 @@ function editable(text: string, schema: Schema, kept: string[]): string {
 export const workflowTextQuery = (name: string, version: number) =>
   queryOptions({
     queryKey: ['definitions', 'text', name, version],
-    queryFn: async ({ client }) => {
+    queryFn: async ({ client }): Promise<Stored> => {
       // Everything on screen is read again after a deletion, before the screen has caught up with it.
       if (client.getQueryData(versionsQuery(name).queryKey)?.every((each) => each.version !== version)) {
         throw new Error(`Version ${version} has been deleted.`);
       }
-      const [text, schema] = await Promise.all([
-        api.getText('/api/metadata/workflow/{name}', { path: { name }, query: { version } }),
+      const [{ text, etag }, schema] = await Promise.all([
+        api.getTagged('/api/metadata/workflow/{name}', { path: { name }, query: { version } }),
         client.ensureQueryData(schemaQuery('workflow')),
       ]);
-      return editable(text, schema, OF_WORKFLOWS);
+      return { text: editable(text, schema, OF_WORKFLOWS), id: `${version} ${name}`, etag };
     },
   });
 
 export const taskDefTextQuery = (name: string) =>
   queryOptions({
     queryKey: ['task-definitions', 'text', name],
-    queryFn: async ({ client }) => {
-      const [text, schema] = await Promise.all([
-        api.getText('/api/metadata/taskdefs/{name}', { path: { name } }),
+    queryFn: async ({ client }): Promise<Stored> => {
+      const [{ text, etag }, schema] = await Promise.all([
+        api.getTagged('/api/metadata/taskdefs/{name}', { path: { name } }),
         client.ensureQueryData(schemaQuery('task')),
       ]);
-      return editable(text, schema, OF_TASK_DEFS);
+      return { text: editable(text, schema, OF_TASK_DEFS), id: name, etag };
     },
   });

@@ -6,6 +6,7 @@ import { api, ApiError, useRefusal, type Schemas } from '../api';
 import { memberOf, scalarOf } from '../editor/schema';
 import { parseText, rangeAt, repeatedKeys, type Parsed, type Problem } from '../editor/text';
 import type { Kind } from './queries';
+import type { Stored } from './stored';
 
 const PAUSE_MS = 300;
 const ABOUT_KEYS = ['misspelt-field', 'unknown-field', 'unused-field'];
@@ -51,9 +52,9 @@ function useCheck(kind: Kind, parsed: Parsed) {
 export type Draft = ReturnType<typeof useDraft>;
 
 /** Edits to a stored text. Until there are any, the text follows the server's. */
-export function useDraft(kind: Kind, stored: string) {
-  const [edit, setEdit] = useState<{ base: string; text: string }>();
-  const text = edit?.text ?? stored;
+export function useDraft(kind: Kind, stored: Stored) {
+  const [edit, setEdit] = useState<{ base: Stored; text: string }>();
+  const text = edit?.text ?? stored.text;
   const parsed = useMemo(() => parseText(text), [text]);
   const check = useCheck(kind, parsed);
   const name = scalarOf(parsed.value, 'name');
@@ -68,11 +69,13 @@ export function useDraft(kind: Kind, stored: string) {
     parsed,
     ...check,
     name: String(name),
-    isEdited: text !== stored,
+    isEdited: text !== stored.text,
+    /** What these edits began from. */
+    base: edit?.base ?? stored,
     /** Whether someone else has changed the stored text since these edits began. */
-    isOvertaken: edit !== undefined && edit.base !== stored,
+    isOvertaken: edit !== undefined && edit.base.text !== stored.text,
     whyNotSave,
-    setText: (next: string) => setEdit(next === stored ? undefined : { base: edit?.base ?? stored, text: next }),
+    setText: (next: string) => setEdit(next === stored.text ? undefined : { base: edit?.base ?? stored, text: next }),
     discard: () => setEdit(undefined),
   };
 }

@@ -3,7 +3,7 @@ import { useQuery } from '@tanstack/react-query';
 import { CircleCheck, CirclePause, History as HistoryIcon, Pause, Play, Radio } from 'lucide-react';
 import { useState } from 'react';
 
-import { api, type Schemas } from '../api';
+import { api, parseJson, type Schemas } from '../api';
 import { ActionButton, Confirm, DataTable, Empty, JsonView, Loaded, Page, Panel, ToneBadge } from '../components';
 import { useUrlState } from '../useUrlState';
 import { History } from './History';
@@ -17,8 +17,8 @@ function describe(action: Schemas['Action']) {
 
 /** Saving replaces the whole handler, so it is read again first. */
 async function setActive(name: string, active: boolean) {
-  const handler = await api.get('/api/event/handler/{name}', { path: { name } });
-  await api.put('/api/event', { body: { ...handler, active } });
+  const { text, etag } = await api.getTagged('/api/event/handler/{name}', { path: { name } });
+  await api.put('/api/event', { body: { ...(parseJson(text) as Handler), active }, expects: etag });
 }
 
 export function EventsPage() {
