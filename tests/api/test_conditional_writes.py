@@ -143,3 +143,14 @@ def test_a_schema_without_a_version_is_judged_by_its_latest(podium):
     assert podium.http.delete(
         "/schema/s", headers={"If-Match": podium.http.get("/schema/s").headers["ETag"]}
     ).is_success
+
+
+@on_one_database
+def test_a_page_of_another_origin_can_read_and_send_a_tag(embed, database_url):
+    server, origin = embed(database_url, allowed_origins=["http://app.test"]), {"Origin": "http://app.test"}
+    TASK.create(server, "a")
+    assert "ETag" in server.http.get("/metadata/taskdefs/a", headers=origin).headers["Access-Control-Expose-Headers"]
+    asking = origin | {"Access-Control-Request-Method": "PUT", "Access-Control-Request-Headers": "if-match"}
+    assert (
+        server.http.options("/metadata/taskdefs", headers=asking).headers["Access-Control-Allow-Headers"] == "if-match"
+    )
