@@ -11,6 +11,7 @@ from typing import Any
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.params import Query
 from msgspec import inspect
+from starlette.datastructures import QueryParams
 from starlette.requests import Request
 
 from podium_api.exchange import body_bytes, body_text
@@ -41,11 +42,12 @@ def refusing_unknown(takes: Any) -> Callable[[Request], Awaitable[None]]:
 
 
 def _unknown_parameters(request: Request) -> Iterator[Violation]:
-    if not request.query_params:
+    # The front drops those with no value, but `?dryRun` asks for something too.
+    if not (given := QueryParams(request.scope["query_as_sent"])):
         return
     parameters = get_flat_params(request.scope["route"].dependant)
     known = [each.alias for each in parameters if isinstance(each.field_info, Query)]
-    yield from (_unknown("", name, "query parameter", known) for name in request.query_params if name not in known)
+    yield from (_unknown("", name, "query parameter", known) for name in given if name not in known)
 
 
 async def _unknown_in_body(request: Request, takes: Any) -> list[Violation]:

@@ -29,6 +29,7 @@ def test_a_purge_that_is_not_understood_purges_nothing(podium):
     run_id = podium.start(workflow(simple("pay")))
     assert "Did you mean 'domain'?" in refusals(podium.http.delete("/podium/queues/pay?domian=eu"))["domian"]
     assert "It takes domain, reason." in refusals(podium.http.delete("/podium/queues/pay?x=1"))["x"]
+    assert "dryRun" in refusals(podium.http.delete("/podium/queues/pay?dryRun"))
     assert "domain" in refusals(podium.http.request("DELETE", "/podium/queues/pay", json={"domain": "eu"}))
     assert refusals(podium.http.request("DELETE", "/podium/queues/pay", json=["eu"]))
     assert podium.records(run_id) == ["pay SCHEDULED"]
