@@ -20,7 +20,7 @@ from podium_engine.model.records import (
     Slot,
     Task,
 )
-from podium_engine.store import access_schema, schema  # noqa: F401
+from podium_engine.store import access_schema, applied_schema, schema  # noqa: F401
 from podium_engine.store.columns import Serial, metadata
 from podium_engine.store.migrate import VERSION_TABLE
 

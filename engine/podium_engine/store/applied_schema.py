@@ -1,0 +1,18 @@
+"""The table of what `podium apply` and `podium import` last wrote."""
+
+from sqlalchemy import Table
+
+from podium_engine.store.columns import Flag, Name, Number, Words, key, metadata, optional, required
+
+# A row outlives its definition, and so shows its deletion.
+applied_definitions = Table(
+    "applied_definitions",
+    metadata,
+    key("writer", Name),
+    key("kind", Name),
+    key("name", Name),
+    # 0 for the kinds that have no versions.
+    key("version", Number),
+    *required(Words, "digest"),
+    *optional(Flag, "asked_on"),
+)
