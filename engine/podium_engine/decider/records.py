@@ -5,20 +5,13 @@ import msgspec
 from podium_engine.decider.echoes import secrets_given
 from podium_engine.decider.run import Run
 from podium_engine.decider.schema_checks import task_input_problems, task_output_problem
-from podium_engine.model.definitions import guard_key
+from podium_engine.model.definitions import SYSTEM_TYPES, guard_key
 from podium_engine.model.needs import Need
 from podium_engine.model.payload import JsonObject, size_problem, storable, to_text
 from podium_engine.model.progress import OpenGuard
 from podium_engine.model.records import Task
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK, TaskStatus
 from podium_engine.plan.steps import Step, plan_of
-
-# Every other type is a task for a worker.
-SYSTEM_TYPES = frozenset(
-    {"SWITCH", "DECISION", "FORK_JOIN", "FORK_JOIN_DYNAMIC", "JOIN", "EXCLUSIVE_JOIN", "DO_WHILE", "TRY_CATCH"}
-    | {"SUB_WORKFLOW", "START_WORKFLOW", "WAIT", "HUMAN", "EVENT", "HTTP", "HTTP_POLL", "PULL_WORKFLOW_MESSAGES"}
-    | {"INLINE", "LAMBDA", "JSON_JQ_TRANSFORM", "NOOP", "SET_VARIABLE", "TERMINATE"}
-)
 
 # Like a worker's task, these hand secrets to something outside, which may quote them in a reply message.
 _SENDING_TYPES = ("HTTP", "HTTP_POLL", "EVENT")

@@ -36,7 +36,7 @@ class StartWorkflow(Operator):
             request = read(given, StartWorkflowRequest)
             request.correlation_id = (request.correlation_id or "").strip() or run.execution.correlation_id
             request.task_to_domain = request.task_to_domain or run.json(run.execution.task_to_domain)
-            finish(run, task, "COMPLETED", output={"workflowId": spawn(run, request).id})
+            finish(run, task, "COMPLETED", output={"workflowId": spawn(run, request, by=step).id})
         except Missing as missing:
             # A fork whose branches each have a key would otherwise be decided once more for each of them.
             is_for_a_key = missing.needs[0].kind == "keyed_run"
@@ -78,7 +78,7 @@ class SubWorkflow(StartWorkflow):
         # After an upgrade, the input may hold a definition that the earlier version took from data.
         is_as_written = step.trusted and isinstance(written, dict) and values.get("subWorkflowDefinition") == written
         try:
-            child = spawn(run, _request(run, values), trusted=is_as_written)
+            child = spawn(run, _request(run, values), by=step, trusted=is_as_written)
         except PodiumError as error:
             finish(run, task, "FAILED", reason=f"The sub-workflow could not start. {error}")
             return
