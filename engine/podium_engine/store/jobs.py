@@ -1,4 +1,9 @@
-"""Jobs. A job is deleted by the decision that takes its result, or that no longer wants one."""
+"""Jobs. A job is deleted by the decision that takes its result, or that no longer wants one.
+
+Its `attempts` counts the one that is under way, and those that were lost with their servers.
+"""
+
+from collections.abc import Callable
 
 from sqlalchemy import select
 
@@ -24,9 +29,9 @@ _DUE = Lookup(
 _LEASE = Insert(jobs, on_conflict="update", kept=("payload",))
 
 
-async def lease(connection: Connection, kind: JobKind, count: int) -> list[Job]:
+async def lease(connection: Connection, kind: JobKind, count: int, is_new_attempt: Callable[[Job], bool]) -> list[Job]:
     now = await connection.now()
     due = [Job(*row) for row in await connection.find(_DUE, kind, now, count)]
-    leased = [job._replace(due_at=now + JOB_LEASE_MS, attempts=job.attempts + 1) for job in due]
+    leased = [job._replace(due_at=now + JOB_LEASE_MS, attempts=job.attempts + is_new_attempt(job)) for job in due]
     await connection.write([(_LEASE, [job._replace(payload="") for job in leased])])
     return leased

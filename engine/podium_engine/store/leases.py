@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Literal
 
-from sqlalchemy import select, update
+from sqlalchemy import case, select, update
 
 from podium_engine.model.jobs import JOB_LEASE_MS
 from podium_engine.store.columns import metadata
@@ -21,4 +21,7 @@ async def renew(connection: Connection, leased: Leased, ids: Collection[str]) ->
 
 async def end(connection: Connection, leased: Leased, row_id: str, delay_ms: int) -> None:
     table = metadata.tables[leased]
-    await connection.run(update(table).where(table.c.id == row_id).values(due_at=await connection.now() + delay_ms))
+    ended = update(table).where(table.c.id == row_id).values(due_at=await connection.now() + delay_ms)
+    # A job that is given back has not been lost.
+    uncounted = case((table.c.attempts > 0, table.c.attempts - 1), else_=0)
+    await connection.run(ended.values(attempts=uncounted) if leased == "jobs" else ended)
