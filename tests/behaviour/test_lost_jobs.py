@@ -1,7 +1,5 @@
 """A job that is lost with its server again and again fails its task. Nothing else counts against it."""
 
-import contextlib
-
 import pytest
 from sqlalchemy import select
 
@@ -56,9 +54,9 @@ def test_so_does_a_script(podium, clock, monkeypatch, step):
         begun.append(script)
         raise RuntimeError("the server is lost")
 
+    podium.register(workflow(step))
     monkeypatch.setattr(podium.engine.system_tasks.sandbox, "run", crash)
-    monkeypatch.setattr(podium.engine.metadata, "check", lambda *_: contextlib.AsyncExitStack().aclose())
-    run_id = podium.start(workflow(step))
+    run_id = podium.start("flow")
     for count in range(1, 6):
         eventually(lambda count=count: len(begun) == count and not podium.engine.runners["scripts"].leases.held)
         clock.advance(15)
@@ -103,9 +101,9 @@ def test_an_outage_of_the_database_uses_no_attempt(pair, clock, monkeypatch):
 
 
 def test_a_server_that_lacks_a_secrets_key_uses_no_attempt(embed, postgres_url, clock):
+    embed(postgres_url, secret_keys=["B" * 42 + "A="])
     keeper = embed(postgres_url, role="api")
     keeper.http.put("/secrets/TOKEN", content="hunter2-hunter2").raise_for_status()
-    embed(postgres_url, secret_keys=["B" * 43 + "="])
     with WebStub() as stub:
         run_id = keeper.start(workflow(http("call", stub.url, NO_RETRIES, body="${workflow.secrets.TOKEN}")))
         for _ in range(7):

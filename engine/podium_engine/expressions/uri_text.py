@@ -97,8 +97,6 @@ class _Writer:
 
     def write_value(self, value: Sequence[str], after: str) -> None:
         """`after` is the author's text that follows."""
-        if self._part == "fragment":
-            return
         write = self._writer_for(_UNKNOWN.join(value[::2]), after)
         for index, piece in enumerate(value):
             if index % 2 == 0:
@@ -114,6 +112,8 @@ class _Writer:
             self._path += _UNKNOWN
 
     def _writer_for(self, value: str, after: str) -> Callable[[str], None]:
+        if self._part == "fragment":
+            return lambda _: None
         is_in_query = self._part == "path" and self._may_have_query and _LAST_PARAMETER.search(self._path)
         if self._part == "value" or is_in_query or (self._part == "name" and "=" in after.partition("&")[0]):
             syntax = ("&#;" if self._are_values_encoded else "&#;+") + ("=" if self._part == "name" else "")

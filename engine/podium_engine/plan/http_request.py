@@ -3,6 +3,9 @@
 from podium_engine.expressions.positions import value_at
 from podium_engine.model.payload import Json, JsonObject
 
+# The `encode` of a stored input whose uri has been encoded, except for the secrets that are yet to be filled in.
+ONLY_SECRETS = "secrets"
+
 
 def request_position(task_input: JsonObject) -> tuple[str, ...]:
     return () if task_input.get("http_request") is None else ("http_request",)
@@ -10,3 +13,8 @@ def request_position(task_input: JsonObject) -> tuple[str, ...]:
 
 def request_in(task_input: JsonObject) -> Json:
     return value_at(task_input, request_position(task_input))
+
+
+def is_encoded(request: JsonObject) -> bool:
+    """Whether the text of the request's uri is percent-encoded already."""
+    return request.get("encode") in (False, "false", ONLY_SECRETS)

@@ -14,6 +14,7 @@ import msgspec
 
 from podium_engine.expressions.redaction import Redactor
 from podium_engine.model.payload import MAX_PAYLOAD_BYTES, JsonObject
+from podium_engine.model.retry_after import RETRY_AFTER_STATUSES
 from podium_engine.plan.http_request import request_in
 from podium_engine.runtime.address_guard import AddressGuard, AddressRefused, guard_each_hop, guarded_session
 from podium_engine.runtime.http_requests import CallFailed, Request, read_request
@@ -111,8 +112,9 @@ class HttpCaller:
                 shown = '"' + re.sub(r"\r\n|\r|\n", "<EOL>", text) + '"' if text else "[no body]"
                 head = redactor.message(f"{response.status} {response.reason} on {request.summary}")
                 failure, asked = call_failure(f"{head}: {shown}"), response.headers.get("Retry-After")
-                wait = {"retryAfter": redactor.message(well_formed(asked))} if asked else {}
-                return CallResult(failure.output | wait, failure.error)
+                if asked and response.status in RETRY_AFTER_STATUSES:
+                    failure.output["retryAfter"] = redactor.message(well_formed(asked))
+                return failure
             if not (200 <= response.status < 300 or takes_any_status):
                 return CallResult(redactor.data(output_of(response, None)), "No response from the remote service")
             data = await read_past(response, self._max_response_bytes)

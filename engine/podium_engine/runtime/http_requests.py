@@ -6,8 +6,11 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from podium_engine.expressions.uri_text import encode_uri
+from podium_engine.expressions.positions import Position
+from podium_engine.expressions.secret_text import Join
+from podium_engine.expressions.uri_text import encode_uri, fill_uri
 from podium_engine.model.payload import Json, JsonObject, encode, to_text
+from podium_engine.plan.http_request import ONLY_SECRETS, is_encoded, request_in, request_position
 from podium_engine.runtime.http_text import charset_of
 
 if TYPE_CHECKING:
@@ -42,6 +45,23 @@ class Request(msgspec.Struct, frozen=True):
         return f'{self.method} request for "{self.url.origin()}"'
 
 
+class _EncodedUri(str):
+    """One that was encoded while its secrets were filled in."""
+
+
+def uri_joins(stored: JsonObject) -> dict[Position, Join]:
+    """For `reveal`, so that a secret in the uri reaches the peer whole, as any other value does."""
+    request = request_in(stored)
+
+    def join(pieces: list[str]) -> str:
+        are_encoded = is_encoded(request) and request["encode"] != ONLY_SECRETS
+        secrets = [(secret,) for secret in pieces[1::2]]
+        filled = fill_uri(pieces[::2], secrets, is_encoded=is_encoded(request), are_values_encoded=are_encoded)
+        return _EncodedUri(filled.parts[0])
+
+    return {(*request_position(stored), "uri"): join}
+
+
 def read_request(fields: JsonObject, stored: Json) -> Request:
     """`stored` is `fields` as they were before their secrets were filled in. Whatever differs holds one."""
     method = str(fields["method"]).upper()
@@ -51,7 +71,7 @@ def read_request(fields: JsonObject, stored: Json) -> Request:
     plain_headers = _given_headers(stored | ({} if isinstance(stored.get("headers"), dict) else {"headers": {}}))
     return Request(
         method=method,
-        url=_url(fields["uri"], is_encoded=fields.get("encode") in (False, "false")),
+        url=_url(fields["uri"], is_encoded=isinstance(fields["uri"], _EncodedUri) or is_encoded(fields)),
         headers=dict(headers.values()),
         body=_request_body(fields.get("body"), headers["content-type"][1]),
         connect_seconds=_timeout_seconds(fields, "connectionTimeOut"),

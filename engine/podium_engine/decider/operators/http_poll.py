@@ -1,12 +1,10 @@
 """HTTP_POLL. Its record has three states: a call is out (`job_id`), its answer is judged, it rests (`due_at`)."""
 
-from datetime import UTC
-from email.utils import parsedate_to_datetime
-
 from podium_engine.decider.deadlines import is_going, later
 from podium_engine.decider.inputs import members_of_run, secret_uses
-from podium_engine.decider.operators.base import Operator
+from podium_engine.decider.operators.http import Calling
 from podium_engine.decider.records import finish, store_output, withdraw_work
+from podium_engine.decider.retry_after import seconds_asked_in
 from podium_engine.decider.run import Run
 from podium_engine.decider.scripts import evaluate
 from podium_engine.model.commands import JobDone
@@ -20,15 +18,11 @@ from podium_engine.plan.steps import Step
 
 # Besides 5xx, the statuses that mean "ask again later".
 _PASSING_STATUSES = (408, 425, 429)
-_RETRY_AFTER_STATUSES = (429, 503)
 # JavaScript's false values. NaN leaves the sandbox as text, and a body that is a bare `false` or `null` is text too.
 _NOT_YET = (None, False, "", "NaN", "false", "null")
 
 
-class HttpPoll(Operator):
-    waits_to_retry = True
-    has_start_delay = True
-    uses_input_template = True
+class HttpPoll(Calling):
     proceeds = True
 
     def start(self, run: Run, task: Task, step: Step) -> None:
@@ -127,22 +121,6 @@ def _rest(run: Run, task: Task, polling: Polling, problem: str | None) -> None:
         reason = f"The terminationCondition was not met in {task.poll_count} polls, which is the maxPollCount."
         finish(run, task, "FAILED", output=output, reason=f"{reason} Last: {problem}" if problem else reason)
         return
-    task.callback_seconds = polling.delay_seconds(task.poll_count, _seconds_asked(_response(output), run.now))
+    task.callback_seconds = polling.delay_seconds(task.poll_count, seconds_asked_in(output, run.now))
     task.due_at, task.updated_at = later(run.now, task.callback_seconds), run.now
     store_output(run, task, output | {"nextPollTime": task.due_at})
-
-
-def _seconds_asked(response: JsonObject, now: int) -> float:
-    """The wait that a Retry-After header asks for, as seconds or as a date. One that cannot be read asks for none."""
-    headers = response.get("headers")
-    if response.get("statusCode") not in _RETRY_AFTER_STATUSES or not isinstance(headers, dict):
-        return 0
-    given = next((value for name, value in headers.items() if name.lower() == "retry-after"), "")
-    text = str(given[0] if isinstance(given, list) and given else given).strip()
-    if text.isdecimal():
-        return float(text)
-    try:
-        moment = parsedate_to_datetime(text)
-    except (ValueError, OverflowError):
-        return 0
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - now / 1000

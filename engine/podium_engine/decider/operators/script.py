@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from podium_engine.decider.escaping import escaped_input
 from podium_engine.decider.inputs import secret_uses
 from podium_engine.decider.operators.base import Operator, operator_for
 from podium_engine.decider.records import finish
@@ -23,6 +24,9 @@ class ScriptTask(Operator):
     source_member = ""
     is_function_body = False
     status_after_error: TaskStatus = "FAILED"
+
+    def input(self, run: Run, step: Step, task: Task) -> JsonObject:
+        return escaped_input(run, step, task, super().input(run, step, task))
 
     def language(self, values: JsonObject) -> Language | ScriptResult:
         return "javascript"

@@ -23,7 +23,7 @@ from podium_engine.plan.lint.javascript import check_javascript
 from podium_engine.plan.lint.library import Library, child_key
 from podium_engine.plan.lint.references import check_paths, check_references
 from podium_engine.plan.lint.refusals import refusal
-from podium_engine.plan.lint.scripts import Source, language_of, script_of
+from podium_engine.plan.lint.scripts import Source, check_values_in_code, language_of, script_of
 from podium_engine.plan.lint.task_types import check_type
 from podium_engine.plan.lint.timeouts import check_task_timeouts, check_workflow_timeouts
 from podium_engine.plan.lint.tree import Tree
@@ -91,6 +91,7 @@ def _check_task(
             yield replace(found, severity="warning", code="unused-field") if "has no effect" in message else found
     yield from check_type(task, library)
     yield from check_inputs(task, inputs, script)
+    yield from check_values_in_code(task, inputs)
     if script:
         yield from check_javascript(task, script, inputs, tree)
         yield script

@@ -1,16 +1,21 @@
 """The scripts of a definition. Parsing them is the sandbox's work."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from podium_engine.expressions.braces import split_expressions, unescape
+from podium_engine.expressions.positions import value_at
+from podium_engine.expressions.script_text import count_in_code
 from podium_engine.model.definitions import WorkflowTask
 from podium_engine.model.findings import Finding, error, warning
-from podium_engine.model.payload import Json
+from podium_engine.model.payload import Json, JsonObject
 from podium_engine.model.scripts import Language
 from podium_engine.plan.definition_schema.fields import SCRIPT_LANGUAGES
 from podium_engine.plan.polling import condition_of
+from podium_engine.plan.script_inputs import scripts_in
 
 _NAMES = {"javascript": "JavaScript", "python": "Python", "jq": "jq"}
+_AN_INPUT = {"javascript": "$.name", "python": "a variable", "jq": ".name"}
 _SOURCE_INPUTS = {"INLINE": "expression", "LAMBDA": "scriptExpression", "JSON_JQ_TRANSFORM": "queryExpression"}
 
 
@@ -35,6 +40,19 @@ class Source(NamedTuple):
 
 def language_of(evaluator: Json) -> Language | None:
     return None if evaluator not in SCRIPT_LANGUAGES else "python" if evaluator == "python" else "javascript"
+
+
+def check_values_in_code(task: WorkflowTask, inputs: JsonObject) -> Iterator[Finding]:
+    for position, language in scripts_in(task.type, inputs).items():
+        text = value_at(inputs, position)
+        if isinstance(text, str) and count_in_code(language, [unescape(each) for each in split_expressions(text)[::2]]):
+            name = "$.input.name" if task.type == "HTTP_POLL" else _AN_INPUT[language]
+            yield warning(
+                "data-as-code",
+                ".".join(["inputParameters", *map(str, position)]),
+                "A ${...} outside the script's quoted strings runs as code, whatever its value holds.",
+                f"Make it an input, and read that as {name}.",
+            )
 
 
 def script_of(task: WorkflowTask) -> Source | None:
