@@ -132,8 +132,9 @@ CASES = [
     case(workflow(inline("i", "return 1")), f"error bad-script {INPUT}.expression Leave out `return`"),
     case(workflow(task("LAMBDA", "l", {"scriptExpression": "return $.n // one", "n": 1}))),
     case(poll(terminationCondition="$.output ==="), f"error bad-script {INPUT}.terminationCondition parse"),
-    case(workflow(inline("i", "${workflow.input.n} + `$${1}`"))),
-    case(workflow(inline("i", "${workflow.input.n} +")), f"warning bad-script {INPUT}.expression as inputs"),
+    case(workflow(inline("i", "${workflow.input.n} + `$${1}`")), f"warning data-as-code {INPUT}.expression $.name"),
+    case(workflow(inline("i", "'${workflow.input.n}'.length // ${workflow.input.m}"))),
+    case(workflow(inline("i", "'${workflow.input.n}' +")), f"warning bad-script {INPUT}.expression as inputs"),
     case(
         workflow(inline("i", "$.n + $['m'] /* $.old */ + '$.text'", n=1)), f"error unknown-input {INPUT}.expression $.m"
     ),

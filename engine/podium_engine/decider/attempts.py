@@ -36,7 +36,10 @@ def automatic_retry(run: Run, failed: Task, step: Step) -> Task:
     if task.is_open:
         task.reason = failed.reason
         if operator_for(task.kind).waits_to_retry:
-            task.delay_seconds = task.callback_seconds = retry_delay_seconds(step.definition, failed.retry_count)
+            task.delay_seconds = task.callback_seconds = max(
+                retry_delay_seconds(step.definition, failed.retry_count),
+                operator_for(task.kind).least_retry_delay_seconds(run, failed),
+            )
             jitter_ms = run.world.jitter(max(step.definition.backoff_jitter_ms, 0))
             task.due_at = later(run.now, task.delay_seconds) + jitter_ms
     return task

@@ -1,11 +1,13 @@
 """Running one script of a job. Secrets are filled in here, in a copy that is never stored."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from functools import partial
 
 from msgspec.structs import replace
 
 from podium_engine.expressions import ExpressionTooLarge, MissingSetting, java_text, references_in, reveal, seal
 from podium_engine.expressions.redaction import Redactor
+from podium_engine.expressions.script_text import join_script
 from podium_engine.model.jobs import ScriptCall
 from podium_engine.model.scripts import Script, ScriptResult
 
@@ -15,8 +17,9 @@ RunScript = Callable[[Script], Awaitable[ScriptResult]]
 async def answer_call(
     call: ScriptCall, run: RunScript, secrets: Mapping[str, str], redactor_for: Callable[[Iterable[str]], Redactor]
 ) -> ScriptResult:
+    join = partial(join_script, call.script.language)
     try:
-        values = reveal(call.script.input, call.secret_uses, secrets)
+        values = reveal(call.script.input, call.secret_uses, secrets, {(call.source_member or "",): join})
         source = java_text(values[call.source_member]) if call.source_member else call.script.source
     except ExpressionTooLarge as error:
         return ScriptResult(error=f"The script's input is too large: {error}")

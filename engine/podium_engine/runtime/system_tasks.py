@@ -18,6 +18,7 @@ from podium_engine.model.scripts import ScriptResult
 from podium_engine.runtime.address_guard import AddressGuard
 from podium_engine.runtime.background import until_available
 from podium_engine.runtime.http_calls import HttpCaller
+from podium_engine.runtime.http_requests import uri_joins
 from podium_engine.runtime.options import Options
 from podium_engine.runtime.sandbox import Sandbox
 from podium_engine.runtime.script_calls import answer_call
@@ -44,8 +45,9 @@ class SystemTasks:
         if call.secret_uses:
             await until_available(self._vault.catch_up)
         try:
-            values = reveal(call.input, call.secret_uses, self._vault.secrets)
-            result = await self._http.call(values, self._redactor(call.secret_uses), is_poll=call.is_poll)
+            values = reveal(call.input, call.secret_uses, self._vault.secrets, uri_joins(call.input))
+            redactor = self._redactor(call.secret_uses)
+            result = await self._http.call(values, redactor, is_poll=call.is_poll, stored=call.input)
         except ExpressionTooLarge as error:
             return JobDone(job.task_id, job.id, error=f"The request is too large: {error}")
         except MissingSetting as error:

@@ -64,6 +64,10 @@ class Operator:
         """The time that a started record set in `due_at` has come."""
         finish(run, task, "COMPLETED")
 
+    def least_retry_delay_seconds(self, run: Run, failed: Task) -> int:
+        """The wait that a failed attempt's peer asked for, whatever the retry policy says."""
+        return 0
+
     def absorbs_timeout(self, run: Run, task: Task, reason: str) -> bool:
         """Deal with the record's own timeout, or say that it should end as TIMED_OUT."""
         return False

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from podium_engine.decider.escaping import escaped_fork_input
 from podium_engine.decider.inputs import BadInput, CannotMap, sealed, set_input
 from podium_engine.decider.operators.base import map_branches
 from podium_engine.decider.operators.fork import Fork, map_join
@@ -27,6 +28,9 @@ MAX_BRANCHES = 50_000
 
 
 class DynamicFork(Fork):
+    def input(self, run: Run, step: Step, task: Task) -> JsonObject:
+        return escaped_fork_input(run, step, super().input(run, step, task))
+
     def expand(self, run: Run, step: Step, task: Task, values: JsonObject) -> list[Task]:
         # A fork that another fork made may have been put together from data.
         written = {} if task.fragment else step.task.input_parameters
