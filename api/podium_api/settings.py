@@ -41,7 +41,7 @@ class Settings(BaseSettings):
     allowed_hosts: CommaList = []
     allowed_origins: CommaList = []
     secret_keys: Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)] = []
-    schema_checks: SchemaChecks = "warn"
+    schema_checks: SchemaChecks = "enforce"
     search_timeout_seconds: float = Field(default=10, gt=0, le=50)
     keep_runs_days: Days = None
     keep_receipts_days: Days = 15

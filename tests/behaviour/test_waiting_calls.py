@@ -56,9 +56,9 @@ def test_a_wait_in_a_sub_workflow_blocks_and_signals_walk_through_the_waits(shar
     assert shared_podium.run(top)["output"] == {"ok": True}
 
 
-def test_a_signal_passes_over_human_tasks_and_only_the_waiting_form_minds(shared_podium):
+def test_a_signal_passes_over_human_tasks(shared_podium):
     run_id = shared_podium.start(workflow(task("HUMAN", "approve")))
-    assert shared_podium.http.post(f"/tasks/{run_id}/COMPLETED/signal").status_code == 200
+    assert shared_podium.http.post(f"/tasks/{run_id}/COMPLETED/signal").status_code == 404
     assert shared_podium.http.post(f"/tasks/{run_id}/COMPLETED/signal/sync").status_code == 404
     assert shared_podium.http.post("/tasks/nobody/COMPLETED/signal").status_code == 404
     assert shared_podium.records(run_id) == ["approve IN_PROGRESS"]

@@ -114,9 +114,9 @@ def test_a_redelivery_has_no_second_effect(messaging, aws, is_good):
 
 @pytest.mark.parametrize(
     ("ref", "target", "second"),
-    [("w", {"idempotencyKey": "pay-1"}, "DUPLICATE"), ("w__1", {}, "DEAD_LETTER"), ("w", {}, "APPLIED")],
+    [("w", {"idempotencyKey": "pay-1"}, "DUPLICATE"), ("w__1", {}, "DEAD_LETTER"), ("w", {}, "DEAD_LETTER")],
 )
-def test_a_resend_in_a_loop_is_safe_only_with_a_key_or_a_suffix(messaging, aws, ref, target, second):
+def test_a_resend_in_a_loop_does_not_end_the_next_pass(messaging, aws, ref, target, second):
     run_id = messaging.start(workflow(loop(3, wait("w"))))
     aws.reply(run_id, ref, target=target)
     messaging.wait_for(run_id, "w__2 IN_PROGRESS")

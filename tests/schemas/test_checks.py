@@ -18,7 +18,7 @@ BREACH = 'breaks its schema: n: must be of type "integer".'
 
 @pytest.fixture(scope="module")
 def podium(shared_database_url):
-    server = Embedded(shared_database_url, Clock(), {"CONDUCTOR_SECRET_N": "1234567"}, {"schema_checks": "enforce"})
+    server = Embedded(shared_database_url, Clock(), {"CONDUCTOR_SECRET_N": "1234567"}, {})
     yield server
     server.stop()
 
@@ -32,8 +32,8 @@ def everything_checked():
     return workflow(step, inputSchema=SCHEMA, outputSchema=SCHEMA)
 
 
-def test_by_default_a_violation_is_logged_and_the_run_goes_on(embed, tmp_path, caplog):
-    podium = embed(f"sqlite:///{tmp_path}/podium.db")
+def test_a_violation_can_be_only_logged(embed, tmp_path, caplog):
+    podium = embed(f"sqlite:///{tmp_path}/podium.db", schema_checks="warn")
     run_id = podium.start(everything_checked(), BAD)
     podium.complete(attempt := podium.take("a"), BAD)
 

@@ -24,14 +24,14 @@ def answer_notices(api_url: str, stop: threading.Event) -> None:
     with httpx.Client(base_url=api_url, trust_env=False) as api:
         while not stop.wait(0.05):
             if not INBOX.empty() and (notice := INBOX.get()).approver not in ON_LEAVE:
-                _answer(api, notice, stop)
+                _answer(api, notice)
 
 
-def _answer(api: httpx.Client, notice: Notice, stop: threading.Event) -> None:
+def _answer(api: httpx.Client, notice: Notice) -> None:
     decision = "approved" if notice.amount_cents <= _LIMIT_CENTS else "rejected"
     path = f"/tasks/{notice.workflow_id}/{notice.task_ref}/COMPLETED"
-    # A notice goes out just before its task opens. Until then the update changes nothing, and its answer is empty.
-    for _ in range(100):
-        updated_id = api.post(path, json={"decision": decision, "by": notice.approver}).raise_for_status().text
-        if updated_id or stop.wait(0.1):
-            return
+    # A notice goes out just before its task opens. An answer that comes first is kept for the task.
+    response = api.post(path, json={"decision": decision, "by": notice.approver})
+    # 409 says that the task has timed out meanwhile.
+    if response.status_code != 409:
+        response.raise_for_status()

@@ -103,7 +103,7 @@ def replay(
 ) -> None:
     """Send them again, the way that they came.
 
-    One that fails again becomes a new dead letter, and the command exits with 1.
+    A letter stays until it is applied. If one fails again, the command exits with 1.
 
     Example: podium dead-letters replay $LETTER --body @mended.json
     """
@@ -117,8 +117,8 @@ def replay(
 
         def act(letter_id: str) -> str:
             entries = client.json_of(client.send("POST", "/podium/dead-letters/{}/replay", letter_id, body=request))
-            if failures := [entry["detail"] for entry in entries if entry["outcome"] == "DEAD_LETTER"]:
-                raise CommandError(f"{letter_id} failed again, and is a new dead letter.", ExitCode.FAILED, *failures)
+            if failures := [entry["detail"] for entry in entries if entry["outcome"] in ("DEAD_LETTER", "SKIPPED")]:
+                raise CommandError(f"{letter_id} was not applied, and stays as it was.", ExitCode.FAILED, *failures)
             outcomes = " ".join(f"{entry['outcome']}. {entry['detail']}" for entry in entries)
             return f"Replayed {letter_id}: {outcomes or 'it is queued to be sent.'}"
 

@@ -32,7 +32,7 @@ _MESSAGES = {
     "rate-limits": "The rate limit is enforced; Conductor ignores it on SQL databases.",
     "run-limit": "The limit on open runs is enforced.",
     "masked-fields": "These fields are masked in what the API gives.",
-    "schemas": "The schema is checked: a violation is logged or, with PODIUM_SCHEMA_CHECKS=enforce, fails.",
+    "schemas": "The schema is enforced: a value that breaks it is refused, or fails its task or run.",
     "stored-only": "This field is stored, but has no effect.",
     "actions-in-order": "The actions run in order; Conductor runs them at once.",
     "working-action": "This action takes effect; in Conductor it always fails.",

@@ -104,7 +104,10 @@ async def get_dead_letter(messaging: TheMessaging, letter_id: Segment) -> Respon
 
 @router.post("/dead-letters/{letter_id}/replay", **spec(takes=ReplayRequest, gives=list[HistoryView]))
 async def replay_dead_letter(messaging: TheMessaging, request: Request, letter_id: Segment) -> Response:
-    """Try the message again, with `body` (text or JSON) in place of its own if that is given. Answers what it did."""
+    """Try the message again, with `body` (text or JSON) in place of its own if that is given, and answer what it did.
+
+    The dead letter stays as it is until a replay has been applied.
+    """
     body = (await optional_body(request, ReplayRequest)).body
     entries = await messaging.dead_letters.replay(
         letter_id, body if body is None or isinstance(body, str) else to_text(body)

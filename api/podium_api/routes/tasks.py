@@ -7,10 +7,11 @@ from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response
 
-from podium_api.exchange import Segment, TheEngine, body_object, body_text, empty_response, json_response, text_response
+from podium_api.exchange import Segment, TheEngine, body_text, empty_response, json_response, text_response
+from podium_api.idempotency import IdempotencyKey
 from podium_api.openapi import spec
+from podium_api.results import read_answer
 from podium_engine.model.commands import UpdateByRef
-from podium_engine.model.errors import NotFound
 from podium_engine.model.payload import JsonObject
 from podium_engine.model.statuses import ResultStatus
 from podium_engine.model.views import LogView, TaskView, WorkflowView
@@ -48,9 +49,15 @@ async def update_by_reference(
     ref: Segment,
     status: ResultStatus,
     workerid: str | None = None,
+    keep: bool = True,
+    key: IdempotencyKey = None,
 ) -> Response:
-    """Update the open task with this reference, merging the body into its output. With none, the answer is empty."""
-    command = UpdateByRef(ref, status, await body_object(request), workerid)
+    """Update the open task with this reference, merging the body into its output, and answer with its id.
+
+    If the task has yet to open, the update is kept for it and the answer is empty. With `keep=false` that is a 404.
+    """
+    status, output, reason = await read_answer(request, status)
+    command = UpdateByRef(ref, status, output, workerid, reason, may_keep=keep, key=key)
     return text_response(await engine.commands.submit(workflow_id, command) or "")
 
 
@@ -62,8 +69,10 @@ async def update_by_reference_and_read(
     ref: Segment,
     status: ResultStatus,
     workerid: str | None = None,
+    key: IdempotencyKey = None,
 ) -> Response:
-    """The same, answering with the workflow as the update left it."""
-    if not await engine.commands.submit(workflow_id, UpdateByRef(ref, status, await body_object(request), workerid)):
-        raise NotFound(f"Workflow {workflow_id} has no open task with the reference {ref!r}.")
+    """The same for an open task only, answering with the workflow as the update left it."""
+    status, output, reason = await read_answer(request, status)
+    command = UpdateByRef(ref, status, output, workerid, reason, may_keep=False, key=key)
+    await engine.commands.submit(workflow_id, command)
     return json_response(await engine.queries.workflow(workflow_id, include_tasks=True))

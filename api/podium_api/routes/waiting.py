@@ -13,18 +13,19 @@ from podium_api.exchange import (
     Segment,
     TheEngine,
     VersionSegment,
-    body_object,
     empty_response,
     engine_of,
     json_response,
     optional_body,
 )
+from podium_api.idempotency import IdempotencyKey
 from podium_api.openapi import spec
 from podium_api.parameters import items_in
+from podium_api.results import read_answer, read_state_update
 from podium_api.run_views import ReturnStrategy, SignalResponse, signal_response
 from podium_api.starts import admit_start
-from podium_engine.model.commands import UpdateState
-from podium_engine.model.errors import Invalid, NotFound, Unavailable
+from podium_engine.model.commands import Signal, UpdateState
+from podium_engine.model.errors import Invalid, Unavailable
 from podium_engine.model.payload import JsonObject, to_text
 from podium_engine.model.requests import StartWorkflowRequest, WorkflowStateUpdate
 from podium_engine.model.statuses import ResultStatus
@@ -79,12 +80,13 @@ async def update_state(
     request_id: RequestId = None,
     awaited: AwaitedTasks = None,
     seconds: WaitSeconds = DEFAULT_WAIT_SECONDS,
+    key: IdempotencyKey = None,
 ) -> Response:
     """Set variables and report a task's result in one commit, and then wait as `execute` does."""
-    update = await optional_body(request, WorkflowStateUpdate)
+    update = await read_state_update(request)
 
     async def act() -> str:
-        await engine.commands.submit(workflow_id, UpdateState(update))
+        await engine.commands.submit(workflow_id, UpdateState(update, key=key))
         return workflow_id
 
     patience = seconds or DEFAULT_WAIT_SECONDS
@@ -92,9 +94,11 @@ async def update_state(
 
 
 @router.post("/tasks/{workflow_id}/{status}/signal", tags=["tasks"], **spec(takes=JsonObject))
-async def signal(engine: TheEngine, request: Request, workflow_id: Segment, status: ResultStatus) -> Response:
-    """Update the first open WAIT, here or in a sub-workflow. It succeeds even if nothing waits."""
-    await engine.waiting.signal(workflow_id, status, await body_object(request))
+async def signal(
+    engine: TheEngine, request: Request, workflow_id: Segment, status: ResultStatus, key: IdempotencyKey = None
+) -> Response:
+    """Update the first open WAIT, here or in a sub-workflow. If nothing waits, the answer is a 404."""
+    await engine.waiting.signal(workflow_id, Signal(None, *await read_answer(request, status), key=key))
     return empty_response()
 
 
@@ -108,13 +112,13 @@ async def signal_and_wait(
     status: ResultStatus,
     strategy: Strategy = "TARGET_WORKFLOW",
     milliseconds: Annotated[int, Query(alias="timeoutMillis", ge=0, le=MAX_WAIT_SECONDS * 1000)] = 5000,
+    key: IdempotencyKey = None,
 ) -> Response:
     """The same, and then wait as `execute` does."""
-    output = await body_object(request)
+    command = Signal(None, *await read_answer(request, status), key=key)
 
     async def act() -> str:
-        if not await engine.waiting.signal(workflow_id, status, output):
-            raise NotFound(f"Workflow {workflow_id} has no open WAIT task, and nor have its sub-workflows.")
+        await engine.waiting.signal(workflow_id, command)
         return workflow_id
 
     return await _answer_after(request, act, [], milliseconds / 1000, strategy, None)

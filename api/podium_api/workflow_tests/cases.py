@@ -72,7 +72,9 @@ class Suite:
             env=_texts(merged("env")),
             secrets=_texts(merged("secrets")),
             now=_moment(fields["now"]) if "now" in fields else int(time.time()) * 1000,
-            schema_checks=fields["schemaChecks"].one_of(get_args(SchemaChecks)) if "schemaChecks" in fields else "warn",
+            schema_checks=fields["schemaChecks"].one_of(get_args(SchemaChecks))
+            if "schemaChecks" in fields
+            else "enforce",
             trial=_trial(node, own, self.mocks),
             failure_trial=_trial(failure, failure.fields("failureWorkflow", ("mocks", "expect")), {})
             if failure

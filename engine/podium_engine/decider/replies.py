@@ -4,43 +4,100 @@ All of that happens under the run's lock, so a reply cannot slip between the loo
 opening. An idempotency key is used up only by a reply that is applied, so a dead letter can be sent again.
 """
 
+from collections.abc import Sequence
+
 import msgspec
 
-from podium_engine.decider.records import finish
-from podium_engine.decider.reply_targets import addressee, why_never
-from podium_engine.decider.results import MAX_REASON_LENGTH, why_no_result
+from podium_engine.decider import resends
+from podium_engine.decider.reply_targets import addressee, steps_meant, why_never
+from podium_engine.decider.results import merge, why_no_result
 from podium_engine.decider.run import Run
+from podium_engine.decider.schema_checks import answer_violations
 from podium_engine.model.commands import Reply
-from podium_engine.model.records import Kept, Outcome, Task, receipt_key
+from podium_engine.model.errors import Invalid, Violation
+from podium_engine.model.records import Kept, Outcome, Receipt, Task
 
 MAX_KEPT_REPLIES = 1000
 REDELIVERED = "This message has been delivered before."
+ALLOW_IDENTICAL = "allowIdenticalReplies"
+IDENTICAL = (
+    "An identical answer came less than 5 minutes before, so this is taken for a resend. If it is a new answer, "
+    f"give it an idempotency key of its own, or give the task the input {ALLOW_IDENTICAL}: true."
+)
 
 
-class _Early(msgspec.Struct):
+class Arrival(msgspec.Struct):
+    """A reply as it is kept."""
+
     expires_at: int
     reply: Reply
+    received_at: int = 0
+    fingerprint: str = ""
 
 
 def receive(run: Run, reply: Reply) -> Outcome:
     origin, execution = reply.origin, run.execution
     if run.has_receipt(origin.key):
         return run.record(origin, "DUPLICATE", REDELIVERED)
-    run.add_receipt(origin.key)
-    if _is_resent(run, reply):
+    # A replay gets its receipt only when it is applied, so that it can be tried again.
+    if not origin.replay:
+        run.add_receipt(origin.key)
+    elif any(early.reply.origin.key == origin.key for early in kept_replies(run)):
+        return run.record(origin, "KEPT", "An earlier replay of it is already kept for its task.")
+    if _has_used_key(run, reply):
         return run.record(origin, "DUPLICATE", f"The idempotency key {reply.idempotency_key!r} has been used before.")
     if not execution.is_open:
         return run.record(origin, "DEAD_LETTER", f"The workflow had already ended as {execution.status}.")
     if execution.generation and run.now - origin.age_ms < execution.created_at:
         return run.record(origin, "DEAD_LETTER", "It was sent before the workflow was restarted.")
-    if outcome := _settle(run, reply):
-        return outcome
+    task, arrival = addressee(run, reply), arrival_of(run, reply)
+    if not task and (why := why_never(run, reply)):
+        return run.record(origin, "DEAD_LETTER", why)
+    if may_be_resend(run, reply, task) and has_had(run, arrival.fingerprint):
+        return run.record(origin, "DEAD_LETTER", IDENTICAL)
+    if task:
+        return _deliver(run, task, arrival)
+    if violations := foreseen_violations(run, reply):
+        return run.record(origin, "DEAD_LETTER", _breach(violations))
     if len(_kept(run)) >= MAX_KEPT_REPLIES:
         return run.record(origin, "DEAD_LETTER", f"It came before its task, as {MAX_KEPT_REPLIES} others already have.")
-    expires_at = run.now + run.world.keep_replies_ms
-    run.keep("reply", _Early(expires_at, reply))
-    run.progress.reply_expires_at = min(expires_at, run.progress.reply_expires_at or expires_at)
-    return run.record(origin, "KEPT", "It came before its task.")
+    return keep(run, arrival)
+
+
+def arrival_of(run: Run, reply: Reply) -> Arrival:
+    return Arrival(run.now + run.world.keep_replies_ms, reply, run.now, resends.fingerprint_of(reply.origin))
+
+
+def keep(run: Run, early: Arrival) -> Outcome:
+    run.keep("reply", early)
+    run.progress.reply_expires_at = min(early.expires_at, run.progress.reply_expires_at or early.expires_at)
+    return run.record(early.reply.origin, "KEPT", "It came before its task.")
+
+
+def kept_replies(run: Run) -> list[Arrival]:
+    return [early for _, early in _kept(run)]
+
+
+def may_be_resend(run: Run, reply: Reply, task: Task | None) -> bool:
+    """Whether only its content can tell. An operator means a replay, and a workflow never resends its own event."""
+    if reply.idempotency_key or reply.origin.replay or reply.origin.source.startswith("conductor:"):
+        return False
+    inputs = [run.json(task.input)] if task else [step.task.input_parameters for step in steps_meant(run, reply)]
+    return not any(each.get(ALLOW_IDENTICAL) is True for each in inputs)
+
+
+def has_had(run: Run, fingerprint: str) -> bool:
+    since = run.now - resends.RESEND_WINDOW_MS
+    is_kept = any(early.fingerprint == fingerprint and early.received_at > since for early in kept_replies(run))
+    return is_kept or resends.lately_applied_to(run, fingerprint) is not None
+
+
+def foreseen_violations(run: Run, reply: Reply) -> list[Violation]:
+    """A WAIT or a HUMAN task opens with no output, so an answer for one can be checked beforehand."""
+    match steps_meant(run, reply):
+        case [step] if reply.status == "COMPLETED" and step.task.type in ("WAIT", "HUMAN"):
+            return answer_violations(run, step, reply.output)
+    return []
 
 
 def deliver_kept(run: Run) -> bool:
@@ -49,9 +106,14 @@ def deliver_kept(run: Run) -> bool:
         return False
     run.require_newest(early.reply.ref for _, early in kept if early.reply.ref)
     for item, early in kept:
-        if _settle(run, early.reply):
-            _drop(run, [item])
-            return True
+        if task := addressee(run, early.reply):
+            _deliver(run, task, early)
+        elif why := why_never(run, early.reply):
+            run.record(early.reply.origin, "DEAD_LETTER", why)
+        else:
+            continue
+        _drop(run, [item])
+        return True
     return False
 
 
@@ -65,46 +127,60 @@ def give_up_on_kept(run: Run) -> None:
     _give_up(run, _kept(run), f"It came before its task, and the workflow ended as {run.execution.status} without it.")
 
 
-def _settle(run: Run, reply: Reply) -> Outcome | None:
-    """None means that its task may yet open."""
-    task = addressee(run, reply)
-    if task is None:
-        why = why_never(run, reply)
-        return run.record(reply.origin, "DEAD_LETTER", why) if why else None
+def apply(run: Run, task: Task, arrival: Arrival) -> None:
+    """Raises `Invalid`, having changed nothing, if the output breaks the task's schema."""
+    reply, answer = arrival.reply, arrival.reply.origin.answer
+    merge(
+        run,
+        task,
+        reply.status,
+        reply.output,
+        reason=reply.reason,
+        worker_id=answer.worker_id if answer else None,
+        replaces_output=reply.replaces_output,
+        is_message=not answer,
+    )
+    if reply.idempotency_key:
+        key = resends.key_in(run, reply.idempotency_key)
+        run.changes.receipts.append(Receipt(key, run.execution.id, run.now, reply.digest, task.id))
+    if arrival.fingerprint and not task.is_open:
+        resends.note_applied(run, arrival.fingerprint, arrival.received_at, task.id)
+    if reply.origin.replay:
+        run.add_receipt(reply.origin.key)
+
+
+def _deliver(run: Run, task: Task, arrival: Arrival) -> Outcome:
+    reply = arrival.reply
     if why := why_no_result(task):
         return run.record(reply.origin, "DEAD_LETTER", why)
     if reply.ends_only_waits and task.kind != "WAIT" and not run.step(task).task.async_complete:
         why = f"{task.name} is a {task.kind} task, and replies are set to end only WAIT and asyncComplete tasks."
         return run.record(reply.origin, "DEAD_LETTER", why)
-    return _apply(run, task, reply)
-
-
-def _apply(run: Run, task: Task, reply: Reply) -> Outcome:
-    if reply.idempotency_key:
-        run.add_receipt(_resend_key(run, reply.idempotency_key))
-    output = reply.output if reply.replaces_output else run.json(task.output) | reply.output
-    finish(run, task, reply.status, output=output, reason=reply.reason and reply.reason[:MAX_REASON_LENGTH])
+    try:
+        apply(run, task, arrival)
+    except Invalid as error:
+        return run.record(reply.origin, "DEAD_LETTER", _breach(error.violations))
     return run.record(reply.origin, "APPLIED", f"Ended {task.name} as {task.status}.")
 
 
-def _resend_key(run: Run, idempotency_key: str) -> str:
-    # A restart begins the run anew, and its keys with it.
-    return receipt_key("reply", run.execution.id, run.execution.created_at, idempotency_key)
+def _breach(violations: Sequence[Violation]) -> str:
+    return f"It breaks the task's schema, so the task still waits: {'; '.join(map(str, violations))}."
 
 
-def _is_resent(run: Run, reply: Reply) -> bool:
+def _has_used_key(run: Run, reply: Reply) -> bool:
     if not (key := reply.idempotency_key):
         return False
-    return run.has_receipt(_resend_key(run, key)) or any(early.reply.idempotency_key == key for _, early in _kept(run))
+    is_kept = any(early.reply.idempotency_key == key for early in kept_replies(run))
+    return is_kept or run.has_receipt(resends.key_in(run, key))
 
 
-def _kept(run: Run) -> list[tuple[Kept, _Early]]:
+def _kept(run: Run) -> list[tuple[Kept, Arrival]]:
     if run.progress.reply_expires_at is None:
         return []
-    return [(item, msgspec.json.decode(item.body, type=_Early)) for item in run.kept("reply")]
+    return [(item, msgspec.json.decode(item.body, type=Arrival)) for item in run.kept("reply")]
 
 
-def _give_up(run: Run, kept: list[tuple[Kept, _Early]], why: str) -> None:
+def _give_up(run: Run, kept: list[tuple[Kept, Arrival]], why: str) -> None:
     for _, early in kept:
         run.record(early.reply.origin, "DEAD_LETTER", why)
     _drop(run, [item for item, _ in kept])

@@ -5,19 +5,20 @@ from typing import NamedTuple
 from podium_engine.decider.deadlines import END_OF_TIME, later
 from podium_engine.decider.echoes import secrets_given, without_secrets
 from podium_engine.decider.records import finish, is_polled, store_output
+from podium_engine.decider.resends import fingerprint_of
 from podium_engine.decider.run import Run
+from podium_engine.decider.schema_checks import answer_violations
 from podium_engine.model.commands import (
     Purge,
     Release,
     Requeue,
     ResetCallbacks,
-    Signal,
-    UpdateByRef,
     UpdateTask,
 )
-from podium_engine.model.errors import Busy, Conflict, no_such_task
-from podium_engine.model.payload import JsonObject, storable
-from podium_engine.model.records import LogLine, Task
+from podium_engine.model.errors import Busy, Conflict, Invalid, no_such_task
+from podium_engine.model.messages import Answer, Origin
+from podium_engine.model.payload import JsonObject, storable, to_text
+from podium_engine.model.records import LogLine, Task, receipt_key
 from podium_engine.model.requests import TaskExecLog, TaskResult
 from podium_engine.model.statuses import ResultStatus
 
@@ -40,24 +41,33 @@ def update_task(run: Run, command: UpdateTask) -> PollNext | None:
     if task.is_open and result.extend_lease:
         task.updated_at = run.now
     elif task.is_open:
-        apply_result(run, task, result)
+        apply_result(run, task, result, is_mock=command.is_mock)
+    elif not is_polled(task):
+        _record_if_late(run, task, result)
     if task.is_open or result.extend_lease or not is_polled(task):
         return None
     return PollNext(task.task_type, task.domain)
 
 
-def update_by_ref(run: Run, command: UpdateByRef) -> str | None:
-    if task := task_to_update(run, command.ref):
-        _merge(run, task, command.status, command.output, command.worker_id)
-    return task.id if task else None
+def _record_if_late(run: Run, task: Task, result: TaskResult) -> None:
+    """A worker's task is tried again or given up on, but nobody asks again for the answer to a task that waited."""
+    if result.status in (None, "IN_PROGRESS") or result.extend_lease:
+        return
+    if task.kind not in ("WAIT", "HUMAN") and not run.step(task).task.async_complete:
+        return
+    assert result.status
+    is_failure = result.status != "COMPLETED" and task.status == "COMPLETED_WITH_ERRORS"
+    if (task.status == result.status or is_failure) and run.json(task.output) == result.output_data:
+        return
+    answer = Answer(task.execution_id, task.name, result.status, result.worker_id, result.reason_for_incompletion)
+    origin = Origin(answer.source, task.id, to_text(result.output_data), answer=answer)
+    if not run.has_receipt(key := receipt_key("late", task.id, fingerprint_of(origin))):
+        run.add_receipt(key)
+        run.record(origin, "DEAD_LETTER", already_ended(task))
 
 
-def signal(run: Run, command: Signal) -> bool:
-    task = run.task(command.task_id)
-    if task and task.is_open:
-        _merge(run, task, command.status, command.output, None)
-        return True
-    return False
+def already_ended(task: Task) -> str:
+    return f"The task {task.name} had already {'timed out' if task.timed_out else f'ended as {task.status}'}."
 
 
 def task_to_update(run: Run, name: str) -> Task | None:
@@ -74,14 +84,26 @@ def open_task_named(run: Run, name: str) -> Task | None:
     return next((task for task in run.open_tasks() if name in (task.name, task.ref)), None)
 
 
-def _merge(run: Run, task: Task, status: ResultStatus, output: JsonObject, worker_id: str | None) -> None:
+def merge(
+    run: Run,
+    task: Task,
+    status: ResultStatus,
+    output: JsonObject,
+    *,
+    reason: str | None,
+    worker_id: str | None = None,
+    replaces_output: bool = False,
+    is_message: bool = False,
+) -> None:
+    """Apply an answer, which unlike a worker's result leaves alone what it does not mention."""
     result = TaskResult(
         status=status,
-        output_data=run.json(task.output) | output,
+        output_data=output if replaces_output else run.json(task.output) | output,
+        reason_for_incompletion=reason,
         worker_id=worker_id or task.worker_id,
         callback_after_seconds=0 if is_polled(task) else task.callback_seconds,
     )
-    apply_result(run, task, result)
+    apply_result(run, task, result, is_message=is_message)
 
 
 def why_no_result(task: Task) -> str | None:
@@ -90,9 +112,13 @@ def why_no_result(task: Task) -> str | None:
     return None
 
 
-def apply_result(run: Run, task: Task, result: TaskResult) -> None:
+def apply_result(run: Run, task: Task, result: TaskResult, *, is_message: bool = False, is_mock: bool = False) -> None:
+    """An answer that breaks the task's schema is refused, since it can be given again. A worker's work is done."""
     if why := why_no_result(task):
         raise Conflict(why)
+    is_checked = result.status == "COMPLETED" and not is_mock and (is_message or not is_polled(task))
+    if is_checked and (violations := answer_violations(run, run.step(task), result.output_data)):
+        raise Invalid(violations)
     if references := secrets_given(task, run.step(task)):
         result = without_secrets(result, run.world.redactor(references))
     assert result.status is not None

@@ -13,19 +13,23 @@ from podium_engine.decider.world import World
 from podium_engine.expressions import SecretText
 from podium_engine.expressions.positions import Stencil, value_at
 from podium_engine.model.errors import Invalid, Violation
-from podium_engine.model.payload import Json, JsonObject, encode, storable
+from podium_engine.model.payload import Json, JsonObject, encode, storable, to_text
 from podium_engine.model.records import LogLine, Task
 from podium_engine.plan import json_schema
 from podium_engine.plan.json_schema.meter import MAX_STEPS, Meter
 from podium_engine.plan.schemas import describe, is_json_schema, reference_in
-from podium_engine.plan.steps import Plan
+from podium_engine.plan.steps import Plan, Step
 
 # Tasks that open together share one allowance, with this much more for each, so that a wide fork is bounded too.
 _STEPS_PER_TASK = 200
 # These hold other tasks, and what they store is the engine's own bookkeeping.
 _UNCHECKED_TYPES = ("SWITCH", "DECISION", "FORK_JOIN", "FORK_JOIN_DYNAMIC", "JOIN", "EXCLUSIVE_JOIN", "DO_WHILE")
 # Members that the engine adds to an input, and that a closed schema would refuse.
+_EVENT_MARKS = ("conductor.event.messageId", "conductor.event.name")
+_SCHEDULE_MARKS = ("_startedByScheduler", "_scheduledTime", "_executedTime", "_executionId", "_schedulerCron")
 _ADDED_TO_ANY = ("__index", "_systemMetadata")
+# What a handler adds to the output of a task that it ends.
+_HANDLER_MARKS = (*_EVENT_MARKS, "workflowId", "taskId", "taskRefName", "reasonForIncompletion")
 _ADDED_BY_TYPE = {"HTTP": ("asyncComplete",), "EVENT": ("asyncComplete", "sink")}
 
 
@@ -33,7 +37,7 @@ def admit_run_input(plan: Plan, given: JsonObject, world: World, meter: Meter | 
     """Raise `Invalid` for a new run's input that breaks a schema which is enforced."""
     schema = plan.definition.input_schema
     if schema and plan.definition.enforce_schema and world.schema_checks == "enforce":
-        found = _verdict(world, schema, _as_written(given), meter or Meter())
+        found = _verdict(world, schema, _run_input(schema, given), meter or Meter())
         if found:
             raise Invalid([Violation(f"input.{path}".removesuffix("."), message) for path, message in found])
 
@@ -41,13 +45,15 @@ def admit_run_input(plan: Plan, given: JsonObject, world: World, meter: Meter | 
 def warn_of_run_input(run: Run) -> None:
     definition = run.plan.definition
     if definition.input_schema and definition.enforce_schema and run.world.schema_checks == "warn":
-        _judge(run, None, "input", definition.input_schema, _as_written(run.json(run.input_text)), Meter())
+        given = _run_input(definition.input_schema, run.json(run.input_text))
+        _judge(run, None, "input", definition.input_schema, given, Meter())
 
 
 def run_output_problem(run: Run) -> str | None:
     definition = run.plan.definition
     if definition.output_schema and definition.enforce_schema and run.world.schema_checks != "off":
-        return _judge(run, None, "output", definition.output_schema, run.json(run.execution.output), Meter())
+        output = _as_answered(definition.output_schema, run.json(run.execution.output))
+        return _judge(run, None, "output", definition.output_schema, output, Meter())
     return None
 
 
@@ -69,10 +75,25 @@ def task_output_problem(run: Run, task: Task) -> str | None:
     definition = run.step(task).definition
     if not (definition.output_schema and definition.enforce_schema):
         return None
-    output = run.json(task.output)
+    output = _as_answered(definition.output_schema, run.json(task.output))
     if task.kind == "SUB_WORKFLOW":
         output = {key: value for key, value in output.items() if key != "subWorkflowId"}
     return _judge(run, task, "output", definition.output_schema, output, Meter())
+
+
+def answer_violations(run: Run, step: Step, output: JsonObject) -> list[Violation]:
+    """Where an output that is offered for a task breaks a schema which is enforced."""
+    schema = step.definition.output_schema
+    if not (schema and step.definition.enforce_schema and run.world.schema_checks == "enforce"):
+        return []
+    if step.task.type in _UNCHECKED_TYPES:
+        return []
+    if step.task.type == "SUB_WORKFLOW":
+        output = _without(("subWorkflowId",), schema, output)
+    meter = Meter()
+    found = _verdict(run.world, schema, _as_answered(schema, output), meter)
+    charge(run, meter.spent)
+    return [Violation(f"output.{path}".removesuffix("."), message) for path, message in found]
 
 
 def charge(run: Run, steps: float) -> None:
@@ -98,6 +119,25 @@ def _task_input(run: Run, task: Task) -> Json:
 
 def _as_written(given: JsonObject, added: tuple[str, ...] = ()) -> JsonObject:
     return {key: value for key, value in given.items() if key not in _ADDED_TO_ANY and key not in added}
+
+
+def _run_input(schema: JsonObject, given: JsonObject) -> JsonObject:
+    return _without((*_EVENT_MARKS, *_SCHEDULE_MARKS), schema, _as_written(given))
+
+
+def _as_answered(schema: JsonObject, output: JsonObject) -> JsonObject:
+    """Without what only addressed the message that an output came from."""
+    if _EVENT_MARKS[0] in output:
+        return _without(_HANDLER_MARKS, schema, output)
+    return _without(("externalId",), schema, output) if "workflowId" in str(output.get("externalId")) else output
+
+
+def _without(added: tuple[str, ...], schema: JsonObject, value: JsonObject) -> JsonObject:
+    """A member that the schema names is the author's own, or one that the author counts on."""
+    if value.keys().isdisjoint(added):
+        return value
+    text = to_text(schema.get("data"))
+    return {key: item for key, item in value.items() if key not in added or f'"{key}"' in text}
 
 
 def _judge(run: Run, task: Task | None, side: str, schema: JsonObject, value: Json, meter: Meter) -> str | None:

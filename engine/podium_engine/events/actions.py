@@ -1,27 +1,39 @@
 """From an event handler's action and a message's payload to a command. Expressions are rooted at the payload."""
 
+import re
+
+from podium_engine.events.envelopes import json_in, payload_of, refuse_s3_pointer
 from podium_engine.expressions import DocumentScope, compile_template, java_text
 from podium_engine.model.commands import ByMessage, Command, Reply, Start, Terminate, UpdateVariables
 from podium_engine.model.errors import Invalid
 from podium_engine.model.handlers import (
     Action,
+    EventHandler,
     StartWorkflowAction,
     TaskAction,
     TerminateWorkflowAction,
     UpdateVariablesAction,
 )
 from podium_engine.model.messages import Origin
-from podium_engine.model.payload import Json, JsonObject
+from podium_engine.model.payload import Json, JsonObject, to_text
 from podium_engine.model.records import receipt_key
 from podium_engine.model.requests import StartWorkflowRequest
-from podium_engine.model.wire import parse, read
+from podium_engine.model.wire import read
+
+# An expression that reads anything but the whole payload.
+_READS_A_MEMBER = re.compile(r"(?<!\$)\$\{(?!\$?\})")
 
 
-def payload_of(body: str) -> Json:
-    try:
-        return parse(body)
-    except Invalid:
-        return body
+def check_body(body: str, handler: EventHandler) -> None:
+    """Refuse a body of which the handler would read nothing but nulls."""
+    # A handler that names a pointer's members is written for pointers.
+    if "s3key" not in to_text(handler).lower():
+        refuse_s3_pointer(body)
+    if body.lstrip().startswith(("{", '["', "[{")):
+        json_in(body, "The body")
+    # Plain text is a payload too, but it has no members. A condition may be there to pick it out.
+    elif not (handler.condition or "").strip() and _READS_A_MEMBER.search(to_text(handler.actions)):
+        json_in(body, "The handler reads members of the body, which")
 
 
 def expanded(value: Json) -> Json:

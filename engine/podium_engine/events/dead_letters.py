@@ -3,10 +3,12 @@
 import msgspec
 from msgspec.structs import replace
 
+from podium_engine.decider.replies import REDELIVERED
 from podium_engine.events.dispatch import Dispatcher
+from podium_engine.events.envelopes import json_in, payload_of
 from podium_engine.model.changes import Changes
 from podium_engine.model.errors import Conflict, NotFound
-from podium_engine.model.messages import Origin, Publication
+from podium_engine.model.messages import FOR_HANDLERS, Origin, Publication, Replay
 from podium_engine.model.payload import to_text
 from podium_engine.model.records import DeadLetter, MessageEntry, Outgoing, is_id
 from podium_engine.model.wire import name_problem, parse
@@ -14,6 +16,8 @@ from podium_engine.runtime.engine import Engine
 from podium_engine.runtime.hints import OUTBOX
 from podium_engine.store import messages
 from podium_engine.store.messages import Filters
+
+_MAX_ENTRIES = 1000
 
 
 def origin_of(letter: DeadLetter) -> Origin:
@@ -52,28 +56,60 @@ class DeadLetters:
                 raise _no_such_letter(letter_id)
 
     async def replay(self, letter_id: str, body: str | None) -> list[MessageEntry]:
-        """Send it the way that it came, and give what came of that. If it fails again, it makes a new dead letter.
+        """Send it the way that it came, and give what came of that. The letter stays as it is until it is applied.
 
-        The message's new id comes from the letter's, so replaying one letter twice has its effect once.
+        The message's new id comes from the letter's, so however often it is replayed, each action has its effect once.
         """
         letter = await self.get(letter_id)
-        origin = origin_of(letter)
-        origin = replace(origin, message_id=f"replay-{letter.id}", body=origin.body if body is None else body, age_ms=0)
-        if origin.kind:
-            await self._send_again(letter, origin.source, Publication(origin.kind, parse(origin.body)))
+        stored = origin_of(letter)
+        body = stored.body if body is None else body
+        is_edited = body != stored.body
+        if is_edited and payload_of(stored.body) != stored.body:
+            json_in(body, "The dead letter is unchanged, since the new body")
+        # A call that no handler ever took can wait for one again, but an edit of it has to be seen to work.
+        if stored.kind and not (is_edited and stored.source.startswith(FOR_HANDLERS)):
+            message = Publication(stored.kind, parse(body), original=stored.body if is_edited else None)
+            await self._send_again(letter, stored.source, message)
             return []
-        if origin.status:
+        origin = replace(
+            stored,
+            source=stored.source.removeprefix(FOR_HANDLERS),
+            message_id=f"replay-{letter.id}",
+            body=body,
+            kind=None,
+            age_ms=0,
+            envelope_id=None,
+            replay=Replay(letter.id),
+        )
+        earlier = {entry.id for entry in await self._entries_of(origin)}
+        if origin.answer:
+            await self._dispatcher.answer(origin)
+        elif origin.status:
             await self._dispatcher.reply(origin)
         else:
-            listening = [
-                each for each in await self._dispatcher.handlers_of(origin.source) if each.name == origin.handler
-            ]
-            if not listening or (origin.action_index or 0) >= len(listening[0].actions):
-                raise Conflict(f"The handler {origin.handler} is no longer active on {origin.source} with that action.")
-            await self._dispatcher.handle(origin, listening)
-        async with self._engine.database.transaction() as connection:
-            await messages.delete_dead(connection, letter.id)
-        return (await self.history({"message_id": origin.message_id}, 0, 100))[1]
+            await self._give_to_handlers(origin)
+        entries = [entry for entry in await self._entries_of(origin) if entry.id not in earlier]
+        if entries and all(_is_done(entry, is_edited) for entry in entries):
+            async with self._engine.database.transaction() as connection:
+                await messages.delete_dead(connection, letter.id)
+        return entries
+
+    async def _give_to_handlers(self, origin: Origin) -> None:
+        listening = [
+            each
+            for each in await self._dispatcher.handlers_of(origin.source)
+            if origin.handler in (None, each.name) and (origin.action_index or 0) < len(each.actions)
+        ]
+        if not listening and origin.handler:
+            raise Conflict(f"The handler {origin.handler} is no longer active on {origin.source} with that action.")
+        if not listening:
+            raise Conflict(f"No handler is active on {origin.source}, so an edited body cannot be tried.")
+        assert origin.replay
+        is_partial = origin.action_index is None and sum(len(each.actions) for each in listening) > 1
+        await self._dispatcher.handle(replace(origin, replay=replace(origin.replay, is_partial=is_partial)), listening)
+
+    async def _entries_of(self, origin: Origin) -> list[MessageEntry]:
+        return (await self.history({"message_id": origin.message_id}, 0, _MAX_ENTRIES))[1]
 
     async def _send_again(self, letter: DeadLetter, sink: str, message: Publication) -> None:
         engine = self._engine
@@ -83,6 +119,12 @@ class DeadLetters:
                 row = Outgoing(engine.ids.new(now), run_id, None, sink, run_id, now, 0, to_text(message))
                 await engine.save(connection, Changes(outgoing=[row]))
         engine.nudges[OUTBOX].set()
+
+
+def _is_done(entry: MessageEntry, is_edited: bool) -> bool:
+    """A key that has been used shows that the message itself has had its effect, unless an edit put it there."""
+    is_repeat = entry.outcome == "DUPLICATE" and (entry.detail == REDELIVERED or not is_edited)
+    return entry.outcome == "APPLIED" or is_repeat
 
 
 def _no_such_letter(letter_id: str) -> NotFound:

@@ -13,8 +13,9 @@ from msgspec.structs import replace
 
 from podium_engine.decider.replies import REDELIVERED
 from podium_engine.decider.scripts import LANGUAGES, is_true
-from podium_engine.events.actions import command_for, expanded, payload_of
-from podium_engine.events.reply_format import read_reply, without_envelope
+from podium_engine.events.actions import check_body, command_for, expanded
+from podium_engine.events.envelopes import payload_of
+from podium_engine.events.reply_format import read_answer, read_reply, without_envelope
 from podium_engine.expressions import ExpressionTooLarge
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import Command, Reply, Start
@@ -55,6 +56,14 @@ class Dispatcher:
 
         await self._see_through(origin, apply)
 
+    async def answer(self, origin: Origin) -> None:
+        """For the dead letter of an answer that came over HTTP."""
+
+        async def apply() -> None:
+            await self._submit(*read_answer(origin), origin)
+
+        await self._see_through(origin, apply)
+
     async def handlers_of(self, event: str) -> list[EventHandler]:
         async with self._engine.database.reading() as connection:
             stored = await handlers.active_handlers(connection, event)
@@ -66,6 +75,7 @@ class Dispatcher:
 
     async def _run_handler(self, origin: Origin, handler: EventHandler) -> None:
         async def apply() -> None:
+            check_body(origin.body, handler)
             plain = payload_of(origin.body)
             rich = expanded(plain)
             if not await self._passes(handler, rich):
@@ -125,7 +135,10 @@ class Dispatcher:
             await self._record(origin, "DEAD_LETTER", f"Podium failed to apply it: {error!r}")
 
     async def _record(self, origin: Origin, outcome: Outcome, detail: str, run_id: str | None = None) -> None:
-        """Enter an outcome that no run's decision has entered. A redelivery makes no second dead letter."""
+        """Enter an outcome that no run's decision has entered. A redelivery makes no second dead letter.
+
+        A replay has had no effect if it comes here, so it gets no receipt and can be tried again.
+        """
 
         async def write() -> None:
             async with self._engine.database.transaction() as connection:
@@ -136,7 +149,8 @@ class Dispatcher:
                 linked = run_id if run_id and await runs.existing(connection, [run_id]) else None
                 entry: tuple[Outcome, str] = ("DUPLICATE", REDELIVERED) if found[origin.key] else (outcome, detail)
                 changes.record(origin, *entry, id=self._engine.ids.new(now), run_id=linked, now=now)
-                changes.receipts.append(Receipt(origin.key, None, now))
+                if not origin.replay:
+                    changes.receipts.append(Receipt(origin.key, None, now))
                 await save(connection, changes)
 
         await until_available(write)

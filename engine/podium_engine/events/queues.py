@@ -11,6 +11,7 @@ from podium_engine.events.brokers.base import Message, message_body
 from podium_engine.events.brokers.sqs import Received, Sqs
 from podium_engine.events.consumer import Consumer, Take
 from podium_engine.events.dispatch import Dispatcher
+from podium_engine.events.envelopes import opened
 from podium_engine.model.errors import Invalid, TooLarge, Unavailable
 from podium_engine.model.messages import Origin, ReplyStatus
 from podium_engine.model.payload import JsonObject
@@ -81,11 +82,12 @@ class Queues:
         except AwsError:
             return -1
 
-    async def post_reply(self, status: str, target: dict[str, str], output: JsonObject) -> None:
+    async def post_reply(self, status: str, target: dict[str, str], output: JsonObject, key: str | None) -> None:
         queue = next((queue for each, queue in self.reply_queues.items() if each == status), None)
         if queue is None:
             raise Invalid.at("status", f"there is no queue for {status}. With SQS on, COMPLETED and FAILED have one")
-        body, message_id = message_body(output | {"externalId": json.dumps(target)}), self._engine.commands.new_id()
+        external_id = json.dumps(target | ({"idempotencyKey": key} if key else {}))
+        body, message_id = message_body(output | {"externalId": external_id}), self._engine.commands.new_id()
         message = Message(message_id, message_id, "Reply", body)
         if message.size > (limit := await self._sqs.max_bytes(queue)):
             raise TooLarge(f"The message is {message.size} bytes, and the queue takes at most {limit}.")
@@ -97,7 +99,8 @@ class Queues:
         event, dispatcher = f"sqs:{queue}", self._dispatcher
 
         def origin(message: Received) -> Origin:
-            return Origin(event, message.message_id, message.body, status, age_ms=message.waited_ms)
+            body, envelope_id = message.body, None if status else opened(message.body).message_id
+            return Origin(event, message.message_id, body, status, age_ms=message.waited_ms, envelope_id=envelope_id)
 
         async def taker() -> Take | None:
             # For a reply queue there are no handlers, but asking shows that the database is up.

@@ -2,31 +2,31 @@
 
 from msgspec.structs import replace
 
+from podium_engine.decider.answers import reply_for
+from podium_engine.events.envelopes import json_in, opened, refuse_s3_pointer
 from podium_engine.model.commands import Reply
 from podium_engine.model.errors import Invalid
 from podium_engine.model.messages import Origin
 from podium_engine.model.payload import Json, JsonObject
-from podium_engine.model.wire import name_problem, parse
 
 _EXAMPLE = r'{"externalId": "{\"workflowId\": \"...\", \"taskRefName\": \"...\"}"}'
 
 
 def without_envelope(origin: Origin) -> Origin:
-    """The message inside an SNS notification. SNS may deliver one twice, under two SQS ids but one of its own."""
-    try:
-        envelope = _object(origin.body, "")
-    except Invalid:
-        return origin
-    message, message_id = envelope.get("Message"), envelope.get("MessageId")
-    if envelope.get("Type") != "Notification" or "TopicArn" not in envelope or not isinstance(message, str):
-        return origin
-    has_id = isinstance(message_id, str) and message_id and not name_problem(message_id)
-    return replace(origin, body=message, message_id=message_id if has_id else origin.message_id)
+    body, message_id = opened(origin.body)
+    return replace(origin, body=body, message_id=message_id if message_id and not origin.replay else origin.message_id)
+
+
+def read_answer(origin: Origin) -> tuple[str, Reply]:
+    """For the dead letter of an answer that came over HTTP."""
+    assert origin.answer
+    return origin.answer.run_id, reply_for(origin, _object(origin.body, "The body"))
 
 
 def read_reply(origin: Origin, *, ends_only_waits: bool) -> tuple[str, Reply]:
     """Give the id of the run that the message is for, and the command. Raise `Invalid` if it names none."""
     assert origin.status
+    refuse_s3_pointer(origin.body)
     payload = _object(origin.body, "The body")
     external_id = _find(payload, "externalId")
     if not isinstance(external_id, str | dict):
@@ -48,10 +48,7 @@ def read_reply(origin: Origin, *, ends_only_waits: bool) -> tuple[str, Reply]:
 
 
 def _object(text: str, what: str) -> JsonObject:
-    try:
-        value = parse(text.removeprefix("\ufeff"))
-    except Invalid as error:
-        raise Invalid.at("", f"{what} is not JSON. {error}") from None
+    value = json_in(text, what)
     if not isinstance(value, dict):
         raise Invalid.at("", f"{what} is not a JSON object.")
     return value

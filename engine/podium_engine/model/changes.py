@@ -40,6 +40,7 @@ class Changes(msgspec.Struct):
     logs: list[LogLine] = []
     receipts: list[Receipt] = []
     dead_letters: list[DeadLetter] = []
+    replayed_letter_ids: list[str] = []
     history: list[MessageEntry] = []
     outgoing: list[Outgoing] = []
     dropped_outgoing_ids: list[str] = []
@@ -60,7 +61,11 @@ class Changes(msgspec.Struct):
         message = (origin.source, origin.message_id, origin.handler, origin.action)
         self.history.append(MessageEntry(id, run_id, now, *message, outcome, detail))
         if outcome == "DEAD_LETTER":
-            self.dead_letters.append(DeadLetter(id, run_id, now, detail, to_text(origin)))
+            # A replay's letter is not overwritten. It is written only if it has been discarded meanwhile.
+            letter_id = origin.replay.letter_id if origin.replay else id
+            self.dead_letters.append(DeadLetter(letter_id, run_id, now, detail, to_text(origin)))
+        elif outcome == "APPLIED" and origin.replay and not origin.replay.is_partial:
+            self.replayed_letter_ids.append(origin.replay.letter_id)
 
     def extend(self, other: "Changes") -> None:
         theirs = astuple(other)

@@ -4,8 +4,8 @@ from typing import TypeAlias
 
 import msgspec
 
-from podium_engine.model.messages import Origin, ReplyStatus
-from podium_engine.model.payload import JsonObject
+from podium_engine.model.messages import Origin
+from podium_engine.model.payload import Json, JsonObject
 from podium_engine.model.requests import (
     RerunWorkflowRequest,
     SkipTaskRequest,
@@ -55,24 +55,57 @@ class Wake(Command, frozen=True):
 
 class UpdateTask(TaskCommand, frozen=True):
     result: TaskResult
+    # Nobody could correct a mock, so one that breaks its schema fails its task, as a worker's result does.
+    is_mock: bool = False
 
 
-class UpdateByRef(Command, frozen=True):
+class Keyed(Command, frozen=True, kw_only=True):
+    """A command that its caller may name with an idempotency key. A repeat then gets the first one's answer."""
+
+    key: str | None = None
+    # The id and the start of the run that the caller addressed, if the command may go to a run under that one.
+    key_scope: tuple[str, int] | None = None
+
+    def content(self) -> Json:
+        """What a repeat has to match."""
+        raise NotImplementedError
+
+
+class UpdateByRef(Keyed, frozen=True):
+    """The answer is the task's id, or None if this was kept for a task that has not opened."""
+
     ref: str
     status: ResultStatus
     output: JsonObject
     worker_id: str | None
+    reason: str | None = None
+    may_keep: bool = True
+
+    def content(self) -> Json:
+        return [self.ref, self.status, self.output]
 
 
-class Signal(TaskCommand, frozen=True):
-    """Update a WAIT, merging into its output. The answer says whether it was still open."""
+class Signal(Keyed, frozen=True):
+    """Update a WAIT, merging into its output. The answer is its id, or None if it is not open."""
 
+    # None if no WAIT was found, so that the signal can only be a repeat.
+    task_id: str | None
     status: ResultStatus
     output: JsonObject
+    reason: str | None = None
+
+    def task_ids(self) -> tuple[str, ...]:
+        return (self.task_id,) if self.task_id else ()
+
+    def content(self) -> Json:
+        return [self.status, self.output]
 
 
-class UpdateState(Command, frozen=True):
+class UpdateState(Keyed, frozen=True):
     request: WorkflowStateUpdate
+
+    def content(self) -> Json:
+        return msgspec.to_builtins(self.request)
 
 
 class Upgrade(Command, frozen=True):
@@ -101,7 +134,7 @@ class Reply(Command, frozen=True, omit_defaults=True):
     """A message that ends a waiting task: the one with this id, else this reference, else the first WAIT."""
 
     origin: Origin
-    status: ReplyStatus
+    status: ResultStatus
     output: JsonObject
     task_id: str | None = None
     ref: str | None = None
@@ -109,6 +142,8 @@ class Reply(Command, frozen=True, omit_defaults=True):
     idempotency_key: str | None = None
     replaces_output: bool = False
     ends_only_waits: bool = False
+    # For an answer over HTTP that has an idempotency key, a hash of the request.
+    digest: str | None = None
 
 
 class UpdateVariables(Command, frozen=True):
@@ -123,8 +158,11 @@ class ByMessage(Command, frozen=True):
     command: Command
 
 
-class PushMessage(Command, frozen=True):
+class PushMessage(Keyed, frozen=True):
     payload: JsonObject
+
+    def content(self) -> Json:
+        return self.payload
 
 
 class Pause(Command, frozen=True):

@@ -7,6 +7,7 @@ import msgspec
 from podium_engine.model.payload import Json
 from podium_engine.model.records import receipt_key
 from podium_engine.model.secret_use import SecretUse
+from podium_engine.model.statuses import ResultStatus
 
 ReplyStatus: TypeAlias = Literal["COMPLETED", "FAILED"]
 
@@ -14,8 +15,30 @@ ReplyStatus: TypeAlias = Literal["COMPLETED", "FAILED"]
 FOR_HANDLERS: Final = "handlers:"
 
 
+class Answer(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Where an answer over HTTP was sent. Its body holds only the output."""
+
+    run_id: str
+    ref: str
+    status: ResultStatus
+    worker_id: str | None = None
+    reason: str | None = None
+
+    @property
+    def source(self) -> str:
+        return f"api:{self.ref}/{self.status}"
+
+
+class Replay(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The dead letter that a message comes from. That stays as it is until the message has been applied."""
+
+    letter_id: str
+    # Whether other actions have to be applied too.
+    is_partial: bool = False
+
+
 class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A message and the way that it took. With none of `status`, `handler` and `kind`, that is every handler's."""
+    """A message and the way that it took. With no `status`, `answer`, `handler` or `kind`, it is every handler's."""
 
     # The event, as handlers name it, or the sink of a message that was going out.
     source: str
@@ -31,12 +54,17 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     kind: str | None = None
     # It is at least this old, by its broker's own clock.
     age_ms: int = 0
+    # Set for an answer over HTTP.
+    answer: Answer | None = None
+    # The id that SNS or EventBridge gave a message for handlers. They may deliver it twice, under two SQS ids.
+    envelope_id: str | None = None
+    replay: Replay | None = None
 
     @property
     def key(self) -> str:
         """What a redelivery is recognised by."""
         index = -1 if self.action_index is None else self.action_index
-        return receipt_key("message", self.source, self.message_id, self.handler or "", index)
+        return receipt_key("message", self.source, self.envelope_id or self.message_id, self.handler or "", index)
 
 
 class Publication(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -47,6 +75,8 @@ class Publication(msgspec.Struct, frozen=True, omit_defaults=True):
     secret_uses: list[SecretUse] = []
     # For a message that came from outside, the id that its sender gave it.
     message_id: str | None = None
+    # For a dead letter that is sent again with an edit, its own body, which it gets back if it fails again.
+    original: str | None = None
 
 
 class Listeners(msgspec.Struct, frozen=True):

@@ -37,7 +37,7 @@ class Options:
     script_timeout_seconds: float = 4.0
     # The first encrypts, and any of them decrypts.
     secret_keys: Sequence[str] = field(default=(), repr=False)
-    schema_checks: SchemaChecks = "warn"
+    schema_checks: SchemaChecks = "enforce"
     retention: RetentionOptions = RetentionOptions()
 
     @property

@@ -6,11 +6,12 @@ import re
 from collections.abc import Awaitable, Callable, Collection
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from podium_engine.model.commands import Signal
-from podium_engine.model.errors import Unavailable, no_such_workflow
-from podium_engine.model.payload import JsonObject
+from podium_engine.model.errors import NotFound, Unavailable, no_such_workflow
 from podium_engine.model.records import is_id
-from podium_engine.model.statuses import OPEN_TASK, OPEN_WORKFLOW, ResultStatus
+from podium_engine.model.statuses import OPEN_TASK, OPEN_WORKFLOW
 from podium_engine.runtime.commands import Commands
 from podium_engine.runtime.watches import Watch, Watches
 from podium_engine.store import watching
@@ -42,12 +43,19 @@ class Waiting:
         self._commands = commands
         self._watches = watches
 
-    async def signal(self, run_id: str, status: ResultStatus, output: JsonObject) -> bool:
-        """Update the first open WAIT of a run or, failing that, of its sub-workflows. Say whether there was one."""
+    async def signal(self, run_id: str, signal: Signal) -> None:
+        """Update the first open WAIT of a run or, failing that, of its sub-workflows."""
+        if signal.key and is_id(run_id):
+            async with self._database.reading() as connection:
+                signal = replace(signal, key_scope=(run_id, await watching.created_at(connection, run_id) or 0))
         while task := (await self._search(run_id, (), lambda task: task.kind == "WAIT")).found:
-            if await self._commands.submit(task.run_id, Signal(task.task_id, status, output)):
-                return True
-        return False
+            if await self._commands.submit(task.run_id, replace(signal, task_id=task.task_id)):
+                return
+        if not (signal.key and await self._commands.submit(run_id, signal)):
+            raise NotFound(
+                f"Workflow {run_id} has no open WAIT task, and nor have its sub-workflows. "
+                "To answer a task that has yet to open, update it by its reference."
+            )
 
     async def after(
         self, act: Callable[[], Awaitable[str]], names: Collection[str], seconds: float, gone: "asyncio.Future[Any]"

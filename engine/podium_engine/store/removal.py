@@ -101,7 +101,7 @@ _FIRINGS = Lookup(
     Name,
     Name,
 )
-_UNLINK_RECEIPTS = Insert(receipts, on_conflict="update")
+_UNLINK_RECEIPTS = Insert(receipts, on_conflict="update", left_out=("digest", "answer"))
 _DELETE_RUNS = Delete(executions, "id")
 _DELETE_TASKS = Delete(tasks, "id")
 _DELETE_LOGS = Delete(task_logs, "task_id")

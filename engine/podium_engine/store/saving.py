@@ -25,7 +25,8 @@ _LETTERS = Insert(schema.mailbox)
 _JOBS = Insert(schema.jobs)
 _KEPT = Insert(schema.kept)
 _LOGS = Insert(schema.task_logs)
-_DEAD_LETTERS = Insert(schema.dead_letters)
+_DEAD_LETTERS = Insert(schema.dead_letters, on_conflict="skip")
+_DELETE_DEAD_LETTERS = Delete(schema.dead_letters, "id")
 _HISTORY = Insert(schema.message_history)
 _OUTGOING = Insert(schema.outbox, left_out=("last_error",))
 _DELETE_OUTGOING = Delete(schema.outbox, "id")
@@ -54,6 +55,7 @@ async def save(connection: Connection, changes: Changes, hint: str | None = None
             (_LOGS, changes.logs),
             (_RECEIPTS, changes.receipts),
             (_DEAD_LETTERS, changes.dead_letters),
+            (_DELETE_DEAD_LETTERS, _keys(changes.replayed_letter_ids)),
             (_HISTORY, changes.history),
             (_OUTGOING, changes.outgoing),
             (_DELETE_OUTGOING, _keys(changes.dropped_outgoing_ids)),

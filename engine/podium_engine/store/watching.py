@@ -46,6 +46,7 @@ def _last_ended(run: ColumnElement[str], ref: ColumnElement[str], suffix: Column
 
 
 _VERSION = Lookup(lambda run: select(executions.c.status, executions.c.progress).where(executions.c.id == run), Id)
+_CREATED_AT = Lookup(lambda run: select(executions.c.created_at).where(executions.c.id == run), Id)
 _OPEN = Lookup(
     lambda run: _waits_and_children.where(open_tasks.c.execution_id == run), Id, on_postgres=_open_on_postgres
 )
@@ -55,6 +56,10 @@ _ENDED = Lookup(_last_ended, Id, Name, Name)
 async def versions(connection: Connection, run_ids: Collection[str]) -> dict[str, Version]:
     found = await connection.fetch({_VERSION: [(each,) for each in run_ids]})
     return {each: Version(*rows[0]) for each, rows in zip(run_ids, found[_VERSION], strict=True) if rows}
+
+
+async def created_at(connection: Connection, run_id: str) -> int | None:
+    return next((row[0] for row in await connection.find(_CREATED_AT, run_id)), None)
 
 
 async def glimpses(

@@ -29,7 +29,7 @@ def command_for(task: Task, answer: Answer) -> UpdateTask | JobDone:
         return _after_response(task.id, task.job_id, answer.output)
     output = decode(task.output) | answer.output
     result = TaskResult(status=answer.status, output_data=output, reason_for_incompletion=answer.reason)
-    return UpdateTask(task.id, result)
+    return UpdateTask(task.id, result, is_mock=True)
 
 
 def _after_response(task_id: str, job_id: str, output: JsonObject) -> JobDone:

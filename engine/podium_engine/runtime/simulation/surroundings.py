@@ -25,7 +25,7 @@ class Surroundings:
     # Where virtual time begins.
     now: int
     env: Mapping[str, str] = field(default_factory=dict)
-    schema_checks: SchemaChecks = "warn"
+    schema_checks: SchemaChecks = "enforce"
     # Values that a test has made up, and never a server's. A reference to any other secret stays text.
     secrets: Mapping[str, str] = field(default_factory=dict)
 

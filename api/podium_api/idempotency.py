@@ -1,0 +1,16 @@
+"""The `Idempotency-Key` header, which makes an answer to a run safe to send again."""
+
+from typing import Annotated
+
+from fastapi import Header
+
+from podium_engine.model.wire import MAX_NAME_LENGTH
+
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        max_length=MAX_NAME_LENGTH,
+        description="A run acts on each key once, until it is restarted. A repeat changes nothing.",
+    ),
+]

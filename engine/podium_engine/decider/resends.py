@@ -1,0 +1,92 @@
+"""Recognising an answer that has been sent again: by its idempotency key or, with none, by its content."""
+
+import hashlib
+from collections.abc import Callable
+from typing import TypeVar
+
+import msgspec
+
+from podium_engine.decider.run import Run
+from podium_engine.model.commands import Keyed, Signal
+from podium_engine.model.errors import Conflict, Invalid
+from podium_engine.model.messages import Origin
+from podium_engine.model.needs import Need
+from podium_engine.model.payload import Json
+from podium_engine.model.records import Receipt, receipt_key
+from podium_engine.model.wire import parse
+
+RESEND_WINDOW_MS = 5 * 60_000
+
+K = TypeVar("K", bound=Keyed)
+
+_sorted_json = msgspec.json.Encoder(order="sorted").encode
+
+
+def once(handler: Callable[[Run, K], str | None]) -> Callable[[Run, K], str | None]:
+    """Make a handler honour its command's key. A signal that finds no WAIT leaves the key unused."""
+
+    def handle(run: Run, command: K) -> str | None:
+        if not command.key:
+            return handler(run, command)
+        digest, key = digest_of(command), key_in(run, command.key, command.key_scope)
+        if receipt := receipt_for(run, key):
+            check_is_repeat(command.key, receipt.digest, digest)
+            return receipt.answer or run.execution.id
+        answer = handler(run, command)
+        if answer or not isinstance(command, Signal):
+            run.changes.receipts.append(Receipt(key, run.execution.id, run.now, digest, answer))
+        return answer
+
+    return handle
+
+
+def digest_of(command: Keyed) -> str:
+    return _hash([type(command).__name__, command.content()])
+
+
+def check_is_repeat(key: str, earlier_digest: str | None, digest: str) -> None:
+    """A message has no digest. Its sender's word is taken that one key means one answer."""
+    if earlier_digest not in (None, digest):
+        raise Conflict(f"The Idempotency-Key {key!r} has been used for another request. Give this one its own key.")
+
+
+def key_in(run: Run, idempotency_key: str, scope: tuple[str, int] | None = None) -> str:
+    # A restart begins the run anew, and its keys with it.
+    return receipt_key("reply", *(scope or (run.execution.id, run.execution.created_at)), idempotency_key)
+
+
+def receipt_for(run: Run, key: str) -> Receipt | None:
+    known: list[Receipt] = [*run.fact(Need("receipt", (key,))), *run.changes.receipts]
+    return next((receipt for receipt in known if receipt.key == key), None)
+
+
+def fingerprint_of(origin: Origin) -> str:
+    """Equal for messages that came the same way with the same JSON, however it was laid out."""
+    try:
+        content = parse(origin.body)
+    except Invalid:
+        content = origin.body
+    return _hash([origin.source, origin.handler, origin.action_index, content])
+
+
+def note_applied(run: Run, fingerprint: str, received_at: int, task_id: str) -> None:
+    key = _window_key(run, fingerprint, received_at)
+    run.changes.receipts.append(Receipt(key, run.execution.id, received_at, answer=task_id))
+
+
+def lately_applied_to(run: Run, fingerprint: str) -> str | None:
+    """The id of the task that an identical answer ended, if that answer came within the window."""
+    since = run.now - RESEND_WINDOW_MS
+    for key in (_window_key(run, fingerprint, at) for at in (run.now, since)):
+        if (receipt := receipt_for(run, key)) and receipt.received_at > since:
+            return receipt.answer
+    return None
+
+
+def _window_key(run: Run, fingerprint: str, at: int) -> str:
+    # A receipt is never rewritten, so each window has its own. A run that is reopened asks its questions anew.
+    return receipt_key("content", run.execution.id, run.execution.generation, fingerprint, at // RESEND_WINDOW_MS)
+
+
+def _hash(value: Json) -> str:
+    return hashlib.sha256(_sorted_json(value)).hexdigest()[:40]
