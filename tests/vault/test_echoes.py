@@ -24,7 +24,7 @@ OPTIONAL = {"optional": True}
 def test_no_table_log_or_answer_holds_a_secret_after_runs_that_echo_it(embed, database_url, caplog):
     caplog.set_level(logging.DEBUG, "podium_engine")
     caplog.set_level(logging.DEBUG, "podium_api")
-    podium = embed(database_url, secret_keys=[KEY], task_status_sink="conductor:news")
+    podium = embed(database_url, secret_keys=[KEY], task_status_sink="conductor:news", schema_checks="warn")
     podium.call("PUT", "/secrets/TOKEN", VALUE)
     echo = json.dumps({"seen": VALUE, VALUE: [f"?t={quote_plus(VALUE)}"]}).encode()
     # The secret lies across the point where the body of an error is cut.

@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from podium_api.conditions import ThePrecondition, item_response, with_etag
 from podium_api.exchange import Segment, TheMessaging, body_object, empty_response, json_response, one_or_many
+from podium_api.idempotency import IdempotencyKey
 from podium_api.openapi import spec
 from podium_engine.model.handlers import EventHandler
 from podium_engine.model.payload import JsonObject
@@ -69,20 +70,30 @@ async def reply_queue_sizes(messaging: TheMessaging) -> Response:
 
 @router.post("/queue/update/{workflow_id}/{ref}/{status}", **spec(takes=JsonObject))
 async def reply_by_reference(
-    messaging: TheMessaging, request: Request, workflow_id: Segment, ref: Segment, status: Segment
+    messaging: TheMessaging,
+    request: Request,
+    workflow_id: Segment,
+    ref: Segment,
+    status: Segment,
+    key: IdempotencyKey = None,
 ) -> Response:
     """Send a reply through SQS. It takes effect when a decider receives it."""
     await messaging.queues.post_reply(
-        status, {"workflowId": workflow_id, "taskRefName": ref}, await body_object(request)
+        status, {"workflowId": workflow_id, "taskRefName": ref}, await body_object(request), key
     )
     return empty_response()
 
 
 @router.post("/queue/update/{workflow_id}/task/{task_id}/{status}", **spec(takes=JsonObject))
 async def reply_by_task_id(
-    messaging: TheMessaging, request: Request, workflow_id: Segment, task_id: Segment, status: Segment
+    messaging: TheMessaging,
+    request: Request,
+    workflow_id: Segment,
+    task_id: Segment,
+    status: Segment,
+    key: IdempotencyKey = None,
 ) -> Response:
     await messaging.queues.post_reply(
-        status, {"workflowId": workflow_id, "taskId": task_id}, await body_object(request)
+        status, {"workflowId": workflow_id, "taskId": task_id}, await body_object(request), key
     )
     return empty_response()

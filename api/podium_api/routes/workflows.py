@@ -16,6 +16,7 @@ from podium_api.exchange import (
     optional_body,
     text_response,
 )
+from podium_api.idempotency import IdempotencyKey
 from podium_api.openapi import spec
 from podium_api.parameters import IncludeTasks, StartsFailureWorkflow, UsesLatest
 from podium_api.starts import admit_start
@@ -164,6 +165,9 @@ async def reset_callbacks(engine: TheEngine, workflow_id: Segment) -> Response:
 
 
 @router.post("/{workflow_id}/messages", **spec(takes=JsonObject, gives=str))
-async def push_message(engine: TheEngine, request: Request, workflow_id: Segment) -> Response:
+async def push_message(
+    engine: TheEngine, request: Request, workflow_id: Segment, key: IdempotencyKey = None
+) -> Response:
     """Add a message to the inbox that PULL_WORKFLOW_MESSAGES tasks read. The answer is its id."""
-    return text_response(await engine.commands.submit(workflow_id, commands.PushMessage(await body_object(request))))
+    command = commands.PushMessage(await body_object(request), key=key)
+    return text_response(await engine.commands.submit(workflow_id, command))

@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from podium_engine.decider import controls, family, recovery, replies, rerun, results, timers, upgrade
+from podium_engine.decider.answers import signal, update_by_ref
 from podium_engine.decider.deadlines import queue_of, queue_row
 from podium_engine.decider.flow import advance
 from podium_engine.decider.idempotency import use_key
 from podium_engine.decider.operators import job_done, messages
 from podium_engine.decider.outgoing import announce, task_news
+from podium_engine.decider.resends import once
 from podium_engine.decider.run import Run
 from podium_engine.decider.slots import settle_slot
 from podium_engine.decider.world import World
@@ -107,9 +109,9 @@ _HANDLERS: dict[type[c.Command], Callable[[Run, Any], Any]] = {
     c.UpdateVariables: controls.update_variables,
     c.Wake: timers.wake,
     c.UpdateTask: results.update_task,
-    c.UpdateByRef: results.update_by_ref,
-    c.Signal: results.signal,
-    c.UpdateState: controls.update_state,
+    c.UpdateByRef: update_by_ref,
+    c.Signal: once(signal),
+    c.UpdateState: once(controls.update_state),
     c.Upgrade: upgrade.upgrade,
     c.Release: results.release,
     c.JobDone: job_done,
@@ -120,7 +122,7 @@ _HANDLERS: dict[type[c.Command], Callable[[Run, Any], Any]] = {
     c.Admitted: _admitted,
     c.SlotGranted: _slot_granted,
     c.Reply: replies.receive,
-    c.PushMessage: messages.push,
+    c.PushMessage: once(messages.push),
     c.Pause: controls.pause,
     c.Resume: controls.resume,
     c.Terminate: controls.terminate,

@@ -229,6 +229,9 @@ class Receipt(NamedTuple):
     key: str
     execution_id: str | None
     received_at: int
+    # For a request over HTTP: a hash of it, and the id that it was answered with.
+    digest: str | None = None
+    answer: str | None = None
 
 
 class Outgoing(NamedTuple):

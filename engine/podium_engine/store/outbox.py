@@ -25,7 +25,9 @@ read_payload = msgspec.json.Decoder(Publication).decode
 def origin_of(message: Outgoing) -> Origin:
     """That of a message going out, which a replay puts back in the outbox."""
     payload = read_payload(message.payload)
-    return Origin(message.sink, payload.message_id or message.id, to_text(payload.body), kind=payload.kind)
+    return Origin(
+        message.sink, payload.message_id or message.id, payload.original or to_text(payload.body), kind=payload.kind
+    )
 
 
 def _due(sink: ColumnElement[str], now: ColumnElement[int], count: ColumnElement[int]) -> Query:

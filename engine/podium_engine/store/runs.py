@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, case, select, true, update
 
 from podium_engine.model.needs import MAILBOX, Loaded, Need, NeedKind
-from podium_engine.model.records import UNREAD, Execution, Kept, Task
+from podium_engine.model.records import UNREAD, Execution, Kept, Receipt, Task
 from podium_engine.model.statuses import OPEN_WORKFLOW, UNSUCCESSFUL_TASK
 from podium_engine.store.columns import Id, Name, Number, Words
 from podium_engine.store.database import NOW, Connection
@@ -102,7 +102,7 @@ FACT_LOOKUPS: dict[NeedKind, Lookup] = {
     "kept": Lookup(
         lambda run, kind: select(*columns_of(kept)).where(kept.c.execution_id == run, kept.c.kind == kind), Id, Name
     ),
-    "receipt": Lookup(lambda _, key: select(receipts.c.received_at).where(receipts.c.key == key), Id, Name),
+    "receipt": Lookup(lambda _, key: select(*columns_of(receipts)).where(receipts.c.key == key), Id, Name),
     "polled_domains": Lookup(
         lambda _, task_type: select(poll_data.c.domain, poll_data.c.polled_at).where(
             poll_data.c.task_type == task_type
@@ -184,6 +184,8 @@ def _facts(kind: NeedKind, rows: list[Row], now: int) -> list[Any]:
             return sorted(rows, key=lambda row: row[0])
         case "kept":
             return sorted((Kept(*row) for row in rows), key=lambda item: item.position)
+        case "receipt":
+            return [Receipt(*row) for row in rows]
         case "polled_domains":
             return [domain for domain, polled_at in rows if now - polled_at < DOMAIN_ACTIVE_MS]
     return [row[0] for row in rows]

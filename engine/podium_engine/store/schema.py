@@ -169,7 +169,12 @@ task_logs = Table(
 )
 
 receipts = Table(
-    "receipts", metadata, key("key", Name), *optional(Id, "execution_id"), *required(Number, "received_at")
+    "receipts",
+    metadata,
+    key("key", Name),
+    *optional(Id, "execution_id"),
+    *required(Number, "received_at"),
+    *optional(Words, "digest", "answer"),
 )
 
 outbox = Table(

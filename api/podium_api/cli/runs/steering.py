@@ -107,13 +107,17 @@ def complete(
 
     Example: podium complete $RUN approval approved=true by=finance
     """
-    from podium_api.cli.client import connected
+    from podium_api.cli.client import Refused, connected
     from podium_api.cli.values import object_from
 
     with connected(url) as client:
         output = object_from([*(outputs or ()), *(values or ())])
-        if not client.send("POST", "/tasks/{}/{}/COMPLETED", run_id, ref, body=output).text:
-            raise _not_open(client, run_id, ref)
+        try:
+            client.send("POST", "/tasks/{}/{}/COMPLETED", run_id, ref, params={"keep": False}, body=output)
+        except Refused as refusal:
+            if refusal.status == 404:
+                raise _not_open(client, run_id, ref) from None
+            raise
     _tell(run_id, ref, "COMPLETED", as_json)
 
 
