@@ -4,7 +4,7 @@ import json
 
 from tests.events.test_listeners import heard
 from tests.search.test_masking import CARD, GIVEN, MASKED, ORDERS, TOKEN, assert_hidden, leaks
-from tests.support.definitions import simple, sub, task, workflow
+from tests.support.definitions import event, fan_out, inline, simple, sub, switch, task, wait, workflow
 from tests.support.web_stub import WebStub
 
 
@@ -67,3 +67,64 @@ def test_status_notifications_are_masked(embed, tmp_path):
     assert sorted(each["status"] for each in news) == ["FAILED", "FAILED", "IN_PROGRESS", "RUNNING", "SCHEDULED"]
     assert all("teapot" in each["input"] for each in news)
     assert leaks(json.dumps(news)) == []
+
+
+def assert_never_shown(podium, *run_ids):
+    for run_id in run_ids:
+        assert_hidden(podium, run_id)
+    assert podium.get("/workflow/search", freeText="zebra")["totalHits"] == 0
+
+
+def test_the_runs_that_a_handler_starts_or_answers_take_on_the_senders_keys(shared_podium):
+    podium = shared_podium
+    podium.register(workflow(simple("book", {"got": "${workflow.input.number}"}), name="ledger"))
+    answered, updated = (podium.start(workflow(wait("w"), name="waiting")) for _ in range(2))
+    copies = {"card": "${card}", "number": "${card}"}
+    actions = {
+        "start_workflow": {"name": "ledger", "input": copies},
+        "complete_task": {"workflowId": answered, "taskRefName": "w", "output": copies},
+        "update_workflow_variables": {"workflowId": updated, "variables": copies},
+    }
+    listed = [{"action": name, name: details} for name, details in actions.items()]
+    podium.call("POST", "/event", {"name": "h", "event": "conductor:shop:paid", "active": True, "actions": listed})
+    paid = event("e", "conductor:paid", {"card": "${workflow.input.card}"})
+    podium.start(workflow(paid, name="shop", **MASKED), {"card": CARD})
+
+    booked = podium.take("book")
+    assert (booked["inputData"], podium.outcomes(3)) == ({"got": CARD}, ["APPLIED"] * 3)
+    assert_never_shown(podium, booked["workflowInstanceId"], answered, updated)
+
+
+def test_a_run_takes_on_the_keys_of_the_runs_below_it(shared_podium):
+    podium = shared_podium
+    inner = workflow(simple("issue"), name="inner", **MASKED)
+    outer = workflow(sub("middle", workflow(sub("inner", inner), name="middle")), name="outer")
+    run_id = podium.start(outer)
+    podium.complete("issue", {"card": CARD})
+    assert podium.wait_for(run_id)["output"]["card"] == "***"
+    assert_never_shown(podium, run_id, podium.task(run_id, "middle")["subWorkflowId"])
+
+
+def test_a_parent_hides_what_it_gives_to_a_child_that_masks_it(shared_podium):
+    podium = shared_podium
+    masking = workflow(wait("w"), name="masking", **MASKED)
+    assert_never_shown(podium, podium.start(workflow(sub("s", masking, ORDERS), name="plain"), GIVEN))
+
+
+def test_a_copy_under_another_key_is_masked(shared_podium):
+    podium = shared_podium
+    steps = (
+        simple("copy", {"number": "${workflow.input.card}", "code": "${workflow.input.token}", "n": 1}),
+        inline("script", "'No. ' + $.x", x="${copy.input.number}"),
+        switch("${workflow.input.card}", {"other": [wait("never")]}),
+        fan_out("${workflow.input.orders[*].card}", forkTaskType="NOOP"),
+        simple("last", {"url": "/pay/${copy.output.echo}"}),
+    )
+    run_id = podium.start(workflow(*steps, name="copying", **MASKED), GIVEN | {"card": CARD, "token": 737})
+    podium.complete("copy", {"echo": CARD, "receipt": "r-1"})
+
+    assert podium.take("last")["inputData"] == {"url": f"/pay/{CARD}"}
+    copy = podium.task(run_id, "copy")
+    assert copy["inputData"] == {"number": "***", "code": "***", "n": 1}
+    assert copy["outputData"] == {"echo": "***", "receipt": "r-1"}
+    assert_never_shown(podium, run_id)

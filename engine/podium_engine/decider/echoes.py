@@ -1,17 +1,43 @@
 """Keeping the secrets that a task was given out of the results that are reported for it."""
 
+import re
+from functools import lru_cache
+
 from msgspec.structs import replace
 
 from podium_engine.decider.inputs import secret_uses
+from podium_engine.decider.run import Run
+from podium_engine.expressions import references_in
 from podium_engine.expressions.redaction import Redactor
+from podium_engine.expressions.secret_text import uses_in
 from podium_engine.model.records import Task
 from podium_engine.model.requests import TaskResult
-from podium_engine.plan.steps import Step
+from podium_engine.model.secret_text import holds_references
+from podium_engine.plan.steps import Plan, Step
+
+# What answers these may have got a secret from any task of the run, such as the call that asked for the answer.
+_ANSWERED_TYPES = ("WAIT", "HUMAN", "PULL_WORKFLOW_MESSAGES")
+_SECRET_NAME = re.compile(r"\$\{workflow\.secrets\.([^.{}]+)")
 
 
 def secrets_given(task: Task, step: Step) -> list[str]:
     listed = step.definition.runtime_metadata if step.trusts_definition else []
-    return [*listed, *(reference for use in secret_uses(task) for reference in use.parts[1::2])]
+    return [*listed, *references_in(secret_uses(task))]
+
+
+def redactor_for(run: Run, task: Task, *, is_polled: bool) -> Redactor | None:
+    """What takes out the secrets that the task's result may hold, if there are any."""
+    references = secrets_given(task, run.step(task)) if is_polled else references_in(secret_uses(task))
+    if task.kind in _ANSWERED_TYPES:
+        references += _secrets_named(run.plan)
+        if holds_references(run.execution.input):
+            references += references_in(uses_in(run.json(run.execution.input)))
+    return run.world.redactor(references) if references else None
+
+
+@lru_cache(maxsize=256)
+def _secrets_named(plan: Plan) -> list[str]:
+    return _SECRET_NAME.findall(plan.text) if plan.snapshot.trusted else []
 
 
 def without_secrets(result: TaskResult, redactor: Redactor) -> TaskResult:

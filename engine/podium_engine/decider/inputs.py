@@ -7,9 +7,9 @@ import msgspec
 from podium_engine.decider.corrections import with_hidden_values
 from podium_engine.decider.loop_output import output_of
 from podium_engine.decider.run import Run
-from podium_engine.expressions import ExpressionTooLarge, MissingSetting, SecretUse, Template, references_in
+from podium_engine.expressions import ExpressionTooLarge, MissingSetting, SecretUse, Template
 from podium_engine.expressions.secret_scope import SecretReader
-from podium_engine.expressions.secret_text import as_shown, check_references, unseal, uses_in, with_echoes_only
+from podium_engine.expressions.secret_text import as_shown, unseal, uses_in, with_echoes_only
 from podium_engine.model.payload import Json, JsonObject, size_problem, to_text
 from podium_engine.model.records import Task
 from podium_engine.model.secret_text import holds_references, read_stored
@@ -112,7 +112,16 @@ class _TemplateScope(_RunScope):
 
 
 def members_of_run(run: Run, named: dict[str, set[str | None]] | None) -> JsonObject:
-    """For a script, the parts of `workflow` and of the tasks that it names, or with None all that there is."""
+    """For a script, the parts of `workflow` and of the tasks that it names, or with None all that there is.
+
+    It gets real data, but not the secrets that were meant for other tasks.
+    """
+    found = _members_named(run, named)
+    passed: JsonObject = with_echoes_only(found) if run.saw_secrets else found
+    return passed
+
+
+def _members_named(run: Run, named: dict[str, set[str | None]] | None) -> JsonObject:
     scope = _RunScope(run)
     if named is None:
         whole: JsonObject = scope.read(())[0]
@@ -183,14 +192,6 @@ def _after_attempt(run: Run, before: Task, value: JsonObject) -> JsonObject:
         return restored
     # A member that an upgrade has taken out of the definition is left over, but no longer gets its secrets.
     return {key: with_echoes_only(member) if member is old.get(key) else member for key, member in value.items()}
-
-
-def require_secrets(run: Run, value: Json) -> None:
-    """Raise `BadInput` if a reference in `value` stands for nothing."""
-    try:
-        check_references(references_in(uses_in(value)), run.world.secrets)
-    except (MissingSetting, ExpressionTooLarge) as error:
-        raise BadInput(str(error)) from None
 
 
 def input_of(run: Run, task: Task) -> JsonObject:

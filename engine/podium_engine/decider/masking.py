@@ -12,6 +12,7 @@ from podium_engine.model.records import UNREAD, Execution, Task
 from podium_engine.model.search import REASON_KEYS
 from podium_engine.model.secret_text import shown
 from podium_engine.model.views import TaskView, WorkflowView
+from podium_engine.plan.masked_copies import keys_of_written_copies
 from podium_engine.plan.steps import Plan
 
 HIDDEN = "***"
@@ -144,11 +145,18 @@ def has_reason(record: Execution | Task) -> bool:
 
 def with_masks_of(source: Plan, plan: Plan) -> Plan:
     """`plan`, masking also what `source` masks. It is for a run that is given the data of a run of `source`."""
-    own = plan.definition.masked_fields
-    inherited = tuple(key for key in source.definition.masked_fields if key not in own)
-    return _masking(plan, (*own, *inherited)) if inherited else plan
+    return with_masks(plan, source.definition.masked_fields)
 
 
-@lru_cache(maxsize=32)
+def with_masks(plan: Plan, keys: Iterable[str]) -> Plan:
+    """`plan`, masking also `keys`, and the keys to which its expressions copy a masked value."""
+    wanted = tuple(dict.fromkeys([*plan.definition.masked_fields, *keys]))
+    return _masking(plan, wanted) if wanted else plan
+
+
+@lru_cache(maxsize=256)
 def _masking(plan: Plan, keys: tuple[str, ...]) -> Plan:
-    return Plan(replace(plan.snapshot, definition=replace(plan.definition, masked_fields=list(keys))))
+    masked = [*keys, *keys_of_written_copies(plan.definition, keys)]
+    if set(masked) == set(plan.definition.masked_fields):
+        return plan
+    return Plan(replace(plan.snapshot, definition=replace(plan.definition, masked_fields=masked)))

@@ -2,7 +2,8 @@
 
 import msgspec
 
-from podium_engine.decider.echoes import secrets_given
+from podium_engine.decider.echoes import redactor_for
+from podium_engine.decider.mask_spreading import mask_copies_in_inputs, mask_copies_in_output
 from podium_engine.decider.run import Run
 from podium_engine.decider.schema_checks import task_input_problems, task_output_problem
 from podium_engine.model.definitions import SYSTEM_TYPES, guard_key
@@ -13,8 +14,6 @@ from podium_engine.model.records import Task
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK, TaskStatus
 from podium_engine.plan.steps import Step, plan_of
 
-# Like a worker's task, these hand secrets to something outside, which may quote them in a reply message.
-_SENDING_TYPES = ("HTTP", "HTTP_POLL", "EVENT")
 
 # A JOIN or a loop gathers outputs that have each passed the limit for one task.
 MAX_GATHERED_OUTPUT = 50_000_000
@@ -91,6 +90,7 @@ def refuse_bad_inputs(run: Run, tasks: list[Task]) -> None:
 
 def append(run: Run, tasks: list[Task]) -> None:
     refuse_bad_inputs(run, tasks)
+    mask_copies_in_inputs(run, tasks)
     progress = run.progress
     for task in tasks:
         progress.last_seq = task.seq = progress.last_seq + 1
@@ -132,9 +132,10 @@ def finish(
     run: Run, task: Task, status: TaskStatus, *, output: JsonObject | None = None, reason: str | None = None
 ) -> None:
     """End an open record, and put acting on its outcome on the agenda."""
-    if (is_polled(task) or task.kind in _SENDING_TYPES) and (references := secrets_given(task, run.step(task))):
-        redactor = run.world.redactor(references)
+    if (output or reason) and (redactor := redactor_for(run, task, is_polled=is_polled(task))):
         output, reason = redactor.data(output), reason and redactor.message(reason)
+    if output:
+        mask_copies_in_output(run, task, output)
     if output is not None and (problem := set_output(task, output)):
         status, reason = "FAILED_WITH_TERMINAL_ERROR", problem
     elif status == "COMPLETED" and (problem := task_output_problem(run, task)):
@@ -166,6 +167,9 @@ def set_output(task: Task, output: JsonObject) -> str | None:
 
 def store_output(run: Run, task: Task, output: JsonObject) -> bool:
     """Give an open record an output, or fail it if that cannot be stored."""
+    if redactor := redactor_for(run, task, is_polled=is_polled(task)):
+        output = redactor.data(output)
+    mask_copies_in_output(run, task, output)
     if problem := set_output(task, output):
         finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=problem)
     return not problem

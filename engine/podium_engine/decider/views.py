@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 from msgspec import Raw
 
+from podium_engine.decider.inputs import stored_input
 from podium_engine.decider.loop_output import is_partial, with_passes
-from podium_engine.model.payload import decode, encode
+from podium_engine.expressions.secret_text import with_echoes_only
+from podium_engine.model.payload import JsonObject, decode, encode
 from podium_engine.model.records import Execution, RunHeader, Task
-from podium_engine.model.secret_text import shown
+from podium_engine.model.secret_text import holds_references, read_stored, shown
 from podium_engine.model.views import TaskView, WorkflowView
 from podium_engine.plan.steps import Plan, Step, step_of
 
@@ -104,3 +106,17 @@ def workflow_view(execution: Execution, plan: Plan, tasks: list[Task]) -> Workfl
         rate_limit_key=execution.rate_limit_key,
         idempotency_key=execution.idempotency_key,
     )
+
+
+def workflow_as_data(execution: Execution, plan: Plan, tasks: list[Task]) -> JsonObject:
+    """The view for another run's input. Its data is real, but it passes on no secret that was meant for a task."""
+    view: JsonObject = decode(encode(workflow_view(execution, plan, tasks)))
+    for name in ("input", "output", "variables"):
+        if holds_references(stored := getattr(execution, name)):
+            view[name] = read_stored(stored)
+    for task, copy in zip(tasks, view["tasks"], strict=True):
+        if holds_references(task.input):
+            copy["inputData"] = with_echoes_only(stored_input(task))
+        if is_partial(task) or holds_references(task.output):
+            copy["outputData"] = with_passes(task, tasks) if is_partial(task) else read_stored(task.output)
+    return view

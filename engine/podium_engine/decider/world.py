@@ -30,9 +30,7 @@ class World(msgspec.Struct, frozen=True):
     requires_env: bool = True
     # What long schema checks have found, and their steps, so that a decision that is made again need not repeat them.
     verdicts: dict[Hashable, tuple[list[Violation], float]] = {}
-    # From references to secrets, to what takes their values out of a task's result.
-    redactor: Callable[[Iterable[str]], Redactor] = Redactor
 
-    def __post_init__(self) -> None:
-        if self.redactor is Redactor:
-            msgspec.structs.force_setattr(self, "redactor", lambda references: Redactor(references, self.secrets))
+    def redactor(self, references: Iterable[str]) -> Redactor:
+        """What takes these secrets out of a task's result."""
+        return Redactor(references, self.secrets)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from podium_engine.expressions.limits import Budget
 from podium_engine.expressions.positions import Position, value_at
 from podium_engine.expressions.printing import printed
-from podium_engine.expressions.secret_values import Secrets, as_secrets, name_in, value_of
+from podium_engine.expressions.secret_values import as_secrets, value_of
 from podium_engine.model.payload import Json
 from podium_engine.model.secret_text import SecretText, echo_in, literal_text, map_scalars, parts_of, text_of
 from podium_engine.model.secret_use import SecretUse
@@ -88,14 +88,6 @@ def filled(value: Json, secrets: Mapping[str, str], joins_by_id: Mapping[int, Jo
         return joins_by_id.get(id(item), "".join)(pieces)
 
     return map_scalars(value, fill)
-
-
-def check_references(references: Iterable[str], secrets: Secrets) -> None:
-    """Raise `MissingSecret` for the first that is known to stand for nothing."""
-    budget = Budget()
-    for reference in dict.fromkeys(references):
-        if secrets.knows_of(name_in(reference)):
-            value_of(reference, secrets, budget)
 
 
 def as_shown(value: Json) -> Json:

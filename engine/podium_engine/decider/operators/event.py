@@ -1,11 +1,13 @@
 """EVENT. The message goes into the outbox with the record, and the task ends when the destination has taken it."""
 
-from podium_engine.decider.inputs import resolve, secret_uses
+from podium_engine.decider.inputs import BadInput, input_of, resolve, secret_uses
 from podium_engine.decider.operators.base import Operator
 from podium_engine.decider.outgoing import is_internal, outgoing, sink_problem
 from podium_engine.decider.records import finish, set_output
 from podium_engine.decider.run import Run
+from podium_engine.decider.secret_reading import as_names
 from podium_engine.expressions import compile_template
+from podium_engine.expressions.secret_text import with_echoes_only
 from podium_engine.model.messages import Publication
 from podium_engine.model.payload import JsonObject, to_text
 from podium_engine.model.records import Task
@@ -20,8 +22,12 @@ class Event(Operator):
         return super().input(run, step, task) | {"sink": sink, "asyncComplete": step.task.async_complete}
 
     def start(self, run: Run, task: Task, step: Step) -> None:
-        execution, values = run.execution, run.json(task.input)
-        sink = values.get("sink")
+        execution, values = run.execution, input_of(run, task)
+        try:
+            sink = as_names(run, values.get("sink"), "The sink")
+        except BadInput as error:
+            finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=str(error))
+            return
         if not isinstance(sink, str) or sink_problem(sink):
             finish(run, task, "FAILED", reason=f"The sink {to_text(sink)[:300]} {sink_problem(sink)}.")
             return
@@ -36,15 +42,17 @@ class Event(Operator):
             "taskToDomain": run.json(execution.task_to_domain),
             "event_produced": sink,
         }
-        if problem := set_output(task, body):
+        # The message has the task's secrets, but whatever reads its output has no need of them.
+        if problem := set_output(task, with_echoes_only(body) if run.saw_secrets else body):
             finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=problem)
             return
         task.status = "IN_PROGRESS"
         # For Podium's own handlers the outbox is the destination. What they get becomes data, so it has no secrets.
         awaits_broker = not is_internal(sink)
+        masked = run.plan.definition.masked_fields
         message = outgoing(
             sink,
-            Publication("Workflow Event", body, secret_uses(task) if awaits_broker else []),
+            Publication("Workflow Event", body, secret_uses(task) if awaits_broker else [], masked),
             id=run.world.new_id(),
             run_id=execution.id,
             task_id=task.id if awaits_broker else None,

@@ -4,10 +4,11 @@ import contextlib
 from collections.abc import Iterator
 
 from podium_engine.decider.idempotency import AlreadyStarted
-from podium_engine.decider.inputs import resolve, sealed
+from podium_engine.decider.inputs import BadInput, resolve, sealed
 from podium_engine.decider.operators.base import Operator
 from podium_engine.decider.records import finish
 from podium_engine.decider.run import Run
+from podium_engine.decider.secret_reading import as_names
 from podium_engine.decider.starting import spawn
 from podium_engine.expressions import compile_template
 from podium_engine.model.definitions import SubWorkflowParams
@@ -33,7 +34,7 @@ class StartWorkflow(Operator):
             finish(run, task, "FAILED", reason="Missing 'startWorkflow' in input data.")
             return
         try:
-            request = read(given, StartWorkflowRequest)
+            request = _read_request(run, given)
             request.correlation_id = (request.correlation_id or "").strip() or run.execution.correlation_id
             request.task_to_domain = request.task_to_domain or run.json(run.execution.task_to_domain)
             finish(run, task, "COMPLETED", output={"workflowId": spawn(run, request, by=step).id})
@@ -65,7 +66,7 @@ class SubWorkflow(StartWorkflow):
             "priority": priority,
             "idempotencyKey": key,
             "idempotencyStrategy": params.idempotency_strategy,
-            "workflowInput": sealed(run, super().input(run, step, task)),
+            "workflowInput": super().input(run, step, task),
         }
 
     def start(self, run: Run, task: Task, step: Step) -> None:
@@ -97,7 +98,7 @@ def _keys_coming_up(run: Run) -> Iterator[Need]:
     for task in starting:
         if task and task.kind == "START_WORKFLOW":
             with contextlib.suppress(Invalid):
-                request = read(run.json(task.input).get("startWorkflow"), StartWorkflowRequest)
+                request = _read_request(run, run.json(task.input).get("startWorkflow"))
                 key = (request.workflow_def.name if request.workflow_def else request.name, request.idempotency_key)
                 if all(part and not name_problem(part) for part in key):
                     yield Need("keyed_run", key)
@@ -106,7 +107,11 @@ def _keys_coming_up(run: Run) -> Iterator[Need]:
 def _version(run: Run, name: Json, version: int | None) -> int | None:
     """An unknown name is left for the start to report, which fails the task and not the whole run."""
     try:
-        return run.world.catalog.workflow_def(str(name), None).version if version is None else version
+        return (
+            run.world.catalog.workflow_def(str(as_names(run, name, "name")), None).version
+            if version is None
+            else version
+        )
     except NotFound:
         return None
 
@@ -129,4 +134,15 @@ def _request(run: Run, values: JsonObject) -> StartWorkflowRequest:
         "taskToDomain": run.json(run.execution.task_to_domain) if domains is None else domains,
         "priority": int(priority) if isinstance(priority, int | float) else 0,
     }
-    return read(request, StartWorkflowRequest)
+    return _read_request(run, request)
+
+
+def _read_request(run: Run, given: Json) -> StartWorkflowRequest:
+    """Only the new run's input can hold references to secrets."""
+    if not (run.saw_secrets and isinstance(given, dict)):
+        return read(given, StartWorkflowRequest)
+    try:
+        names = {key: as_names(run, given[key], key) for key in ("name", "taskToDomain") if key in given}
+    except BadInput as error:
+        raise Invalid.at("", str(error)) from None
+    return read(sealed(run, given) | names | {"input": given.get("input")}, StartWorkflowRequest)

@@ -1,12 +1,13 @@
 """SWITCH, and DECISION, which it replaced."""
 
-from podium_engine.decider.inputs import CannotMap, sealed, set_input
+from podium_engine.decider.inputs import CannotMap, set_input
 from podium_engine.decider.operators.base import Container, map_step
 from podium_engine.decider.records import Place, conclude, draft
 from podium_engine.decider.run import Run
 from podium_engine.decider.scripts import LANGUAGES, evaluate
+from podium_engine.decider.secret_reading import real_value
 from podium_engine.expressions import java_text
-from podium_engine.model.payload import JsonObject, to_text
+from podium_engine.model.payload import Json, JsonObject, to_text
 from podium_engine.model.records import Task
 from podium_engine.model.scripts import ScriptResult
 from podium_engine.plan.steps import Step
@@ -19,7 +20,6 @@ class Switch(Container):
         return task
 
     def expand(self, run: Run, step: Step, task: Task, values: JsonObject) -> list[Task] | None:
-        values = sealed(run, values)
         evaluator, expression = step.task.evaluator_type or "", step.task.expression or ""
         if evaluator == "value-param":
             result = ScriptResult(values.get(expression))
@@ -31,10 +31,12 @@ class Switch(Container):
             set_input(run, task, values)
             conclude(run, task, "FAILED", result.error)
             return None
-        case = java_text(result.value)
+        case, stored = _case(run, result.value)
         # As in Conductor, a matching but empty case runs nothing. Only an unmatched value takes the default.
         first = step.cases.get(case, step.default)
-        return _choose(run, task, first, values | {"case": case}, {"evaluationResult": [case], "selectedCase": case})
+        return _choose(
+            run, task, first, values | {"case": stored}, {"evaluationResult": [stored], "selectedCase": stored}
+        )
 
 
 class Decision(Switch):
@@ -45,10 +47,15 @@ class Decision(Switch):
                 raise CannotMap(
                     f"Error while evaluating script: {source} (in the DECISION {task.name}): {result.error}"
                 )
-            case = java_text(result.value)
+            case, stored = _case(run, result.value)
         else:
-            case = java_text(sealed(run, values).get(step.task.case_value_param or ""))
-        return _choose(run, task, step.cases.get(case) or step.default, {"case": case}, {"caseOutput": [case]})
+            case, stored = _case(run, values.get(step.task.case_value_param or ""))
+        return _choose(run, task, step.cases.get(case) or step.default, {"case": stored}, {"caseOutput": [stored]})
+
+
+def _case(run: Run, value: Json) -> tuple[str, str]:
+    """The text to choose by, and the same as it may be stored."""
+    return java_text(real_value(run, value)), java_text(value)
 
 
 def _choose(run: Run, task: Task, first: Step | None, shown: JsonObject, output: JsonObject) -> list[Task] | None:

@@ -1,9 +1,11 @@
 """WAIT: for a time, until a time, or until something updates it."""
 
 from podium_engine.decider.deadlines import later
+from podium_engine.decider.inputs import BadInput
 from podium_engine.decider.operators.base import Operator
 from podium_engine.decider.records import finish
 from podium_engine.decider.run import Run
+from podium_engine.decider.secret_reading import real_value
 from podium_engine.expressions import java_text
 from podium_engine.model.payload import JsonObject
 from podium_engine.model.records import Task
@@ -19,8 +21,8 @@ class Wait(Operator):
 
     def start(self, run: Run, task: Task, step: Step) -> None:
         try:
-            ends_at = _end_time(run.json(task.input), run.now)
-        except ValueError as error:
+            ends_at = _end_time(real_value(run, _times_in(run.json(task.input))), run.now)
+        except (ValueError, BadInput) as error:
             finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=str(error))
             return
         task.status, task.updated_at = "IN_PROGRESS", run.now
@@ -30,6 +32,10 @@ class Wait(Operator):
             task.due_at, task.callback_seconds = ends_at, (ends_at - run.now) // 1000
         else:
             finish(run, task, "COMPLETED")
+
+
+def _times_in(values: JsonObject) -> JsonObject:
+    return {key: values.get(key) for key in ("duration", "until")}
 
 
 def _end_time(values: JsonObject, now: int) -> int | None:

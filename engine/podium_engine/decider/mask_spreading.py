@@ -1,0 +1,59 @@
+"""Masking goes where the data goes. A run takes on the keys of whatever sends it data, and those of any copies."""
+
+from collections.abc import Collection, Iterable
+
+from podium_engine.decider.masking import with_masks
+from podium_engine.decider.run import Run
+from podium_engine.model import commands as c
+from podium_engine.model.payload import Json, JsonObject, decode
+from podium_engine.model.records import UNREAD, Task
+from podium_engine.plan.masked_copies import keys_of_copies
+
+
+def take_on_masks(run: Run, keys: Iterable[str]) -> None:
+    """The keys go in the run's snapshot, which is where reads and searches look for them."""
+    if (plan := with_masks(run.plan, keys)) is not run.plan:
+        run.plan, run.execution.snapshot_hash = plan, plan.hash
+        run.changes.snapshots.append((plan.hash, plan.text))
+
+
+def mask_copies_in_inputs(run: Run, tasks: list[Task]) -> None:
+    """For records that open together, such as a dynamic fork and the children among which it shares out a list."""
+    if keys := run.plan.definition.masked_fields:
+        inputs = [run.json(task.input) for task in tasks]
+        take_on_masks(run, keys_of_copies([*_of_run(run), *inputs], inputs, keys))
+
+
+def mask_copies_in_output(run: Run, task: Task, output: JsonObject) -> None:
+    if keys := run.plan.definition.masked_fields:
+        take_on_masks(run, keys_of_copies([*_of_run(run), run.json(task.input), output], [output], keys))
+
+
+def take_on_masks_of_sender(run: Run, command: c.Command) -> None:
+    """For a command that a handler has made from the message of an EVENT task."""
+    if isinstance(command, c.Start | c.Reply | c.ByMessage) and (origin := command.origin) and origin.masked_fields:
+        keys: Collection[str] = origin.masked_fields
+        take_on_masks(run, [*keys, *keys_of_copies([_json_in(origin.body)], [_payload_of(command)], keys)])
+
+
+def _of_run(run: Run) -> list[JsonObject]:
+    """A large input is left out unless the decision has read it."""
+    return [run.json(text) for text in (run.execution.input, run.execution.variables) if text != UNREAD]
+
+
+def _json_in(body: str) -> Json:
+    try:
+        return decode(body)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _payload_of(command: c.Command) -> Json:
+    match command:
+        case c.Start():
+            return command.request.input
+        case c.Reply():
+            return command.output
+        case c.ByMessage(command=c.UpdateVariables() as update):
+            return update.variables
+    return None

@@ -1,0 +1,44 @@
+"""Values that the decider itself acts on, where they hold references to secrets."""
+
+import re
+
+from podium_engine.decider.inputs import BadInput
+from podium_engine.decider.run import Run
+from podium_engine.expressions import ExpressionTooLarge, MissingSetting, SecretText, references_in
+from podium_engine.expressions.secret_text import filled, uses_in
+from podium_engine.expressions.secret_values import name_in
+from podium_engine.model.errors import Unavailable
+from podium_engine.model.payload import Json
+from podium_engine.model.secret_text import echo_in, map_scalars
+
+_PLAIN_NAME = re.compile(r"[\w.:, -]+")
+
+
+def real_value(run: Run, value: Json) -> Json:
+    """`value` with its secrets filled in. It must not be stored."""
+    secrets = run.world.secrets
+    references = references_in(uses_in(value)) if run.saw_secrets else []
+    # In a simulation, a reference to a secret that is not given stays text.
+    if not references or not all(name in secrets or secrets.knows_of(name) for name in map(name_in, references)):
+        return value
+    try:
+        return filled(value, secrets)
+    except (MissingSetting, ExpressionTooLarge, Unavailable) as error:
+        raise BadInput(str(error)) from None
+
+
+def as_names(run: Run, value: Json, what: str) -> Json:
+    """For the names of workflows, tasks, domains and sinks, which are stored and shown as they are.
+
+    A secret cannot be one. But a name that only happens to contain a secret, as `orders_2024` may, is restored.
+    """
+
+    def restored(item: Json) -> Json:
+        if not isinstance(item, SecretText):
+            return item
+        is_by_chance = not item.is_one_reference and all(map(echo_in, item.parts[1::2]))
+        if is_by_chance and _PLAIN_NAME.fullmatch(name := real_value(run, item)):
+            return str(name)
+        raise BadInput(f"{what} cannot hold the secret {name_in(item.parts[1])}, since it is stored in the clear.")
+
+    return map_scalars(value, restored) if run.saw_secrets else value
