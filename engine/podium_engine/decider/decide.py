@@ -8,6 +8,7 @@ from podium_engine.decider.answers import signal, update_by_ref
 from podium_engine.decider.deadlines import queue_of, queue_row
 from podium_engine.decider.flow import advance
 from podium_engine.decider.idempotency import use_key
+from podium_engine.decider.mask_spreading import take_on_masks_of_sender
 from podium_engine.decider.operators import job_done, messages
 from podium_engine.decider.outgoing import announce, task_news
 from podium_engine.decider.resends import once
@@ -68,6 +69,7 @@ def decide(
 def _start(run: Run, command: c.Start) -> str:
     use_key(run, run.execution, command.request)
     run.execution.event = command.event
+    take_on_masks_of_sender(run, command)
     if command.once_key:
         run.add_receipt(command.once_key)
     if command.origin:
@@ -80,8 +82,14 @@ def _by_message(run: Run, asked: c.ByMessage) -> Outcome:
     if run.has_receipt(asked.origin.key):
         return run.record(asked.origin, "DUPLICATE", replies.REDELIVERED)
     run.add_receipt(asked.origin.key)
+    take_on_masks_of_sender(run, asked)
     _HANDLERS[type(asked.command)](run, asked.command)
     return run.record(asked.origin, "APPLIED", "")
+
+
+def _reply(run: Run, reply: c.Reply) -> Outcome:
+    take_on_masks_of_sender(run, reply)
+    return replies.receive(run, reply)
 
 
 def _scripts_done(run: Run, command: c.ScriptsDone) -> None:
@@ -121,7 +129,7 @@ _HANDLERS: dict[type[c.Command], Callable[[Run, Any], Any]] = {
     c.ScriptsDone: _scripts_done,
     c.Admitted: _admitted,
     c.SlotGranted: _slot_granted,
-    c.Reply: replies.receive,
+    c.Reply: _reply,
     c.PushMessage: once(messages.push),
     c.Pause: controls.pause,
     c.Resume: controls.resume,

@@ -12,10 +12,10 @@ from podium_engine.decider.records import close, guard_around
 from podium_engine.decider.run import Run
 from podium_engine.decider.schema_checks import run_output_problem
 from podium_engine.decider.starting import spawn
-from podium_engine.decider.views import workflow_view
+from podium_engine.decider.views import workflow_as_data
 from podium_engine.model.commands import CancelChild, ChildEnded
 from podium_engine.model.errors import PodiumError
-from podium_engine.model.payload import JsonObject, decode, encode, size_problem, storable, to_text
+from podium_engine.model.payload import JsonObject, decode, size_problem, storable, to_text
 from podium_engine.model.progress import Progress
 from podium_engine.model.records import Execution, Task
 from podium_engine.model.requests import StartWorkflowRequest
@@ -96,6 +96,7 @@ def report_to_parent(run: Run) -> None:
             status=child.status,
             output=child.output,
             reason=None if child.status == "COMPLETED" else reason,
+            masked_fields=run.plan.definition.masked_fields,
         )
         run.send(child.parent_id, letter)
 
@@ -162,7 +163,7 @@ def _with_failed_workflow(run: Run, given: JsonObject) -> JsonObject:
     """The clean-up must start however large the failed run is, so its copy gives way: first its tasks, then all."""
     execution = replace(run.execution, input=run.input_text)
     for tasks in (run.all_tasks(), []):
-        whole = given | {"failedWorkflow": decode(encode(workflow_view(execution, run.plan, tasks)))}
+        whole = given | {"failedWorkflow": workflow_as_data(execution, run.plan, tasks)}
         if not size_problem(whole, to_text(whole)):
             return whole
     return given

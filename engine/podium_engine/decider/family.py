@@ -6,13 +6,13 @@ names the generation of the parent's task that it answers, and is dropped if tha
 
 from podium_engine.decider.attempts import reopen, reset
 from podium_engine.decider.ending import end, report_to_parent
+from podium_engine.decider.mask_spreading import take_on_masks
 from podium_engine.decider.operators.try_catch import Nesting
 from podium_engine.decider.records import finish
 from podium_engine.decider.recovery import retry_failures
 from podium_engine.decider.reopening import WAITING_TYPES, final_failures, reopen_run
 from podium_engine.decider.run import Run
 from podium_engine.model.commands import CancelChild, ChildEnded, ChildReopened, ReviveChild
-from podium_engine.model.payload import decode
 from podium_engine.model.records import Task
 from podium_engine.model.statuses import TASK_STATUS_AFTER
 
@@ -20,7 +20,8 @@ from podium_engine.model.statuses import TASK_STATUS_AFTER
 def child_ended(run: Run, letter: ChildEnded) -> None:
     task = run.task(letter.task_id)
     if task and task.is_open and (task.child_id, task.generation) == (letter.child_id, letter.generation):
-        output = run.json(task.output) | decode(letter.output)
+        take_on_masks(run, letter.masked_fields)
+        output = run.json(task.output) | run.json(letter.output)
         finish(run, task, TASK_STATUS_AFTER[letter.status], output=output, reason=letter.reason)
 
 

@@ -6,6 +6,7 @@ from podium_engine.model.changes import Changes
 from podium_engine.model.errors import Invalid
 from podium_engine.model.payload import decode
 from podium_engine.model.records import Execution, Slot, receipt_key
+from podium_engine.model.secret_text import shown
 from podium_engine.model.wire import name_problem
 from podium_engine.plan.run_limits import run_limit
 from podium_engine.plan.steps import Plan
@@ -18,8 +19,8 @@ def hold(execution: Execution, plan: Plan, input_text: str) -> None:
     if not limit:
         return
     workflow = {
-        "input": decode(input_text),
-        "variables": decode(execution.variables),
+        "input": decode(shown(input_text)),
+        "variables": decode(shown(execution.variables)),
         "correlationId": execution.correlation_id,
         "workflowType": execution.name,
         "version": execution.version,

@@ -1,6 +1,7 @@
 """Making a new execution: for a caller, or as the child of a decision."""
 
 from podium_engine.decider.idempotency import use_key
+from podium_engine.decider.mask_spreading import take_on_masks
 from podium_engine.decider.masking import with_masks_of
 from podium_engine.decider.run import Run
 from podium_engine.decider.schema_checks import admit_run_input, charge
@@ -100,6 +101,7 @@ def spawn(run: Run, request: StartWorkflowRequest, *, by: Step | None = None, tr
     finally:
         charge(run, meter.spent)
     plan = with_masks_of(run.plan, plan)
+    take_on_masks(run, plan.definition.masked_fields)
     execution.snapshot_hash = plan.hash
     use_key(run, execution, request)
     ask_for_slot(execution, plan, run.now, run.changes)

@@ -221,6 +221,7 @@ class ChildEnded(TaskCommand, frozen=True):
     status: WorkflowStatus
     output: str
     reason: str | None
+    masked_fields: list[str] = []
 
 
 class ChildReopened(TaskCommand, frozen=True):

@@ -50,6 +50,8 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     handler: str | None = None
     action_index: int | None = None
     action: str | None = None
+    # The keys that are masked by the run whose EVENT task sent it.
+    masked_fields: list[str] = []
     # Set for a message that was going out.
     kind: str | None = None
     # It is at least this old, by its broker's own clock.
@@ -73,6 +75,7 @@ class Publication(msgspec.Struct, frozen=True, omit_defaults=True):
     kind: str
     body: Json
     secret_uses: list[SecretUse] = []
+    masked_fields: list[str] = []
     # For a message that came from outside, the id that its sender gave it.
     message_id: str | None = None
     # For a dead letter that is sent again with an edit, its own body, which it gets back if it fails again.

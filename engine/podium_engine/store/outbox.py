@@ -25,9 +25,8 @@ read_payload = msgspec.json.Decoder(Publication).decode
 def origin_of(message: Outgoing) -> Origin:
     """That of a message going out, which a replay puts back in the outbox."""
     payload = read_payload(message.payload)
-    return Origin(
-        message.sink, payload.message_id or message.id, payload.original or to_text(payload.body), kind=payload.kind
-    )
+    message_id, body = payload.message_id or message.id, payload.original or to_text(payload.body)
+    return Origin(message.sink, message_id, body, kind=payload.kind, masked_fields=payload.masked_fields)
 
 
 def _due(sink: ColumnElement[str], now: ColumnElement[int], count: ColumnElement[int]) -> Query:

@@ -1,6 +1,6 @@
 """DO_WHILE. One record stays open throughout; each pass is entered, runs dry, and is checked."""
 
-from podium_engine.decider.inputs import BadInput, resolve, resolve_parameters, sealed
+from podium_engine.decider.inputs import BadInput, resolve, resolve_parameters
 from podium_engine.decider.loop_output import output_of
 from podium_engine.decider.operators.base import Operator, map_step
 from podium_engine.decider.records import Place, append, finish, finish_gathering
@@ -111,7 +111,7 @@ def _goes_on(run: Run, loop: Task, step: Step) -> bool:
 def _condition_input(run: Run, loop: Task, step: Step, condition: str, items: list[Json] | None) -> JsonObject:
     """Only the members that the condition names, so that a pass costs the same however many came before."""
     named = members_named(condition)
-    values: JsonObject = sealed(run, resolve_parameters(run, step, loop.id, with_template=True))
+    values: JsonObject = resolve_parameters(run, step, loop.id, with_template=True)
     own = {None} if named is None else named.get(loop.ref, set())
     reads_passes = any(member is None or member.isdigit() for member in own)
     values[loop.ref] = output_of(run, loop) if reads_passes else run.json(loop.output)

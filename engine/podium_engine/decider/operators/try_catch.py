@@ -9,14 +9,16 @@ and is rebuilt from the records.
 from collections.abc import Iterable, Iterator
 
 from podium_engine.decider.ending import cancel_child, describe_failure, end
-from podium_engine.decider.inputs import CannotMap
+from podium_engine.decider.inputs import CannotMap, stored_input
 from podium_engine.decider.operators.base import Operator, map_step
 from podium_engine.decider.records import Place, append, close, finish, guard_around, mark_executed, set_output
 from podium_engine.decider.run import Run
+from podium_engine.expressions.secret_text import with_echoes_only
 from podium_engine.model.definitions import Phase, guard_key
 from podium_engine.model.payload import JsonObject, decode, storable, to_text
 from podium_engine.model.progress import OpenGuard
 from podium_engine.model.records import Task
+from podium_engine.model.secret_text import read_stored
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK, WORKFLOW_STATUS_AFTER, TaskStatus
 from podium_engine.plan.steps import Plan, Step, step_of
 
@@ -95,8 +97,8 @@ def _error(task: Task, status: TaskStatus, reason: str | None) -> JsonObject:
         "reason": reason,
         "retryCount": task.retry_count,
         "iteration": task.iteration,
-        "input": decode(task.input),
-        "output": decode(task.output),
+        "input": with_echoes_only(stored_input(task)),
+        "output": read_stored(task.output),
     }
 
 
@@ -261,7 +263,7 @@ def _phase_to_resume(guard: Task) -> Phase | None:
 
 def turned_back(guard: Task, phase: Phase | None = None) -> str:
     """The output of a guard that goes back to one of its lists: by default, the one that a retry resumes."""
-    output, phase = decode(guard.output), phase or _phase_to_resume(guard) or "try"
+    output, phase = read_stored(guard.output), phase or _phase_to_resume(guard) or "try"
     kept = {key: output[key] for each, key in _ERROR_KEYS.items() if _ORDER[each] < _ORDER[phase] and key in output}
     return to_text({"phase": phase, "caught": phase != "try" and output.get("caught", False)} | kept)
 

@@ -2,10 +2,11 @@
 
 from msgspec.structs import replace
 
-from podium_engine.decider.inputs import BadInput, CannotMap, resolve_parameters, sealed
+from podium_engine.decider.inputs import BadInput, CannotMap, resolve_parameters
 from podium_engine.decider.operators.base import Operator
 from podium_engine.decider.records import Place, draft
 from podium_engine.decider.run import Run
+from podium_engine.decider.secret_reading import as_names
 from podium_engine.expressions import java_text
 from podium_engine.model.payload import to_text
 from podium_engine.model.records import Task
@@ -40,7 +41,7 @@ class Dynamic(Worker):
 def _chosen_name(run: Run, step: Step) -> str:
     key = step.task.dynamic_task_name_param or ""
     try:
-        chosen = sealed(run, resolve_parameters(run, step, None)).get(key)
+        chosen = as_names(run, resolve_parameters(run, step, None).get(key), f"The input {key!r}")
     except BadInput as error:
         raise CannotMap(f"Task {step.ref}: {error}") from None
     name = "" if chosen is None else java_text(chosen)
