@@ -7,7 +7,7 @@ from tests.support.web_stub import WebStub
 
 NAME = "${workflow.input.name}"
 SECRET = "${workflow.secrets.TOKEN}"
-AWKWARD = "'; 42; '\"`\\(1) ${x}\n"
+AWKWARD = "'; 42; '\"`\\(1) $${x}\n"
 
 
 @pytest.fixture

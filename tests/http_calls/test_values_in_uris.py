@@ -55,6 +55,12 @@ def test_a_plain_value_leaves_the_input_as_conductor_shows_it(podium, peer):
     assert run["tasks"][0]["inputData"] == {"method": "GET", "uri": f"{peer.url}/a b?q=é 1", "asyncComplete": False}
 
 
+def test_a_value_of_any_type_is_its_text(podium, peer):
+    for value in ("$${x}", 1.5, ["a&b", None]):
+        call(podium, "HTTP", {"uri": f"{peer.url}/?q={Q}"}, q=value)
+    assert queries(peer) == [{"q": ["$${x}"]}, {"q": ["1.5"]}, {"q": ["[a&b, null]"]}]
+
+
 def test_a_value_cannot_choose_another_host(podium, peer):
     written = task("HTTP", "call", {"uri": f"http://{Q}.localhost/", "method": "GET"}, retryCount=0)
     run = podium.wait_for(podium.start(workflow(written), {"q": f"127.0.0.1:{peer.server_port}/"}), "FAILED")

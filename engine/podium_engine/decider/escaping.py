@@ -82,7 +82,7 @@ def _escaped(run: Run, kind: str, written: _Written, values: JsonObject) -> Json
         request = value_at(values, holder)
         was_encoded = is_encoded(request)
         parts, needed_escapes = fill_uri(*pieces, is_encoded=was_encoded, are_values_encoded=was_encoded)
-        if needed_escapes:
+        if needed_escapes or any("$${" in text for value in pieces.values for text in value):
             encode = ONLY_SECRETS if len(parts) > 1 and not was_encoded else False
             values = Stencil(values, [(*holder, "uri"), (*holder, "encode")]).fill([text_of(parts), encode])
     return values
@@ -100,11 +100,18 @@ def _pieces(run: Run, written: _Written, position: Position) -> _Pieces | None:
     if len(texts) == 1 or texts == ["", ""]:
         return None
     values = resolve(run, expressions, trusted=written.trusted, task_id=written.task_id, secrets=True)
-    return _Pieces(texts, [(first[1:], *rest) for first, *rest in map(parts_of, values)])
+    return _Pieces(texts, [_parts(alone, in_text) for alone, in_text in values])
+
+
+def _parts(alone: Json, in_text: str) -> Sequence[str]:
+    """A string is taken as it is, since inside a longer one it would lose a `$` of each `$${`."""
+    first, *rest = parts_of(in_text)
+    return parts_of(alone) if isinstance(alone, str) else (first[1:], *rest)
 
 
 @lru_cache(maxsize=256)
 def _compiled(text: str) -> tuple[list[str], Template]:
-    """The space before each expression makes its value text, as it is in the whole string."""
+    """The texts, and a template that gives each value both alone and as text after a space."""
     parts = split_expressions(text)
-    return [unescape(each) for each in parts[::2]], compile_template([f" ${{{body}}}" for body in parts[1::2]])
+    expressions = [[f"${{{body}}}", f" ${{{body}}}"] for body in parts[1::2]]
+    return [unescape(each) for each in parts[::2]], compile_template(expressions)
