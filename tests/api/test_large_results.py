@@ -10,7 +10,7 @@ from podium_api import bodies
 from podium_api.large_json import MAX_KEPT_BYTES, MemberPicker
 from podium_engine.model.errors import Invalid
 from tests.support.api import result
-from tests.support.definitions import simple, workflow
+from tests.support.definitions import simple, wait, workflow
 
 MIB = 2**20
 FAILED = "FAILED_WITH_TERMINAL_ERROR"
@@ -77,6 +77,24 @@ def test_a_large_body_that_is_no_result_is_refused(shared_podium, held, low_limi
     for body in (whole[:-1], whole + "{}", f"[{whole}]", "a" * 2 * MIB, whole.replace("taskId", "id")):
         assert shared_podium.http.post("/tasks", content=body).status_code == 400
     assert ending_of(shared_podium, held) == ("IN_PROGRESS", None)
+
+
+@pytest.mark.parametrize("route", ["w/COMPLETED", "w/COMPLETED/sync", "COMPLETED/signal", "COMPLETED/signal/sync"])
+def test_a_large_answer_ends_the_task_that_waits(shared_podium, low_limit, route):
+    run_id = shared_podium.start(workflow(wait("w")))
+    shared_podium.http.post(f"/tasks/{run_id}/{route}", content=b'{"a":"%s"}' % (b"a" * 11 * MIB)).raise_for_status()
+    reason = f"The output is {11 * MIB + 8} bytes of JSON; the limit is 10485760."
+    assert ending_of(shared_podium, {"workflowInstanceId": run_id}) == (FAILED, reason)
+
+
+def test_so_does_a_large_result_beside_variables_but_large_variables_are_refused(shared_podium, low_limit):
+    run_id, large = shared_podium.start(workflow(wait("w"))), {"text": "a" * MIB}
+    update = {"taskResult": {"status": "COMPLETED"}, "taskReferenceName": "w", "variables": large}
+    assert shared_podium.http.post(f"/workflow/{run_id}/state", json=update).status_code == 413
+    update |= {"taskResult": {"status": "COMPLETED", "outputData": large}, "variables": {"n": 1}}
+    shared_podium.call("POST", f"/workflow/{run_id}/state", update)
+    run = shared_podium.run(run_id)
+    assert (run["tasks"][0]["status"], run["variables"]) == (FAILED, {"n": 1})
 
 
 def _value(chance, depth=0):
