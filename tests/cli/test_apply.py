@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from podium_api.cli.definitions import registry
 from podium_api.cli.definitions.differences import differences
 from podium_api.cli.exit_codes import ExitCode
 from tests.support.definitions import task, wait, workflow
@@ -147,10 +148,136 @@ def test_a_paused_schedule_is_resumed_only_by_a_file_that_says_so(apply, server,
     assert not registered(server, name)[0]["paused"]
 
 
-def test_a_refusal_that_only_the_server_can_make_says_how_far_it_got(cli, embed, aws, tmp_path, name):
+def test_a_refusal_that_only_the_server_can_make_is_placed_and_nothing_is_written(cli, embed, aws, tmp_path, name):
     server = embed(f"sqlite:///{tmp_path}/podium.db", sqs_enabled=True, sqs_queue_prefix=aws.prefix)
     _, handler, _, task_def, _ = one_of_each(name)
     documents = [task_def, handler, handler | {"name": "bad", "event": f"sqs:{aws.prefix}COMPLETED"}]
     text = "\n---\n".join(map(json.dumps, documents))
     result = cli("apply", "-", "--url", server.url, input=f"---\n{text}", code=ExitCode.FAILED)
-    assert "<stdin>:6: event: is a reply queue" in result.stderr and "1 change written and 2 to go" in result.stderr
+    assert "<stdin>:6: event: is a reply queue" in result.stderr and "Nothing was written" in result.stderr
+    assert not registered(server, name)
+
+
+EDITS = [{"zoneId": "Asia/Tokyo"}, {"condition": "true"}, {"timeoutSeconds": 900}, {"retryCount": 1}, {"data": {}}]
+WRITES = [
+    ("POST", "/scheduler/schedules"),
+    ("PUT", "/event"),
+    ("PUT", "/metadata/workflow"),
+    ("PUT", "/metadata/taskdefs"),
+    ("POST", "/schema"),
+]
+DELETES = ["/scheduler/schedules/{}", "/event/{}", "/metadata/workflow/{}/1", "/metadata/taskdefs/{}", "/schema/{}"]
+
+
+def conflicts(result):
+    return [each["conflict"] for each in json.loads(result.stdout)["changes"] if "conflict" in each]
+
+
+@pytest.mark.parametrize("index", range(5))
+def test_a_change_or_a_deletion_on_the_server_stops_everything_unless_forced(apply, server, index):
+    name = f"edited_{index}"
+    documents, new = one_of_each(name), {"name": f"new_{index}", "retryCount": 1}
+    apply(*documents)
+    server.call(*WRITES[index], documents[index] | EDITS[index])
+    edited = registered(server, name)
+
+    stopped = apply(*documents, new, code=ExitCode.CONFLICT)
+    assert f"{index}.json:1" in stopped.stdout and next(iter(EDITS[index])) in stopped.stdout
+    assert "Nothing was written" in stopped.stderr and "--force" in stopped.stderr and "created" not in stopped.stdout
+    assert conflicts(apply(*documents, flags=["--dry-run", "--json"], code=ExitCode.CONFLICT)) == ["changed"]
+    apply(*documents, flags=["--check"], code=ExitCode.DIFFERS)
+    apply(*documents, flags=["--allow-errors"], code=ExitCode.CONFLICT)
+    assert "1 updated" in apply(*documents, flags=["--dry-run", "--force"]).stdout
+    assert registered(server, name) == edited and not registered(server, new["name"])
+
+    assert conflicts(apply(*documents, flags=["--force", "--json"])) == ["changed"]
+    apply(*documents, flags=["--check"])
+
+    server.call("DELETE", DELETES[index].format(name))
+    assert conflicts(apply(*documents, flags=["--json"], code=ExitCode.CONFLICT)) == ["deleted"]
+    assert len(registered(server, name)) == 4
+    assert "1 created" in apply(*documents, flags=["--force"]).stdout
+
+
+def test_a_change_in_both_places_stops_it_until_the_file_has_the_servers(apply, server, name):
+    given = {"name": name, "retryCount": 1}
+    apply(given)
+    server.call("PUT", "/metadata/taskdefs", given | {"retryCount": 2})
+    apply(given | {"description": "d"}, code=ExitCode.CONFLICT)
+    assert "1 unchanged" in apply(given | {"retryCount": 2}).stdout
+    assert "1 updated" in apply(given | {"retryCount": 2, "description": "d"}).stdout
+
+
+def test_saving_the_same_again_on_the_server_is_no_change(apply, server, name):
+    documents = one_of_each(name)
+    apply(*documents)
+    server._clock.advance(1)
+    for write, stored in zip(WRITES, registered(server, name)[::-1], strict=True):
+        server.call(*write, dict(reversed(stored.items())) | {"updatedBy": "ada"} if "event" not in stored else stored)
+    assert "5 updated" in apply(*(each | edit for each, edit in zip(documents, EDITS, strict=True))).stdout
+
+
+def test_what_apply_never_wrote_is_taken_over_only_if_the_file_matches(apply, server, name):
+    given = {"name": name, "retryCount": 1}
+    changed = given | {"retryCount": 2}
+    server.call("POST", "/metadata/taskdefs", given)
+    apply(given, flags=["--dry-run"])
+    assert conflicts(apply(changed, flags=["--json"], code=ExitCode.CONFLICT)) == ["untracked"]
+    before = registered(server, name)
+    apply(given)
+    assert registered(server, name) == before
+    assert "1 updated" in apply(changed).stdout
+
+
+def test_a_change_between_the_check_and_the_write_stops_everything(apply, server, name, monkeypatch):
+    documents, write = one_of_each(name), registry.write
+    apply(*documents)
+    seen = []
+
+    def after_an_edit(*arguments, **options):
+        server.call(*WRITES[0], documents[0] | {"description": "theirs"})
+        seen.extend(registered(server, name))
+        return write(*arguments, **options)
+
+    monkeypatch.setattr(registry, "write", after_an_edit)
+    result = apply(*(each | edit for each, edit in zip(documents, EDITS, strict=True)), code=ExitCode.CONFLICT)
+    assert f"schedule {name}" in result.stderr and registered(server, name) == seen
+
+
+def test_files_that_need_several_requests_are_all_compared_first(apply, server, name, monkeypatch):
+    monkeypatch.setattr(registry, "MAX_ITEMS", 2)
+    documents = one_of_each(name)
+    server.call(*WRITES[0], documents[0] | EDITS[0])
+    apply(*documents, code=ExitCode.CONFLICT)
+    assert len(registered(server, name)) == 1
+    assert "4 created, 1 updated" in apply(*documents, flags=["--force"]).stdout
+
+
+def test_a_handler_that_was_switched_off_stays_off(apply, server, name):
+    handler = one_of_each(name)[1]
+    apply(handler)
+    server.call("PUT", "/event", handler | {"active": False})
+    assert f"unchanged  event handler {name} (switched off)" in apply(handler).stdout
+    handler |= EDITS[1]
+    assert "1 updated" in apply(handler, flags=["--force"]).stdout
+    assert [(each["active"], each["condition"]) for each in registered(server, name)] == [(False, "true")]
+
+    apply(handler | {"active": False})
+    apply(handler)
+    assert registered(server, name)[0]["active"]
+
+
+def test_a_file_that_always_said_so_does_not_resume_a_schedule(apply, server, name):
+    schedule = one_of_each(name)[0] | {"paused": False}
+    apply(schedule)
+    server.call("PUT", f"/scheduler/schedules/{name}/pause", reason="incident")
+    assert "1 updated" in apply(schedule | EDITS[0]).stdout
+    assert registered(server, name)[0]["pausedReason"] == "incident"
+
+
+@pytest.mark.parametrize(("index", "off"), [(0, {"paused": True}), (1, {"active": False})])
+def test_switching_on_at_the_server_is_a_change(apply, server, index, off):
+    given = one_of_each(f"switched_{index}")[index]
+    apply(given | off)
+    server.call(*WRITES[index], given)
+    assert conflicts(apply(given | off, flags=["--json"], code=ExitCode.CONFLICT)) == ["changed"]

@@ -108,7 +108,13 @@ class Client:
             raise
 
     def send(
-        self, method: str, path: str, *segments: object, params: Params | None = None, body: Json = None
+        self,
+        method: str,
+        path: str,
+        *segments: object,
+        params: Params | None = None,
+        body: Json = None,
+        headers: Mapping[str, str] | None = None,
     ) -> httpx.Response:
         """Parameters that are None are left out."""
         try:
@@ -117,6 +123,7 @@ class Client:
             raise CommandError(f"{error.object[:_QUOTED_CHARACTERS]!r} is not UTF-8.", ExitCode.USAGE) from None
         except httpx.InvalidURL as error:
             raise CommandError(f"The request cannot be made: {error}.", ExitCode.USAGE) from None
+        request.headers.update(headers)
         is_signed_in = "X-Authorization" in self._http.headers
         if not is_signed_in:
             self._sign_in(request)

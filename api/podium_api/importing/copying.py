@@ -1,11 +1,12 @@
-"""Copying every item, one at a time, so that one which is refused holds up no other."""
+"""Copying every item. One that is refused holds up no other, but a conflict with the target stops them all."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal, TypeAlias
 
-from podium_api.cli.client import Client, Refused
+from podium_api.cli.client import Client
 from podium_api.cli.definitions import registry
-from podium_api.cli.definitions.registry import Change, Key, Kind
+from podium_api.cli.definitions.registry import Changes, Entry, Key, Kind
 from podium_api.cli.exit_codes import ExitCode
 from podium_api.cli.reporting import CommandError
 from podium_api.importing import triggers
@@ -13,10 +14,12 @@ from podium_api.importing.needs import queue_notes
 from podium_api.importing.report import Item, Remark, Report
 from podium_api.importing.reviewing import review
 from podium_api.importing.source import holdings, reply_queues
-from podium_api.importing.target import require_podium, setup_of, why_refused
+from podium_api.importing.target import require_podium, setup_of
 from podium_api.importing.triggers import Mark
-from podium_engine.model.errors import Invalid
+from podium_engine.model.applying import DefinitionChange, describe_conflict
 from podium_engine.model.payload import JsonObject
+
+OnConflict: TypeAlias = Literal["stop", "skip", "overwrite"]
 
 _ON_BOTH = Remark("todo", "active-on-both", "", "It is active on both servers, so both act on it. Stop one.")
 _STOPPED = Remark(
@@ -37,7 +40,9 @@ def refuse_same(source: Client, target: Client, *, hold_the_same: bool = False) 
         )
 
 
-def copy(source: Client, target: Client, *, dry_run: bool, on_item: Callable[[Item, int, int], None]) -> Report:
+def copy(
+    source: Client, target: Client, *, dry_run: bool, on_conflict: OnConflict, on_item: Callable[[Item, int, int], None]
+) -> Report:
     """`on_item` also gets how many items are done, and how many there are."""
     refuse_same(source, target)
     require_podium(target)
@@ -48,12 +53,27 @@ def copy(source: Client, target: Client, *, dry_run: bool, on_item: Callable[[It
     report = Report(source.url, target.url, dry_run, notes=list(queue_notes(reply_queues(source), setup)))
     report.absent = [kind.noun for kind in held.absent]
     report.unread = {kind.noun: str(error) for kind, error in held.unread.items()}
-    items = [(kind, *each) for kind in registry.KINDS for each in sorted(held.documents.get(kind, {}).items())]
-    copier = _Copier(target, report)
-    for (kind, key, document), (remarks, refusals) in zip(items, asyncio.run(review(items, setup)), strict=True):
-        item = copier.copy(kind, key, document, current[kind].get(key), refusals)
+    items = [Entry(kind, *each) for kind in registry.KINDS for each in sorted(held.documents.get(kind, {}).items())]
+    reviews = {item[:2]: each for item, each in zip(items, asyncio.run(review(items, setup)), strict=True)}
+    for (kind, key), (remarks, _) in reviews.items():
         for remark in remarks:
             report.note(kind, key, remark)
+
+    arriving = [each._replace(document=triggers.switched_off(each.kind, each.document)) for each in items]
+    changes, copier = registry.compare(target, arriving, "import"), _Copier(target, report, on_conflict)
+    conflicts = {item: change for item, change in changes.items() if change.conflict}
+    if conflicts and on_conflict == "stop" and not dry_run:
+        for (kind, key), change in conflicts.items():
+            copier.add(kind, key, change)
+        return report
+    for (kind, key), change in changes.items() if dry_run else copier.write(arriving, changes):
+        # In a dry run, the refusals that lint foresees stand in for the server's.
+        item = copier.add(kind, key, change, reviews[kind, key].refusals if dry_run else ())
+        before = current[kind].get(key)
+        # One whose update was refused may have been stopped at the source all the same.
+        if kind in triggers.KINDS and (item.outcome == "created" or before):
+            mark = copier.mark(kind, key, before, at_source=triggers.is_active(kind, held.documents[kind][key]))
+            item.awaits_cut_over = mark is Mark.WAITING
         on_item(item, len(report.items), len(items))
     for kind in (each for each in triggers.KINDS if each in current):
         for key in sorted(current[kind].keys() - held.documents[kind].keys()):
@@ -65,41 +85,28 @@ def _has_times(documents: dict[Key, JsonObject]) -> bool:
     return any(document.get("createTime") for document in documents.values())
 
 
-def _change(kind: Kind, given: JsonObject, current: JsonObject | None) -> Change:
-    return registry.compare(
-        kind, triggers.with_state_of(kind, given, current) if kind in triggers.KINDS else given, current
-    )
-
-
 class _Copier:
-    def __init__(self, target: Client, report: Report) -> None:
-        self._target, self._report = target, report
+    def __init__(self, target: Client, report: Report, on_conflict: OnConflict) -> None:
+        self._target, self._report, self._on_conflict = target, report, on_conflict
 
-    def copy(self, kind: Kind, key: Key, given: JsonObject, current: JsonObject | None, refusals: list[str]) -> Item:
-        """`refusals` are those that lint foresees. They stand in for the server's in a dry run."""
-        item = self._write(kind, key, given, current, refusals)
-        # One whose update was refused may have been stopped at the source all the same.
-        if kind in triggers.KINDS and (current or item.outcome != "refused"):
-            mark = self.mark(kind, key, current, at_source=triggers.is_active(kind, given))
-            item.awaits_cut_over = mark is Mark.WAITING
-        return item
+    def write(self, entries: Sequence[Entry], changes: Changes) -> Iterator[tuple[tuple[Kind, Key], DefinitionChange]]:
+        """Give each entry's change, in their order, once the target has it."""
+        force = self._on_conflict == "overwrite"
+        needed = {item for item, change in changes.items() if not change.is_recorded and (force or not change.conflict)}
+        batches, done = registry.batches([each for each in entries if each[:2] in needed]), Changes()
+        for item, change in changes.items():
+            if item in needed and item not in done:
+                done = registry.write(self._target, next(batches), "import", force=force, skip_invalid=True)
+            yield item, done.get(item, change)
 
-    def _write(self, kind: Kind, key: Key, given: JsonObject, current: JsonObject | None, refusals: list[str]) -> Item:
-        report = self._report
-        try:
-            change = _change(kind, given, current)
-            if change.action == "updated" and kind in triggers.KINDS:
-                # Someone may have switched it since the import began.
-                change = _change(kind, given, registry.stored(self._target, kind).get(key))
-            if change.action != "unchanged" and report.dry_run and refusals:
-                return report.add(kind, key, "refused", *refusals)
-            if change.action != "unchanged" and not report.dry_run:
-                registry.write(self._target, change)
-        except Invalid as error:
-            return report.add(kind, key, "refused", *map(str, error.violations))
-        except Refused as refusal:
-            return report.add(kind, key, "refused", *why_refused(refusal))
-        return report.add(kind, key, change.action, *(each.path for each in change.differences))
+    def add(self, kind: Kind, key: Key, change: DefinitionChange, foreseen_refusals: Sequence[str] = ()) -> Item:
+        paths = [each.path for each in registry.differences_in(change)]
+        if change.conflict and self._on_conflict != "overwrite":
+            why = f"It {describe_conflict(change.conflict, 'import')}."
+            return self._report.add(kind, key, "left" if self._on_conflict == "skip" else "conflict", why, *paths)
+        if change.action != "unchanged" and (refusals := change.problems or foreseen_refusals):
+            return self._report.add(kind, key, "refused", *refusals)
+        return self._report.add(kind, key, change.action, *paths)
 
     def mark(self, kind: Kind, key: Key, before: JsonObject | None, *, at_source: bool) -> Mark | None:
         old = triggers.mark_of(self._target, kind, key[0]) if before else None

@@ -11,7 +11,7 @@ _HEADINGS: dict[Topic, Styled] = {
     "difference": Styled("Will behave differently", "bold"),
     "todo": Styled("To do before the cut-over", "yellow"),
 }
-_COLOURS = {"refused": "red", "held": "red", "left": "yellow", "unchanged": "dim"}
+_COLOURS = {"refused": "red", "conflict": "red", "held": "red", "left": "yellow", "unchanged": "dim"}
 _PLACES_SHOWN = 3
 
 
@@ -25,16 +25,19 @@ def print_import(report: Report) -> None:
     """What matters most comes last, where it stays on the screen."""
     for topic, heading in _HEADINGS.items():
         _print_notes(heading, [note for note in report.notes if note.topic == topic])
-    if refused := [item for item in report.items if item.outcome == "refused"]:
+    if not_copied := [item for item in report.items if item.outcome in ("left", "refused", "conflict")]:
         say()
-        _print_items(refused)
+        _print_items(not_copied)
     say()
     for noun in report.absent:
         say(f"The source serves no {noun}s.")
     for noun, why in report.unread.items():
         say(Styled(f"No {noun}s were copied, since the source did not list them: {why}", "red"))
     say(f"From {report.source} to {report.target}: {_totals(report)}")
-    if waiting := sum(item.awaits_cut_over for item in report.items):
+    if report.has_conflicts:
+        advice = "--skip-conflicts keeps what Podium has and copies the rest, and --force overwrites it."
+        say(Styled(f"Nothing is written while there is a conflict. {advice}", "red"))
+    elif waiting := sum(item.awaits_cut_over for item in report.items):
         say(f"Handlers and schedules that are active only at the source: {waiting}. See `podium import --activate`.")
 
 

@@ -9,7 +9,9 @@ from podium_api.cli.definitions.registry import Key, Kind
 
 # Something to do before the cut-over; other behaviour than the source's; and lint's two severities.
 Topic: TypeAlias = Literal["todo", "difference", "error", "warning"]
-Outcome: TypeAlias = Literal["created", "updated", "unchanged", "activated", "deactivated", "left", "held", "refused"]
+Outcome: TypeAlias = Literal[
+    "created", "updated", "unchanged", "activated", "deactivated", "left", "held", "refused", "conflict"
+]
 
 
 class Remark(NamedTuple):
@@ -34,7 +36,7 @@ class Item(msgspec.Struct, omit_defaults=True, rename="camel"):
     name: str
     outcome: Outcome
     version: int | None = None
-    # The paths that an update changes, or why the item was refused, held or left.
+    # The paths that an update changes, or why the item was refused, held, left or in conflict.
     details: list[str] = []
     awaits_cut_over: bool = False
 
@@ -52,6 +54,10 @@ class Report(msgspec.Struct, rename="camel"):
     @property
     def is_whole(self) -> bool:
         return not self.unread and not any(item.outcome in ("refused", "held") for item in self.items)
+
+    @property
+    def has_conflicts(self) -> bool:
+        return any(item.outcome == "conflict" for item in self.items)
 
     def add(self, kind: Kind, key: Key, outcome: Outcome, *details: str) -> Item:
         self.items.append(item := Item(kind.noun, key[0], outcome, key[1], list(details)))

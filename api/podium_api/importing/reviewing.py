@@ -35,7 +35,7 @@ async def review(items: Sequence[tuple[Kind, Key, JsonObject]], setup: Setup) ->
     try:
         for (kind, _, document), definition in zip(items, definitions, strict=True):
             shape: Any = kind.shape
-            written = triggers.with_state_of(kind, document, None) if kind in triggers.KINDS else document
+            written = triggers.switched_off(kind, document)
             findings = [] if kind is registry.SCHEMA else await lint(shape, written, library, sandbox, Effort())
             reviews.append(_together(list(_remarks(definition, library, setup)), findings))
     finally:

@@ -34,13 +34,13 @@ def has_shared_cause(kind: Kind, document: JsonObject) -> bool:
     return kind is not HANDLER or not is_internal(str(document.get("event")))
 
 
-def with_state_of(kind: Kind, document: JsonObject, current: JsonObject | None) -> JsonObject:
-    """The source's document, as active as the target's is. A new one is inactive."""
+def switched_off(kind: Kind, document: JsonObject) -> JsonObject:
+    """The source's document, as a new one arrives. The target keeps the state of one that it has."""
     if kind is HANDLER:
-        return document | {"active": current is not None and is_active(kind, current)}
-    if current is None:
-        return document | {"paused": True, "pausedReason": PAUSED_REASON} if is_active(kind, document) else document
-    return document | {"paused": current["paused"], "pausedReason": current.get("pausedReason")}
+        return document | {"active": False}
+    if kind is SCHEDULE and is_active(kind, document):
+        return document | {"paused": True, "pausedReason": PAUSED_REASON}
+    return document
 
 
 def mark_after_import(mark: Mark | None, *, at_source: bool, at_target: bool) -> Mark | None:
@@ -51,7 +51,12 @@ def mark_after_import(mark: Mark | None, *, at_source: bool, at_target: bool) ->
 
 def switch(target: Client, kind: Kind, document: JsonObject, *, on: bool) -> None:
     if kind is HANDLER:
-        target.send("PUT", kind.path, body=document | {"active": on})
+        # Saving replaces the whole handler, so it must be the one that the server has.
+        # With every byte escaped, the name `tags` cannot be taken for the route of that name.
+        name = "".join(f"%{byte:02X}" for byte in document["name"].encode())
+        current = target.send("GET", f"{kind.path}/handler/{name}")
+        unchanged = {"If-Match": current.headers["ETag"].removeprefix("W/")}
+        target.send("PUT", kind.path, body=target.json_of(current) | {"active": on}, headers=unchanged)
     elif on:
         target.send("PUT", f"{kind.path}/{{}}/resume", document["name"])
     else:

@@ -19,14 +19,20 @@ def apply(
     check: Annotated[
         bool, typer.Option("--check", help=f"As --dry-run, but exit with {ExitCode.DIFFERS} if anything differs.")
     ] = False,
-    force: Annotated[bool, typer.Option("--force", help="Write despite lint's errors, if the server agrees.")] = False,
+    allow_errors: Annotated[
+        bool, typer.Option("--allow-errors", help="Write despite lint's errors, if the server agrees.")
+    ] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Overwrite changes made on the server. It implies --allow-errors.")
+    ] = False,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
     """Make a server's definitions match the files.
 
     It takes workflows, task definitions, event handlers, schedules and schemas. All are checked before any is written.
-    What has not changed is left alone, and nothing is deleted.
+    What has not changed is left alone, and nothing is deleted. It stops at anything that was changed on the server
+    since it was applied.
 
     Example: podium apply workflows/ --dry-run
     """
@@ -34,6 +40,10 @@ def apply(
     from podium_api.cli.definitions import applying
 
     with connected(url) as client:
-        differs = applying.apply(client, paths, writes=not (dry_run or check), force=force, as_json=as_json)
-    if check and differs:
+        outcome = applying.apply(
+            client, paths, writes=not (dry_run or check), force=force, allow_errors=allow_errors, as_json=as_json
+        )
+        if outcome.conflicts and not check:
+            raise applying.stopped_by(outcome.conflicts)
+    if check and outcome.differs:
         raise typer.Exit(ExitCode.DIFFERS)

@@ -3,21 +3,23 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from msgspec import UNSET
 
-from podium_api.cli.client import Client
+from podium_api.cli.client import Client, Refused
 from podium_api.cli.definitions import registry
-from podium_api.cli.definitions.differences import Difference
+from podium_api.cli.definitions.differences import Difference, differences
 from podium_api.cli.definitions.lint import print_findings
-from podium_api.cli.definitions.registry import Change, Key, Kind
+from podium_api.cli.definitions.registry import Changes, Entry, Key, Kind
+from podium_api.cli.exit_codes import ExitCode
 from podium_api.cli.formats import counted
 from podium_api.cli.output import Line, Styled, print_json, say
 from podium_api.cli.reporting import CommandError
 from podium_api.files import DEFINITIONS, Document, read_files
 from podium_api.files import Kind as FileKind
 from podium_api.files.linting import FileFinding, lint_files
+from podium_engine.model.applying import DefinitionChange, as_stored, describe_conflict
 from podium_engine.model.definitions import TaskDef, WorkflowTask
 from podium_engine.model.errors import Invalid
 from podium_engine.model.payload import Json, JsonObject, to_text
@@ -30,37 +32,47 @@ _KINDS = {
     FileKind.HANDLER: registry.HANDLER,
     FileKind.SCHEDULE: registry.SCHEDULE,
 }
-_STYLES = {"created": "green", "updated": "yellow", "unchanged": "dim"}
+_STYLES = {"created": "green", "updated": "yellow", "unchanged": "dim", "conflict": "red"}
+_OFF = {registry.HANDLER: " (switched off)", registry.SCHEDULE: " (paused)"}
 _TASK_DEFAULTS = document(WorkflowTask())
-_INDEX = re.compile(r"^\[(\d+)\]\.?")
+_INDEX = re.compile(r"^\[(\d+)\]\.(?:definition\.?)?")
 _NOTHING_WRITTEN = "Nothing was written."
 
 
-class _Placed(NamedTuple):
-    change: Change
-    # The file and line that it comes from.
-    place: str
+class Outcome(NamedTuple):
+    differs: bool
+    # Only a dry run ends with any.
+    conflicts: int
 
 
-_Plan: TypeAlias = dict[tuple[Kind, Key], _Placed]
+class _Files(NamedTuple):
+    entries: list[Entry]
+    # The file and line that each comes from.
+    places: dict[tuple[Kind, Key], str]
 
 
-def apply(client: Client, paths: Sequence[str], *, writes: bool, force: bool, as_json: bool) -> bool:
-    """Say whether the server differed from the files."""
+def apply(
+    client: Client, paths: Sequence[str], *, writes: bool, force: bool, allow_errors: bool, as_json: bool
+) -> Outcome:
     reading = read_files(paths, DEFINITIONS | {FileKind.SCHEMA})
     if not reading.documents and not reading.problems:
         raise CommandError(f"There is no definition in {', '.join(paths)}.")
-    kinds = {registry.TASK_DEFINITION, *(_KINDS[each.kind] for each in reading.documents)}
-    stored = {kind: registry.stored(client, kind) for kind in kinds}
-    findings = lint_files(reading, (read(each, TaskDef) for each in stored[registry.TASK_DEFINITION].values()))
+    task_defs = registry.stored(client, registry.TASK_DEFINITION)
+    findings = lint_files(reading, (read(each, TaskDef) for each in task_defs.values()))
     if not as_json:
         print_findings(findings, reading.passed_over)
-    report = _Report(writes=writes, as_json=as_json)
+    report = _Report(writes=writes, force=force, as_json=as_json)
     try:
-        _stop_at_errors(findings, force=force)
-        plan = _plan(reading.documents, stored)
-        for done in _write(client, plan) if writes else plan.values():
-            report.add(done)
+        _stop_at_errors(findings, allow_errors=allow_errors or force)
+        files = _entries(reading.documents)
+        changes = registry.compare(client, files.entries, "apply")
+        _stop_at_refusals(files, changes)
+        conflicts = {} if force else {item: change for item, change in changes.items() if change.conflict}
+        if writes and conflicts:
+            report.add(files, conflicts)
+            raise stopped_by(len(conflicts))
+        for done in _write(client, files, changes, force=force) if writes else [changes]:
+            report.add(files, done)
     finally:
         if as_json:
             print_json(
@@ -68,83 +80,101 @@ def apply(client: Client, paths: Sequence[str], *, writes: bool, force: bool, as
             )
     if not as_json:
         say(report.summary())
-    return any(change.action != "unchanged" for change, _ in plan.values())
+    return Outcome(any(change.action != "unchanged" for change in changes.values()), len(conflicts))
 
 
-def _stop_at_errors(findings: Sequence[FileFinding], *, force: bool) -> None:
+def stopped_by(conflicts: int) -> CommandError:
+    return CommandError(
+        f"The files have {counted(conflicts, 'conflict')} with the server. {_NOTHING_WRITTEN}",
+        ExitCode.CONFLICT,
+        "To keep the server's, make the files match it and apply them. To overwrite it, give --force.",
+    )
+
+
+def _stop_at_errors(findings: Sequence[FileFinding], *, allow_errors: bool) -> None:
     errors = [each for each in findings if each.severity == "error"]
     if any(each.refused for each in findings):
         raise CommandError(f"The files have {counted(len(errors), 'error')}. {_NOTHING_WRITTEN}")
-    if errors and not force:
-        advice = "The server would accept the files as they are, and --force writes them."
+    if errors and not allow_errors:
+        advice = "The server would accept the files as they are, and --allow-errors writes them, as --force does."
         raise CommandError(f"The files have {counted(len(errors), 'error')}. {_NOTHING_WRITTEN} {advice}")
 
 
-def _plan(documents: Sequence[Document], stored: dict[Kind, dict[Key, JsonObject]]) -> _Plan:
-    plan: _Plan = {}
+def _entries(documents: Sequence[Document]) -> _Files:
+    files, seen = _Files([], {}), {}
     for each in sorted(documents, key=lambda each: registry.KINDS.index(_KINDS[each.kind])):
         kind, place = _KINDS[each.kind], f"{each.file}:{each.line_of()}"
         try:
-            key = registry.key_of(kind, each.value)
-            current = stored[kind].get(key)
-            change = registry.compare(kind, _keeping_pause(kind, each.value, current), current)
+            key, whole = registry.key_of(kind, each.value), as_stored(kind.name, each.value)
         except Invalid as error:
             raise CommandError(f"{place}: {error}. {_NOTHING_WRITTEN}") from None
-        first, first_place = plan.setdefault((kind, key), _Placed(change, place))
-        if first is not change and registry.compare(kind, change.document, first.document).differences:
-            twice = f"The {registry.label(kind, key)} is at both {first_place} and {place}, and they differ."
-            raise CommandError(f"{twice} {_NOTHING_WRITTEN}")
-    return plan
+        if (kind, key) not in seen:
+            seen[kind, key], files.places[kind, key] = whole, place
+            files.entries.append(Entry(kind, key, each.value))
+        elif any(differences(seen[kind, key], whole)):
+            twice = f"The {registry.label(kind, key)} is at both {files.places[kind, key]} and {place}"
+            raise CommandError(f"{twice}, and they differ. {_NOTHING_WRITTEN}")
+    return files
 
 
-def _keeping_pause(kind: Kind, given: JsonObject, current: JsonObject | None) -> JsonObject:
-    """A deployment must not resume a schedule that an operator has paused, unless its file says so."""
-    if kind is registry.SCHEDULE and current and current.get("paused") and given.get("paused") is None:
-        return given | {"paused": True, "pausedReason": current.get("pausedReason")}
-    return given
+def _stop_at_refusals(files: _Files, changes: Changes) -> None:
+    if problems := [f"{files.places[item]}: {each}" for item, change in changes.items() for each in change.problems]:
+        raise CommandError(f"The server cannot read the files. {_NOTHING_WRITTEN}", ExitCode.FAILED, *problems)
 
 
-def _write(client: Client, plan: _Plan) -> Iterator[_Placed]:
-    """Give each change once the server has it."""
-    yield from (each for each in plan.values() if each.change.action == "unchanged")
-    batches = registry.batches([change for change, _ in plan.values()])
-    for number, batch in enumerate(batches):
-        placed = [plan[change.kind, change.key] for change in batch]
+def _write(client: Client, files: _Files, changes: Changes, *, force: bool) -> Iterator[Changes]:
+    """Give the changes once the server has them."""
+    yield {item: change for item, change in changes.items() if change.is_recorded}
+    needed, written = [each for each in files.entries if not changes[each.kind, each.key].is_recorded], 0
+    for batch in registry.batches(needed):
         try:
-            registry.write(client, *batch)
+            done = registry.write(client, batch, "apply", force=force, skip_invalid=False)
         except CommandError as error:
-            written, left = sum(map(len, batches[:number])), sum(map(len, batches[number:]))
-            progress = f"Stopped with {counted(written, 'change')} written and {left:,} to go. It is safe to run again."
-            details = (_with_place(detail, placed) for detail in error.details)
-            raise CommandError(str(error), error.exit_code, *details, progress) from None
-        yield from placed
+            is_untouched = not written and isinstance(error, Refused) and error.status < 500
+            progress = f"Stopped with {written:,} of {len(needed):,} written. It is safe to run again."
+            details = (_with_place(detail, batch, files) for detail in error.details)
+            raise CommandError(
+                str(error), error.exit_code, *details, _NOTHING_WRITTEN if is_untouched else progress
+            ) from None
+        written += len(batch)
+        yield done
 
 
-def _with_place(detail: str, batch: Sequence[_Placed]) -> str:
-    index = _INDEX.match(detail)
-    if not index and len(batch) > 1:
+def _with_place(detail: str, batch: Sequence[Entry], files: _Files) -> str:
+    if not (index := _INDEX.match(detail)):
         return detail
-    return f"{batch[int(index[1]) if index else 0].place}: {_INDEX.sub('', detail)}"
+    kind, key, _ = batch[int(index[1])]
+    return f"{files.places[kind, key]}: {detail[index.end() :].removeprefix(': ')}"
 
 
 class _Report:
-    def __init__(self, *, writes: bool, as_json: bool) -> None:
-        self._writes, self._as_json = writes, as_json
+    def __init__(self, *, writes: bool, force: bool, as_json: bool) -> None:
+        self._writes, self._force, self._as_json = writes, force, as_json
         self.entries: list[JsonObject] = []
 
-    def add(self, placed: _Placed) -> None:
-        kind, key, given, action, differences = placed.change
-        identity = {"kind": kind.noun, "name": key[0], "version": key[1], "place": placed.place}
-        self.entries.append(identity | {"action": action, "differences": differences})
-        if not self._as_json:
-            note = " (paused)" if kind is registry.SCHEDULE and given.get("paused") else ""
-            say(Styled(f"{action:9}  ", _STYLES[action]), registry.label(kind, key), note)
-            for difference in () if self._writes else differences:
-                say(*_difference_line(difference))
+    def add(self, files: _Files, changes: Changes) -> None:
+        for (kind, key), change in changes.items():
+            self._add(kind, key, change, files.places[kind, key])
+
+    def _add(self, kind: Kind, key: Key, change: DefinitionChange, place: str) -> None:
+        action = "conflict" if change.conflict and not self._force else change.action
+        found = registry.differences_in(change)
+        entry = {"kind": kind.noun, "name": key[0], "version": key[1], "place": place}
+        cause = {"conflict": change.conflict} if change.conflict else {}
+        self.entries.append({**entry, "action": action, "differences": found, **cause})
+        if self._as_json:
+            return
+        say(Styled(f"{action:9}  ", _STYLES[action]), registry.label(kind, key), _OFF[kind] if change.is_off else "")
+        if change.conflict:
+            say(f"  {place}: it {describe_conflict(change.conflict, 'apply')}.")
+        for difference in found if change.conflict or not self._writes else ():
+            say(*_difference_line(difference))
 
     def summary(self) -> str:
         counts = Counter(entry["action"] for entry in self.entries)
-        text = ", ".join(f"{counts[action]:,} {action}" for action in _STYLES)
+        text = ", ".join(f"{counts[action]:,} {action}" for action in ("created", "updated", "unchanged"))
+        if counts["conflict"]:
+            text += f", {counts['conflict']:,} in conflict"
         return f"{text}." if self._writes else f"Dry run: {text}. {_NOTHING_WRITTEN}"
 
 

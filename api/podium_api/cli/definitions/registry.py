@@ -1,62 +1,64 @@
-"""What is registered on a server: reading it, comparing a document with it, and writing one. Nothing here prints."""
+"""What is registered on a server: reading it, comparing documents with it, and writing them. Nothing here prints."""
 
-from collections.abc import Sequence
-from itertools import groupby
-from typing import Literal, NamedTuple, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
-from podium_api.cli.client import Client
+import msgspec
+
+from podium_api.cli.client import Client, Params, Refused
 from podium_api.cli.definitions.differences import Difference, differences
 from podium_api.cli.reporting import CommandError
-from podium_engine.model.definitions import SchemaDef, TaskDef, WorkflowDef
-from podium_engine.model.handlers import EventHandler
-from podium_engine.model.payload import JsonObject
-from podium_engine.model.schedules import WorkflowSchedule
-from podium_engine.model.wire import Wire, document, read
+from podium_engine.model import applying
+from podium_engine.model.applying import MAX_ITEMS, DefinitionChange, DefinitionKind, GivenDefinition, ItemKey, Writer
+from podium_engine.model.payload import JsonObject, encode
+from podium_engine.model.wire import Wire
 
 # A name, and a version for the kinds that have one.
 Key: TypeAlias = tuple[str, int | None]
-Action: TypeAlias = Literal["created", "updated", "unchanged"]
 
-_SET_BY_THE_SERVER = ("createTime", "updateTime", "updatedTime", "nextRunTime", "createdBy", "updatedBy")
+# Half of what a server takes in one body.
+_MAX_BYTES = 16 * 1024 * 1024
 
 
 class Kind(NamedTuple):
-    noun: str
-    shape: type[Wire]
+    name: DefinitionKind
     path: str
-    # How many one request may write, all of them or none.
-    at_once: int = 1000
+
+    @property
+    def noun(self) -> str:
+        return applying.NOUNS[self.name]
+
+    @property
+    def shape(self) -> type[Wire]:
+        return applying.SHAPES[self.name]
 
 
-SCHEMA = Kind("schema", SchemaDef, "/schema", at_once=100)
-TASK_DEFINITION = Kind("task definition", TaskDef, "/metadata/taskdefs")
-WORKFLOW = Kind("workflow", WorkflowDef, "/metadata/workflow")
-HANDLER = Kind("event handler", EventHandler, "/event")
-SCHEDULE = Kind("schedule", WorkflowSchedule, "/scheduler/schedules", at_once=1)
+SCHEMA = Kind("schema", "/schema")
+TASK_DEFINITION = Kind("task", "/metadata/taskdefs")
+WORKFLOW = Kind("workflow", "/metadata/workflow")
+HANDLER = Kind("handler", "/event")
+SCHEDULE = Kind("schedule", "/scheduler/schedules")
 # Each comes after all that it may name.
 KINDS = (SCHEMA, TASK_DEFINITION, WORKFLOW, HANDLER, SCHEDULE)
 
 
-class Change(NamedTuple):
-    """What writing `document` would do."""
-
+class Entry(NamedTuple):
     kind: Kind
     key: Key
     document: JsonObject
-    action: Action
-    differences: list[Difference]
+
+
+# What an entry does or did to the server, by its kind and key.
+Changes: TypeAlias = dict[tuple[Kind, Key], DefinitionChange]
 
 
 def label(kind: Kind, key: Key) -> str:
-    name, version = key
-    return f"{kind.noun} {name}" if version is None else f"{kind.noun} {name} v{version}"
+    return str(ItemKey(kind.name, *key))
 
 
 def key_of(kind: Kind, given: JsonObject) -> Key:
     """Raises `Invalid` for a name or a version of the wrong type."""
-    fields: JsonObject = {name: given[name] for name in ("name", "version") if name in given}
-    identity = as_stored(kind, fields)
-    return identity["name"], identity["version"] if kind in (WORKFLOW, SCHEMA) else None
+    return applying.key_of(kind.name, given)[1:]
 
 
 def stored(client: Client, kind: Kind) -> dict[Key, JsonObject]:
@@ -67,48 +69,47 @@ def stored(client: Client, kind: Kind) -> dict[Key, JsonObject]:
     return {key_of(kind, each): each for each in found}
 
 
-def as_stored(kind: Kind, given: JsonObject) -> JsonObject:
-    """The document as Podium would keep it: with its defaults, but without times. Raises `Invalid`."""
-    value = read(given, kind.shape)
-    if isinstance(value, SchemaDef):
-        value.version = value.version or 1
-    # These two kinds lose the fields that Podium does not know.
-    kept = {"startWorkflowRequest": given.get("startWorkflowRequest")} if kind is SCHEDULE else given
-    whole: JsonObject = document(value, None if kind is SCHEMA else kept)
-    return {
-        name: field for name, field in whole.items() if name not in _SET_BY_THE_SERVER and (name != "ownerApp" or field)
-    }
+def differences_in(change: DefinitionChange) -> list[Difference]:
+    return list(differences(change.before, change.after))
 
 
-def compare(kind: Kind, given: JsonObject, current: JsonObject | None) -> Change:
-    """Raises `Invalid` for a document that cannot be read."""
-    key, wanted = key_of(kind, given), as_stored(kind, given)
-    if current is None:
-        return Change(kind, key, given, "created", [])
-    found = list(differences(as_stored(kind, current), wanted))
-    return Change(kind, key, given, "updated" if found else "unchanged", found)
+def compare(client: Client, entries: Sequence[Entry], writer: Writer) -> Changes:
+    found: Changes = {}
+    for batch in batches(entries):
+        found |= _post(client, "compare", batch, {"writer": writer})
+    return found
 
 
-def batches(changes: Sequence[Change]) -> list[list[Change]]:
-    """The changes that need writing, as the requests to make, in an order that works."""
-
-    def request(change: Change) -> tuple[int, str]:
-        return KINDS.index(change.kind), _method(change)
-
-    needed = sorted((change for change in changes if change.action != "unchanged"), key=request)
-    groups = [list(group) for _, group in groupby(needed, request)]
-    return [
-        group[start : start + group[0].kind.at_once]
-        for group in groups
-        for start in range(0, len(group), group[0].kind.at_once)
-    ]
-
-
-def write(client: Client, *batch: Change) -> None:
-    """Write one change, or one of `batches`. For several, the paths in a refusal begin with the change's index."""
-    body = [change.document for change in batch] if len(batch) > 1 else batch[0].document
-    client.send(_method(batch[0]), batch[0].kind.path, body=body)
+def batches(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
+    """As few requests as will hold them, in the same order."""
+    batch: list[Entry] = []
+    total = 0
+    for entry in entries:
+        size = len(encode(entry.document))
+        if batch and (len(batch) == MAX_ITEMS or total + size > _MAX_BYTES):
+            yield batch
+            batch, total = [], 0
+        batch.append(entry)
+        total += size
+    if batch:
+        yield batch
 
 
-def _method(change: Change) -> str:
-    return "PUT" if change.kind is WORKFLOW or (change.kind is HANDLER and change.action == "updated") else "POST"
+def write(client: Client, batch: Sequence[Entry], writer: Writer, *, force: bool, skip_invalid: bool) -> Changes:
+    """Write one of `batches`, whole or not at all. The server looks for conflicts again as it writes."""
+    return _post(client, "apply", batch, {"writer": writer, "force": force, "skipInvalid": skip_invalid})
+
+
+def _post(client: Client, route: str, batch: Sequence[Entry], params: Params) -> Changes:
+    body = [GivenDefinition(kind.name, key[0], document) for kind, key, document in batch]
+    try:
+        answer = client.json_of(client.send("POST", f"/podium/definitions/{route}", params=params, body=body))
+    except Refused as refusal:
+        if refusal.status == 404:
+            message = (
+                f"{client.url} has no /api/podium/definitions/{route}. It must be a Podium as new as this command."
+            )
+            raise CommandError(message) from None
+        raise
+    changes = msgspec.convert(answer, list[DefinitionChange])
+    return {(entry.kind, entry.key): change for entry, change in zip(batch, changes, strict=True)}
