@@ -16,6 +16,7 @@ from podium_api.front import Front
 from podium_api.routes import (
     access,
     admin,
+    applying,
     bulk,
     console,
     definition_schema,
@@ -62,6 +63,7 @@ _RESOURCES = (
     tasks,
     workflows,
     definition_schema,
+    applying,
     metadata,
     events,
     messages,

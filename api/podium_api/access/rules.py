@@ -96,6 +96,7 @@ RULES = [
         GET /api/podium/queues /api/podium/messages /api/podium/dead-letters /api/podium/dead-letters/{id}
         GET /api/podium/workflows/{id}/explain /api/podium/workflows/{id}/outline
         GET /api/podium/overview /api/podium/run-counts /api/podium/open-runs /api/podium/human-tasks
+        POST /api/podium/definitions/compare
         GET /api/environment /api/environment/{key}
         GET /api/environment/{key}/tags /api/scheduler/schedules/{name}/tags /api/event/{name}/tags
         """,
@@ -159,7 +160,7 @@ RULES = [
         _ADMINS,
         """
         POST,PUT /api/metadata/workflow /api/metadata/taskdefs /api/event
-        POST /api/scheduler/schedules /api/schema /api/podium/keys
+        POST /api/scheduler/schedules /api/schema /api/podium/keys /api/podium/definitions/apply
         DELETE /api/workflow/bulk/remove /api/workflow/bulk/terminate-remove
         """,
         Audit.BODY,
