@@ -56,7 +56,8 @@ def a_registered_schema_and_tags(site):
 def a_run_whose_data_breaks_a_schema_that_only_warned(site):
     run_id = site.start("unchecked", simple("unchecked"), outputSchema={"data": {"required": ["absent"]}})
     yield
-    site.finish(run_id, "unchecked")
+    # A deliberate break, whose upgrade step is in the changelog: schemas are now enforced by default.
+    assert "breaks its schema" in site.finish(run_id, "unchecked", status="FAILED")["reasonForIncompletion"]
 
 
 def schedules(site):

@@ -114,10 +114,13 @@ def upgrade(url, site, released):
     key = dict(zip(("keyId", "keySecret"), (line.partition("=")[2] for line in made.stdout.split()), strict=True))
     cases = {name: case(site) for name, case in CASES.items()}
 
-    with serving(site, released, key, settings | {"db": url}):
+    # The long polls of a killed server stay open at SQS, and what they receive is hidden for this long.
+    earlier = settings | {"db": url, "sqs_visibility_seconds": 2}
+
+    with serving(site, released, key, earlier):
         for name in WITHOUT_A_KEY:
             next(cases[name])
-    with serving(site, released, key, settings | {"db": url, "secret_keys": KEY}) as token:
+    with serving(site, released, key, earlier | {"secret_keys": KEY}) as token:
         for name in CASES:
             if name not in WITHOUT_A_KEY:
                 next(cases[name])
