@@ -14,6 +14,7 @@ sqs.read_service_models_once()
 # The files in these folders take the longest. Left for last, one would run while the other workers are idle.
 _FIRST = (
     "conformance",
+    "upgrade",
     "install",
     "processes",
     "properties",

@@ -86,6 +86,8 @@ async def respond_to(request: Request, error: Exception) -> Response:
         run = {"workflow_id": request.path_params.get("workflow_id")}
         log.error("%s %s failed", request.method, request.scope["path"], exc_info=error, extra=run)
         message = "Podium failed to handle this request. The server's log has the cause."
+        # Uvicorn hangs up after a fault. A client that is not told would lose its next request on this connection.
+        headers = {"Connection": "close"}
     body = ErrorResponse(status, shortened(message), socket.gethostname(), retryable=status in _RETRYABLE)
     if isinstance(error, Unauthenticated):
         body.error = error.code

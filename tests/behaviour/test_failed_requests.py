@@ -25,8 +25,8 @@ def refuse(url, table, column):
 
 def fails_again_and_again(server, method, path, **request):
     for _ in range(FAULTS_IN_A_ROW + 1):
-        # The server hangs up after a 500.
-        assert server.http.request(method, path, headers={"Connection": "close"}, **request).status_code == 500
+        answer = server.http.request(method, path, **request)
+        assert (answer.status_code, answer.headers["Connection"]) == (500, "close")
     server.on_loop(server.engine.commit_loop.faults.set_aside())
 
 
@@ -66,7 +66,7 @@ def test_a_poll_that_cannot_be_stored_does_not_fail_what_made_its_task(podium, d
     first = podium.take("a")
     path = "/tasks/poll/batch/b?workerid=poison&timeout=5000"
     with ThreadPoolExecutor() as pool:
-        polled = pool.submit(podium.http.get, path, headers={"Connection": "close"})
+        polled = pool.submit(podium.http.get, path)
         eventually(lambda: podium.engine.commit_loop.polls.is_calm("b", has_reporters=False))
         podium.complete(first)
         assert polled.result().status_code == 500
