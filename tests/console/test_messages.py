@@ -23,6 +23,10 @@ def test_a_dead_letter_is_mended_and_replayed_and_the_history_says_so(console, s
 
     page.get_by_role("row", name="paymnet").get_by_role("button", name="Replay").click()
     body = dialog.get_by_label("Body")
+    body.fill(body.input_value().replace("paymnet", "paymint"))
+    dialog.get_by_role("button", name="Replay").click()
+    expect(page.get_by_role("alert", name="Not applied")).to_be_visible()
+    page.get_by_role("row", name="paymnet").get_by_role("button", name="Replay").click()
     body.fill(body.input_value().replace("paymnet", "payment"))
     dialog.get_by_role("button", name="Replay").click()
     expect(page.get_by_text("No dead letters")).to_be_visible()
@@ -31,7 +35,7 @@ def test_a_dead_letter_is_mended_and_replayed_and_the_history_says_so(console, s
 
     page.get_by_role("link", name="Events").click()
     history = page.get_by_role("table", name="History").locator("tbody tr")
-    expect(history).to_contain_text(["Applied", "Dead letter", "Dead letter"])
+    expect(history).to_contain_text(["Applied", *["Dead letter"] * 3])
     console.check_accessibility()
     page.get_by_label("Outcome").select_option("Applied")
     expect(history).to_have_count(1)

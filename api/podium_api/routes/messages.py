@@ -9,9 +9,9 @@ from starlette.responses import Response
 from podium_api.exchange import Segment, TheMessaging, empty_response, json_response, optional_body
 from podium_api.openapi import spec
 from podium_api.parameters import PageSize, Start
-from podium_engine.events.dead_letters import origin_of
+from podium_engine.events.dead_letters import Letter
 from podium_engine.model.payload import Json, to_text
-from podium_engine.model.records import DeadLetter, MessageEntry, Outcome
+from podium_engine.model.records import MessageEntry, Outcome
 from podium_engine.model.search import SearchResult
 from podium_engine.model.views import View
 from podium_engine.model.wire import Wire
@@ -50,18 +50,18 @@ def _history_view(entry: MessageEntry) -> HistoryView:
     return HistoryView(workflow_id=fields.pop("execution_id"), create_time=fields.pop("created_at"), **fields)
 
 
-def _letter_view(letter: DeadLetter) -> DeadLetterView:
-    origin = origin_of(letter)
+def _letter_view(found: Letter) -> DeadLetterView:
+    letter, origin, body = found
     return DeadLetterView(
         id=letter.id,
         create_time=letter.created_at,
         workflow_id=letter.execution_id,
-        reason=letter.reason,
+        reason=body.reason(letter.reason),
         source=origin.source,
         message_id=origin.message_id,
         handler=origin.handler,
         action=origin.action,
-        body=origin.body,
+        body=body.text,
     )
 
 

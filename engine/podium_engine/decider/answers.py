@@ -6,6 +6,7 @@ The caller is there to be told, so what would make a message a dead letter is a 
 from msgspec.structs import replace
 
 from podium_engine.decider import replies, resends
+from podium_engine.decider.message_secrets import redacted_command, redactor_of
 from podium_engine.decider.replies import Arrival
 from podium_engine.decider.reply_targets import could_exist, steps_meant, why_late, why_never
 from podium_engine.decider.results import merge, task_to_update
@@ -79,5 +80,5 @@ def _without_open_task(run: Run, arrival: Arrival) -> str | None:
         )
     if len(replies.kept_replies(run)) >= replies.MAX_KEPT_REPLIES:
         raise Full(f"Workflow {execution.id} already keeps {replies.MAX_KEPT_REPLIES} answers for tasks to come.")
-    replies.keep(run, arrival)
+    replies.keep(run, replace(arrival, reply=redacted_command(reply, redactor_of(run.world.secrets))))
     return None

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import msgspec
 
 from podium_engine.decider import resends
+from podium_engine.decider.message_secrets import read_message
 from podium_engine.decider.reply_targets import addressee, steps_meant, why_never
 from podium_engine.decider.results import merge, why_no_result
 from podium_engine.decider.run import Run
@@ -177,7 +178,7 @@ def _has_used_key(run: Run, reply: Reply) -> bool:
 def _kept(run: Run) -> list[tuple[Kept, Arrival]]:
     if run.progress.reply_expires_at is None:
         return []
-    return [(item, msgspec.json.decode(item.body, type=Arrival)) for item in run.kept("reply")]
+    return [(item, read_message(item.body, Arrival)) for item in run.kept("reply")]
 
 
 def _give_up(run: Run, kept: list[tuple[Kept, Arrival]], why: str) -> None:

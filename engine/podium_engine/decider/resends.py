@@ -13,6 +13,7 @@ from podium_engine.model.messages import Origin
 from podium_engine.model.needs import Need
 from podium_engine.model.payload import Json
 from podium_engine.model.records import Receipt, receipt_key
+from podium_engine.model.secret_text import parts_of
 from podium_engine.model.wire import parse
 
 RESEND_WINDOW_MS = 5 * 60_000
@@ -63,10 +64,10 @@ def receipt_for(run: Run, key: str) -> Receipt | None:
 def fingerprint_of(origin: Origin) -> str:
     """Equal for messages that came the same way with the same JSON, however it was laid out."""
     try:
-        content = parse(origin.body)
+        content = parse(str(origin.body))
     except Invalid:
-        content = origin.body
-    return _hash([origin.source, origin.handler, origin.action_index, content])
+        content = str(origin.body)
+    return _hash([origin.source, origin.handler, origin.action_index, content, parts_of(origin.body)[1::2]])
 
 
 def note_applied(run: Run, fingerprint: str, received_at: int, task_id: str) -> None:

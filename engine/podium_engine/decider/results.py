@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from podium_engine.decider.deadlines import END_OF_TIME, later
 from podium_engine.decider.echoes import secrets_given, without_secrets
+from podium_engine.decider.message_secrets import redacted_origin, redactor_of
 from podium_engine.decider.records import finish, is_polled, store_output
 from podium_engine.decider.resends import fingerprint_of
 from podium_engine.decider.run import Run
@@ -63,7 +64,7 @@ def _record_if_late(run: Run, task: Task, result: TaskResult) -> None:
     origin = Origin(answer.source, task.id, to_text(result.output_data), answer=answer)
     if not run.has_receipt(key := receipt_key("late", task.id, fingerprint_of(origin))):
         run.add_receipt(key)
-        run.record(origin, "DEAD_LETTER", already_ended(task))
+        run.record(redacted_origin(origin, redactor_of(run.world.secrets)), "DEAD_LETTER", already_ended(task))
 
 
 def already_ended(task: Task) -> str:

@@ -1,11 +1,15 @@
 """Looking at what messages did, and giving dead letters another chance."""
 
-import msgspec
+from typing import NamedTuple
+
 from msgspec.structs import replace
 
+from podium_engine.decider.message_masking import ShownBody
+from podium_engine.decider.message_secrets import read_message
 from podium_engine.decider.replies import REDELIVERED
 from podium_engine.events.dispatch import Dispatcher
 from podium_engine.events.envelopes import json_in, payload_of
+from podium_engine.events.masked_keys import masked_keys
 from podium_engine.model.changes import Changes
 from podium_engine.model.errors import Conflict, NotFound
 from podium_engine.model.messages import FOR_HANDLERS, Origin, Publication, Replay
@@ -20,8 +24,10 @@ from podium_engine.store.messages import Filters
 _MAX_ENTRIES = 1000
 
 
-def origin_of(letter: DeadLetter) -> Origin:
-    return msgspec.json.decode(letter.origin, type=Origin)
+class Letter(NamedTuple):
+    row: DeadLetter
+    origin: Origin
+    body: ShownBody
 
 
 def _could_match(filters: Filters) -> bool:
@@ -40,11 +46,19 @@ class DeadLetters:
         async with self._engine.database.reading() as connection:
             return await messages.history(connection, filters, start, size) if _could_match(filters) else (0, [])
 
-    async def page(self, filters: Filters, start: int, size: int) -> tuple[int, list[DeadLetter]]:
-        async with self._engine.database.reading() as connection:
-            return await messages.dead(connection, filters, start, size) if _could_match(filters) else (0, [])
+    async def page(self, filters: Filters, start: int, size: int) -> tuple[int, list[Letter]]:
+        engine = self._engine
+        await engine.vault.catch_up()
+        async with engine.database.reading() as connection:
+            total, rows = await messages.dead(connection, filters, start, size) if _could_match(filters) else (0, [])
+            keys = await masked_keys(connection, engine.plans, (row.execution_id for row in rows))
+        origins = (read_message(row.origin, Origin) for row in rows)
+        return total, [
+            Letter(row, origin, ShownBody(origin, keys[row.execution_id], engine.vault.secrets))
+            for row, origin in zip(rows, origins, strict=True)
+        ]
 
-    async def get(self, letter_id: str) -> DeadLetter:
+    async def get(self, letter_id: str) -> Letter:
         _, found = await self.page({"id": letter_id}, 0, 1)
         if not found:
             raise _no_such_letter(letter_id)
@@ -60,15 +74,16 @@ class DeadLetters:
 
         The message's new id comes from the letter's, so however often it is replayed, each action has its effect once.
         """
-        letter = await self.get(letter_id)
-        stored = origin_of(letter)
-        body = stored.body if body is None else body
-        is_edited = body != stored.body
-        if is_edited and payload_of(stored.body) != stored.body:
+        letter, stored, shown = await self.get(letter_id)
+        is_edited = body not in (None, shown.text)
+        if body is not None and is_edited and payload_of(shown.text) != shown.text:
             json_in(body, "The dead letter is unchanged, since the new body")
+        body = shown.restore(body) if body is not None and is_edited else shown.real()
         # A call that no handler ever took can wait for one again, but an edit of it has to be seen to work.
         if stored.kind and not (is_edited and stored.source.startswith(FOR_HANDLERS)):
-            message = Publication(stored.kind, parse(body), original=stored.body if is_edited else None)
+            message = Publication(stored.kind, parse(stored.body), stored.secret_uses, stored.masked_fields)
+            if is_edited:
+                message = replace(message, body=parse(body), secret_uses=[], original=stored.body)
             await self._send_again(letter, stored.source, message)
             return []
         origin = replace(
@@ -79,6 +94,7 @@ class DeadLetters:
             kind=None,
             age_ms=0,
             envelope_id=None,
+            secret_uses=[],
             replay=Replay(letter.id),
         )
         earlier = {entry.id for entry in await self._entries_of(origin)}

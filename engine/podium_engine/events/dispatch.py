@@ -11,12 +11,16 @@ from collections.abc import Awaitable, Callable
 import msgspec
 from msgspec.structs import replace
 
+from podium_engine.decider.message_masking import ShownBody
+from podium_engine.decider.message_secrets import real_body, redacted_command, redacted_origin, redactor_of
 from podium_engine.decider.replies import REDELIVERED
 from podium_engine.decider.scripts import LANGUAGES, is_true
 from podium_engine.events.actions import check_body, command_for, expanded
 from podium_engine.events.envelopes import payload_of
+from podium_engine.events.masked_keys import masked_keys
 from podium_engine.events.reply_format import read_answer, read_reply, without_envelope
 from podium_engine.expressions import ExpressionTooLarge
+from podium_engine.expressions.settings import MissingSetting
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import Command, Reply, Start
 from podium_engine.model.errors import Invalid, PodiumError, Unavailable, no_such_workflow
@@ -49,6 +53,7 @@ class Dispatcher:
 
     async def reply(self, origin: Origin) -> None:
         """For a message from the COMPLETED or FAILED queue."""
+        await until_available(self._engine.vault.catch_up)
         origin = without_envelope(origin)
 
         async def apply() -> None:
@@ -71,10 +76,13 @@ class Dispatcher:
 
     async def handle(self, origin: Origin, listening: list[EventHandler]) -> None:
         """For a message that handlers listen to. If it names an action, only that one runs."""
+        await until_available(self._engine.vault.catch_up)
         await asyncio.gather(*(self._run_handler(replace(origin, handler=each.name), each) for each in listening))
 
     async def _run_handler(self, origin: Origin, handler: EventHandler) -> None:
         async def apply() -> None:
+            nonlocal origin
+            origin = replace(origin, body=real_body(origin, self._engine.vault.secrets), secret_uses=[])
             check_body(origin.body, handler)
             plain = payload_of(origin.body)
             rich = expanded(plain)
@@ -104,7 +112,7 @@ class Dispatcher:
             run_id, command = command_for(action, payload, origin)
             if isinstance(command, Start):
                 new_id = self._engine.commands.new_id()
-                if (earlier_id := await self._engine.commands.send(new_id, command)) != new_id:
+                if (earlier_id := await self._engine.commands.send(new_id, self._redacted(command))) != new_id:
                     why = REDELIVERED if command.once_key == origin.key else "The idempotency key has been used before."
                     await self._record(origin, "DUPLICATE", why, earlier_id)
                 return
@@ -119,16 +127,19 @@ class Dispatcher:
         if not is_id(run_id):
             raise no_such_workflow(run_id)
         try:
-            await self._engine.commands.send(run_id, command, size=len(origin.body))
+            await self._engine.commands.send(run_id, self._redacted(command), size=len(origin.body))
         except Unavailable:
             raise
         except PodiumError as error:
             raise _Refused(error, run_id) from None
 
+    def _redacted(self, command: Command) -> Command:
+        return redacted_command(command, redactor_of(self._engine.vault.secrets))
+
     async def _see_through(self, origin: Origin, apply: Callable[[], Awaitable[None]]) -> None:
         try:
             await until_available(apply)
-        except (_Refused, PodiumError, ExpressionTooLarge) as error:
+        except (_Refused, PodiumError, ExpressionTooLarge, MissingSetting) as error:
             await self._record(origin, "DEAD_LETTER", str(error), error.run_id if isinstance(error, _Refused) else None)
         except Exception as error:
             log.exception("The message %s from %s could not be applied", origin.message_id, origin.source)
@@ -139,6 +150,8 @@ class Dispatcher:
 
         A replay has had no effect if it comes here, so it gets no receipt and can be tried again.
         """
+        secrets = self._engine.vault.secrets
+        stored = redacted_origin(origin, redactor_of(secrets)) if outcome == "DEAD_LETTER" else origin
 
         async def write() -> None:
             async with self._engine.database.transaction() as connection:
@@ -148,7 +161,11 @@ class Dispatcher:
                 changes, now = Changes(), await connection.now()
                 linked = run_id if run_id and await runs.existing(connection, [run_id]) else None
                 entry: tuple[Outcome, str] = ("DUPLICATE", REDELIVERED) if found[origin.key] else (outcome, detail)
-                changes.record(origin, *entry, id=self._engine.ids.new(now), run_id=linked, now=now)
+                if entry[0] == "DEAD_LETTER":
+                    # A condition's error may quote the body, and the history has no body to go by later.
+                    keys = await masked_keys(connection, self._engine.plans, [linked])
+                    entry = outcome, ShownBody(origin, keys[linked], secrets).reason(detail)
+                changes.record(stored, *entry, id=self._engine.ids.new(now), run_id=linked, now=now)
                 if not origin.replay:
                     changes.receipts.append(Receipt(origin.key, None, now))
                 await save(connection, changes)

@@ -43,6 +43,7 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     # The event, as handlers name it, or the sink of a message that was going out.
     source: str
     message_id: str
+    # Once it is on its way to be stored, a `SecretText` if it holds a secret.
     body: str
     # Set for a message from the COMPLETED or FAILED queue.
     status: ReplyStatus | None = None
@@ -61,6 +62,8 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     # The id that SNS or EventBridge gave a message for handlers. They may deliver it twice, under two SQS ids.
     envelope_id: str | None = None
     replay: Replay | None = None
+    # For a message out of the outbox, the references in its body's JSON.
+    secret_uses: list[SecretUse] = []
 
     @property
     def key(self) -> str:
@@ -75,6 +78,7 @@ class Publication(msgspec.Struct, frozen=True, omit_defaults=True):
     kind: str
     body: Json
     secret_uses: list[SecretUse] = []
+    # The `maskedFields` of the run that sent it.
     masked_fields: list[str] = []
     # For a message that came from outside, the id that its sender gave it.
     message_id: str | None = None

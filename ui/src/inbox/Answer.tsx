@@ -48,14 +48,12 @@ export function Answer({ task, approves, onClose }: Props) {
   async function send() {
     // The reference alone could by now name another task, after a restart or a rerun.
     const { status: now } = await api.get('/api/tasks/{task_id}', { path: { task_id: task.taskId } });
-    const answered =
-      now === 'IN_PROGRESS' &&
-      (await api.post('/api/tasks/{workflow_id}/{ref}/{status}', {
-        path: { workflow_id: task.workflowId, ref: task.taskReferenceName, status },
-        query: { workerid: key?.name },
-        body: output.value,
-      }));
-    if (!answered) throw new Error('This task is no longer open, so your answer was not applied.');
+    if (now !== 'IN_PROGRESS') throw new Error('This task is no longer open, so your answer was not applied.');
+    await api.post('/api/tasks/{workflow_id}/{ref}/{status}', {
+      path: { workflow_id: task.workflowId, ref: task.taskReferenceName, status },
+      query: { workerid: key?.name, keep: false },
+      body: output.value,
+    });
   }
 
   const verb = approves ? 'Approve' : 'Reject';

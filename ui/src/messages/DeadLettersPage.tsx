@@ -62,7 +62,10 @@ function Replay({
         onChange={setText}
         readOnly={Boolean(refusal)}
         data-autofocus
-        description={refusal ?? 'A replay handles it as if it had just arrived. You can edit it first.'}
+        description={
+          refusal ??
+          'A replay handles it as if it had just arrived. You can edit it first; hidden values keep their real ones.'
+        }
       />
       <Text size="xs" c="dimmed" className="wrap">
         Message {letter.messageId}, {letter.source}
@@ -71,23 +74,17 @@ function Replay({
   );
 }
 
+function verdict(entries: Entry[]) {
+  const has = (outcome: Entry['outcome']) => entries.some((entry) => entry.outcome === outcome);
+  if (!entries.length) return { color: 'blue', title: 'Queued to be sent again' };
+  if (has('DEAD_LETTER') || has('SKIPPED')) return { color: 'red', title: 'Not applied, so the dead letter stays' };
+  if (has('KEPT')) return { color: 'blue', title: 'Kept for its task. The dead letter stays until that opens' };
+  return has('APPLIED') ? { color: 'green', title: 'Replayed' } : { color: 'blue', title: 'It is a duplicate' };
+}
+
 function Replayed({ entries, onClose }: { entries: Entry[]; onClose: () => void }) {
-  const hasFailed = entries.some((entry) => entry.outcome === 'DEAD_LETTER');
   return (
-    <Alert
-      color={hasFailed ? 'red' : 'green'}
-      py="xs"
-      withCloseButton
-      closeButtonLabel="Dismiss"
-      onClose={onClose}
-      title={
-        hasFailed
-          ? 'It failed again, and is a new dead letter'
-          : entries.length
-            ? 'Replayed'
-            : 'Queued to be sent again'
-      }
-    >
+    <Alert {...verdict(entries)} py="xs" withCloseButton closeButtonLabel="Dismiss" onClose={onClose}>
       {entries.map((entry) => (
         <Text key={entry.id} size="sm" className="wrap">
           {entry.detail} {entry.workflowId && <RunLink id={entry.workflowId} />}

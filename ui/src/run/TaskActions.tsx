@@ -57,12 +57,11 @@ function Complete({ run, row, onClose }: Props & { onClose: () => void }) {
   const key = useContext(SignedInKey);
   const [text, setText] = useState('');
   async function complete() {
-    const taskId = await api.post('/api/tasks/{workflow_id}/{ref}/{status}', {
+    await api.post('/api/tasks/{workflow_id}/{ref}/{status}', {
       path: { workflow_id: run.workflowId, ref: nameOf(row), status: 'COMPLETED' },
-      query: { workerid: key?.name },
+      query: { workerid: key?.name, keep: false },
       rawBody: text.trim() || '{}',
     });
-    if (!taskId) throw new Error('The task was no longer waiting, so nothing has changed.');
   }
   return (
     <Confirm
