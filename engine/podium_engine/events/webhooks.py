@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from typing import Literal
 from urllib.parse import parse_qs, urlsplit
 
+from podium_engine.decider.message_secrets import redactor_of
 from podium_engine.events.signatures import check_github, check_standard, new_secret, standard_key
+from podium_engine.expressions.secret_text import seal
 from podium_engine.model.changes import Changes
 from podium_engine.model.errors import Conflict, Invalid, NotFound, Unavailable, Violation
 from podium_engine.model.messages import FOR_HANDLERS, Origin, Publication
@@ -94,7 +96,9 @@ class Webhooks:
         message_id = _CHECKS[webhook.scheme](engine.vault.signing_secret(webhook), headers, body, now)
         if violations := list(check_name("webhook-id", message_id)):
             raise Invalid(violations)
-        message = Publication("Webhook", parse(_json_text(body)), message_id=message_id)
+        await engine.vault.catch_up()
+        payload, uses = seal(redactor_of(engine.vault.secrets).data(parse(_json_text(body))))
+        message = Publication("Webhook", payload, uses, message_id=message_id)
         key, changes = receipt_key("webhook", name, message_id), Changes()
         async with engine.database.transaction() as connection:
             found = await receipts.lock(connection, [key])

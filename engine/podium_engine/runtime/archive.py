@@ -10,9 +10,12 @@ from typing import Any, Protocol
 from urllib.parse import unquote, urlsplit
 
 from podium_engine.decider.masking import Mask
+from podium_engine.decider.message_masking import ShownBody
+from podium_engine.decider.message_secrets import read_message
 from podium_engine.decider.views import workflow_view
 from podium_engine.model.errors import CannotStart, Unavailable
-from podium_engine.model.payload import decode, encode, iso_time
+from podium_engine.model.messages import Origin
+from podium_engine.model.payload import encode, iso_time
 from podium_engine.model.views import LogView
 from podium_engine.runtime.engine import Engine
 from podium_engine.runtime.queries import find_execution
@@ -140,6 +143,8 @@ class Archive:
         logs: dict[str, list[LogView]] = {}
         for line in lines:
             logs.setdefault(line.task_id, []).append(LogView(mask.text(line.text), line.task_id, line.created_at))
+        keys, secrets = plan.definition.masked_fields, self._engine.vault.secrets
+        bodies = [ShownBody(read_message(letter.origin, Origin), keys, secrets) for letter in dead_letters]
         document = {
             "format": FORMAT,
             "archivedTime": now,
@@ -158,8 +163,8 @@ class Archive:
                 for entry in history
             ],
             "deadLetters": [
-                {"createTime": letter.created_at, "reason": letter.reason, "body": decode(letter.origin)["body"]}
-                for letter in dead_letters
+                {"createTime": letter.created_at, "reason": body.reason(letter.reason), "body": body.text}
+                for letter, body in zip(dead_letters, bodies, strict=True)
             ],
         }
         return encode(document)

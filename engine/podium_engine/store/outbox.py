@@ -26,7 +26,8 @@ def origin_of(message: Outgoing) -> Origin:
     """That of a message going out, which a replay puts back in the outbox."""
     payload = read_payload(message.payload)
     message_id, body = payload.message_id or message.id, payload.original or to_text(payload.body)
-    return Origin(message.sink, message_id, body, kind=payload.kind, masked_fields=payload.masked_fields)
+    masked, uses = payload.masked_fields, payload.secret_uses
+    return Origin(message.sink, message_id, body, kind=payload.kind, masked_fields=masked, secret_uses=uses)
 
 
 def _due(sink: ColumnElement[str], now: ColumnElement[int], count: ColumnElement[int]) -> Query:
