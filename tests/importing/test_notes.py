@@ -81,7 +81,6 @@ def test_each_difference_is_noted_where_it_shows_and_a_plain_definition_has_none
         "durable-timers": task("HUMAN", "limited"),
         "optional-permissive": task("NOOP", "g", optional=True, permissive=True),
         "echoed-secrets": simple("h", SECRET),
-        "secret-not-passed": task("SET_VARIABLE", "i", SECRET),
         "http-calls": http("j", "https://shop.example"),
         "java-in-script": inline("k", "$.list.stream()", list=[]),
         "python-script": inline("l", "return 1", evaluatorType="python"),

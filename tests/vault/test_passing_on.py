@@ -153,6 +153,29 @@ def test_honest_data_that_holds_a_secret_works_as_keys_in_filters_and_in_conditi
     assert podium.task(run_id, "read")["inputData"]["whole"]["[redacted]_2024"] == 5
 
 
+def test_honest_data_stays_whole_inside_definitions_that_are_made_from_it(podium):
+    table = "${a.output.table}"
+    nested = [loop(1, simple("first", name="orders_2025"), simple("second", {"got": "orders_2026"}, name="read"))]
+    names = {"dynamicForkTasksParam": "tasks", "dynamicForkTasksInputParamName": "inputs"}
+    inline_run = {"name": "x", "workflowDef": workflow(simple("gate"), reader([table, TOKEN]), name="x")}
+    steps = (
+        simple("a", {"word": WORD}),
+        fan_out([1], forkTaskName=table),
+        task("FORK_JOIN_DYNAMIC", "f", {"tasks": "${a.output.tasks}", "inputs": {}}, **names),
+        task("JOIN", "j"),
+        task("START_WORKFLOW", "s", {"startWorkflow": inline_run}),
+    )
+    podium.start(workflow(*steps))
+    podium.complete("a", {"table": "orders_2024", "tasks": nested})
+    podium.complete("orders_2024")
+    podium.complete("orders_2025")
+    podium.complete(in_fork := podium.take("read"))
+    podium.complete("gate")
+    assert in_fork["inputData"] == {"got": "orders_2026"}
+    assert podium.take("read")["inputData"] == {"got": ["orders_2024", VALUE]}
+    assert tables_holding(podium, "zq7Xk2", "orders_2026") == []
+
+
 def test_a_secret_cannot_be_a_name(podium):
     for step in (
         sub("s", TOKEN),

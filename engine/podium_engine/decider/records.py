@@ -14,7 +14,6 @@ from podium_engine.model.records import Task
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK, TaskStatus
 from podium_engine.plan.steps import Step, plan_of
 
-
 # A JOIN or a loop gathers outputs that have each passed the limit for one task.
 MAX_GATHERED_OUTPUT = 50_000_000
 

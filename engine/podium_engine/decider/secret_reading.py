@@ -2,16 +2,20 @@
 
 import re
 
-from podium_engine.decider.inputs import BadInput
+from podium_engine.decider.inputs import BadInput, sealed
 from podium_engine.decider.run import Run
 from podium_engine.expressions import ExpressionTooLarge, MissingSetting, SecretText, references_in
 from podium_engine.expressions.secret_text import filled, uses_in
 from podium_engine.expressions.secret_values import name_in
 from podium_engine.model.errors import Unavailable
-from podium_engine.model.payload import Json
+from podium_engine.model.payload import Json, JsonObject
 from podium_engine.model.secret_text import echo_in, map_scalars
+from podium_engine.plan.steps import Step
 
-_PLAIN_NAME = re.compile(r"[\w.:, -]+")
+_PLAIN_NAME = re.compile(r"[\w.:-]+(, ?[\w.:-]+)*")
+# The fields of a definition, at any depth, that hold data for tasks, and those that hold names.
+_DATA_FIELDS = ("inputParameters", "inputTemplate", "outputParameters", "variables", "input")
+_NAME_FIELDS = ("name", "taskName", "taskReferenceName", "referenceName", "joinOn", "taskToDomain")
 
 
 def real_value(run: Run, value: Json) -> Json:
@@ -42,3 +46,32 @@ def as_names(run: Run, value: Json, what: str) -> Json:
         raise BadInput(f"{what} cannot hold the secret {name_in(item.parts[1])}, since it is stored in the clear.")
 
     return map_scalars(value, restored) if run.saw_secrets else value
+
+
+def as_definition(run: Run, value: Json) -> Json:
+    """For tasks, a workflow or a start request that came out of a template. Only their data keeps its references."""
+    if not run.saw_secrets:
+        return value
+    if isinstance(value, list):
+        return [as_definition(run, item) for item in value]
+    if not isinstance(value, dict):
+        return sealed(run, value)
+    fields = {}
+    for key, member in value.items():
+        if key in _NAME_FIELDS:
+            fields[key] = as_names(run, member, key)
+        else:
+            fields[str(key)] = member if key in _DATA_FIELDS else as_definition(run, member)
+    return fields
+
+
+def fork_settings(run: Run, step: Step, values: JsonObject) -> JsonObject:
+    """The input of a dynamic fork, to make the definitions of its children from."""
+    if not run.saw_secrets:
+        return values
+    fork, settings = step.task, dict(sealed(run, values))
+    for key in values.keys() & {"forkTaskName", "forkTaskWorkflow"}:
+        settings[key] = as_names(run, values[key], key)
+    for key in values.keys() & {fork.dynamic_fork_tasks_param, fork.dynamic_fork_join_tasks_param}:
+        settings[key] = as_definition(run, values[key])
+    return settings

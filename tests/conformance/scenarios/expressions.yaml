@@ -112,3 +112,13 @@ a_bare_name_does_not_read_a_process_variable:
   differs: process-environment
   tasks: [{DO_WHILE: once, loopCondition: "false", loopOver: [{SIMPLE: a, input: {note: "${CONDUCTOR_SECRET_TOKEN}"}}]}]
   steps: [{poll: a, polled: {input: {note: null}}}]
+
+a_missing_secret_fails_its_task:
+  differs: missing-values
+  tasks: [{HTTP: x, input: {uri: <stub>/echo, method: GET, headers: {X-Tag: "Bearer ${workflow.secrets.UNSET}"}}}]
+  expect: {status: FAILED, tasks: [x HTTP FAILED]}
+
+a_missing_environment_value_fails_its_task:
+  differs: missing-values
+  tasks: [{SIMPLE: a, input: {url: "${workflow.env.UNSET}/x"}}]
+  expect: {status: FAILED, tasks: [a FAILED_WITH_TERMINAL_ERROR]}

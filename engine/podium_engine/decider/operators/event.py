@@ -47,12 +47,12 @@ class Event(Operator):
             finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=problem)
             return
         task.status = "IN_PROGRESS"
-        # For Podium's own handlers the outbox is the destination. What they get becomes data, so it has no secrets.
+        # For Podium's own handlers the outbox is the destination.
         awaits_broker = not is_internal(sink)
         masked = run.plan.definition.masked_fields
         message = outgoing(
             sink,
-            Publication("Workflow Event", body, secret_uses(task) if awaits_broker else [], masked),
+            Publication("Workflow Event", body, secret_uses(task), masked),
             id=run.world.new_id(),
             run_id=execution.id,
             task_id=task.id if awaits_broker else None,

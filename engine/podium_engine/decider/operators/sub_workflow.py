@@ -4,11 +4,11 @@ import contextlib
 from collections.abc import Iterator
 
 from podium_engine.decider.idempotency import AlreadyStarted
-from podium_engine.decider.inputs import BadInput, resolve, sealed
+from podium_engine.decider.inputs import BadInput, resolve
 from podium_engine.decider.operators.base import Operator
 from podium_engine.decider.records import finish
 from podium_engine.decider.run import Run
-from podium_engine.decider.secret_reading import as_names
+from podium_engine.decider.secret_reading import as_definition, as_names
 from podium_engine.decider.starting import spawn
 from podium_engine.expressions import compile_template
 from podium_engine.model.definitions import SubWorkflowParams
@@ -138,11 +138,7 @@ def _request(run: Run, values: JsonObject) -> StartWorkflowRequest:
 
 
 def _read_request(run: Run, given: Json) -> StartWorkflowRequest:
-    """Only the new run's input can hold references to secrets."""
-    if not (run.saw_secrets and isinstance(given, dict)):
-        return read(given, StartWorkflowRequest)
     try:
-        names = {key: as_names(run, given[key], key) for key in ("name", "taskToDomain") if key in given}
+        return read(as_definition(run, given), StartWorkflowRequest)
     except BadInput as error:
         raise Invalid.at("", str(error)) from None
-    return read(sealed(run, given) | names | {"input": given.get("input")}, StartWorkflowRequest)
