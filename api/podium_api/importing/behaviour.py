@@ -23,8 +23,7 @@ _MESSAGES = {
     "durable-timers": "Timeouts fire while this HUMAN task is open, its task definition's responseTimeoutSeconds too.",
     "timed-out-child": "When this task times out its child is terminated; Conductor leaves it running.",
     "optional-permissive": "A failure of this task is COMPLETED_WITH_ERRORS; Conductor leaves it FAILED.",
-    "echoed-secrets": "A secret that this task echoes is stored as [redacted], so no later task can read it there.",
-    "secret-not-passed": "A secret is not filled in here, nor later. Write its reference in each task that needs it.",
+    "echoed-secrets": "A secret that this task echoes is shown as [redacted]. A secret that is not set fails the task.",
     "http-calls": "A GET that is answered 429 or 503 fails the attempt, and link-local addresses are refused.",
     "java-in-script": "Scripts have no Java classes, streams or iterators.",
     "python-script": "Python scripts run on a subset of Python, under a time limit.",
@@ -97,7 +96,6 @@ def _of_task(path: str, task: WorkflowTask, library: Library, *, run_times_out: 
     child = task.sub_workflow_param if kind == "SUB_WORKFLOW" else None
     body = task.loop_over if kind == "DO_WHILE" else []
     has_secret = "${" + SECRET_PREFIX in to_text(library.inputs(task))
-    passes_on = kind in ("SET_VARIABLE", "SUB_WORKFLOW", "START_WORKFLOW")
     yield from _remarks(
         (child and child.version is None and "${" in (child.name or ""), "computed-children", path),
         (child and own and own.timeout_seconds > 0, "timed-out-child", path),
@@ -106,7 +104,7 @@ def _of_task(path: str, task: WorkflowTask, library: Library, *, run_times_out: 
         (any("__" in each.task_reference_name for _, each in walk(body)), "double-underscore", path),
         (kind == "HUMAN" and (run_times_out or own), "durable-timers", path),
         (task.optional and task.permissive, "optional-permissive", path),
-        (has_secret, "secret-not-passed" if passes_on else "echoed-secrets", path),
+        (has_secret, "echoed-secrets", path),
         (kind == "HTTP", "http-calls", path),
         (script and script.language == "javascript" and _JAVA.search(script.text), "java-in-script", path),
         (script and script.language == "python", "python-script", path),

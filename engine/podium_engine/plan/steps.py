@@ -12,6 +12,7 @@ from podium_engine.expressions import Template, compile_template
 from podium_engine.model.definitions import Enclosure, Phase, Snapshot, TaskDef, WorkflowTask, walk
 from podium_engine.model.payload import encode, to_text
 from podium_engine.model.records import Task
+from podium_engine.model.secret_text import holds_references, read_stored
 from podium_engine.model.wire import document
 from podium_engine.plan.pins import Pinned, from_pins
 from podium_engine.plan.written_names import Name, names_reached_by
@@ -170,7 +171,12 @@ class Plan:
         return step
 
 
-_read_snapshot = msgspec.json.Decoder(Snapshot).decode
+_decode_snapshot = msgspec.json.Decoder(Snapshot).decode
+
+
+def _read_snapshot(text: str) -> Snapshot:
+    """One that was made from a run's data may hold references to secrets."""
+    return msgspec.convert(read_stored(text), Snapshot) if holds_references(text) else _decode_snapshot(text)
 
 
 def plan_from_text(text: str) -> Plan:

@@ -6,12 +6,13 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from podium_engine.decider.escaping import escaped_fork_input
-from podium_engine.decider.inputs import BadInput, CannotMap, sealed, set_input
+from podium_engine.decider.inputs import BadInput, CannotMap, set_input
 from podium_engine.decider.operators.base import map_branches
 from podium_engine.decider.operators.fork import Fork, map_join
 from podium_engine.decider.operators.fork_inputs import as_definition, as_template
 from podium_engine.decider.records import Place, conclude
 from podium_engine.decider.run import Run
+from podium_engine.decider.secret_reading import fork_settings
 from podium_engine.expressions import java_text
 from podium_engine.expressions.positions import value_at
 from podium_engine.model.definitions import SYSTEM_TYPES, Snapshot, SubWorkflowParams, WorkflowTask, walk
@@ -34,7 +35,7 @@ class DynamicFork(Fork):
     def expand(self, run: Run, step: Step, task: Task, values: JsonObject) -> list[Task]:
         # A fork that another fork made may have been put together from data.
         written = {} if task.fragment else step.task.input_parameters
-        plain = sealed(run, values)
+        plain = fork_settings(run, step, values)
         try:
             definitions = _children(run, step, plain, written)
             marked = [] if plain is values else _parameters(step, values, written)

@@ -2,8 +2,8 @@
 
 from podium_engine.decider.deadlines import queue_of
 from podium_engine.model.id_time import made_at
-from podium_engine.model.payload import decode
 from podium_engine.model.records import Task
+from podium_engine.model.secret_text import read_stored
 from podium_engine.runtime.explaining import answers, queued
 from podium_engine.runtime.explaining.scene import Finding, Scene
 from podium_engine.runtime.explaining.wording import as_sentence, counted, moment, sentences
@@ -69,7 +69,7 @@ async def _job_state(scene: Scene, job_id: str) -> str:
 
 
 async def _polling(scene: Scene, task: Task) -> Finding:
-    output = decode(task.output)
+    output = read_stored(task.output)
     if error := output.get("error"):
         last = f"The last one failed: {as_sentence(await scene.quote(str(error)))}"
     else:
@@ -87,7 +87,7 @@ async def _sending(scene: Scene, task: Task, message_id: str) -> Finding:
     message = await standstill.outgoing(scene.connection, message_id)
     # One of a group may be long due and wait only for the one before it.
     scene.needs_decider(message.due_at if message and not message.group_id else None)
-    sink = await scene.quote(str(decode(task.input).get("sink")))
+    sink = await scene.quote(str(read_stored(task.input).get("sink")))
     if message is None or not message.last_error:
         return Finding("SENDING", "info", f"waits for {sink!r} to accept its message.", "are sending messages")
     kept_until = made_at(message_id) + scene.inquiry.surroundings.keep_unsent_seconds * 1000

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from podium_engine.model.commands import JobDone, UpdateTask
-from podium_engine.model.payload import JsonObject, decode, to_text
+from podium_engine.model.payload import JsonObject, to_text
 from podium_engine.model.records import Task
 from podium_engine.model.requests import TaskResult
+from podium_engine.model.secret_text import read_stored
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK, ResultStatus
 from podium_engine.runtime.http_calls import call_failure
 
@@ -27,7 +28,7 @@ def command_for(task: Task, answer: Answer) -> UpdateTask | JobDone:
         return JobDone(task.id, task.job_id, answer.output, error)
     if task.job_id and answer.is_response:
         return _after_response(task.id, task.job_id, answer.output)
-    output = decode(task.output) | answer.output
+    output = read_stored(task.output) | answer.output
     result = TaskResult(status=answer.status, output_data=output, reason_for_incompletion=answer.reason)
     return UpdateTask(task.id, result, is_mock=True)
 
