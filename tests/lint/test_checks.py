@@ -5,8 +5,7 @@ import re
 import pytest
 
 from podium_engine.decider import inputs
-from podium_engine.decider.records import SYSTEM_TYPES
-from podium_engine.model.definitions import TaskDef
+from podium_engine.model.definitions import SYSTEM_TYPES, TaskDef
 from podium_engine.model.handlers import EventHandler
 from podium_engine.model.schedules import WorkflowSchedule
 from podium_engine.plan.definition_schema.task_types import TASK_TYPES

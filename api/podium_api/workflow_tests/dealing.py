@@ -7,7 +7,7 @@ from podium_api.workflow_tests.library import Library
 from podium_api.workflow_tests.mocks import Mock, Result
 from podium_api.workflow_tests.nodes import Problem
 from podium_api.workflow_tests.references import step_named, unknown_reference
-from podium_engine.decider.records import SYSTEM_TYPES
+from podium_engine.model.definitions import SYSTEM_TYPES
 from podium_engine.model.records import Execution, Task
 from podium_engine.plan.steps import Step
 from podium_engine.runtime.simulation import MOCKED_TYPES, Answer, MemoryRun

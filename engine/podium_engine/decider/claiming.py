@@ -8,6 +8,7 @@ from podium_engine.decider.records import is_polled
 from podium_engine.decider.world import World
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import Admitted
+from podium_engine.model.definitions import TaskDef
 from podium_engine.model.records import RunHeader, Task
 from podium_engine.plan.steps import Step
 
@@ -20,6 +21,7 @@ def claim(
     world: World,
     changes: Changes,
     masked_fields: Collection[str] = (),
+    limits: TaskDef | None = None,
 ) -> None:
     now = world.now
     task.status, task.updated_at, task.callback_seconds = "IN_PROGRESS", now, 0
@@ -32,5 +34,5 @@ def claim(
     changes.tasks.append(task.without_payloads())
     # If the run is paused, the timer finds that out when it fires.
     changes.open_tasks.append(queue_row(task, step, priority=run.priority, paused=False, now=now))
-    if step.definition.limits_rate:
-        changes.hand_outs.append((task.def_name, now + step.definition.rate_limit_frequency_in_seconds * 1000))
+    if limits and limits.limits_rate:
+        changes.hand_outs.append((task.def_name, now + limits.rate_limit_frequency_in_seconds * 1000, now))

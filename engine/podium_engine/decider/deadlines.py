@@ -6,15 +6,14 @@ import msgspec
 
 from podium_engine.decider.records import is_polled
 from podium_engine.decider.run import Run
+from podium_engine.decider.task_limits import holds_slot, queue_of
 from podium_engine.model.payload import JsonObject, decode
-from podium_engine.model.records import ADMISSION_PREFIX, OpenTask, Task, queue_name
+from podium_engine.model.records import OpenTask, Task
 from podium_engine.plan.response_timeouts import response_timeout_seconds
 from podium_engine.plan.steps import Step
 
 # Timeouts may be any 64-bit number of seconds, but a stored time has to fit in 64 bits of milliseconds.
 END_OF_TIME = 2**62
-
-_LIMITABLE_SYSTEM_TYPES = ("HTTP", "HTTP_POLL", "SUB_WORKFLOW", "START_WORKFLOW")
 
 
 class Deadline(msgspec.Struct, frozen=True):
@@ -53,30 +52,20 @@ def _is_trying(output: JsonObject) -> bool:
     return output.get("phase", "try") == "try" and "error" not in output
 
 
-def queue_of(task: Task, step: Step) -> str | None:
-    """A system task under a limit queues too, and starts when a claim admits it."""
-    if is_polled(task):
-        return queue_name(task.task_type, task.domain)
-    if task.kind in _LIMITABLE_SYSTEM_TYPES and step.is_limited:
-        return ADMISSION_PREFIX + task.def_name
-    return None
-
-
-def has_own_timer(task: Task, queue: str | None) -> bool:
+def has_own_timer(task: Task) -> bool:
     """Whether `due_at` is for the decider to act on, and not the time from which a queue hands the task out."""
-    return queue is None or (task.kind == "HTTP_POLL" and task.started_at > 0)
+    return not is_polled(task)
 
 
 def queue_row(task: Task, step: Step, *, priority: int, paused: bool, now: int, held: bool = False) -> OpenTask:
-    queue = queue_of(task, step)
+    queue = queue_of(task)
     queued = queue is not None and task.status == "SCHEDULED"
     ready = queued and task.due_at <= now and (is_polled(task) or not paused) and not held
     # Timeouts are not checked during a pause or a wait for a slot, whose end works this row out again.
     wake_times = [] if paused or held else [deadline.at for deadline in deadlines(task, step)]
     rests = (paused or held) and task.kind == "HTTP_POLL"
-    if (queued and task.due_at > now) or (task.due_at and has_own_timer(task, queue) and not rests):
+    if (queued and task.due_at > now) or (task.due_at and has_own_timer(task) and not rests):
         wake_times.append(task.due_at)
-    holds_slot = queue is not None and not queued and step.is_limited and step.definition.limits_concurrency
     return OpenTask(
         task_id=task.id,
         execution_id=task.execution_id,
@@ -84,5 +73,5 @@ def queue_row(task: Task, step: Step, *, priority: int, paused: bool, now: int, 
         rank=-priority,
         ready_at=max(task.due_at, task.scheduled_at) if ready else None,
         wake_at=min(wake_times, default=None),
-        holds_slot_of=task.def_name if holds_slot else None,
+        holds_slot_of=task.def_name if holds_slot(task) else None,
     )

@@ -3,18 +3,18 @@
 from podium_engine.decider.run import Run
 from podium_engine.expressions import DocumentScope, ExpressionTooLarge, compile_template, java_text
 from podium_engine.model.changes import Changes
+from podium_engine.model.commands import ReviewSlot
 from podium_engine.model.errors import Invalid
 from podium_engine.model.payload import decode
 from podium_engine.model.records import Execution, Slot, receipt_key
 from podium_engine.model.secret_text import shown
 from podium_engine.model.wire import name_problem
-from podium_engine.plan.run_limits import run_limit
-from podium_engine.plan.steps import Plan
+from podium_engine.plan.live_limits import live_run_limit
+from podium_engine.plan.run_limits import RunLimit
 
 
-def hold(execution: Execution, plan: Plan, input_text: str) -> None:
+def hold(execution: Execution, limit: RunLimit | None, input_text: str) -> None:
     """Work out the run's key. One that comes to nothing is the empty key, which such runs share."""
-    limit = run_limit(plan.definition)
     execution.rate_limit_key, execution.is_held = None, limit is not None
     if not limit:
         return
@@ -36,14 +36,38 @@ def hold(execution: Execution, plan: Plan, input_text: str) -> None:
 
 def hold_again(run: Run) -> None:
     """For a run that is reopened, or that changes while it is held. Its generation must have been raised."""
-    hold(run.execution, run.plan, run.input_text if run.plan.definition.rate_limit_config else "{}")
+    limit = live_run_limit(run.world.catalog, run.plan)
+    hold(run.execution, limit, run.input_text if limit else "{}")
 
 
-def ask_for_slot(execution: Execution, plan: Plan, now: int, changes: Changes) -> None:
-    if execution.is_held and (limit := run_limit(plan.definition)):
-        key = _slot_key(execution)
-        changes.slots.append(Slot(execution.id, key, False, now, limit.concurrent_exec_limit, execution.generation))
-        changes.slot_keys.append(key)
+def review_slot(run: Run, command: ReviewSlot) -> None:
+    """Follow a changed limit. A run that is going keeps going, and counts; one that is held keeps its turn."""
+    execution, old = run.execution, command.slot
+    if not execution.is_open:
+        return
+    limit, was_held = live_run_limit(run.world.catalog, run.plan), execution.is_held
+    try:
+        hold(execution, limit, run.input_text if limit else "{}")
+    except Invalid:
+        execution.rate_limit_key = ""
+    execution.is_held &= was_held
+    if not limit:
+        run.reviewed.update(task.id for task in (run.open_tasks() if was_held else ()))
+    elif not old or (old.key, old.allowed) != (_slot_key(execution), limit.concurrent_exec_limit):
+        # A grant under the old limit may be on its way.
+        execution.generation += was_held
+        run.changes.slots.append(_slot(execution, limit, old.asked_at if old else run.now))
+        if not command.is_last_in_line:
+            run.changes.left_slot_keys.append(_slot_key(run.loaded.execution))
+    elif command.is_last_in_line:
+        run.changes.slot_keys.append(old.key)
+
+
+def ask_for_slot(execution: Execution, limit: RunLimit | None, now: int, changes: Changes) -> None:
+    """A run that is not held gets its slot at once."""
+    if limit:
+        changes.slots.append(slot := _slot(execution, limit, now))
+        changes.slot_keys.append(slot.key)
 
 
 def settle_slot(run: Run) -> None:
@@ -52,14 +76,26 @@ def settle_slot(run: Run) -> None:
     execution.is_held &= execution.is_open
     if before.is_held and not execution.is_held:
         _start_clocks(run)
-    asks = execution.is_held and (is_new or execution.generation != before.generation)
+    changes, reviewed = run.changes, None
+    if changes.slots:
+        reviewed = next((slot for slot in changes.slots if slot.execution_id == execution.id), None)
+        changes.slots = [slot for slot in changes.slots if slot.execution_id != execution.id]
+    needs_one = execution.is_open and execution.rate_limit_key is not None
+    asks = needs_one and (reviewed or (execution.is_held and (is_new or execution.generation != before.generation)))
     if asks:
-        ask_for_slot(execution, run.plan, run.now, run.changes)
+        limit = live_run_limit(run.world.catalog, run.plan)
+        ask_for_slot(execution, limit, reviewed.asked_at if reviewed else run.now, changes)
     had_one = not is_new and before.is_open and before.rate_limit_key is not None
-    if had_one and (asks or not execution.is_open or execution.rate_limit_key is None):
-        run.changes.slot_keys.append(_slot_key(before))
+    if had_one and (asks or not needs_one):
+        if not (asks and changes.left_slot_keys):
+            changes.slot_keys.append(_slot_key(before))
         if not asks:
-            run.changes.freed_slot_ids.append(execution.id)
+            changes.freed_slot_ids.append(execution.id)
+
+
+def _slot(execution: Execution, limit: RunLimit, asked_at: int) -> Slot:
+    key, is_granted = _slot_key(execution), not execution.is_held
+    return Slot(execution.id, key, is_granted, asked_at, limit.concurrent_exec_limit, execution.generation)
 
 
 def _start_clocks(run: Run) -> None:

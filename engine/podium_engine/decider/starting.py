@@ -15,6 +15,7 @@ from podium_engine.model.records import Execution
 from podium_engine.model.requests import StartWorkflowRequest
 from podium_engine.plan.checks import check_start, check_structure
 from podium_engine.plan.json_schema import Meter
+from podium_engine.plan.live_limits import live_run_limit
 from podium_engine.plan.steps import Plan, Step
 from podium_engine.plan.written_names import Name, failure_workflow_of
 
@@ -84,7 +85,7 @@ def _execution_of(
         input=input_text(given),
         idempotency_key=request.idempotency_key or None,
     )
-    hold(execution, plan, execution.input)
+    hold(execution, live_run_limit(world.catalog, plan), execution.input)
     return execution
 
 
@@ -104,7 +105,7 @@ def spawn(run: Run, request: StartWorkflowRequest, *, by: Step | None = None, tr
     take_on_masks(run, plan.definition.masked_fields)
     execution.snapshot_hash = plan.hash
     use_key(run, execution, request)
-    ask_for_slot(execution, plan, run.now, run.changes)
+    ask_for_slot(execution, live_run_limit(run.world.catalog, plan), run.now, run.changes)
     run.changes.snapshots.append((plan.hash, plan.text))
     run.changes.executions.append(execution)
     run.send(execution.id, Begin())

@@ -10,9 +10,9 @@ from podium_engine.decider.operators.join import joined
 from podium_engine.decider.reopening import rebuild_progress
 from podium_engine.decider.run import Run
 from podium_engine.decider.schema_checks import admit_run_input
-from podium_engine.decider.slots import hold_again
+from podium_engine.decider.slots import hold_again, review_slot
 from podium_engine.decider.starting import input_text, with_defaults
-from podium_engine.model.commands import Upgrade
+from podium_engine.model.commands import ReviewSlot, Upgrade
 from podium_engine.model.errors import Conflict, Invalid
 from podium_engine.model.payload import to_text
 from podium_engine.model.records import Task
@@ -57,6 +57,8 @@ def upgrade(run: Run, command: Upgrade) -> None:
     if execution.is_held:
         execution.generation += 1
         hold_again(run)
+    else:
+        review_slot(run, ReviewSlot(None))
     rebuild_progress(run)
     _redirect_joins(run)
     run.reviewed.update(task.id for task in run.open_tasks())

@@ -77,6 +77,10 @@ class TaskDef(Audited, kw_only=True):
     def limits_rate(self) -> bool:
         return self.rate_limit_per_frequency > 0 and self.rate_limit_frequency_in_seconds > 0
 
+    @property
+    def is_limited(self) -> bool:
+        return self.limits_concurrency or self.limits_rate
+
 
 class SubWorkflowParams(Wire, kw_only=True):
     name: str | None = None

@@ -43,6 +43,7 @@ class Catalog:
         self.schemas: MutableMapping[SchemaKey, SchemaDef | None] = {}
         self._plans: dict[Hashable, Plan] = {}
         self._plan_bytes = 0
+        self._tasks: dict[tuple[str, int], dict[str, WorkflowTask]] = {}
         self._bodies: Bodies = {}
 
     def at_revision(self, revision: int) -> "Catalog":
@@ -59,21 +60,41 @@ class Catalog:
         view._bodies = self._bodies
         return view
 
+    def find_workflow(self, name: str, version: int | None) -> WorkflowDef | None:
+        if (name, version) not in self.workflow_defs:
+            self._require([(name, version)], [])
+        return self.workflow_defs.get((name, version))
+
+    def find_task(self, name: str) -> TaskDef | None:
+        if name not in self.task_defs:
+            self._require([], [name])
+        return self.task_defs.get(name)
+
     def workflow_def(self, name: str, version: int | None) -> WorkflowDef:
-        self._require([(name, version)], [])
-        if definition := self.workflow_defs.get((name, version)):
+        if definition := self.find_workflow(name, version):
             return definition
         raise no_such_definition(name, version)
 
+    def workflow_tasks(self, name: str, version: int) -> dict[str, WorkflowTask]:
+        """By reference. A workflow that is not registered has none."""
+        if (name, version) not in self._tasks:
+            definition = self.find_workflow(name, version)
+            tasks = walk(definition.tasks) if definition else ()
+            self._tasks[name, version] = {task.task_reference_name: task for _, task in tasks}
+        return self._tasks[name, version]
+
     def task_def(self, name: str) -> TaskDef | None:
-        self._require([], [name])
-        if definition := self.task_defs.get(name):
+        if definition := self.find_task(name):
             self._require_schemas([definition])
         return definition and self._with_schemas(definition)
 
     def registered_plan(self, name: str, version: int | None) -> Plan:
-        key = (name, version)
-        return self._plans.get(key) or self._remember(key, self.plan(self.workflow_def(name, version), trusted=True))
+        if plan := self._plans.get((name, version)):
+            return plan
+        definition = self.workflow_def(name, version)
+        # Limits are looked up by the version's number.
+        self.workflow_defs.setdefault((name, definition.version), definition)
+        return self._remember((name, version), self._plan(definition, self, trusted=True))
 
     def pinned_plan(self, parent: Plan, name: Name) -> Plan:
         """The plan of a workflow as it was when a run of `parent` began."""
@@ -84,12 +105,12 @@ class Catalog:
         return self._remember((parent.hash, name), plan)
 
     def plan(self, definition: WorkflowDef, *, trusted: bool) -> Plan:
-        return self._plan(definition, self, trusted=trusted)
+        return self._plan(_as_inline(definition), self, trusted=trusted)
 
     def inline_plan(self, parent: Plan, definition: WorkflowDef, *, is_started: bool, trusted: bool) -> Plan:
         """The plan of a workflow that is written out in `parent`."""
         own, for_starts = self._views(parent, is_started=is_started)
-        return own._plan(definition, for_starts, trusted=trusted)
+        return own._plan(_as_inline(definition), for_starts, trusted=trusted)
 
     def fragments(self, children: list[WorkflowTask], fork: Step, plan: Plan) -> list[Snapshot]:
         """Bind the children of a dynamic fork. Only a worker may get the secrets of a registered TaskDef."""
@@ -217,7 +238,9 @@ class Catalog:
         return {"name": found.name, "version": found.version, "type": found.type, "data": data}
 
     def _given_def(self, task: WorkflowTask) -> TaskDef | None:
-        return task.task_definition or self.task_defs.get(task.name)
+        if own := task.task_definition:
+            return _as_inline(own) if own.is_limited else own
+        return self.task_defs.get(task.name)
 
     def _bind(self, task: WorkflowTask, *, versioned: set[str]) -> WorkflowTask:
         """The sub-workflows named in `versioned` get their latest version, if they have none."""
@@ -239,6 +262,11 @@ class Catalog:
         elif task.sub_workflow_param and (child := _unversioned_child(task)) and child in versioned:
             bound.sub_workflow_param = replace(task.sub_workflow_param, version=self.workflow_def(child, None).version)
         return bound
+
+
+def _as_inline(definition: D) -> D:
+    """It may be a copy of a registered one, whose `createTime` would have it follow that one's limits."""
+    return definition if definition.create_time is None else replace(definition, create_time=None)
 
 
 def _reached_by(tasks: list[WorkflowTask]) -> list[Name]:

@@ -44,10 +44,6 @@ class Step:
         return self.task.task_reference_name
 
     @cached_property
-    def is_limited(self) -> bool:
-        return self.definition.limits_concurrency or self.definition.limits_rate
-
-    @cached_property
     def inner_refs(self) -> tuple[str, ...]:
         return tuple(task.task_reference_name for _, task in walk([self.task]))[1:]
 

@@ -1,4 +1,4 @@
-"""The last part of a batch: claiming tasks for the polls that wait, within each task's limits.
+"""The last part of a batch: claiming tasks for the polls that wait, within each task's limits of today.
 
 It comes after the batch's own writes, so a task made a moment ago is handed over in the same commit, by the
 same query and the same rules as any other.
@@ -12,7 +12,7 @@ from podium_engine.model.definitions import TaskDef
 from podium_engine.model.records import RunHeader, Task
 from podium_engine.plan.steps import step_of
 from podium_engine.runtime.faults import FAULTS_IN_A_ROW, Faults
-from podium_engine.runtime.plans import UNREADABLE, Plans
+from podium_engine.runtime.plans import UNREADABLE, Plans, load_limits
 from podium_engine.runtime.polls import Claimed, Waiter
 from podium_engine.store import queues
 from podium_engine.store.database import Connection
@@ -24,7 +24,7 @@ async def claim_for(
 ) -> tuple[Changes, set[str]]:
     """Fill the waiters' `claimed`. Give what must be written, and the queues whose limiter another server held."""
     counts = {name: sum(waiter.count for waiter in waiters) for name, waiters in reserved.items()}
-    candidates, usage = await _candidates(connection, plans, faults, counts, world.now)
+    candidates, limits, usage = await _candidates(connection, plans, faults, counts, world)
     by_hash = await plans.get(connection, (each.run.snapshot_hash for head in candidates.values() for each in head))
     changes, contended = Changes(), set()
     for name, head in candidates.items():
@@ -32,22 +32,22 @@ async def claim_for(
         waiter = next(waiters)
         for candidate in head:
             task, step, run = candidate
-            if step.is_limited and not _admit(usage, task.def_name, step.definition):
+            if task.id in limits and not _admit(usage, task.def_name, limits[task.id]):
                 if task.def_name not in usage:
                     contended.add(name)
                 continue
             if len(waiter.claimed) == waiter.count:
                 waiter = next(waiters)
             masked = by_hash[run.snapshot_hash].definition.masked_fields
-            claim(task, step, run, waiter.worker_id, world, changes, masked)
+            claim(task, step, run, waiter.worker_id, world, changes, masked, limits.get(task.id))
             waiter.claimed.append(candidate)
     return changes, contended
 
 
 async def _candidates(
-    connection: Connection, plans: Plans, faults: Faults, counts: dict[str, int], now: int
-) -> tuple[dict[str, list[Claimed]], dict[str, Usage]]:
-    """The heads of the queues, and what their limited names use.
+    connection: Connection, plans: Plans, faults: Faults, counts: dict[str, int], world: World
+) -> tuple[dict[str, list[Claimed]], dict[str, TaskDef], dict[str, Usage]]:
+    """The heads of the queues, the limits of their tasks by id, and what their limited names use.
 
     The queue of a custom type mixes names. If one of those is at its limit, the heads are read again without it.
     """
@@ -55,16 +55,27 @@ async def _candidates(
     while True:
         heads = await queues.lock_heads(connection, counts, passed_over)
         candidates = {name: await _with_steps(connection, plans, faults, head) for name, head in heads.items()}
-        limited = [each for head in candidates.values() for each in head if each.step.is_limited]
-        usage = await queues.lock_limiters(connection, {each.task.def_name for each in limited}, now) if limited else {}
+        every = [each for head in candidates.values() for each in head]
+        by_hash = await plans.get(connection, (run.snapshot_hash for _, _, run in every))
+        limits = await load_limits(
+            connection, world.catalog, [(by_hash[run.snapshot_hash], task, step) for task, step, run in every]
+        )
+        if not limits:
+            return candidates, limits, {}
+        limited = [task for task, _, _ in every if task.id in limits]
+        windows: dict[str, int] = {}
+        for task in limited:
+            seconds = limits[task.id].rate_limit_frequency_in_seconds
+            windows[task.def_name] = max(seconds, windows.get(task.def_name, 0))
+        usage = await queues.lock_limiters(connection, windows, world.now)
         full = {
             task.def_name
-            for task, step, _ in limited
+            for task in limited
             if is_polled(task) and task.task_type != task.def_name and task.def_name in usage
-            if not _has_room(usage[task.def_name], step.definition)
+            if not _has_room(usage[task.def_name], limits[task.id])
         }
         if not full:
-            return candidates, usage
+            return candidates, limits, usage
         passed_over |= full
 
 

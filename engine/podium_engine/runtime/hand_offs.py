@@ -10,8 +10,10 @@ from collections.abc import Iterable
 from podium_engine.decider.claiming import claim
 from podium_engine.decider.world import World
 from podium_engine.model.changes import Changes
-from podium_engine.model.records import OpenTask, RunHeader
-from podium_engine.plan.steps import Plan, step_of
+from podium_engine.model.needs import Missing
+from podium_engine.model.records import OpenTask, RunHeader, Task
+from podium_engine.plan.live_limits import live_task_limits
+from podium_engine.plan.steps import Plan, Step, step_of
 from podium_engine.runtime.deciding import Group
 from podium_engine.runtime.polls import Claimed, Polls, Waiter
 
@@ -26,7 +28,7 @@ def hand_off(
     if not wanted:
         return {}
     claims, served = Changes(), {}
-    for name, offers in _offers(groups, wanted).items():
+    for name, offers in _offers(groups, wanted, world).items():
         offers.sort(key=lambda offer: (offer[0].rank, offer[0].ready_at, offer[0].task_id))
         served[name] = waiters = polls.take_waiters(name, reporters.get(name, []), len(offers))
         places = [waiter for waiter in waiters for _ in range(waiter.count)]
@@ -41,7 +43,7 @@ def hand_off(
     return served
 
 
-def _offers(groups: Iterable[Group], wanted: set[str]) -> dict[str, list[_Offer]]:
+def _offers(groups: Iterable[Group], wanted: set[str], world: World) -> dict[str, list[_Offer]]:
     """The tasks that the batch makes claimable, for each wanted queue in which all of them are new and unlimited."""
     offers: defaultdict[str, list[_Offer]] = defaultdict(list)
     spoilt = set()
@@ -57,8 +59,17 @@ def _offers(groups: Iterable[Group], wanted: set[str]) -> dict[str, list[_Offer]
         for row in rows:
             assert row.queue
             is_new = row.task_id not in group.loaded.tasks and run.snapshot_hash == before.snapshot_hash
-            if is_new and not (step := step_of(tasks[row.task_id], group.plan)).is_limited:
-                offers[row.queue].append((row, Claimed(tasks[row.task_id], step, header), group.plan))
+            task = tasks[row.task_id] if is_new else None
+            if task and _is_unlimited(world, group.plan, task, step := step_of(task, group.plan)):
+                offers[row.queue].append((row, Claimed(task, step, header), group.plan))
             else:
                 spoilt.add(row.queue)
     return {name: each for name, each in offers.items() if name not in spoilt}
+
+
+def _is_unlimited(world: World, plan: Plan, task: Task, step: Step) -> bool:
+    """Until today's definition has been loaded, which the claim's query does, a task may be limited."""
+    try:
+        return live_task_limits(world.catalog, plan, task, step) is None
+    except Missing:
+        return False

@@ -1,14 +1,16 @@
 """Caches of what never changes (plans, by their snapshot's hash) and of what rarely does (definitions)."""
 
 from collections import OrderedDict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import msgspec
 
 from podium_engine.model.definitions import SchemaDef, TaskDef, WorkflowDef
-from podium_engine.model.needs import Need
+from podium_engine.model.needs import Missing, Need
+from podium_engine.model.records import Task
 from podium_engine.plan.catalog import Catalog
-from podium_engine.plan.steps import Plan, plan_from_text
+from podium_engine.plan.live_limits import live_task_limits
+from podium_engine.plan.steps import Plan, Step, plan_from_text
 from podium_engine.store import definitions, runs, schema_defs
 from podium_engine.store.database import Connection
 
@@ -46,6 +48,23 @@ class Plans:
             self._bytes += size
         while self._bytes > _MAX_SNAPSHOT_BYTES and len(self._plans) > 1:
             self._bytes -= self._plans.popitem(last=False)[1][1]
+
+
+async def load_limits(
+    connection: Connection, catalog: Catalog, tasks: Sequence[tuple[Plan, Task, Step]]
+) -> dict[str, TaskDef]:
+    """Today's limits, by the id of each task that has any."""
+    while True:
+        found, needs = {}, set()
+        for plan, task, step in tasks:
+            try:
+                if limits := live_task_limits(catalog, plan, task, step):
+                    found[task.id] = limits
+            except Missing as missing:
+                needs.update(missing.needs)
+        if not needs:
+            return found
+        await fill_catalog(connection, catalog, needs)
 
 
 async def fill_catalog(connection: Connection, catalog: Catalog, needs: Collection[Need]) -> None:

@@ -22,11 +22,11 @@ _FIRST_LOOK = 4
 
 async def lock_slots(connection: Connection, groups: Collection[Group]) -> None:
     """Before saving. Put off the decisions whose key another server holds, and refuse starts that may not wait."""
-    if not (wanted := {key for group in groups for key in group.changes.slot_keys}):
+    if not (wanted := {key for group in groups for key in _keys_to_lock(group)}):
         return
     held = await keys.try_lock(connection, wanted)
     for group in groups:
-        if not held.issuperset(group.changes.slot_keys):
+        if not held.issuperset(_keys_to_lock(group)):
             group.refuse(Busy("Another server is holding this workflow's rate limit."))
     impatient = [(group, slot) for group in groups if (slot := _slot_or_refusal(group))]
     lines = await keys.lines(connection, {slot.key: slot.allowed for _, slot in impatient})
@@ -35,6 +35,10 @@ async def lock_slots(connection: Connection, groups: Collection[Group]) -> None:
         used[slot.key] += 1
         if used[slot.key] > slot.allowed:
             group.refuse(Full(f"The workflow's rateLimitConfig lets {slot.allowed} run at once for this key."))
+
+
+def _keys_to_lock(group: Group) -> list[str]:
+    return group.changes.slot_keys + group.changes.left_slot_keys
 
 
 def _slot_or_refusal(group: Group) -> Slot | None:

@@ -44,6 +44,14 @@ def _head_on_postgres(queue: ColumnElement[str], count: ColumnElement[int], pass
     return _first(select(task, run).select_from(open_tasks.join(task, true()).join(run, true())), queue, count)
 
 
+def is_recent_hand_out(
+    name: ColumnElement[str] | str, now: ColumnElement[int] | int, since: ColumnElement[int] | int
+) -> ColumnElement[bool]:
+    """It counts while it is in today's window, which begins at `since`, and in the window that it was made under."""
+    row = hand_outs.c
+    return and_(row.name == name, row.expires_at > now, func.coalesce(row.handed_at, now) > since)
+
+
 HEAD = Lookup(_head, Name, Number, Name, on_postgres=_head_on_postgres)
 _HAS_READY = Lookup(
     lambda queue: (
@@ -60,7 +68,7 @@ _NEXT_READY_QUEUE = Lookup(
 _TRY_LIMITER = Lookup(lambda name: select(TryLock(name)), Name)
 _IN_PROGRESS = Lookup(lambda name: select(func.count()).where(open_tasks.c.holds_slot_of == name), Name)
 _HANDED_OUT = Lookup(
-    lambda name, now: select(func.count()).where(hand_outs.c.name == name, hand_outs.c.expires_at > now), Name, Number
+    lambda name, now, since: select(func.count()).where(is_recent_hand_out(name, now, since)), Name, Number, Number
 )
 _POLL_DATA = Insert(poll_data, on_conflict="update")
 
@@ -89,13 +97,13 @@ async def lock_heads(
     }
 
 
-async def lock_limiters(connection: Connection, names: Collection[str], now: int) -> dict[str, Usage]:
+async def lock_limiters(connection: Connection, window_seconds: Mapping[str, int], now: int) -> dict[str, Usage]:
     """Count what each name uses, under its lock. A name that another server holds is left out."""
+    names = list(window_seconds)
     tried = await connection.fetch({_TRY_LIMITER: [(name,) for name in names]})
     held = [name for name, rows in zip(names, tried[_TRY_LIMITER], strict=True) if rows[0][0]]
-    found = await connection.fetch(
-        {_IN_PROGRESS: [(name,) for name in held], _HANDED_OUT: [(name, now) for name in held]}
-    )
+    windows = [(name, now, now - window_seconds[name] * 1000) for name in held]
+    found = await connection.fetch({_IN_PROGRESS: [(name,) for name in held], _HANDED_OUT: windows})
     return {
         name: Usage(in_progress[0][0], handed_out[0][0])
         for name, in_progress, handed_out in zip(held, found[_IN_PROGRESS], found[_HANDED_OUT], strict=True)

@@ -5,6 +5,7 @@ from podium_engine.model.records import Task, queue_name
 from podium_engine.runtime.explaining import pollers
 from podium_engine.runtime.explaining.scene import Finding, Scene
 from podium_engine.runtime.explaining.wording import ago, are, as_sentence, counted, moment, sentences, span, up_to
+from podium_engine.runtime.plans import load_limits
 from podium_engine.store import standstill
 
 
@@ -31,10 +32,11 @@ async def delayed(scene: Scene, task: Task) -> Finding:
 
 
 async def limited(scene: Scene, task: Task) -> Finding | None:
-    definition, name = scene.step(task).definition, task.def_name
-    if not scene.step(task).is_limited:
+    found = await load_limits(scene.connection, scene.inquiry.catalog, [(scene.plan, task, scene.step(task))])
+    if not (definition := found.get(task.id)):
         return None
-    use = await standstill.limit_use(scene.connection, name, scene.now)
+    name, window_ms = task.def_name, definition.rate_limit_frequency_in_seconds * 1000
+    use = await standstill.limit_use(scene.connection, name, scene.now, window_ms)
     if definition.limits_concurrency and use.in_progress >= (most := definition.concurrent_exec_limit or 0):
         text = (
             f"is held by the concurrentExecLimit of {name!r}, which is {most:,}: {counted(use.in_progress, 'task')} "
