@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from podium_engine.decider import controls, family, recovery, replies, rerun, results, timers, upgrade
 from podium_engine.decider.answers import signal, update_by_ref
-from podium_engine.decider.deadlines import queue_of, queue_row
+from podium_engine.decider.deadlines import queue_row
 from podium_engine.decider.flow import advance
 from podium_engine.decider.idempotency import use_key
 from podium_engine.decider.mask_spreading import take_on_masks_of_sender
@@ -13,7 +13,8 @@ from podium_engine.decider.operators import job_done, messages
 from podium_engine.decider.outgoing import announce, task_news
 from podium_engine.decider.resends import once
 from podium_engine.decider.run import Run
-from podium_engine.decider.slots import settle_slot
+from podium_engine.decider.slots import review_slot, settle_slot
+from podium_engine.decider.task_limits import queue_with_room
 from podium_engine.decider.world import World
 from podium_engine.model import commands as c
 from podium_engine.model.changes import Changes
@@ -129,6 +130,7 @@ _HANDLERS: dict[type[c.Command], Callable[[Run, Any], Any]] = {
     c.ScriptsDone: _scripts_done,
     c.Admitted: _admitted,
     c.SlotGranted: _slot_granted,
+    c.ReviewSlot: review_slot,
     c.Reply: _reply,
     c.PushMessage: once(messages.push),
     c.Pause: controls.pause,
@@ -181,10 +183,8 @@ def _task_changes(run: Run, task: Task, before: Task | None) -> None:
             changes.stirred_queues.append(row.queue)
     elif before and not is_open and before.is_open:
         changes.closed_task_ids.append(task.id)
-    if before and before.status == "IN_PROGRESS" and task.status != "IN_PROGRESS":
-        step = run.step(task)
-        if step.definition.limits_concurrency and (queue := queue_of(task, step)):
-            changes.stirred_queues.append(queue)
+    if before and changed and (queue := queue_with_room(run, task, before)):
+        changes.stirred_queues.append(queue)
     if run.world.listeners.task_sink and (not before or task.status != before.status):
         masked = run.plan.definition.masked_fields
         changes.outgoing += task_news(

@@ -2,7 +2,7 @@
 
 from podium_engine.decider import replies
 from podium_engine.decider.attempts import automatic_retry, may_retry
-from podium_engine.decider.deadlines import later, queue_of
+from podium_engine.decider.deadlines import later
 from podium_engine.decider.ending import complete
 from podium_engine.decider.inputs import CannotMap
 from podium_engine.decider.operators import join, loop, operator_for, script, terminate, try_catch
@@ -11,6 +11,7 @@ from podium_engine.decider.records import Place, append, mark_executed
 from podium_engine.decider.run import Run
 from podium_engine.decider.schema_checks import warn_of_run_input
 from podium_engine.decider.scripts import NeedsScript
+from podium_engine.decider.task_limits import awaits_claim
 from podium_engine.expressions import ExpressionTooLarge
 from podium_engine.model.commands import Wake
 from podium_engine.model.progress import Action
@@ -72,8 +73,7 @@ def _start(run: Run, task: Task, step: Step) -> None:
     if not task.is_open:
         run.progress.agenda.append(("settle", task.id))
         return
-    awaits_admission = task.status == "SCHEDULED" and queue_of(task, step)
-    if task.started_at or task.due_at > run.now or awaits_admission:
+    if task.started_at or task.due_at > run.now or awaits_claim(run, task, step):
         return
     task.due_at = 0
     operator_for(task.kind).start(run, task, step)

@@ -1,7 +1,7 @@
 """Acting on the passing of time. A timer is only a hint: each deadline is worked out again here, under the lock."""
 
 from podium_engine.decider import replies
-from podium_engine.decider.deadlines import Deadline, deadlines, has_own_timer, is_going, later, queue_of
+from podium_engine.decider.deadlines import Deadline, deadlines, has_own_timer, is_going, later
 from podium_engine.decider.ending import cancel_child, end
 from podium_engine.decider.operators import operator_for, try_catch
 from podium_engine.decider.records import finish
@@ -39,7 +39,7 @@ def review(run: Run, task: Task) -> None:
     # When several moments have passed, the earliest one decides, as it would have with a punctual timer.
     passed = [deadline for deadline in deadlines(task, step) if deadline.at <= run.now]
     timeout = min(passed, key=lambda deadline: deadline.at) if passed and is_going(run) else None
-    is_due = 0 < task.due_at <= run.now and has_own_timer(task, queue_of(task, step))
+    is_due = 0 < task.due_at <= run.now and has_own_timer(task)
     # Only a WAIT ends at its moment. A poll would make a call whose answer nobody waits for.
     if is_due and task.started_at and (timeout is None or (task.kind == "WAIT" and task.due_at <= timeout.at)):
         operator_for(task.kind).wake(run, task)

@@ -48,8 +48,10 @@ class Changes(msgspec.Struct):
     freed_slot_ids: list[str] = []
     # The keys under which a slot has been asked for or freed.
     slot_keys: list[str] = []
-    # (task name, when the hand-out stops counting against its rate limit)
-    hand_outs: list[tuple[str, int]] = []
+    # Keys that must be locked too, but under which nothing is to be granted.
+    left_slot_keys: list[str] = []
+    # (task name, when the hand-out stops counting against its rate limit, when it was made)
+    hand_outs: list[tuple[str, int, int]] = []
     # Queues where a task has become claimable, or a limit has room again.
     stirred_queues: list[str] = []
     # (run id, text) for the server's log, once the rest has committed.

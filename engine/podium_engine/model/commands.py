@@ -6,6 +6,7 @@ import msgspec
 
 from podium_engine.model.messages import Origin
 from podium_engine.model.payload import Json, JsonObject
+from podium_engine.model.records import Slot
 from podium_engine.model.requests import (
     RerunWorkflowRequest,
     SkipTaskRequest,
@@ -245,6 +246,14 @@ class ReviveChild(Command, frozen=True):
 
 class Admitted(TaskCommand, frozen=True):
     """A system task has passed its concurrency and rate limits."""
+
+
+class ReviewSlot(Command, frozen=True):
+    """The workflow's `rateLimitConfig` has changed. `slot` is the run's row, as it was read a moment ago."""
+
+    slot: Slot | None
+    # False while other runs have yet to leave its line, who must not be granted the room that this one leaves there.
+    is_last_in_line: bool = True
 
 
 class SlotGranted(Command, frozen=True):

@@ -15,6 +15,7 @@ from podium_engine.runtime.metadata import Metadata
 from podium_engine.runtime.options import Options
 from podium_engine.runtime.plans import Plans
 from podium_engine.runtime.queries import Queries
+from podium_engine.runtime.run_limits import RunLimits
 from podium_engine.runtime.system_tasks import SystemTasks
 from podium_engine.runtime.timers import Timers
 from podium_engine.runtime.vault import Vault
@@ -50,7 +51,6 @@ class Engine:
         self.commands = Commands(self.commit_loop, self.ids)
         self.workers = Workers(database, self.commands, self.commit_loop.polls, self.vault, recent_polls)
         self.waiting = Waiting(database, self.commands, self.watches)
-        self.metadata = Metadata(database, self.system_tasks.sandbox)
         self.queries = Queries(database, plans)
         self.timers = Timers(database, self.commands.send)
         self.runners = {
@@ -62,6 +62,8 @@ class Engine:
         # Stopped in this order: what takes on new work, and then what the work in hand relies on.
         self.intake = Background()
         self._core = Background()
+        self.run_limits = RunLimits(database, self.commands, self.intake)
+        self.metadata = Metadata(database, self.system_tasks.sandbox, self.run_limits)
 
     async def save(self, connection: Connection, changes: Changes) -> None:
         """Write rows that belong to no run's state, such as a message for the outbox, and hint at them."""
@@ -87,6 +89,7 @@ class Engine:
         if self.options.decides:
             self.intake.repeat("Firing timers", self.timers.fire_due)
             self.intake.repeat("Admitting system tasks", self.workers.admit_system_tasks, self.workers.admissions_nudge)
+            self.intake.repeat("Applying changed limits on runs", self.run_limits.apply_due)
             self.intake.repeat("Forgetting old hand-outs", self._forget_hand_outs)
             for kind, runner in self.runners.items():
                 self.intake.repeat(f"Taking {kind} jobs", runner.take_due, runner.nudge)

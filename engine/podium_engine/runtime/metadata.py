@@ -15,6 +15,7 @@ from podium_engine.plan.checks import check_task_def, check_workflow_def, script
 from podium_engine.plan.lint.library import Library
 from podium_engine.runtime.libraries import registered_library, registered_task_defs
 from podium_engine.runtime.linting import Effort, lint
+from podium_engine.runtime.run_limits import RunLimits, record_changes
 from podium_engine.runtime.sandbox import Sandbox
 from podium_engine.store import definitions, tags
 from podium_engine.store.database import Connection, Database
@@ -58,7 +59,8 @@ def _under(path: str, violations: Iterable[Violation]) -> list[Violation]:
 
 
 class Metadata:
-    def __init__(self, database: Database, sandbox: Sandbox) -> None:
+    def __init__(self, database: Database, sandbox: Sandbox, run_limits: RunLimits) -> None:
+        self._run_limits = run_limits
         self._database = database
         self._sandbox = sandbox
 
@@ -116,6 +118,7 @@ class Metadata:
         async with self._database.transaction() as connection:
             await definitions.begin_change(connection)
             bodies = await put_workflows(connection, given, overwrite=overwrite, precondition=precondition)
+        await self._run_limits.catch_up()
         return [definition.name for definition, _ in given], bodies
 
     async def register_tasks(
@@ -192,6 +195,7 @@ async def put_workflows(
         definition.create_time, definition.update_time = times
         rows.append(StoredWorkflow(name, version, *times, to_text(document(definition, source))))
     await definitions.put_workflows(connection, rows)
+    await record_changes(connection, [definition for definition, _ in latest.values()], stored)
     return [row.body for row in rows]
 
 

@@ -236,6 +236,7 @@ hand_outs = Table(
     key("id", Serial),
     *required(Name, "name"),
     *required(Number, "expires_at"),
+    *optional(Number, "handed_at"),
     Index("hand_outs_by_name", "name", "expires_at"),
 )
 

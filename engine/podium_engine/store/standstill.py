@@ -10,6 +10,7 @@ from podium_engine.model.statuses import UNSUCCESSFUL_TASK
 from podium_engine.store.access_schema import audit_log
 from podium_engine.store.columns import SEPARATOR
 from podium_engine.store.database import Connection
+from podium_engine.store.queues import is_recent_hand_out
 from podium_engine.store.schema import hand_outs, jobs, mailbox, open_tasks, outbox, slots, tasks
 from podium_engine.store.statements import Query, as_text, columns_of
 
@@ -131,10 +132,12 @@ async def workers_hold_any(connection: Connection, queue: str) -> bool:
     return bool(await connection.run(held.limit(1)))
 
 
-async def limit_use(connection: Connection, name: str, now: int) -> LimitUse:
+async def limit_use(connection: Connection, name: str, now: int, window_ms: int) -> LimitUse:
     in_progress = select(func.count()).where(_open.holds_slot_of == name).scalar_subquery()
-    recent = select(in_progress, func.count(), func.min(hand_outs.c.expires_at))
-    [row] = await connection.run(recent.where(hand_outs.c.name == name, hand_outs.c.expires_at > now))
+    recent = select(
+        in_progress, func.count(), func.min(func.coalesce(hand_outs.c.handed_at + window_ms, hand_outs.c.expires_at))
+    )
+    [row] = await connection.run(recent.where(is_recent_hand_out(name, now, now - window_ms)))
     return LimitUse(*row)
 
 

@@ -13,6 +13,7 @@ from podium_engine.model.explanations import NextCall, NextMessage, Reason, Reas
 from podium_engine.model.messages import ReplyStatus
 from podium_engine.model.progress import Progress
 from podium_engine.model.records import Execution, Task
+from podium_engine.plan.catalog import Catalog
 from podium_engine.plan.steps import Plan, Step, step_of
 from podium_engine.runtime.explaining.wording import in_one_line, moment, sentences
 from podium_engine.runtime.plans import UNREADABLE, Plans
@@ -55,6 +56,7 @@ class Inquiry:
     tasks_left: int = MAX_TASKS
     # When a decider has to act, for each thing that was found to depend on one.
     decider_times: list[int] = field(default_factory=list)
+    catalog: Catalog = field(default_factory=Catalog)
     _polls: dict[str | None, list[LastPoll]] = field(default_factory=dict)
 
     async def scene(self, run: Execution, via: list[Via]) -> "Scene":

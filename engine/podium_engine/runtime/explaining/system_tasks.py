@@ -1,6 +1,6 @@
 """Tasks that Podium runs itself."""
 
-from podium_engine.decider.deadlines import queue_of
+from podium_engine.decider.task_limits import queue_of
 from podium_engine.model.id_time import made_at
 from podium_engine.model.records import Task
 from podium_engine.model.secret_text import read_stored
@@ -38,7 +38,7 @@ async def script(scene: Scene, job_id: str) -> tuple[Finding, Task | None]:
 async def _not_begun(scene: Scene, task: Task) -> Finding | None:
     if task.due_at > scene.now:
         return await queued.delayed(scene, task)
-    if task.status == "SCHEDULED" and queue_of(task, scene.step(task)) and (limit := await queued.limited(scene, task)):
+    if task.status == "SCHEDULED" and queue_of(task) and (limit := await queued.limited(scene, task)):
         scene.needs_decider()
         return limit
     scene.needs_decider(task.due_at if task.delay_seconds else None)
