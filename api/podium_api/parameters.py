@@ -13,6 +13,7 @@ PageSize = Annotated[int, Query(ge=0, le=1000)]
 FreeText = Annotated[str, Query(alias="freeText")]
 IncludeTasks = Annotated[bool, Query(alias="includeTasks")]
 UsesLatest = Annotated[bool, Query(alias="useLatestDefinitions")]
+ResumesChildren = Annotated[bool, Query(alias="resumeSubworkflowTasks")]
 StartsFailureWorkflow = Annotated[bool, Query(alias="triggerFailureWorkflow")]
 
 

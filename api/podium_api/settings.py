@@ -61,6 +61,7 @@ class Settings(BaseSettings):
     workflow_status_sink: Sink = None
     task_status_sink: Sink = None
     task_status_filter: Annotated[list[TaskStatus], NoDecode, BeforeValidator(_split)] = []
+    finally_seconds: int = Field(default=600, ge=1, le=365 * 24 * 3600)
     keep_replies_seconds: int = Field(default=24 * 3600, ge=1, le=365 * 24 * 3600)
     keep_unsent_seconds: int = Field(default=24 * 3600, ge=0, le=365 * 24 * 3600)
     exposed_variables: CommaList = []
@@ -74,6 +75,7 @@ class Settings(BaseSettings):
             decides=self.role != "api",
             variables=dict(variables),
             exposed_variables=self.exposed_variables,
+            finally_seconds=self.finally_seconds,
             keep_replies_seconds=self.keep_replies_seconds,
             listeners=Listeners(self.workflow_status_sink, self.task_status_sink, frozenset(self.task_status_filter)),
             http_allow=self.http_allow,

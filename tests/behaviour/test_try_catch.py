@@ -13,6 +13,8 @@ from tests.support.web_stub import WebStub
 
 @pytest.fixture
 def runs(shared_podium):
+    # For the children of dynamic forks.
+    shared_podium.call("POST", "/metadata/taskdefs", [{"name": "a", "retryCount": 0}])
     with Runs(shared_podium) as each:
         yield each
 
@@ -258,11 +260,12 @@ def test_the_end_of_the_run_is_never_caught(runs):
     timed_out = runs.start(guarded(wait("w")), timeoutSeconds=5, timeoutPolicy="TIME_OUT_WF")
     runs.api.call("DELETE", f"/workflow/{terminated.id}")
     runs.advance(5)
+    runs.complete("tidy", "tidy", "tidy")
 
     assert [(run.status(), run.records()) for run in (stopped, terminated, timed_out)] == [
-        ("FAILED", ["guard CANCELED", "stop COMPLETED"]),
-        ("TERMINATED", ["guard CANCELED", "w CANCELED"]),
-        ("TIMED_OUT", ["guard CANCELED", "w CANCELED"]),
+        ("FAILED", ["guard CANCELED", "stop COMPLETED", "tidy COMPLETED"]),
+        ("TERMINATED", ["guard CANCELED", "w CANCELED", "tidy COMPLETED"]),
+        ("TIMED_OUT", ["guard CANCELED", "w CANCELED", "tidy COMPLETED"]),
     ]
 
 
@@ -318,7 +321,7 @@ def test_a_step_reads_no_more_in_a_guard_or_among_many_guards(runs, monkeypatch)
 
 
 def test_many_guards_are_cancelled_in_a_few_rounds_of_loading(runs, monkeypatch):
-    monkeypatch.setattr("podium_engine.decider.operators.try_catch._MANY", 5)
+    monkeypatch.setattr("podium_engine.decider.cancelling._MANY", 5)
     rounds, decide = [], deciding.decide
     children = [try_catch([wait(f"w{n}")], last=[wait(f"u{n}")], ref=f"guard{n}") for n in range(30)]
     run = runs.start(guarded(fork([simple("a")], fork_of(children, join="all"))))

@@ -13,6 +13,8 @@ CHILD = sub("child", workflow(simple("a"), name="kid"))
 
 @pytest.fixture
 def runs(shared_podium):
+    # For the children of dynamic forks.
+    shared_podium.call("POST", "/metadata/taskdefs", [{"name": "a", "retryCount": 0}])
     with Runs(shared_podium) as each:
         yield each
 
@@ -88,7 +90,8 @@ def test_a_retry_resumes_the_list_that_failed_and_runs_the_finally_list_again(ru
 def test_a_retry_in_the_catch_list_keeps_its_error(runs, interruption):
     run = runs.start(WHOLE)
     runs.fail("a")
-    runs.fail("mend", "tidy") if interruption == "failure" else run.do("DELETE ")
+    runs.fail("mend") if interruption == "failure" else run.do("DELETE ")
+    runs.fail("tidy")
 
     run.do("POST /retry")
 
@@ -102,7 +105,9 @@ def test_a_retry_takes_a_cancelled_guard_back_to_its_try_list(runs, interruption
     inner = try_catch([simple("b")], [simple("unrun")], [simple("unlock")], ref="inner")
     run = runs.start(try_catch([fork([simple("a")], [inner, simple("next")])], last=[task("NOOP", "n")]))
     runs.fail("a")
-    runs.complete("unlock") if interruption == "failure" else run.do("DELETE ")
+    if interruption == "termination":
+        run.do("DELETE ")
+    runs.complete("unlock")
 
     run.do("POST /retry")
 
@@ -117,11 +122,11 @@ def test_retrying_a_child_revives_nothing_in_a_list_that_is_being_broken_off(run
     run = runs.start(aside, try_catch([fork([CHILD], [inner])], [simple("mend")]))
     runs.fail("b", "a")
 
-    for ref in ("child", "aside"):
-        runs.api.call("POST", f"/workflow/{run.task(ref)['subWorkflowId']}/retry")
+    answers = [runs.api.http.post(f"/workflow/{run.task(ref)['subWorkflowId']}/retry") for ref in ("child", "aside")]
 
+    assert [answer.status_code for answer in answers] == [409, 204]
     assert run.open() == ["aside", "guard", "inner", "unlock"]
-    runs.complete("unlock", "mend", "a", "b")
+    runs.complete("unlock", "mend", "b")
     assert run.status() == "COMPLETED"
 
 
@@ -162,6 +167,7 @@ def test_a_restart_begins_afresh(runs):
     run = runs.start(WHOLE)
     runs.fail("a")
     run.do("DELETE ")
+    runs.complete("tidy")
     run.do("POST /restart")
     assert (run.open(), run.output("guard")) == (["guard", "a"], {"phase": "try", "caught": False})
 
@@ -178,17 +184,15 @@ def test_retrying_a_child_reopens_the_guard_that_it_failed(runs):
     assert (run.status(), run.task("child")["subWorkflowId"]) == ("COMPLETED", child_id)
 
 
-def test_a_child_whose_failure_was_caught_no_longer_bears_on_its_parent(runs):
+def test_a_child_whose_failure_was_caught_is_not_done_again(runs):
     run = runs.start(try_catch([CHILD], [task("NOOP", "mend")]), simple("next"))
     runs.fail("a", "next")
     child_id = run.task("child")["subWorkflowId"]
 
     run.do("POST /retry?resumeSubworkflowTasks=true")
     assert (run.open(), runs.api.status(child_id)) == (["next"], "FAILED")
-    runs.api.call("POST", f"/workflow/{child_id}/retry")
-    assert run.open() == ["next"]
-    runs.complete("a")
-    assert (run.open(), run.task("child")["status"]) == (["next"], "FAILED")
+    answer = runs.api.http.post(f"/workflow/{child_id}/retry")
+    assert (answer.status_code, run.id in answer.text, runs.api.poll("a")) == (409, True, None)
 
 
 def test_an_upgrade_can_add_a_catch_list_but_not_a_guard_around_what_has_begun(runs):

@@ -41,9 +41,9 @@ class State:
         return [task for run_id in self.runs for task in self.tasks[run_id] if task.is_open and task.kind in kinds]
 
     def is_really_awaited(self, task):
-        row = self.queued[task.id]
         if task.child_id:
             return self.runs[task.child_id].is_open
+        row = self.queued[task.id]
         if task.kind == "HTTP_POLL" and task.status == "SCHEDULED":
             return row.ready_at is not None or row.wake_at is not None
         if task.kind == "SIMPLE":
@@ -69,6 +69,9 @@ class State:
                 assert sum(not each.is_held for each in rivals) == 1, shown
             if run.status == "RUNNING" and not run.is_held:
                 work = [task for task in still_open if task.kind not in ("JOIN", "DO_WHILE", "TRY_CATCH")]
+                work += [
+                    task for task in tasks if task.child_id and task.id in json.loads(run.progress).get("cleaning", ())
+                ]
                 assert work and all(map(self.is_really_awaited, work)), shown
 
 

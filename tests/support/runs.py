@@ -12,7 +12,8 @@ class Runs:
         return self
 
     def __exit__(self, *_):
-        for run_id in self._ids:
+        # The second ends a run without its finally lists.
+        for run_id in self._ids * 2:
             self.api.http.delete(f"/workflow/{run_id}")
 
     def start(self, *tasks, input=None, **fields):

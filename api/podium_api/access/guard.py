@@ -56,7 +56,7 @@ class Guard:
         action = scope["action"] = Action(self.audit_log, key, address, rule, scope["path"])
         if rule.audit is Audit.BODY and not is_refused:
             await action.begin(names_in(item for _, item in await one_or_many(request)))
-        elif rule.audit in (Audit.PATH, Audit.BODY):
+        elif rule.audit in (Audit.PATH, Audit.BODY) or (is_refused and rule.audit is Audit.UNLESS_DRY_RUN):
             await action.begin([unquote(first_variable)] if first_variable else [])
 
     def _check_page(self, headers: RawHeaders, rule: Rule) -> None:

@@ -20,6 +20,8 @@ class Audit(Enum):
     BODY = auto()
     # `starts.py` decides, once the request has been read.
     START = auto()
+    # As PATH, but the route does it once it has seen that the request is no dry run.
+    UNLESS_DRY_RUN = auto()
 
 
 class Rule(NamedTuple):
@@ -137,6 +139,11 @@ RULES = [
         DELETE /api/podium/dead-letters/{id} /api/podium/queues/{type}
         """,
         Audit.PATH,
+    ),
+    *_rules(
+        _OPERATORS,
+        "POST /api/podium/workflows/{id}/retry /api/podium/workflows/{id}/rerun /api/podium/workflows/{id}/restart",
+        Audit.UNLESS_DRY_RUN,
     ),
     *_rules(
         _OPERATORS,

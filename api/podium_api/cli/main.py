@@ -8,7 +8,7 @@ from podium_api.cli import completion, dead_letters, queues
 from podium_api.cli.definitions import apply, graph, importing, lint, testing
 from podium_api.cli.help import Group, Sections
 from podium_api.cli.runs import commands as run_commands
-from podium_api.cli.runs import steering
+from podium_api.cli.runs import recovering, steering
 from podium_api.cli.server import commands as server_commands
 from podium_api.cli.server import db, keys
 
@@ -22,7 +22,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for module in (lint, testing, graph, apply, importing, run_commands, steering, queues, server_commands, completion):
+for module in (
+    lint,
+    testing,
+    graph,
+    apply,
+    importing,
+    run_commands,
+    steering,
+    recovering,
+    queues,
+    server_commands,
+    completion,
+):
     app.add_typer(module.app)
 app.add_typer(dead_letters.app, name="dead-letters", cls=Group)
 app.add_typer(keys.app, name="keys", cls=Group)

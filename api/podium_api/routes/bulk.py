@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Mapping
 from typing import Annotated
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter, Depends, Query
 from msgspec import Meta
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
@@ -13,11 +13,12 @@ from starlette.responses import Response, StreamingResponse
 from podium_api.errors import shortened
 from podium_api.exchange import TheEngine, body_json, json_response
 from podium_api.openapi import spec
-from podium_api.parameters import IncludeTasks, StartsFailureWorkflow, UsesLatest
+from podium_api.parameters import IncludeTasks, ResumesChildren, StartsFailureWorkflow, UsesLatest
 from podium_api.routes.removal import Archives, TheRemoval
 from podium_engine.model import commands
 from podium_engine.model.errors import Conflict, Invalid, PodiumError
 from podium_engine.model.payload import encode
+from podium_engine.model.recovery import Restart, Retry
 from podium_engine.model.views import BulkResponse, View, WorkflowView
 from podium_engine.model.wire import read
 from podium_engine.runtime.engine import Engine
@@ -75,13 +76,18 @@ async def resume_many(engine: TheEngine, ids: Ids) -> Response:
 
 
 @router.post("/bulk/retry", **spec(takes=_ID_LIST, gives=BulkResponse))
-async def retry_many(engine: TheEngine, ids: Ids) -> Response:
-    return _report(ids, await _submit_all(engine, ids, commands.Retry()))
+async def retry_many(engine: TheEngine, ids: Ids, resumes_children: ResumesChildren = False) -> Response:
+    return _report(ids, await engine.recoveries.recover_many(ids, Retry(resumes_children)))
 
 
 @router.post("/bulk/restart", **spec(takes=_ID_LIST, gives=BulkResponse))
-async def restart_many(engine: TheEngine, ids: Ids, use_latest: UsesLatest = False) -> Response:
-    return _report(ids, await _submit_all(engine, ids, commands.Restart(use_latest)))
+async def restart_many(
+    engine: TheEngine,
+    ids: Ids,
+    use_latest: UsesLatest = False,
+    resets_variables: Annotated[bool, Query(alias="resetVariables")] = False,
+) -> Response:
+    return _report(ids, await engine.recoveries.recover_many(ids, Restart(use_latest, resets_variables)))
 
 
 @router.post("/bulk/terminate", **spec(takes=_ID_LIST, gives=BulkResponse))

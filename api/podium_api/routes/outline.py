@@ -21,4 +21,4 @@ async def get_outline(
 
     Given an earlier answer's `cursor` as `since`, it leaves out what has not changed.
     """
-    return json_response(await read_outline(engine.database, engine.plans, workflow_id, since))
+    return json_response(await read_outline(engine.database, engine.plans, engine.recoveries, workflow_id, since))

@@ -18,10 +18,11 @@ from podium_api.exchange import (
 )
 from podium_api.idempotency import IdempotencyKey
 from podium_api.openapi import spec
-from podium_api.parameters import IncludeTasks, StartsFailureWorkflow, UsesLatest
+from podium_api.parameters import IncludeTasks, ResumesChildren, StartsFailureWorkflow, UsesLatest
 from podium_api.starts import admit_start
 from podium_engine.model import commands
 from podium_engine.model.payload import JsonObject, decode
+from podium_engine.model.recovery import Rerun, Restart, Retry
 from podium_engine.model.requests import (
     RerunWorkflowRequest,
     SkipTaskRequest,
@@ -30,7 +31,6 @@ from podium_engine.model.requests import (
 )
 from podium_engine.model.statuses import WorkflowStatus
 from podium_engine.model.views import View, WorkflowView
-from podium_engine.runtime import recovery
 
 router = APIRouter(prefix="/workflow", tags=["workflows"])
 
@@ -110,29 +110,22 @@ async def terminate(
 
 
 @router.post("/{workflow_id}/retry", **spec(status=204))
-async def retry(
-    engine: TheEngine, workflow_id: Segment, descend: Annotated[bool, Query(alias="resumeSubworkflowTasks")] = False
-) -> Response:
-    """Give each unsuccessful task a new attempt, or with `resumeSubworkflowTasks` those of the deepest failed child."""
-    if descend:
-        await recovery.retry_deepest_failure(engine.database, engine.commands, engine.plans, workflow_id)
-    else:
-        await engine.commands.submit(workflow_id, commands.Retry())
+async def retry(engine: TheEngine, workflow_id: Segment, resumes_children: ResumesChildren = False) -> Response:
+    """Give each unsuccessful task a new attempt, and each SUB_WORKFLOW a new child unless that is to be resumed."""
+    await engine.recoveries.recover(workflow_id, Retry(resumes_children))
     return empty_response(204)
 
 
 @router.post("/{workflow_id}/restart", **spec(status=204))
 async def restart(engine: TheEngine, workflow_id: Segment, use_latest: UsesLatest = False) -> Response:
-    await engine.commands.submit(workflow_id, commands.Restart(use_latest))
+    await engine.recoveries.recover(workflow_id, Restart(use_latest))
     return empty_response(204)
 
 
 @router.post("/{workflow_id}/rerun", **spec(takes=RerunWorkflowRequest, gives=str))
 async def rerun(engine: TheEngine, request: Request, workflow_id: Segment) -> Response:
     """Run again from a task, which may be in a sub-workflow, or from the start."""
-    await recovery.rerun(
-        engine.database, engine.commands, workflow_id, await optional_body(request, RerunWorkflowRequest)
-    )
+    await engine.recoveries.recover(workflow_id, Rerun(await optional_body(request, RerunWorkflowRequest)))
     return text_response(workflow_id)
 
 

@@ -2,9 +2,10 @@
 
 from podium_engine.decider import timers
 from podium_engine.decider.deadlines import deadlines
-from podium_engine.decider.ending import end, report_to_parent
+from podium_engine.decider.ending import end
 from podium_engine.decider.operators.variables import set_variables
 from podium_engine.decider.outgoing import announce
+from podium_engine.decider.parents import report_to_parents
 from podium_engine.decider.records import Place, conclude, draft, is_polled
 from podium_engine.decider.results import apply_result, task_to_update
 from podium_engine.decider.run import Run
@@ -17,6 +18,19 @@ from podium_engine.plan.steps import Step
 def pause(run: Run, _: Pause) -> None:
     if not run.execution.is_open:
         raise Conflict(f"Workflow {run.execution.id} has ended as {run.execution.status}, so it cannot be paused.")
+    refuse_while_ending(run, "paused")
+    _pause(run)
+
+
+def refuse_while_ending(run: Run, participle: str) -> None:
+    if ending := run.progress.ending:
+        raise Conflict(
+            f"Workflow {run.execution.id} is ending as {ending.status}, and only runs its finally lists now, "
+            f"so it cannot be {participle}."
+        )
+
+
+def _pause(run: Run) -> None:
     if run.execution.status != "PAUSED":
         run.execution.status = "PAUSED"
         announce(run, "PAUSED")
@@ -26,7 +40,7 @@ def pause(run: Run, _: Pause) -> None:
 
 def set_aside(run: Run, fault: Exception) -> None:
     if run.execution.is_open:
-        pause(run, Pause())
+        _pause(run)
         run.execution.reason = fault_reason(fault)
 
 
@@ -54,11 +68,17 @@ def terminate(run: Run, command: Terminate) -> None:
     execution = run.execution
     if execution.status == "COMPLETED":
         raise Conflict(f"Cannot terminate a COMPLETED workflow: {execution.id}.")
+    is_repeated, run.progress.is_terminated_by_request = run.progress.is_terminated_by_request, True
+    ending, reason = run.progress.ending, command.reason and storable(command.reason)
+    # A run that a fault has paused would only meet that fault again in its finally lists.
+    at_once = is_repeated or (execution.status == "PAUSED" and execution.reason is not None)
+    if ending and ending.status in ("FAILED", "TIMED_OUT"):
+        ending.status, ending.reason = "TERMINATED", reason
     if execution.is_open:
-        end(run, "TERMINATED", command.reason, on_request=not command.starts_failure_workflow)
+        end(run, "TERMINATED", reason, on_request=not command.starts_failure_workflow, at_once=at_once)
     elif execution.status != "TERMINATED":
-        execution.status, execution.reason = "TERMINATED", command.reason and storable(command.reason)
-        report_to_parent(run)
+        execution.status, execution.reason = "TERMINATED", reason
+        report_to_parents(run)
         announce(run, "TERMINATED")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from podium_engine.decider import controls, family, recovery, replies, rerun, results, timers, upgrade
+from podium_engine.decider import controls, family, replies, results, timers, upgrade
 from podium_engine.decider.answers import signal, update_by_ref
 from podium_engine.decider.deadlines import queue_row
 from podium_engine.decider.flow import advance
@@ -11,6 +11,7 @@ from podium_engine.decider.idempotency import use_key
 from podium_engine.decider.mask_spreading import take_on_masks_of_sender
 from podium_engine.decider.operators import job_done, messages
 from podium_engine.decider.outgoing import announce, task_news
+from podium_engine.decider.recovery.operations import recover
 from podium_engine.decider.resends import once
 from podium_engine.decider.run import Run
 from podium_engine.decider.slots import review_slot, settle_slot
@@ -18,6 +19,7 @@ from podium_engine.decider.task_limits import queue_with_room
 from podium_engine.decider.world import World
 from podium_engine.model import commands as c
 from podium_engine.model.changes import Changes
+from podium_engine.model.errors import PodiumError
 from podium_engine.model.needs import Contended, Loaded, Missing
 from podium_engine.model.payload import to_text
 from podium_engine.model.records import UNREAD, Outcome, Task
@@ -54,6 +56,8 @@ def decide(
                     controls.set_aside(run, faults[index])
                 elif index not in refused:
                     advance(run)
+                elif isinstance(command, c.ReviveChild):
+                    family.refuse_revival(run, command)
         except (Missing, Contended):
             raise
         except Exception as error:
@@ -61,7 +65,8 @@ def decide(
                 raise
             if not is_applied:
                 refused[index] = error
-            if is_applied or index < len(letters):
+            is_refusal = isinstance(command, c.ReviveChild) and isinstance(error, PodiumError)
+            if is_applied or (index < len(letters) and not is_refusal):
                 faults[index] = error
         else:
             return Decision(_changes(run), answers[len(letters) :], list(faults.values()))
@@ -137,10 +142,8 @@ _HANDLERS: dict[type[c.Command], Callable[[Run, Any], Any]] = {
     c.Resume: controls.resume,
     c.Terminate: controls.terminate,
     c.Skip: controls.skip,
-    c.Retry: recovery.retry,
-    c.Restart: recovery.restart,
-    c.Rerun: rerun.rerun,
-    c.Amend: rerun.amend,
+    c.Recover: recover,
+    c.ChildCleansUp: family.child_cleans_up,
     c.ChildEnded: family.child_ended,
     c.ChildReopened: family.child_reopened,
     c.CancelChild: family.cancel_child,

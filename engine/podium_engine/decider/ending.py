@@ -1,40 +1,48 @@
-"""Ending a run. Every way of ending comes through `end`, so each has the same consequences."""
+"""Ending a run. Every way of ending comes through `end`, so each has the same consequences.
+
+A run that owes a finally list, or has a sub-workflow that does, stays RUNNING with its `Progress.ending` set. All
+else in it is cancelled, and it is closed when the clean-up has ended or its time is up.
+"""
 
 import re
 
 from msgspec.structs import replace
 
 from podium_engine.decider import replies
+from podium_engine.decider.cancelling import cancel_all
 from podium_engine.decider.inputs import BadInput, resolve
 from podium_engine.decider.loop_output import output_of
 from podium_engine.decider.outgoing import announce
+from podium_engine.decider.parents import report_to_parents
 from podium_engine.decider.records import close, guard_around
 from podium_engine.decider.run import Run
 from podium_engine.decider.schema_checks import run_output_problem
 from podium_engine.decider.starting import spawn
 from podium_engine.decider.views import workflow_as_data
-from podium_engine.model.commands import CancelChild, ChildEnded
+from podium_engine.model.commands import CancelChild
 from podium_engine.model.errors import PodiumError
 from podium_engine.model.payload import JsonObject, decode, size_problem, storable, to_text
-from podium_engine.model.progress import Progress
+from podium_engine.model.progress import Ending
 from podium_engine.model.records import Execution, Task
 from podium_engine.model.requests import StartWorkflowRequest
 from podium_engine.model.statuses import FAILED_TASK, WorkflowStatus
 from podium_engine.plan.steps import Plan
 
+CLEANUP_CUT_SHORT = "The run was ended before its finally lists had finished."
 _FAILURE_WORKFLOW = "conductor.failure_workflow"
 _NAMED_BY_INPUT = re.compile(r"\$\{?workflow\.input\.([^.}]+)\}?")
 
 
-def complete(run: Run, *, reason: str | None = None, output: JsonObject | None = None) -> None:
+def complete(run: Run, *, reason: str | None = None, terminate: Task | None = None) -> None:
     """End a run that has nothing left to do. Permissive tasks that failed on the way fail it now."""
     failed = [task for task in run.unsuccessful_tasks() if not task.retried and run.step(task).task.permissive]
-    # A TRY_CATCH answers for the lists that it has left.
+    # A TRY_CATCH answers for the lists that it has left, and a loop for what it has cancelled.
     failed = [task for task in failed if not run.step(task).inside or guard_around(run, task)]
+    failed = [task for task in failed if task.continued or not task.executed]
     if failed := [task for task in failed if not run.step(task).task.optional]:
-        end(run, "FAILED", ". ".join(describe_failure(task, task.status) for task in failed), output=output)
+        end(run, "FAILED", ". ".join(describe_failure(task, task.status) for task in failed), terminate=terminate)
     else:
-        end(run, "COMPLETED", reason, output=output)
+        end(run, "COMPLETED", reason, terminate=terminate)
 
 
 def describe_failure(task: Task, status: str) -> str:
@@ -47,64 +55,78 @@ def end(
     reason: str | None,
     *,
     failed_task: Task | None = None,
-    output: JsonObject | None = None,
+    terminate: Task | None = None,
     on_request: bool = False,
+    at_once: bool = False,
 ) -> None:
-    """The failure workflow starts only when the engine ends a run, and not `on_request`."""
-    execution = run.execution
-    execution.status, execution.reason, execution.ended_at = status, reason and storable(reason), run.now
-    execution.failed_task_id = failed_task.id if failed_task else None
+    """The first ending stands. The failure workflow starts only when the engine ends a run, and not `on_request`."""
+    execution, progress = run.execution, run.progress
+    ending = progress.ending or Ending(
+        status=status,
+        reason=reason and storable(reason),
+        failed_task_id=failed_task.id if failed_task else None,
+        terminate_task_id=terminate.id if terminate else None,
+        starts_failure_workflow=not on_request,
+        deadline=run.now + run.world.finally_ms,
+    )
+    if at_once or not (progress.ending or _owes_cleanup(run)):
+        close_run(run, ending, at_once=at_once)
+        return
+    progress.ending, execution.status, execution.reason = ending, "RUNNING", ending.reason
+    # The action that waited for the script may be cancelled. If it is not, it asks again.
+    run.drop_job(progress.script_job_id)
+    progress.script_job_id = None
+    why = f"The run is ending as {ending.status}."
+    cancel_all(run, why, _why_cancelled(ending.status, ending.reason), terminate)
+    # A pause had stopped the timers of the finally lists that go on.
+    run.reviewed.update(task.id for task in run.open_tasks())
+
+
+def _owes_cleanup(run: Run) -> bool:
+    """A run that waits for a slot has done nothing since it was reopened."""
+    progress = run.progress
+    if run.execution.is_held or not (progress.guards or progress.children_clean_up):
+        return False
+    return bool(progress.cleaning) or any(
+        run.step(task).phases.get("finally") or (task.child_id and progress.children_clean_up)
+        for task in run.open_tasks()
+    )
+
+
+def close_run(run: Run, ending: Ending, *, at_once: bool = False) -> None:
+    """With `at_once`, sub-workflows skip their finally lists too."""
+    execution, progress = run.execution, run.progress
+    execution.status, execution.reason, execution.ended_at = ending.status, ending.reason, run.now
+    execution.failed_task_id = ending.failed_task_id
+    terminate = run.task(ending.terminate_task_id) if ending.terminate_task_id else None
     try:
-        execution.output = _output_text(_default_output(run) if output is None else output)
+        execution.output = _output_text(run.json(terminate.output) if terminate else _default_output(run))
     except BadInput as error:
-        if status == "COMPLETED":
+        if ending.status == "COMPLETED":
             execution.status, execution.reason = "FAILED", str(error)
     if execution.status == "COMPLETED" and (problem := run_output_problem(run)):
         execution.status, execution.reason = "FAILED", problem
     failed = (task for task in run.unsuccessful_tasks() if task.status in FAILED_TASK)
     execution.failures = to_text(list(dict.fromkeys((task.name, task.def_name) for task in failed)))
 
-    for task in run.open_tasks():
-        close(run, task, "CANCELED", task.reason)
-        cancel_child(run, task, _why_cancelled(run))
-    run.drop_job(run.progress.script_job_id)
+    why = _why_cancelled(execution.status, execution.reason)
+    for task in [*run.open_tasks(), *run.tasks_by_id(progress.cleaning)]:
+        if task.is_open:
+            close(run, task, "CANCELED", CLEANUP_CUT_SHORT if progress.ending else task.reason)
+        if task.child_id:
+            run.send(task.child_id, CancelChild(why, task.id, at_once))
+    run.drop_job(progress.script_job_id)
     replies.give_up_on_kept(run)
-    if run.progress.unpulled_messages:
-        for message in list(run.kept("message")):
-            run.drop_kept(message)
-    run.progress = Progress(has_failures=run.progress.has_failures, has_dynamic_fork=run.progress.has_dynamic_fork)
+    report_to_parents(run)
+    run.progress = progress.lasting()
 
-    report_to_parent(run)
-    if execution.status != "COMPLETED" and not on_request:
+    if execution.status != "COMPLETED" and ending.starts_failure_workflow:
         _start_failure_workflow(run)
     announce(run, "COMPLETED" if execution.status == "COMPLETED" else "TERMINATED")
 
 
-def cancel_child(run: Run, task: Task, reason: str) -> None:
-    if task.child_id:
-        run.send(task.child_id, CancelChild(reason))
-
-
-def report_to_parent(run: Run) -> None:
-    child = run.execution
-    if child.parent_id and child.parent_task_id:
-        reason = f"Sub workflow {child.name}.{child.version}/{child.id} failure reason: {child.reason or 'null'}"
-        letter = ChildEnded(
-            task_id=child.parent_task_id,
-            child_id=child.id,
-            generation=child.parent_generation,
-            status=child.status,
-            output=child.output,
-            reason=None if child.status == "COMPLETED" else reason,
-            masked_fields=run.plan.definition.masked_fields,
-        )
-        run.send(child.parent_id, letter)
-
-
-def _why_cancelled(run: Run) -> str:
-    if run.execution.reason:
-        return f"Parent workflow has been terminated with reason: {run.execution.reason}"
-    return f"Parent workflow has been terminated with status {run.execution.status}"
+def _why_cancelled(status: WorkflowStatus, reason: str | None) -> str:
+    return f"Parent workflow has been terminated with {f'reason: {reason}' if reason else f'status {status}'}"
 
 
 def _default_output(run: Run) -> JsonObject:

@@ -4,69 +4,107 @@ Letters from one run arrive in order, but may cross with those going the other w
 names the generation of the parent's task that it answers, and is dropped if that task has since been reopened.
 """
 
-from podium_engine.decider.attempts import reopen, reset
-from podium_engine.decider.ending import end, report_to_parent
+from podium_engine.decider import parents
+from podium_engine.decider.ending import end
+from podium_engine.decider.guards import finish_cleaning
 from podium_engine.decider.mask_spreading import take_on_masks
-from podium_engine.decider.operators.try_catch import Nesting
 from podium_engine.decider.records import finish
-from podium_engine.decider.recovery import retry_failures
-from podium_engine.decider.reopening import WAITING_TYPES, final_failures, reopen_run
+from podium_engine.decider.recovery import lineage
+from podium_engine.decider.recovery.operations import recover, reopen_above, retry
+from podium_engine.decider.recovery.reopening import Children
 from podium_engine.decider.run import Run
-from podium_engine.model.commands import CancelChild, ChildEnded, ChildReopened, ReviveChild
-from podium_engine.model.records import Task
+from podium_engine.model.commands import CancelChild, ChildCleansUp, ChildEnded, ChildReopened, ReviveChild
+from podium_engine.model.errors import Conflict
+from podium_engine.model.progress import ParentTask
 from podium_engine.model.statuses import TASK_STATUS_AFTER
 
 
 def child_ended(run: Run, letter: ChildEnded) -> None:
     task = run.task(letter.task_id)
-    if task and task.is_open and (task.child_id, task.generation) == (letter.child_id, letter.generation):
+    if not task or (task.child_id, task.generation) != (letter.child_id, letter.generation):
+        return
+    if task.is_open:
         take_on_masks(run, letter.masked_fields)
         output = run.json(task.output) | run.json(letter.output)
         finish(run, task, TASK_STATUS_AFTER[letter.status], output=output, reason=letter.reason)
+    elif task.id in run.progress.cleaning:
+        finish_cleaning(run, task)
+
+
+def child_cleans_up(run: Run, _: ChildCleansUp) -> None:
+    run.progress.children_clean_up = True
+    parents.expect_cleanup(run)
 
 
 def cancel_child(run: Run, letter: CancelChild) -> None:
-    if run.execution.is_open:
-        end(run, "TERMINATED", letter.reason, on_request=True)
-
-
-def child_reopened(run: Run, letter: ChildReopened) -> None:
-    task = run.task(letter.task_id)
-    if not task or task.child_id != letter.child_id or task.is_open or task.retried or run.step(task).task.optional:
-        return
-    if run.step(task).inside and not _can_go_back_to(run, task):
-        return
-    _wait_again(run, task, letter.child_id, retry=False)
+    """A child that several tasks share goes on for as long as one of them waits."""
     if not run.execution.is_open:
-        run.execution.failures = "[]"
-        for other in final_failures(run):
-            if other.child_id:
-                _wait_again(run, other, other.child_id, retry=True)
-            elif other.kind in WAITING_TYPES:
-                reopen(run, other)
-            elif other.status == "CANCELED":
-                reset(run, other)
-                other.retry_count += 1
-    reopen_run(run, "RETRIED")
-
-
-def _can_go_back_to(run: Run, task: Task) -> bool:
-    """For a task in a TRY_CATCH. Only a run that has ended reopens a guard."""
-    nesting = Nesting(run.plan, run.all_tasks())
-    return not (nesting.is_behind(task) or (run.execution.is_open and nesting.is_shut_in(task)))
-
-
-def _wait_again(run: Run, task: Task, child_id: str, *, retry: bool) -> None:
-    reopen(run, task)
-    run.send(child_id, ReviveChild(task.generation, retry, run.execution.id, task.id))
+        return
+    waiting = parents.waiting_tasks(run)
+    leaving = next((each for each in waiting if letter.task_id in (each.task_id, None)), None)
+    if not leaving:
+        return
+    if len(waiting) == 1 and leaving == parents.parent_task(run):
+        end(run, "TERMINATED", letter.reason, on_request=True, at_once=letter.at_once)
+        return
+    if leaving in run.progress.other_parents:
+        run.progress.other_parents.remove(leaving)
+    else:
+        parents.set_parent(run, run.progress.other_parents.pop(0))
+    # Its task may be waiting for this run to clean up.
+    run.send(
+        leaving.run_id, ChildEnded(leaving.task_id, run.execution.id, leaving.generation, "TERMINATED", "{}", None)
+    )
 
 
 def revive_child(run: Run, letter: ReviveChild) -> None:
-    execution = run.execution
-    execution.parent_generation = letter.generation
-    if execution.is_open:
-        return
-    if execution.status == "COMPLETED" or not letter.retry:
-        report_to_parent(run)
+    execution, parent = run.execution, _sender(run, letter)
+    if letter.recovery:
+        recover(run, letter.recovery)
+    elif execution.is_open:
+        if parent.task_id != execution.parent_task_id:
+            run.progress.other_parents.append(parent)
+    elif execution.status == "COMPLETED" or not letter.retry:
+        parents.report_to(run, parent)
     else:
-        retry_failures(run, tell_parent=False)
+        _resume(run, letter, parent)
+    if execution.is_open and run.progress.cleans_up:
+        run.send(parent.run_id, ChildCleansUp())
+
+
+def _resume(run: Run, letter: ReviveChild, parent: ParentTask) -> None:
+    execution = run.execution
+    if not execution.parent_id:
+        raise Conflict(f"Workflow {execution.id} was started on its own, so it must be retried on its own first.")
+    if not letter.revives_terminated and lineage.is_terminated_by_request(run):
+        raise Conflict(
+            f"This would revive workflow {execution.id}, which was terminated on request. "
+            f"Retry its parent, {parent.run_id}, if it is to go on."
+        )
+    parents.set_parent(run, parent)
+    retry(run, Children(letter.removed, letter.revives_terminated))
+
+
+def refuse_revival(run: Run, letter: ReviveChild) -> None:
+    """The parent waits all the same, and so is told how this run stands, now or when it ends."""
+    parent = _sender(run, letter)
+    if not run.execution.is_open:
+        parents.report_to(run, parent)
+
+
+def _sender(run: Run, letter: ReviveChild) -> ParentTask:
+    execution = run.execution
+    if letter.parent_task_id in (execution.parent_task_id, None):
+        execution.parent_generation = letter.generation
+    run_id, task_id = letter.parent_id or execution.parent_id, letter.parent_task_id or execution.parent_task_id
+    assert run_id and task_id
+    return ParentTask(run_id, task_id, letter.generation)
+
+
+def child_reopened(run: Run, letter: ChildReopened) -> None:
+    """Revision 0008 of the database can hold this letter, from a child that reopened before its parent."""
+    task, had_ended = run.task(letter.task_id), not run.execution.is_open
+    if task and not (task.is_open or lineage.is_replaced(letter.child_id, task)) and lineage.depends_on(run, task):
+        reopen_above(run, task, ReviveChild(0, retry=False), Children([], False), discards=task.status == "COMPLETED")
+        if had_ended and (parent := parents.parent_task(run)):
+            run.send(parent.run_id, ChildReopened(parent.task_id, run.execution.id))

@@ -3,9 +3,10 @@
 from podium_engine.decider import replies
 from podium_engine.decider.attempts import automatic_retry, may_retry
 from podium_engine.decider.deadlines import later
-from podium_engine.decider.ending import complete
+from podium_engine.decider.ending import close_run, complete
+from podium_engine.decider.failures import fail, fail_to_map
 from podium_engine.decider.inputs import CannotMap
-from podium_engine.decider.operators import join, loop, operator_for, script, terminate, try_catch
+from podium_engine.decider.operators import join, loop, operator_for, script, terminate
 from podium_engine.decider.operators.base import map_step
 from podium_engine.decider.records import Place, append, mark_executed
 from podium_engine.decider.run import Run
@@ -30,9 +31,12 @@ def advance(run: Run) -> None:
             _take_next(run)
         # JOINs come last, as in Conductor, where they are polled after the instant tasks have run.
         elif not (join.review_one(run) or replies.deliver_kept(run)):
-            if not run.progress.unsettled:
+            if run.progress.unsettled:
+                return
+            if run.progress.ending:
+                close_run(run, run.progress.ending)
+            else:
                 complete(run)
-            return
 
 
 def _take_next(run: Run) -> None:
@@ -50,9 +54,9 @@ def _take_next(run: Run) -> None:
         progress.script_job_id = run.add_job("scripts", calls)
         run.answers_used.clear()
     except CannotMap as error:
-        try_catch.fail_to_map(run, task_id, error)
+        fail_to_map(run, task_id, error)
     except ExpressionTooLarge as error:
-        try_catch.fail_to_map(run, task_id, CannotMap(f"A value is too large to use as text: {error}"))
+        fail_to_map(run, task_id, CannotMap(f"A value is too large to use as text: {error}"))
     while run.answers_used:
         progress.answers.pop(run.answers_used.pop(), None)
     run.forked_names.clear()
@@ -86,7 +90,8 @@ def _proceed(run: Run, task: Task, step: Step) -> None:
 
 
 def _settle(run: Run, task: Task, step: Step) -> None:
-    if task.is_open:
+    cleaning = run.progress.cleaning
+    if task.is_open or (cleaning and (task.id in cleaning or task.id in cleaning.values())):
         return
     if task.status in UNSUCCESSFUL_TASK:
         if may_retry(task, step):
@@ -95,7 +100,7 @@ def _settle(run: Run, task: Task, step: Step) -> None:
         if step.task.optional:
             task.status = "COMPLETED_WITH_ERRORS"
         elif not step.task.permissive:
-            try_catch.fail(run, task)
+            fail(run, task)
             return
     if task.kind == "TERMINATE" and task.status == "COMPLETED":
         terminate.end_run(run, task)
@@ -119,7 +124,7 @@ def _retry(run: Run, task: Task, step: Step) -> None:
             f"Task {task.id}/{task.def_name} exceeded total timeout of {total} seconds. "
             "No further retries will be attempted."
         )
-        try_catch.fail(run, task, reason)
+        fail(run, task, reason)
         return
     append(run, [automatic_retry(run, task, step)])
     task.retried = True

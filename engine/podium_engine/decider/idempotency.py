@@ -14,6 +14,12 @@ class AlreadyStarted(Exception):
         self.execution_id = execution_id
 
 
+class KeyInUse(Conflict):
+    def __init__(self, message: str, execution_id: str) -> None:
+        super().__init__(message)
+        self.execution_id = execution_id
+
+
 def use_key(run: Run, new: Execution, request: StartWorkflowRequest) -> None:
     """Let `new` be started, or raise what its request's strategy makes of an earlier run with the same key."""
     if (key := new.idempotency_key) is None:
@@ -31,6 +37,13 @@ def use_key(run: Run, new: Execution, request: StartWorkflowRequest) -> None:
         if strategy == "RETURN_EXISTING":
             raise AlreadyStarted(found.id)
         state = "is still open" if found.is_open else "has ended"
-        raise Conflict(f"Workflow {found.id} has used the idempotency key {key!r} of {new.name}, and {state}.")
+        raise KeyInUse(
+            f"Workflow {found.id} has used the idempotency key {key!r} of {new.name}, and {state}.", found.id
+        )
     if KEY_IS_HELD in facts:
         raise Contended(f"Another start is using the idempotency key {key!r}.")
+
+
+def use_key_again(run: Run) -> None:
+    """Let an ended run reopen. With FAIL_ON_RUNNING, a later run may have taken its key."""
+    use_key(run, run.execution, StartWorkflowRequest(idempotency_strategy="FAIL_ON_RUNNING"))

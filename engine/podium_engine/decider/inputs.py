@@ -10,6 +10,7 @@ from podium_engine.decider.run import Run
 from podium_engine.expressions import ExpressionTooLarge, MissingSetting, SecretUse, Template
 from podium_engine.expressions.secret_scope import SecretReader
 from podium_engine.expressions.secret_text import as_shown, unseal, uses_in, with_echoes_only
+from podium_engine.model.definitions import guard_key
 from podium_engine.model.payload import Json, JsonObject, size_problem, to_text
 from podium_engine.model.records import Task
 from podium_engine.model.secret_text import holds_references, read_stored
@@ -80,7 +81,7 @@ class _RunScope:
             if len(keys) == 1:
                 return {name: member(run) for name, member in _WORKFLOW_MEMBERS.items()}, 1
             return (_WORKFLOW_MEMBERS[keys[1]](run), 2) if keys[1] in _WORKFLOW_MEMBERS else ({}, 1)
-        task = run.newest(keys[0])
+        task = _record_to_read(run, keys[0])
         if task is None:
             return {}, 0
         if len(keys) == 1:
@@ -111,6 +112,20 @@ class _TemplateScope(_RunScope):
         return self.reader.open(value, keys, taken)
 
 
+def _record_to_read(run: Run, ref: str) -> Task | None:
+    """The newest. But a catch or finally list must not undo the work of an earlier pass, so it reads none of that."""
+    task = run.newest(ref)
+    if not (task and task.suffix and any(state.phase != "try" for state in run.progress.guards.values())):
+        return task
+    inside = run.step(task).inside
+    while inside and (guard := run.newest(inside.ref)):
+        state = run.progress.guards.get(guard_key(guard.ref, guard.suffix))
+        if state and state.phase not in ("try", inside.phase) and not f"{task.suffix}_".startswith(f"{guard.suffix}_"):
+            return None
+        inside = run.step(guard).inside
+    return task
+
+
 def members_of_run(run: Run, named: dict[str, set[str | None]] | None) -> JsonObject:
     """For a script, the parts of `workflow` and of the tasks that it names, or with None all that there is.
 
@@ -132,7 +147,7 @@ def _members_named(run: Run, named: dict[str, set[str | None]] | None) -> JsonOb
         if None in members
         else {name: found[0] for name in members if name and (found := scope.read((root, name)))[1] == 2}
         for root, members in named.items()
-        if root == "workflow" or run.newest(root)
+        if root == "workflow" or _record_to_read(run, root)
     }
 
 

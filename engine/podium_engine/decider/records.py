@@ -199,7 +199,7 @@ def _tell_joins(run: Run, task: Task) -> None:
         waiting = {task.join_ref, *run.plan.joined_by.get(task.ref, ())}
         waiting.update(plan_of(task, run.plan).joined_by.get(task.ref, ()))
         for join in joins.values():
-            join.waiting -= join.ref in waiting
+            join.waiting -= join.is_watching or join.ref in waiting
 
 
 def _choose_domain(run: Run, task_type: str) -> str | None:

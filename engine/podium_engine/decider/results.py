@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from podium_engine.decider.cancelling import end_contents
 from podium_engine.decider.deadlines import END_OF_TIME, later
 from podium_engine.decider.echoes import secrets_given, without_secrets
 from podium_engine.decider.message_secrets import redacted_origin, redactor_of
@@ -19,7 +20,7 @@ from podium_engine.model.commands import (
 from podium_engine.model.errors import Busy, Conflict, Invalid, no_such_task
 from podium_engine.model.messages import Answer, Origin
 from podium_engine.model.payload import JsonObject, storable, to_text
-from podium_engine.model.records import LogLine, Task, receipt_key
+from podium_engine.model.records import LogLine, Task, discard_key, receipt_key
 from podium_engine.model.requests import TaskExecLog, TaskResult
 from podium_engine.model.statuses import ResultStatus
 
@@ -37,6 +38,8 @@ class PollNext(NamedTuple):
 def update_task(run: Run, command: UpdateTask) -> PollNext | None:
     task, result = run.task(command.task_id), command.result
     if task is None:
+        if run.has_receipt(discard_key(command.task_id)):
+            return None
         raise no_such_task(command.task_id)
     # A late or repeated result succeeds and changes nothing: clients resend on any error.
     if task.is_open and result.extend_lease:
@@ -129,6 +132,7 @@ def apply_result(run: Run, task: Task, result: TaskResult, *, is_message: bool =
     run.changes.logs.extend(_log_line(run, task, entry) for entry in result.logs[:MAX_LOGS_PER_UPDATE])
     if result.status != "IN_PROGRESS":
         finish(run, task, result.status, output=result.output_data, reason=reason)
+        end_contents(run, task)
     elif store_output(run, task, result.output_data):
         task.reason, task.updated_at = reason, run.now
         if is_polled(task):

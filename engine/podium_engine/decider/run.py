@@ -170,6 +170,11 @@ class Run:
         for ref in refs:
             self._by_ref[ref] = [task for task in self._by_ref[ref] if task.id in self.tasks]
 
+    def put_in_place_of(self, old: Task, task: Task) -> None:
+        del self.tasks[old.id]
+        self.tasks[task.id] = task
+        self._by_ref[task.ref] = [task if each is old else each for each in self._by_ref[task.ref]]
+
     def send(self, execution_id: str, letter: Letter) -> None:
         self.changes.letters.append((execution_id, letter))
 

@@ -1,9 +1,11 @@
 """Acting on the passing of time. A timer is only a hint: each deadline is worked out again here, under the lock."""
 
 from podium_engine.decider import replies
+from podium_engine.decider.cancelling import end_contents
 from podium_engine.decider.deadlines import Deadline, deadlines, has_own_timer, is_going, later
-from podium_engine.decider.ending import cancel_child, end
-from podium_engine.decider.operators import operator_for, try_catch
+from podium_engine.decider.ending import close_run, end
+from podium_engine.decider.failures import fail
+from podium_engine.decider.operators import operator_for
 from podium_engine.decider.records import finish
 from podium_engine.decider.run import Run
 from podium_engine.model.commands import Wake
@@ -12,6 +14,8 @@ from podium_engine.model.records import Task
 
 def run_deadline(run: Run) -> int | None:
     definition, execution = run.plan.definition, run.execution
+    if run.progress.ending:
+        return run.progress.ending.deadline
     if execution.is_open and definition.timeout_seconds > 0 and definition.timeout_policy == "TIME_OUT_WF":
         return later(execution.retried_at or execution.created_at, definition.timeout_seconds)
     return None
@@ -19,7 +23,9 @@ def run_deadline(run: Run) -> int | None:
 
 def wake(run: Run, command: Wake) -> None:
     deadline = run_deadline(run)
-    if deadline is not None and deadline <= run.now:
+    if run.progress.ending and run.progress.ending.deadline <= run.now:
+        close_run(run, run.progress.ending, at_once=True)
+    elif deadline is not None and deadline <= run.now:
         seconds = run.plan.definition.timeout_seconds
         reason = (
             f"Workflow timed out after {seconds + (run.now - deadline) // 1000} seconds. "
@@ -55,10 +61,10 @@ def _time_out(run: Run, task: Task, deadline: Deadline, policy: str) -> None:
     if operator_for(task.kind).absorbs_timeout(run, task, reason):
         return
     finish(run, task, "TIMED_OUT", reason=reason)
-    cancel_child(run, task, f"The parent's task timed out: {reason}")
+    end_contents(run, task)
     # A silent worker always costs a retry, whatever the policy.
     if policy == "TIME_OUT_WF" and deadline.setting != "responseTimeoutSeconds":
-        try_catch.fail(run, task, reason)
+        fail(run, task, reason)
 
 
 _REASONS = {

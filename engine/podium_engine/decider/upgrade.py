@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from podium_engine.decider.controls import add_skipped
+from podium_engine.decider.controls import add_skipped, refuse_while_ending
 from podium_engine.decider.inputs import set_input
 from podium_engine.decider.masking import with_masks_of
 from podium_engine.decider.operators import operator_for
 from podium_engine.decider.operators.join import joined
-from podium_engine.decider.reopening import rebuild_progress
+from podium_engine.decider.reach import ahead_of
+from podium_engine.decider.recovery.rebuilding import rebuild_progress
 from podium_engine.decider.run import Run
 from podium_engine.decider.schema_checks import admit_run_input
 from podium_engine.decider.slots import hold_again, review_slot
@@ -15,9 +16,8 @@ from podium_engine.decider.starting import input_text, with_defaults
 from podium_engine.model.commands import ReviewSlot, Upgrade
 from podium_engine.model.errors import Conflict, Invalid
 from podium_engine.model.payload import to_text
-from podium_engine.model.records import Task
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK
-from podium_engine.plan.steps import Plan, Step
+from podium_engine.plan.steps import Plan
 from podium_engine.plan.upgrades import obstacles, passed_over
 
 _MAX_OBSTACLES = 10
@@ -29,6 +29,7 @@ def upgrade(run: Run, command: Upgrade) -> None:
         raise Conflict(
             f"Workflow {execution.id} has ended as {execution.status}. Restart it with useLatestDefinitions instead."
         )
+    refuse_while_ending(run, "upgraded")
     if not run.plan.snapshot.trusted:
         # Its records would count as the registered author's, and be given secrets.
         raise Conflict(f"Workflow {execution.id} cannot be upgraded, since its definition arrived as data.")
@@ -91,17 +92,6 @@ def _redirect_joins(run: Run) -> None:
             given = operator_for(join.kind).input(run, run.step(join), join)
             set_input(run, join, given)
             # Not all that the run has gone by is skipped: a loop's next pass may take it, or it is in a chosen case.
-            gone_by = run.plan.steps.keys() - _ahead(run, join)
+            gone_by = run.plan.steps.keys() - ahead_of(run, join)
             listed = [ref for ref, record in joined(run, join, "joinOn").items() if record or ref not in gone_by]
             set_input(run, join, given | {"joinOn": listed})
-
-
-def _ahead(run: Run, join: Task) -> set[str]:
-    """The references that may yet get a record while this JOIN is open."""
-    found: set[str] = set()
-    for ref in {task.ref for task in run.tasks.values() if not (task.executed or task.fragment)} - {join.ref}:
-        step: Step | None = run.plan.steps[ref]
-        while step and join.ref not in step.inner_refs:
-            found.update((step.ref, *step.inner_refs))
-            step = step.next
-    return found

@@ -28,6 +28,8 @@ class World(msgspec.Struct, frozen=True):
     secrets: Secrets = NO_SECRETS
     # False in a simulation, where an environment value that is not given is null.
     requires_env: bool = True
+    # How long a run that is ending waits for its finally lists.
+    finally_ms: int = 600_000
     # What long schema checks have found, and their steps, so that a decision that is made again need not repeat them.
     verdicts: dict[Hashable, tuple[list[Violation], float]] = {}
 

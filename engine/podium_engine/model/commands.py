@@ -7,8 +7,8 @@ import msgspec
 from podium_engine.model.messages import Origin
 from podium_engine.model.payload import Json, JsonObject
 from podium_engine.model.records import Slot
+from podium_engine.model.recovery import Operation, RunState
 from podium_engine.model.requests import (
-    RerunWorkflowRequest,
     SkipTaskRequest,
     StartWorkflowRequest,
     TaskResult,
@@ -179,22 +179,14 @@ class Terminate(Command, frozen=True):
     starts_failure_workflow: bool = False
 
 
-class Retry(Command, frozen=True):
-    pass
+class Recover(Command, frozen=True):
+    """A planned recovery, for the first run of `path`. Each passes it on, down to the one that runs a task again."""
 
-
-class Restart(Command, frozen=True):
-    use_latest_definitions: bool
-
-
-class Rerun(Command, frozen=True):
-    request: RerunWorkflowRequest
-
-
-class Amend(Command, frozen=True):
-    """The part of a rerun that concerns the addressed run, when the task is in one of its descendants."""
-
-    request: RerunWorkflowRequest
+    operation: Operation
+    addressed_id: str
+    path: list[RunState]
+    # The sub-workflows that would be resumed, had they not been removed.
+    removed: list[str]
 
 
 class Skip(Command, frozen=True):
@@ -229,19 +221,32 @@ class ChildReopened(TaskCommand, frozen=True):
     child_id: str
 
 
+class ChildCleansUp(Command, frozen=True):
+    """A finally list is owed somewhere under a sub-workflow of this run."""
+
+
 class CancelChild(Command, frozen=True):
     reason: str
+    # The task that no longer waits for this run.
+    task_id: str | None = None
+    # Whether finally lists are skipped.
+    at_once: bool = False
 
 
 class ReviveChild(Command, frozen=True):
-    """The parent's task is open again, at this generation, and waits for this run."""
+    """A task waits, at this generation, for this run, which it has not just started."""
 
     generation: int
-    # False when this run reopened first. If it has ended again since, it only has to say so.
+    # Whether the run is retried if it has ended without success. Otherwise it only says how it ended.
     retry: bool
     # The parent and its task, which must be told if this run has been removed.
     parent_id: str | None = None
     parent_task_id: str | None = None
+    # What the run does in place of that.
+    recovery: Recover | None = None
+    # For a retry: as in `Recover`, and whether a run that was terminated on request goes on.
+    removed: list[str] = []
+    revives_terminated: bool = True
 
 
 class Admitted(TaskCommand, frozen=True):
@@ -263,4 +268,6 @@ class SlotGranted(Command, frozen=True):
 
 
 # What one run, or a claim, can leave in a run's mailbox. These are stored, so their names and fields are a format.
-Letter: TypeAlias = Begin | Wake | ChildEnded | ChildReopened | CancelChild | ReviveChild | Admitted | SlotGranted
+Letter: TypeAlias = (
+    Begin | Wake | ChildEnded | ChildReopened | ChildCleansUp | CancelChild | ReviveChild | Admitted | SlotGranted
+)

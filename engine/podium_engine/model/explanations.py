@@ -30,6 +30,7 @@ ReasonKind: TypeAlias = Literal[
     "DECIDING",
     "STUCK_JOIN",
     "PAUSED",
+    "CLEANING_UP",
     "FAULT",
     "SUB_WORKFLOWS",
     "NO_DECIDER",
@@ -37,6 +38,8 @@ ReasonKind: TypeAlias = Literal[
     "FAILED",
     "TIMED_OUT",
     "TERMINATED",
+    "NOT_RETRYABLE",
+    "CLEANUP_CUT_SHORT",
     "FAILURE_WORKFLOW",
     "MORE",
 ]

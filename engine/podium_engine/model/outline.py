@@ -44,6 +44,9 @@ class RunOutline(View, kw_only=True):
     rate_limited: bool
     # Whether it has ended without completing, and has something that a retry would go on with.
     retryable: bool
+    # Whether a terminate would wait for finally lists, and whether one is waiting, so that the next would not.
+    cleans_up: bool
+    is_terminating: bool
     correlation_id: str | None = None
     created_by: str | None = None
     parent_workflow_id: str | None = None

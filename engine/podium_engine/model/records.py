@@ -223,6 +223,11 @@ def receipt_key(kind: str, *parts: str | int) -> str:
     return f"{kind}:{hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:40]}"
 
 
+def discard_key(task_id: str) -> str:
+    """The key of the receipt for an attempt that a worker had polled and a recovery has discarded."""
+    return receipt_key("discarded", task_id)
+
+
 class Receipt(NamedTuple):
     """Proof that something which must happen only once has happened. It commits together with the effect."""
 

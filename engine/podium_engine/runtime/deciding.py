@@ -83,17 +83,7 @@ class Deciding:
         now, revision, locked = await runs.lock(connection, addressed)
         self._catalog = self._catalog.at_revision(revision)
         await self._vault.refresh(connection, revision)
-        world = World(
-            now=now,
-            new_id=lambda: self._ids.new(now),
-            jitter=lambda most: random.randint(0, most),
-            catalog=self._catalog,
-            env=self._vault.env,
-            secrets=self._vault.secrets,
-            keep_replies_ms=self._options.keep_replies_seconds * 1000,
-            listeners=self._options.listeners,
-            schema_checks=self._options.schema_checks,
-        )
+        world = self._world(now, self._catalog)
         if unlocked := addressed.keys() - locked.keys():
             for run_id in unlocked - await runs.existing(connection, unlocked):
                 groups[run_id].refuse(no_such_workflow(run_id))
@@ -126,6 +116,24 @@ class Deciding:
             seconds_left = deadline - time.monotonic()
             undecided = [group for group in undecided if group.answers is None]
         return world
+
+    async def read_world(self, connection: Connection) -> World:
+        """For working out, outside a batch, what a decision would do. Its older view must reach no shared cache."""
+        return self._world(await connection.now(), Catalog())
+
+    def _world(self, now: int, catalog: Catalog) -> World:
+        return World(
+            now=now,
+            new_id=lambda: self._ids.new(now),
+            jitter=lambda most: random.randint(0, most),
+            catalog=catalog,
+            env=self._vault.env,
+            secrets=self._vault.secrets,
+            keep_replies_ms=self._options.keep_replies_seconds * 1000,
+            finally_ms=self._options.finally_seconds * 1000,
+            listeners=self._options.listeners,
+            schema_checks=self._options.schema_checks,
+        )
 
     async def _load(self, connection: Connection, needs: list[tuple[Group, Need]], world: World) -> None:
         if definitions := {need for _, need in needs if need.kind in CATALOG_NEEDS}:

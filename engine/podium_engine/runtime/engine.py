@@ -15,6 +15,7 @@ from podium_engine.runtime.metadata import Metadata
 from podium_engine.runtime.options import Options
 from podium_engine.runtime.plans import Plans
 from podium_engine.runtime.queries import Queries
+from podium_engine.runtime.recovery import Recoveries
 from podium_engine.runtime.run_limits import RunLimits
 from podium_engine.runtime.system_tasks import SystemTasks
 from podium_engine.runtime.timers import Timers
@@ -41,14 +42,16 @@ class Engine:
         self.system_tasks = SystemTasks(options, self.vault)
         self.watches = Watches(database)
         self._hints = Hints(self._on_hint, self.watches, is_shared=database.is_shared)
+        deciding = Deciding(options, self.vault, plans, self.ids, recent_polls)
         self.commit_loop = CommitLoop(
             database,
-            Deciding(options, self.vault, plans, self.ids, recent_polls),
+            deciding,
             plans,
             self._hints,
             lambda job, trails: self.runners["scripts"].run(job, trails),
         )
         self.commands = Commands(self.commit_loop, self.ids)
+        self.recoveries = Recoveries(database, self.commands, plans, deciding.read_world)
         self.workers = Workers(database, self.commands, self.commit_loop.polls, self.vault, recent_polls)
         self.waiting = Waiting(database, self.commands, self.watches)
         self.queries = Queries(database, plans)

@@ -30,6 +30,7 @@ class Options:
     variables: Mapping[str, str] = field(default_factory=dict)
     exposed_variables: Sequence[str] = ()
     keep_replies_seconds: int = 24 * 3600
+    finally_seconds: int = 600
     listeners: Listeners = field(default_factory=Listeners)
     http_allow: Sequence[str] = ()
     http_deny: Sequence[str] = ()

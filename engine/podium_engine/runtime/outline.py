@@ -13,20 +13,21 @@ from podium_engine.decider.masking import Mask
 from podium_engine.model.errors import no_such_workflow
 from podium_engine.model.outline import DefinitionShape, Outline, OutlinePart, RunOutline, TaskRow
 from podium_engine.model.payload import decode, encode
+from podium_engine.model.progress import Progress
 from podium_engine.model.records import is_id
 from podium_engine.model.statuses import OPEN_WORKFLOW
 from podium_engine.model.wire import MAX_NAME_LENGTH
 from podium_engine.plan.steps import Plan
 from podium_engine.runtime.plans import Plans
 from podium_engine.runtime.queries import find_execution, mask_for
-from podium_engine.runtime.recovery import is_retryable
+from podium_engine.runtime.recovery import Recoveries
 from podium_engine.store import outline as stored
 from podium_engine.store.database import Connection, Database
 
 _read_shape = msgspec.json.Decoder(DefinitionShape).decode
 
 
-async def read_outline(database: Database, plans: Plans, run_id: str, since: str) -> Outline:
+async def read_outline(database: Database, plans: Plans, recoveries: Recoveries, run_id: str, since: str) -> Outline:
     old_snapshot, old_run, *old_parts = (since.split(".") + [""] * (stored.PARTS + 2))[: stored.PARTS + 2]
     async with database.reading() as connection:
         if not (is_id(run_id) and (version := await stored.run_version(connection, run_id))):
@@ -44,7 +45,7 @@ async def read_outline(database: Database, plans: Plans, run_id: str, since: str
             cursor=".".join([snapshot, run, *parts]).rstrip("."),
             now=now,
             parts=await _parts(connection, plan, run_id, changed) if changed else [],
-            run=None if run == old_run else await _run(connection, plans, plan, run_id),
+            run=None if run == old_run else await _run(connection, recoveries, plan, run_id),
             definition=None if snapshot == old_snapshot else _read_shape(plan.definition_json),
         )
 
@@ -53,9 +54,11 @@ def _digest(*values: object) -> str:
     return hashlib.blake2s(encode(values), digest_size=5).hexdigest()
 
 
-async def _run(connection: Connection, plans: Plans, plan: Plan, run_id: str) -> RunOutline:
+async def _run(connection: Connection, recoveries: Recoveries, plan: Plan, run_id: str) -> RunOutline:
     execution = await find_execution(connection, run_id)
     reason = execution.reason and (await mask_for(connection, plan, run_id, [execution])).reason(execution.reason)
+    progress = msgspec.json.decode(execution.progress, type=Progress)
+    is_terminating = execution.is_open and progress.is_terminated_by_request
     undoer = failure_workflow_outcome(execution, plan)
     return RunOutline(
         workflow_id=execution.id,
@@ -67,7 +70,12 @@ async def _run(connection: Connection, plans: Plans, plan: Plan, run_id: str) ->
         end_time=execution.ended_at,
         priority=execution.priority,
         rate_limited=bool(execution.is_held),
-        retryable=await is_retryable(connection, plans, execution),
+        retryable=await recoveries.is_retryable(connection, plan, execution),
+        cleans_up=progress.cleans_up
+        and bool(progress.guards or progress.children_clean_up)
+        and execution.is_open
+        and not is_terminating,
+        is_terminating=is_terminating,
         correlation_id=execution.correlation_id,
         created_by=execution.created_by,
         parent_workflow_id=execution.parent_id,

@@ -1,79 +1,177 @@
-"""Recoveries that are addressed to one run but belong in a descendant. Its parents then reopen by letter."""
+"""Retry, rerun and restart: read the tree of runs at one moment, plan, and send the plan to its highest run."""
 
-from podium_engine.decider.recovery import was_cut_short
-from podium_engine.decider.reopening import WAITING_TYPES, standing_failures
-from podium_engine.model.commands import Amend, Rerun, Retry
-from podium_engine.model.errors import Conflict, Invalid
-from podium_engine.model.records import Execution, Task, is_id
-from podium_engine.model.requests import RerunWorkflowRequest
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+from podium_engine.decider.nesting import standing_failures
+from podium_engine.decider.recovery.operations import Outdated, was_cut_short
+from podium_engine.decider.recovery.planning import (
+    Planning,
+    RecoveryPlan,
+    StoredRun,
+    Tree,
+    Wanted,
+    check_ancestors,
+    plan_recovery,
+)
+from podium_engine.decider.world import World
+from podium_engine.model.commands import Wake
+from podium_engine.model.errors import Busy, Conflict, Invalid, no_such_workflow
+from podium_engine.model.needs import Loaded, Need
+from podium_engine.model.records import Execution, is_id
+from podium_engine.model.recovery import Operation, RecoveryPreview, Rerun
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK
+from podium_engine.plan.steps import Plan
 from podium_engine.runtime.commands import Commands
-from podium_engine.runtime.plans import Plans
-from podium_engine.runtime.queries import find_execution
-from podium_engine.store import reading
+from podium_engine.runtime.plans import CATALOG_NEEDS, Plans, fill_catalog
+from podium_engine.store import keys, lineage, reading, runs
 from podium_engine.store.database import Connection, Database
 
+T = TypeVar("T")
+_Choice = Callable[[Execution], bool]
 
-async def retry_deepest_failure(database: Database, commands: Commands, plans: Plans, execution_id: str) -> None:
-    async with database.reading() as connection:
-        while child_id := await _failed_child(connection, plans, execution_id):
-            execution_id = child_id
-    await commands.submit(execution_id, Retry())
-
-
-async def _failed_child(connection: Connection, plans: Plans, execution_id: str) -> str | None:
-    """The child behind the failure that ended this run, if it has a failure of its own to retry."""
-    execution = await find_execution(connection, execution_id)
-    failures = await _failures(connection, plans, execution)
-    work = (task for task in failures if task.kind not in WAITING_TYPES)
-    cause = next((task for task in failures if task.id == execution.failed_task_id and task.child_id), next(work, None))
-    # If the child has been removed, the retry belongs here, and starts a new one.
-    child = await reading.execution(connection, cause.child_id) if cause and cause.child_id else None
-    return child.id if child and await _failures(connection, plans, child) else None
+_MAX_PLANS = 10
+# An open parent of many children may never be without letters, so after this many plans its letters are not awaited.
+_PATIENT_PLANS = 3
+_TREES_AT_ONCE = 16
 
 
-async def is_retryable(connection: Connection, plans: Plans, execution: Execution) -> bool:
-    if execution.is_open or execution.status == "COMPLETED":
-        return False
-    # The usual case, which spares reading every record of a large run.
-    cause = await reading.task(connection, execution.failed_task_id) if execution.failed_task_id else None
-    if cause and cause.status in UNSUCCESSFUL_TASK:
-        return True
-    return was_cut_short(execution) or bool(await _failures(connection, plans, execution))
+class _UnreadLetters(Exception):
+    """A child's end, or its cancellation, is still on its way, so the records do not show how the tree stands."""
+
+    def __init__(self, run_ids: list[str]) -> None:
+        self.run_ids = run_ids
 
 
-async def _failures(connection: Connection, plans: Plans, execution: Execution) -> list[Task]:
-    if execution.is_open:
-        return []
-    plan = (await plans.get(connection, [execution.snapshot_hash]))[execution.snapshot_hash]
-    return standing_failures(plan, await reading.tasks_of(connection, execution.id))
+class Recoveries:
+    def __init__(
+        self, database: Database, commands: Commands, plans: Plans, read_world: Callable[[Connection], Awaitable[World]]
+    ) -> None:
+        self._database = database
+        self._commands = commands
+        self._plans = plans
+        self._read_world = read_world
+
+    async def recover(self, run_id: str, operation: Operation, *, is_dry_run: bool = False) -> RecoveryPreview:
+        if not is_id(run_id):
+            raise no_such_workflow(run_id)
+        for plans in range(_MAX_PLANS):
+            try:
+                async with self._database.reading() as connection:
+                    command, preview = await self._plan(connection, run_id, operation, plans < _PATIENT_PLANS)
+                if not is_dry_run:
+                    await self._commands.submit(command.path[0].run_id, command)
+            except _UnreadLetters as unread:
+                await asyncio.gather(*(self._commands.submit(each, Wake()) for each in unread.run_ids))
+            except Outdated:
+                await asyncio.sleep(plans * 0.02)
+            else:
+                return preview
+        raise Busy(f"The runs around workflow {run_id} keep changing, so nothing has been done. Try again.")
+
+    async def recover_many(self, run_ids: Sequence[str], operation: Operation) -> dict[str, Exception]:
+        """Give the refusals. Runs of one tree take their turns in order, and none is reopened twice."""
+        async with self._database.reading() as connection:
+            roots = await lineage.roots(connection, list(filter(is_id, run_ids)))
+        trees = defaultdict(list)
+        for run_id in run_ids:
+            trees[roots.get(run_id, run_id)].append(run_id)
+        refusals: dict[str, Exception] = {}
+        turns = asyncio.Semaphore(_TREES_AT_ONCE)
+
+        async def recover_tree(members: list[str]) -> None:
+            reopened_by: dict[str, str] = {}
+            async with turns:
+                for run_id in members:
+                    try:
+                        if run_id in reopened_by:
+                            raise Conflict(f"Workflow {run_id} has already been reopened with {reopened_by[run_id]}.")
+                        reopened_by |= dict.fromkeys((await self.recover(run_id, operation)).reopens, run_id)
+                    except Exception as error:
+                        refusals[run_id] = error
+
+        await asyncio.gather(*map(recover_tree, trees.values()))
+        return refusals
+
+    async def obstacle(self, connection: Connection, execution: Execution) -> str | None:
+        """Why the runs above an ended sub-workflow would refuse to have it recovered."""
+        if execution.parent_id and not execution.is_open:
+            tree, world = Tree(), await self._read_world(connection)
+            try:
+                await self._drive(connection, tree, world, check_ancestors(tree, world, execution.id), lambda _: False)
+            except Conflict as refusal:
+                return str(refusal)
+        return None
+
+    async def is_retryable(self, connection: Connection, plan: Plan, execution: Execution) -> bool:
+        """Cheap enough for every look at a run. A plan has the last word."""
+        if execution.is_open or execution.status == "COMPLETED" or await self.obstacle(connection, execution):
+            return False
+        # The usual case, which spares reading every record of a large run.
+        if cause := await reading.task(connection, execution.failed_task_id) if execution.failed_task_id else None:
+            return cause.status in UNSUCCESSFUL_TASK
+        return was_cut_short(execution) or bool(
+            standing_failures(plan, await reading.tasks_of(connection, execution.id))
+        )
+
+    async def _plan(self, connection: Connection, run_id: str, operation: Operation, is_patient: bool) -> RecoveryPlan:
+        tree, world = Tree(), await self._read_world(connection)
+        planning = plan_recovery(tree, world, run_id, operation, await _owner(connection, run_id, operation))
+        return await self._drive(connection, tree, world, planning, lambda run: is_patient or not run.is_open)
+
+    async def _drive(
+        self, connection: Connection, tree: Tree, world: World, planning: Planning[T], awaits_letters: _Choice
+    ) -> T:
+        while True:
+            try:
+                wanted = next(planning)
+            except StopIteration as done:
+                result: T = done.value
+                return result
+            if wanted.needs:
+                await _meet(connection, tree, wanted, world)
+            else:
+                await self._read_runs(connection, tree, wanted.run_ids, awaits_letters)
+
+    async def _read_runs(self, connection: Connection, tree: Tree, run_ids: list[str], awaits_letters: _Choice) -> None:
+        found = await reading.whole_runs(connection, run_ids)
+        if with_mail := [run.execution.id for run in found if run.has_mail and awaits_letters(run.execution)]:
+            raise _UnreadLetters(with_mail)
+        plans = await self._plans.get(connection, {run.execution.snapshot_hash for run in found})
+        tree.update(dict.fromkeys(run_ids))
+        for execution, tasks, _ in found:
+            loaded = Loaded(execution, tasks={task.id: task for task in tasks}, met={Need("all"): []})
+            tree[execution.id] = StoredRun(loaded, plans[execution.snapshot_hash])
 
 
-async def rerun(database: Database, commands: Commands, execution_id: str, request: RerunWorkflowRequest) -> None:
-    task_id = request.re_run_from_task_id
-    owner_id = execution_id
-    if task_id:
-        async with database.reading() as connection:
-            await find_execution(connection, execution_id)
-            owner_id = await _owner_under(connection, execution_id, task_id)
-    if owner_id != execution_id:
-        await commands.submit(execution_id, Amend(request))
-        request = RerunWorkflowRequest(re_run_from_task_id=task_id, task_input=request.task_input)
-    await commands.submit(owner_id, Rerun(request))
-
-
-async def _owner_under(connection: Connection, execution_id: str, task_id: str) -> str:
+async def _owner(connection: Connection, run_id: str, operation: Operation) -> str:
+    if not (isinstance(operation, Rerun) and (task_id := operation.request.re_run_from_task_id)):
+        return run_id
+    if not await reading.execution(connection, run_id):
+        raise no_such_workflow(run_id)
     task = await reading.task(connection, task_id) if is_id(task_id) else None
-    ancestor_id = task.execution_id if task else None
-    while ancestor_id and ancestor_id != execution_id:
-        if not (ancestor := await reading.execution(connection, ancestor_id)):
-            raise Invalid.at(
-                "reRunFromTaskId", f"Task {task_id} is under workflow {ancestor_id}, which has been removed"
-            )
-        ancestor_id = ancestor.parent_id
-    if not task or not ancestor_id:
-        raise Invalid.at("reRunFromTaskId", f"Task {task_id} not found in this workflow or its sub-workflows")
-    # Refused here, before the addressed run has been given its new input.
-    if (owner := await find_execution(connection, task.execution_id)).is_open:
-        raise Conflict(f"Workflow {owner.id} is {owner.status}. Terminate it before you rerun it.")
+    line = await lineage.ancestors(connection, task.execution_id) if task else []
+    if not task or run_id not in (each.id for each in line):
+        raise _not_under(operation, removed_id=line[-1].parent_id if line else None)
     return task.execution_id
+
+
+async def _meet(connection: Connection, tree: Tree, wanted: Wanted, world: World) -> None:
+    stored = tree[wanted.run_ids[0]]
+    assert stored
+    if definitions := [need for need in wanted.needs if need.kind in CATALOG_NEEDS]:
+        await fill_catalog(connection, world.catalog, definitions)
+    for need in set(wanted.needs) - set(definitions):
+        if need.kind == "keyed_run":
+            stored.loaded.met[need] = (await keys.keyed_runs(connection, [need.key]))[need.key]
+        else:
+            await runs.load(connection, [(stored.loaded, need)], world.now)
+
+
+def _not_under(operation: Rerun, *, removed_id: str | None = None) -> Invalid:
+    task_id = operation.request.re_run_from_task_id
+    if removed_id:
+        return Invalid.at("reRunFromTaskId", f"Task {task_id} is under workflow {removed_id}, which has been removed")
+    return Invalid.at("reRunFromTaskId", f"Task {task_id} not found in this workflow or its sub-workflows")

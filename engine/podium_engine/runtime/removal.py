@@ -13,7 +13,7 @@ from podium_engine.model.records import is_id
 from podium_engine.runtime.archive import Archive
 from podium_engine.runtime.engine import Engine
 from podium_engine.runtime.entries import Committed
-from podium_engine.store import removal
+from podium_engine.store import reading, removal
 from podium_engine.store.removal import State
 
 BATCH_RUNS = 100
@@ -71,6 +71,11 @@ class Removal:
 
     async def _make_ready(self, run: State, *, archives: bool) -> Exception:
         """Ending a run is what tells its parent and children and frees its slot. A letter might reopen one."""
+        if run.is_open and await self._is_ending(run.id):
+            return Conflict(
+                f"Workflow {run.id} is running its finally lists, so it has not been removed. "
+                "Remove it when they have ended, or terminate it again to end it without them."
+            )
         if run.is_open and archives:
             advice = "Terminate it first, or remove it with archiveWorkflow=false."
             return Invalid.at("archiveWorkflow", f"Cannot archive workflow {run.id}: it is {run.status}. {advice}")
@@ -82,6 +87,11 @@ class Removal:
             # The commit loop has waited for this run long enough already.
             return Unavailable(str(error)) if isinstance(error, Busy) else error
         return _busy(run.id)
+
+    async def _is_ending(self, run_id: str) -> bool:
+        async with self._engine.database.reading() as connection:
+            execution = await reading.execution(connection, run_id)
+        return execution is not None and execution.status == "RUNNING" and "ending" in decode(execution.progress)
 
     async def remove_ended(self, runs: Sequence[State], *, archives: bool, with_dead_letters: bool) -> Problems:
         problems = await self._archive.put_all(list(runs)) if self._archive and archives else {}

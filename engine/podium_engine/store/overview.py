@@ -1,5 +1,6 @@
 """Counts over many runs, for operators. These statements may read much, so they run inside a search."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from sqlalchemy import ColumnElement, exists, func, select, true, union
 from podium_engine.model.messages import FOR_HANDLERS
 from podium_engine.model.search import Search
 from podium_engine.model.statuses import OPEN_WORKFLOW, WorkflowStatus
+from podium_engine.store import lineage
 from podium_engine.store.database import Connection
 from podium_engine.store.schema import executions, open_tasks, outbox, tasks, workflow_defs
 from podium_engine.store.searching import is_set, page
@@ -75,23 +77,25 @@ async def newest_set_aside(connection: Connection) -> str | None:
 
 async def recent_failures(connection: Connection, since: int) -> list[Failures]:
     """The runs that failed since then and are failed still, among the failures that began last and the runs that
-    ended last. The most come first."""
-    columns = (_run.id, _run.name, _run.status, _run.ended_at)
+    ended last. A sub-workflow that has been replaced needs no attention. The most come first."""
+    columns = (_run.id, _run.name, _run.status, _run.ended_at, _run.parent_id)
     looks = [select(*columns).where(_run.status == status).order_by(_run.created_at.desc()) for status in _FAILED]
     looks.append(select(*columns).where(is_set(_run.ended_at)).order_by(_run.ended_at.desc()))
     seen = (look.limit(FAILURE_SAMPLE).subquery().c for look in looks)
     failed = (
-        union(
-            *(
-                select(each.name, as_text(each.id).label("id")).where(each.status.in_(_FAILED), each.ended_at >= since)
-                for each in seen
-            )
+        select(each.name, as_text(each.id), each.parent_id.is_not(None)).where(
+            each.status.in_(_FAILED), each.ended_at >= since
         )
-        .subquery()
-        .c
+        for each in seen
     )
-    rows = await connection.run(select(failed.name, func.count(), func.max(failed.id)).group_by(failed.name))
-    return sorted((Failures(*row) for row in rows), key=lambda each: (-each.runs, each.name))
+    rows = await connection.run(union(*failed))
+    replaced = await lineage.replaced(connection, [run_id for _, run_id, is_child in rows if is_child])
+    by_name = defaultdict(list)
+    for name, run_id, _ in rows:
+        if run_id not in replaced:
+            by_name[name].append(run_id)
+    found = (Failures(name, len(run_ids), max(run_ids)) for name, run_ids in by_name.items())
+    return sorted(found, key=lambda each: (-each.runs, each.name))
 
 
 async def failing_sinks(connection: Connection) -> list[FailingSink]:

@@ -1,17 +1,37 @@
 """Reads for clients. They take no locks."""
 
+from collections.abc import Collection
+from typing import NamedTuple
+
 from sqlalchemy import select
 
 from podium_engine.model.records import Execution, LogLine, Task
 from podium_engine.store.columns import Id
 from podium_engine.store.database import Connection
-from podium_engine.store.schema import executions, task_logs, tasks
+from podium_engine.store.schema import executions, mailbox, task_logs, tasks
 from podium_engine.store.statements import Lookup, columns_of
 
 _EXECUTION = Lookup(lambda run_id: select(*columns_of(executions)).where(executions.c.id == run_id), Id)
 _TASKS = Lookup(lambda run_id: select(*columns_of(tasks)).where(tasks.c.execution_id == run_id), Id)
 _TASK = Lookup(lambda task_id: select(*columns_of(tasks)).where(tasks.c.id == task_id), Id)
 _LOGS = Lookup(lambda task_id: select(*columns_of(task_logs)).where(task_logs.c.task_id == task_id), Id)
+_MAIL = Lookup(lambda run_id: select(mailbox.c.id).where(mailbox.c.execution_id == run_id).limit(1), Id)
+
+
+class WholeRun(NamedTuple):
+    execution: Execution
+    tasks: list[Task]
+    has_mail: bool
+
+
+async def whole_runs(connection: Connection, run_ids: Collection[str]) -> list[WholeRun]:
+    """Those that do not exist are left out."""
+    found = await connection.fetch({lookup: [(each,) for each in run_ids] for lookup in (_EXECUTION, _TASKS, _MAIL)})
+    return [
+        WholeRun(Execution(*run[0]), [Task(*row) for row in records], bool(mail))
+        for run, records, mail in zip(found[_EXECUTION], found[_TASKS], found[_MAIL], strict=True)
+        if run
+    ]
 
 
 async def execution(connection: Connection, execution_id: str) -> Execution | None:

@@ -1,6 +1,6 @@
 """Deleting a run's rows. The caller holds the run's lock and has seen that it has ended.
 
-A run that has ended has no queue row, job, slot or kept message: its last decision deleted those.
+A run that has ended has no queue row, job, slot or kept reply: its last decision deleted those.
 """
 
 import hashlib
@@ -20,6 +20,7 @@ from podium_engine.store.schedule_schema import schedule_executions
 from podium_engine.store.schema import (
     dead_letters,
     executions,
+    kept,
     mailbox,
     message_history,
     outbox,
@@ -106,6 +107,7 @@ _DELETE_RUNS = Delete(executions, "id")
 _DELETE_TASKS = Delete(tasks, "id")
 _DELETE_LOGS = Delete(task_logs, "task_id")
 _DELETE_HISTORY = Delete(message_history, "execution_id")
+_DELETE_INBOX = Delete(kept, "execution_id")
 _DELETE_DEAD = Delete(dead_letters, "execution_id")
 _DELETE_OUTGOING = Delete(outbox, "id")
 _DELETE_FIRINGS = Delete(schedule_executions, "id")
@@ -172,6 +174,7 @@ async def delete_runs(connection: Connection, runs: Sequence[State], *, with_dea
             (_DELETE_TASKS, task_ids),
             (_DELETE_LOGS, task_ids),
             (_DELETE_HISTORY, ids),
+            (_DELETE_INBOX, ids),
             (_DELETE_DEAD, ids if with_dead_letters else []),
             (_DELETE_OUTGOING, unheard),
             (_DELETE_FIRINGS, firings),

@@ -55,7 +55,13 @@ rerun_from_the_start_runs_every_branch_again:
 rerun_from_the_failed_task_reopens_the_rest_in_place:
   <<: *fork
   steps: [*fail, {rerun: {from: b}}, {complete: [b, c, z]}]
-  expect: {status: COMPLETED, tasks: [f FORK, a, c, j JOIN, b: {taskId: <=b>}, z]}
+  expect: {status: COMPLETED, tasks: [f FORK, a, c, j JOIN, b, z]}
+
+rerun_gives_the_task_a_new_id:
+  differs: new-attempt-id
+  <<: *fork
+  steps: [*fail, {rerun: {from: b}}]
+  expect: {has: [b SCHEDULED: {taskId: <!b>}]}
 
 rerun_from_after_the_join_leaves_the_fork_alone:
   <<: *fork
@@ -76,7 +82,7 @@ rerun_from_one_branch_keeps_the_others:
     tasks:
       - f FORK
       - a1
-      - b1: {taskId: <=b1>}
+      - b1: {taskId: <!b1>}
       - c1
       - j JOIN: {taskId: <=j>, output: {a2: {run: 1}, b2: {run: 2}, c2: {run: 1}}}
       - a2

@@ -54,7 +54,7 @@ rerun_from_the_start_counts_passes_from_one:
 
 rerun_from_the_failed_task_continues_its_pass:
   <<: *loop
-  steps: [*fail, {rerun: {from: b__2}}, {complete: b, polled: {taskId: <=b>}}, {complete: z}]
+  steps: [*fail, {rerun: {from: b__2}}, {complete: b, polled: {iteration: 2}}, {complete: z}]
   expect: {status: COMPLETED, tasks: *clean_run}
 
 rerun_from_an_early_pass_repeats_the_later_ones:
@@ -63,7 +63,7 @@ rerun_from_an_early_pass_repeats_the_later_ones:
   steps:
     - *finish
     - {rerun: {from: b__1}}
-    - {expect: {tasks: [loop DO_WHILE IN_PROGRESS pass=1, a__1, b__1 SCHEDULED: {taskId: <=b>}]}}
+    - {expect: {tasks: [loop DO_WHILE IN_PROGRESS pass=1, a__1, b__1 SCHEDULED: {taskId: <!b>}]}}
     - {complete: [b, a, b, z], output: {run: 2}}
   expect:
     status: COMPLETED

@@ -224,3 +224,23 @@ terminate_of_the_child_terminates_the_parent:
   <<: *forked
   steps: [{poll: a}, {terminate: {}, in: sub}]
   expect: {status: TERMINATED, has: [sub SUB_WORKFLOW CANCELED, s CANCELED]}
+
+retry_of_a_child_does_not_revive_a_terminated_parent:
+  differs: tree-recovery
+  <<: *family
+  steps:
+    - {poll: a}
+    - terminate
+    - {expect: {status: TERMINATED}, in: sub}
+    - {retry: {}, in: sub, answer: 409}
+  expect: {status: TERMINATED}
+
+rerun_in_a_completed_child_repeats_what_followed_it:
+  differs: tree-recovery
+  <<: *family
+  steps:
+    - {complete: [a, b, z]}
+    - {expect: {status: COMPLETED}}
+    - {rerun: {from: b}, in: sub}
+    - {complete: [b, z], output: {again: true}}
+  expect: {status: COMPLETED, output: {again: true}}

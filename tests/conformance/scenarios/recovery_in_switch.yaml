@@ -41,7 +41,7 @@ rerun_from_the_start_with_new_input_takes_another_case:
 rerun_from_a_task_repeats_the_rest_of_its_case:
   <<: *switch
   steps: [*fail, {rerun: {from: a, taskInput: {fixed: true}}}, {complete: [a, b, z]}]
-  expect: {status: COMPLETED, tasks: [sw SWITCH, a: {taskId: <=a>, input: {fixed: true}}, b, z]}
+  expect: {status: COMPLETED, tasks: [sw SWITCH, a: {input: {fixed: true}}, b, z]}
 
 rerun_from_the_switch_runs_its_case_again:
   <<: *switch

@@ -5,6 +5,7 @@ import { useState } from 'react';
 import { api, useAction } from '../api';
 import { ActionButton, Confirm } from '../components';
 import { isUnsuccessful, nameOf } from '../graph/records';
+import { CarriedVariables, usePreview } from './CarriedVariables';
 import { whyNotPause, whyNotRestart, whyNotRetry, whyNotTerminate } from './refusals';
 import { UndoneWarning } from './UndoneWarning';
 import { isRunOpen, type Outline } from './useOutline';
@@ -90,8 +91,11 @@ function Retry({ outline, onClose }: DialogProps) {
 }
 
 function Restart({ outline, onClose }: DialogProps) {
-  const [useLatestDefinitions, setUsesLatest] = useState(false);
-  const request = { path: pathOf(outline), query: { useLatestDefinitions } };
+  const [latestDefinition, setUsesLatest] = useState(false);
+  const [resetVariables, setResets] = useState(false);
+  const restart = (dryRun: boolean) =>
+    api.post('/api/podium/workflows/{workflow_id}/restart', { path: pathOf(outline), body: { latestDefinition, resetVariables, dryRun } });
+  const preview = usePreview([outline.run.workflowId, latestDefinition], () => restart(true));
   return (
     <Confirm
       title="Restart this run?"
@@ -99,14 +103,15 @@ function Restart({ outline, onClose }: DialogProps) {
       done="The run has started over."
       danger
       onClose={onClose}
-      onConfirm={() => api.post('/api/workflow/{workflow_id}/restart', request)}
+      onConfirm={() => restart(false)}
     >
-      Every task is done again, and the records and logs so far are deleted. The run keeps its id, input and variables.
+      Every task is done again, and the records and logs so far are deleted. The run keeps its id and input.
       <Checkbox
         label="Use the latest definitions"
-        checked={useLatestDefinitions}
+        checked={latestDefinition}
         onChange={(event) => setUsesLatest(event.target.checked)}
       />
+      <CarriedVariables preview={preview} resets={resetVariables} onChange={setResets} />
     </Confirm>
   );
 }
@@ -120,7 +125,7 @@ function Terminate({ outline, onClose }: DialogProps) {
     <Confirm
       title="Terminate this run?"
       verb="Terminate"
-      done="The run is terminated."
+      done={outline.run.cleansUp ? 'The run ends once its finally lists have.' : 'The run is terminated.'}
       danger
       onClose={onClose}
       onConfirm={() => api.delete('/api/workflow/{workflow_id}', request)}
@@ -128,6 +133,8 @@ function Terminate({ outline, onClose }: DialogProps) {
       {isOpen
         ? 'Its open tasks are cancelled, and its sub-workflows terminated. Work that a worker has begun is not stopped.'
         : 'It has already ended. This changes its status, and replaces its reason with yours.'}
+      {isOpen && outline.run.cleansUp && <div>Finally lists run before it ends.</div>}
+      {outline.run.isTerminating && <b>It has been terminated once. This ends it without its finally lists.</b>}
       <TextInput
         label="Reason"
         data-autofocus

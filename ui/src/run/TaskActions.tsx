@@ -2,10 +2,11 @@ import { Checkbox, TextInput } from '@mantine/core';
 import { Check, StepForward, X } from 'lucide-react';
 import { useContext, useState } from 'react';
 
-import { api, readJsonObject, stringifyJson } from '../api';
+import { api, readJsonObject, stringifyJson, type Schemas } from '../api';
 import { SignedInKey } from '../api/roles';
 import { ActionButton, Confirm, JsonInput } from '../components';
 import { isOpen, nameOf, type Records, type TaskRow } from '../graph/records';
+import { CarriedVariables, usePreview } from './CarriedVariables';
 import { whyNotRerun } from './refusals';
 import { UndoneWarning } from './UndoneWarning';
 import type { Run } from './useOutline';
@@ -15,9 +16,8 @@ interface Props {
   row: TaskRow;
 }
 
-const MASKED = '***';
-// These get their input from the definition again, whatever a rerun says.
-const FIXED_INPUT = /^(SUB_WORKFLOW|SWITCH|DECISION|DO_WHILE|TRY_CATCH|FORK_JOIN.*|.*JOIN)$/;
+// These take no other input, or have none that is worth changing.
+const FIXED_INPUT = /^(SWITCH|DECISION|DO_WHILE|TRY_CATCH|FORK_JOIN.*|.*JOIN)$/;
 
 /** Whether the task waits for something outside to end it. */
 export const isAnswerable = (row: TaskRow, records: Records) =>
@@ -143,16 +143,18 @@ export function RerunButton(props: Props & { input: unknown }) {
 function Rerun({ run, row, input, onClose }: Props & { input: unknown; onClose: () => void }) {
   const [text, setText] = useState<string>();
   const taskInput = text === undefined ? undefined : readJsonObject(text).value;
-  const wouldLoseValues = !!text?.includes(MASKED) && stringifyJson(input).includes(MASKED);
-  const request = { path: { workflow_id: run.workflowId }, body: { reRunFromTaskId: row.taskId, taskInput } };
+  const [resetVariables, setResets] = useState(false);
+  const rerun = (body: Schemas['RerunRequest']) =>
+    api.post('/api/podium/workflows/{workflow_id}/rerun', { path: { workflow_id: run.workflowId }, body: { reRunFromTaskId: row.taskId, ...body } });
+  const preview = usePreview([row.taskId], () => rerun({ dryRun: true }));
   return (
     <Confirm
       title={`Rerun from ${nameOf(row)}?`}
       verb="Rerun"
       done="The run goes on from that task."
-      disabled={text !== undefined && (!taskInput || wouldLoseValues)}
+      disabled={text !== undefined && !taskInput}
       onClose={onClose}
-      onConfirm={() => api.post('/api/workflow/{workflow_id}/rerun', request)}
+      onConfirm={() => rerun({ taskInput, resetVariables })}
     >
       This task is done again, and so is all that followed from it, whose records are deleted. Other branches keep their
       results.
@@ -160,15 +162,13 @@ function Rerun({ run, row, input, onClose }: Props & { input: unknown; onClose: 
       {input !== undefined && !FIXED_INPUT.test(row.type) && (
         <Checkbox
           label="Change its input"
-          description="References to secrets are not filled in a changed input."
+          description="A secret or a masked value that you leave as it is keeps its real value."
           checked={text !== undefined}
           onChange={(event) => setText(event.target.checked ? stringifyJson(input, 2) : undefined)}
         />
       )}
       {text !== undefined && <JsonField label="Input" text={text} onChange={setText} />}
-      {wouldLoseValues && (
-        <b role="alert">Replace each {MASKED} with the value that it masks, or the task gets stars.</b>
-      )}
+      <CarriedVariables preview={preview} resets={resetVariables} onChange={setResets} />
     </Confirm>
   );
 }

@@ -13,6 +13,7 @@ const FAILURES_SHOWN = 200;
 interface Choices {
   reason?: string;
   useLatestDefinitions?: boolean;
+  resetVariables?: boolean;
 }
 
 interface Action {
@@ -48,8 +49,8 @@ const ACTIONS: Action[] = [
     Icon: RotateCw,
     takes: ['FAILED', 'TIMED_OUT', 'TERMINATED'],
     effect:
-      'The tasks that did not succeed run again. Completed tasks keep their results, even where a failure workflow has undone them.',
-    call: (body) => api.post('/api/workflow/bulk/retry', { body }),
+      'The tasks that did not succeed run again, and sub-workflows go on where they stopped. Completed tasks keep their results, even where a failure workflow has undone them.',
+    call: (body) => api.post('/api/workflow/bulk/retry', { body, query: { resumeSubworkflowTasks: true } }),
   },
   {
     verb: 'Restart',
@@ -58,8 +59,8 @@ const ACTIONS: Action[] = [
     takes: ['COMPLETED', 'FAILED', 'TIMED_OUT', 'TERMINATED'],
     danger: true,
     effect: 'Every task runs again from the beginning, with its side effects. The present task records are deleted.',
-    call: (body, { useLatestDefinitions }) =>
-      api.post('/api/workflow/bulk/restart', { body, query: { useLatestDefinitions } }),
+    call: (body, { useLatestDefinitions, resetVariables }) =>
+      api.post('/api/workflow/bulk/restart', { body, query: { useLatestDefinitions, resetVariables } }),
   },
   {
     verb: 'Terminate',
@@ -67,7 +68,7 @@ const ACTIONS: Action[] = [
     Icon: Ban,
     takes: ['RUNNING', 'PAUSED', 'FAILED', 'TIMED_OUT'],
     danger: true,
-    effect: 'Open tasks and sub-workflows are cancelled. No failure workflow starts.',
+    effect: 'Open tasks and sub-workflows are cancelled, and then finally lists run. No failure workflow starts.',
     call: (body, { reason }) =>
       api.post('/api/workflow/bulk/terminate', { body, query: { reason: reason || undefined } }),
   },
@@ -151,10 +152,17 @@ export function BulkActions({
             />
           )}
           {asked.action.verb === 'Restart' && (
+            <>
             <Checkbox
               label="Use the latest definitions"
-              onChange={(event) => setChoices({ useLatestDefinitions: event.currentTarget.checked })}
+              onChange={(event) => setChoices({ ...choices, useLatestDefinitions: event.currentTarget.checked })}
             />
+            <Checkbox
+              label="Reset the variables"
+              description="Otherwise each run keeps the values that its variables have now."
+              onChange={(event) => setChoices({ ...choices, resetVariables: event.currentTarget.checked })}
+            />
+            </>
           )}
         </Confirm>
       )}

@@ -1,4 +1,4 @@
-"""`podium pause`, `resume`, `retry`, `restart`, `terminate`, `complete` and `fail`."""
+"""`podium pause`, `resume`, `terminate`, `complete` and `fail`."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -6,7 +6,7 @@ import typer
 
 from podium_api.cli.each import for_each
 from podium_api.cli.exit_codes import ExitCode
-from podium_api.cli.options import AsJson, RunId, Url
+from podium_api.cli.options import AsJson, RunId, RunIds, Url
 from podium_api.cli.output import print_json, say
 from podium_api.cli.reporting import CommandError
 
@@ -17,7 +17,6 @@ app = typer.Typer()
 
 _MOST_NAMED = 10
 
-RunIds = Annotated[list[str], typer.Argument(metavar="RUN", help="The ids of runs.")]
 Reference = Annotated[str, typer.Argument(metavar="TASK", help="The reference of an open task.")]
 Values = Annotated[
     list[str] | None,
@@ -45,36 +44,6 @@ def resume(run_ids: RunIds, as_json: AsJson = False, url: Url = None) -> None:
 
 
 @app.command()
-def retry(
-    run_ids: RunIds,
-    descend: Annotated[
-        bool, typer.Option("--descend", help="Retry inside a failed sub-workflow, in place of starting it anew.")
-    ] = False,
-    as_json: AsJson = False,
-    url: Url = None,
-) -> None:
-    """Give the failed tasks of runs a new attempt.
-
-    Example: podium retry $RUN $OTHER_RUN
-    """
-    _steer(url, run_ids, as_json, "Retried", "POST", "/workflow/{}/retry", resumeSubworkflowTasks=descend)
-
-
-@app.command()
-def restart(
-    run_ids: RunIds,
-    latest: Annotated[bool, typer.Option("--latest", help="Use the latest definitions.")] = False,
-    as_json: AsJson = False,
-    url: Url = None,
-) -> None:
-    """Begin ended runs afresh, deleting their tasks.
-
-    Example: podium restart $RUN --latest
-    """
-    _steer(url, run_ids, as_json, "Restarted", "POST", "/workflow/{}/restart", useLatestDefinitions=latest)
-
-
-@app.command()
 def terminate(
     run_ids: RunIds,
     reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Kept with each run.")] = None,
@@ -86,10 +55,22 @@ def terminate(
 ) -> None:
     """End runs, and cancel their open tasks.
 
+    Finally lists run first. Terminating a run a second time ends it without them.
+
     Example: podium terminate $RUN --reason "Ordered twice"
     """
+    from podium_api.cli.client import connected
+
     params = {"reason": reason, "triggerFailureWorkflow": failure_workflow}
-    _steer(url, run_ids, as_json, "Terminated", "DELETE", "/workflow/{}", **params)
+    with connected(url) as client:
+
+        def act(run_id: str) -> str:
+            client.send("DELETE", "/workflow/{}", run_id, params=params)
+            if client.get("/workflow/{}/status", run_id)["status"] == "RUNNING":
+                return f"Terminating {run_id}. Its finally lists are running; terminate it again to end it at once."
+            return f"Terminated {run_id}"
+
+        for_each(run_ids, act, as_json=as_json)
 
 
 @app.command()
@@ -165,15 +146,13 @@ def fail(
     _tell(run_id, ref, status, as_json)
 
 
-def _steer(
-    url: str | None, run_ids: list[str], as_json: bool, done: str, method: str, path: str, **params: object
-) -> None:
+def _steer(url: str | None, run_ids: list[str], as_json: bool, done: str, method: str, path: str) -> None:
     from podium_api.cli.client import connected
 
     with connected(url) as client:
 
         def act(run_id: str) -> str:
-            client.send(method, path, run_id, params=params)
+            client.send(method, path, run_id)
             return f"{done} {run_id}"
 
         for_each(run_ids, act, as_json=as_json)

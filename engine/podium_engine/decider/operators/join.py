@@ -2,13 +2,16 @@
 
 from podium_engine.decider.loop_output import output_of
 from podium_engine.decider.operators.base import Operator, operator_for
+from podium_engine.decider.reach import ahead_of
 from podium_engine.decider.records import Place, draft, finish, finish_gathering
 from podium_engine.decider.run import Run
 from podium_engine.model.payload import JsonObject
 from podium_engine.model.progress import OpenJoin
 from podium_engine.model.records import Task
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK
-from podium_engine.plan.steps import Step
+from podium_engine.plan.steps import Plan, Step, plan_of
+
+_MAY_LEAVE_OUT = ("SWITCH", "DECISION", "TRY_CATCH", "DO_WHILE")
 
 
 class Join(Operator):
@@ -30,10 +33,14 @@ class Join(Operator):
         """Finish the join if it can be. If not, say how many more outcomes it needs at the least."""
         records = joined(run, task, "joinOn")
         # A task inside a skipped one will never have a record.
-        if waiting := sum(
-            not (each.executed if each else ref in run.progress.skipped) for ref, each in records.items()
-        ):
+        missing = [ref for ref, each in records.items() if not each and ref not in run.progress.skipped]
+        if waiting := sum(not each.executed for each in records.values() if each) + _count_sure(run, task, missing):
             return waiting
+        if missing and _may_still_run(run, task, missing):
+            return 1
+        if unknown := [ref for ref in missing if ref not in run.plan.steps | plan_of(task, run.plan).steps]:
+            finish(run, task, "FAILED", reason=f"It waits for {unknown[0]!r}, and no task has that reference.")
+            return 0
         ended = [each for each in records.values() if each]
         output = {each.name: output_of(run, each) for each in ended if each.output != "{}"}
         if failed := [each for each in ended if each.status in UNSUCCESSFUL_TASK]:
@@ -56,15 +63,53 @@ class ExclusiveJoin(Join):
         }
 
     def review(self, run: Run, task: Task) -> int:
+        listed: list[str] = []
         for key in ("joinOn", "defaultExclusiveJoinTask"):
-            ran = (each for each in joined(run, task, key).values() if each and each.status != "SKIPPED")
+            records = joined(run, task, key)
+            ran = (each for each in records.values() if each and each.status != "SKIPPED")
             if (chosen := next(ran, None)) and chosen.executed:
                 if chosen.status in UNSUCCESSFUL_TASK:
                     finish(run, task, "FAILED", reason=chosen.reason)
                 else:
                     finish(run, task, "COMPLETED", output=output_of(run, chosen))
                 return 0
-        return 1
+            listed += records
+        if _may_still_run(run, task, listed):
+            return 1
+        finish(run, task, "COMPLETED")
+        return 0
+
+
+def _choices(plan: Plan, join: Task) -> list[Step]:
+    """The containers, apart from those around the join, that can end without running all that is inside them."""
+    return [
+        step for step in plan.steps.values() if step.task.type in _MAY_LEAVE_OUT and join.ref not in step.inner_refs
+    ]
+
+
+def _count_sure(run: Run, join: Task, refs: list[str]) -> int:
+    """How many of these tasks, which have no record yet, are sure to get one."""
+    if not refs:
+        return 0
+    plan = plan_of(join, run.plan)
+    uncertain = {ref for step in _choices(plan, join) for ref in step.inner_refs}
+    return sum(ref in plan.steps and ref not in uncertain for ref in refs)
+
+
+def _may_still_run(run: Run, join: Task, refs: list[str]) -> bool:
+    """A task in a case or a list that was not taken counts as skipped, once all that was taken instead has ended."""
+    run.require_open()
+    run.tasks_by_id(filter(None, [*run.progress.cleaning, *run.progress.cleaning.values()]))
+    plan, ahead = plan_of(join, run.plan), ahead_of(run, join)
+    awaited = set(refs)
+    for step in _choices(plan, join):
+        if not awaited.isdisjoint(step.inner_refs):
+            awaited.update((step.ref, *step.inner_refs))
+    # A dynamic fork's children have references that the definition does not show.
+    if awaited - plan.steps.keys():
+        awaited = ahead
+    run.progress.joins[join.id].is_watching = may_run = not ahead.isdisjoint(awaited)
+    return may_run
 
 
 def review_one(run: Run) -> bool:
@@ -73,6 +118,7 @@ def review_one(run: Run) -> bool:
             task = run.task(task_id)
             operator = task and operator_for(task.kind)
             assert task and isinstance(operator, Join)
+            state.is_watching = False
             state.waiting = operator.review(run, task)
             return True
     return False

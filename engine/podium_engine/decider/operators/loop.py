@@ -1,5 +1,6 @@
 """DO_WHILE. One record stays open throughout; each pass is entered, runs dry, and is checked."""
 
+from podium_engine.decider.cancelling import end_contents
 from podium_engine.decider.inputs import BadInput, resolve, resolve_parameters
 from podium_engine.decider.loop_output import output_of
 from podium_engine.decider.operators.base import Operator, map_step
@@ -12,7 +13,7 @@ from podium_engine.model.progress import OpenLoop
 from podium_engine.model.records import Task
 from podium_engine.model.statuses import TaskStatus
 from podium_engine.plan.script_members import members_named
-from podium_engine.plan.steps import Step
+from podium_engine.plan.steps import Step, plan_of
 
 
 class Loop(Operator):
@@ -74,7 +75,10 @@ def _next_pass(run: Run, loop: Task, step: Step) -> None:
 
 
 def _end(run: Run, loop: Task, status: TaskStatus, reason: str | None = None) -> None:
+    has_open_work = run.progress.loops[loop.id].unsettled > 0
     finish_gathering(run, loop, status, output_of(run, loop), reason)
+    if has_open_work:
+        end_contents(run, loop)
 
 
 def _items(run: Run, loop: Task, step: Step) -> list[Json] | None:
@@ -127,7 +131,20 @@ def _forget_passes(run: Run, loop: Task, step: Step, *, up_to: int) -> None:
     if up_to < 1:
         return
     old: dict[str | None, Task] = {}
-    for task in run.since(step.inner_refs, loop.seq):
+    for task in _records_inside(run, loop, step):
         if task.executed and (task.loop_id in old or (task.loop_id == loop.id and task.iteration <= up_to)):
             old[task.id] = task
     run.delete(old.values())
+
+
+def _records_inside(run: Run, loop: Task, step: Step) -> list[Task]:
+    """In their order, with those that dynamic forks have made, whose references only the records show."""
+    refs = set(step.inner_refs)
+    while True:
+        records = run.since(refs, loop.seq)
+        forks = (task for task in records if task.kind == "FORK_JOIN_DYNAMIC" and task.status == "COMPLETED")
+        found = {str(ref) for fork in forks for ref in run.json(fork.input).get("forkedTasks") or ()}
+        found.update(ref for task in records if task.fragment != loop.fragment for ref in plan_of(task, run.plan).steps)
+        if found <= refs:
+            return records
+        refs |= found

@@ -3,14 +3,15 @@
 import contextlib
 from collections.abc import Iterator
 
-from podium_engine.decider.idempotency import AlreadyStarted
+from podium_engine.decider.idempotency import AlreadyStarted, KeyInUse
 from podium_engine.decider.inputs import BadInput, resolve
 from podium_engine.decider.operators.base import Operator
 from podium_engine.decider.records import finish
 from podium_engine.decider.run import Run
 from podium_engine.decider.secret_reading import as_definition, as_names
 from podium_engine.decider.starting import spawn
-from podium_engine.expressions import compile_template
+from podium_engine.expressions import compile_template, java_text
+from podium_engine.model.commands import ReviveChild
 from podium_engine.model.definitions import SubWorkflowParams
 from podium_engine.model.errors import Invalid, NotFound, PodiumError
 from podium_engine.model.needs import Missing, Need
@@ -39,9 +40,7 @@ class StartWorkflow(Operator):
             request.task_to_domain = request.task_to_domain or run.json(run.execution.task_to_domain)
             finish(run, task, "COMPLETED", output={"workflowId": spawn(run, request, by=step).id})
         except Missing as missing:
-            # A fork whose branches each have a key would otherwise be decided once more for each of them.
-            is_for_a_key = missing.needs[0].kind == "keyed_run"
-            raise Missing([*missing.needs, *(_keys_coming_up(run) if is_for_a_key else ())]) from None
+            raise _with_keys_coming_up(run, missing) from None
         except AlreadyStarted as earlier:
             finish(run, task, "COMPLETED", output={"workflowId": earlier.execution_id})
         except PodiumError as error:
@@ -80,7 +79,15 @@ class SubWorkflow(StartWorkflow):
         is_as_written = step.trusted and isinstance(written, dict) and values.get("subWorkflowDefinition") == written
         try:
             child = spawn(run, _request(run, values), by=step, trusted=is_as_written)
+        except Missing as missing:
+            raise _with_keys_coming_up(run, missing) from None
+        except AlreadyStarted as earlier:
+            _share(run, task, earlier.execution_id)
+            return
         except PodiumError as error:
+            if isinstance(error, KeyInUse) and _is_own_child(run, task, error.execution_id):
+                _share(run, task, error.execution_id)
+                return
             finish(run, task, "FAILED", reason=f"The sub-workflow could not start. {error}")
             return
         child.parent_id, child.parent_task_id, child.parent_generation = (
@@ -89,16 +96,42 @@ class SubWorkflow(StartWorkflow):
             task.generation,
         )
         child.depth = run.execution.depth + 1
-        task.status, task.child_id, task.reason = "IN_PROGRESS", child.id, None
-        task.output = to_text({"subWorkflowId": child.id})
+        _wait_for(task, child.id)
+
+
+def _wait_for(task: Task, child_id: str) -> None:
+    task.status, task.child_id, task.reason = "IN_PROGRESS", child_id, None
+    task.output = to_text({"subWorkflowId": child_id})
+
+
+def _share(run: Run, task: Task, child_id: str) -> None:
+    """Wait for the run that has the idempotency key. A further attempt resumes it, so that its work is done once."""
+    if child_id in (run.execution.id, run.execution.parent_id):
+        reason = f"Its idempotency key is that of workflow {child_id}, which would then wait for itself."
+        finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=reason)
+        return
+    _wait_for(task, child_id)
+    retries = task.retry_count > 0 or task.generation > 0
+    run.send(child_id, ReviveChild(task.generation, retries, run.execution.id, task.id, revives_terminated=False))
+
+
+def _is_own_child(run: Run, task: Task, child_id: str) -> bool:
+    earlier = run.task(task.retried_id) if task.retried_id else None
+    return earlier is not None and earlier.child_id == child_id
+
+
+def _with_keys_coming_up(run: Run, missing: Missing) -> Missing:
+    """A fork whose branches each have a key would otherwise be decided once more for each of them."""
+    return Missing([*missing.needs, *_keys_coming_up(run)]) if missing.needs[0].kind == "keyed_run" else missing
 
 
 def _keys_coming_up(run: Run) -> Iterator[Need]:
     starting = (run.tasks.get(each) for action, each in run.progress.agenda[: run.steps_left] if action == "start")
     for task in starting:
-        if task and task.kind == "START_WORKFLOW":
+        if task and task.kind in ("START_WORKFLOW", "SUB_WORKFLOW"):
             with contextlib.suppress(Invalid):
-                request = _read_request(run, run.json(task.input).get("startWorkflow"))
+                values, is_child = run.json(task.input), task.kind == "SUB_WORKFLOW"
+                request = _request(run, values) if is_child else _read_request(run, values.get("startWorkflow"))
                 key = (request.workflow_def.name if request.workflow_def else request.name, request.idempotency_key)
                 if all(part and not name_problem(part) for part in key):
                     yield Need("keyed_run", key)
@@ -133,6 +166,8 @@ def _request(run: Run, values: JsonObject) -> StartWorkflowRequest:
         "correlationId": run.execution.correlation_id,
         "taskToDomain": run.json(run.execution.task_to_domain) if domains is None else domains,
         "priority": int(priority) if isinstance(priority, int | float) else 0,
+        "idempotencyKey": None if (key := values.get("idempotencyKey")) is None else java_text(key),
+        "idempotencyStrategy": values.get("idempotencyStrategy") if key else None,
     }
     return _read_request(run, request)
 

@@ -34,11 +34,11 @@ class Terminate(Operator):
 
 
 def end_run(run: Run, task: Task) -> None:
-    """The record is never marked as executed, so it ends a reopened run again unless a rerun discards it."""
-    values, output = run.json(task.input), run.json(task.output)
+    """Nothing ever follows from the record, so only a recovery that discards it can reopen the run."""
+    values = run.json(task.input)
     status = values.get("terminationStatus", "COMPLETED")
     reason = str(values.get("terminationReason") or "").strip() or f"Workflow is {status} by TERMINATE task: {task.id}"
     if status in ("FAILED", "TERMINATED"):
-        end(run, status, reason, failed_task=task, output=output)
+        end(run, status, reason, failed_task=task, terminate=task)
     else:
-        complete(run, reason=reason, output=output)
+        complete(run, reason=reason, terminate=task)

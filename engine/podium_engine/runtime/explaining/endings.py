@@ -2,12 +2,15 @@
 
 import re
 
+from msgspec.structs import replace
+
 from podium_engine.decider.records import is_polled
+from podium_engine.decider.recovery.lineage import BY_PARENT
 from podium_engine.model.explanations import NextCall, Reason, ReasonKind
 from podium_engine.model.payload import decode
 from podium_engine.model.records import Task, is_id
 from podium_engine.plan.steps import plan_of
-from podium_engine.runtime.explaining import acts, joins, pollers, undoing
+from podium_engine.runtime.explaining import acts, cleanup, joins, pollers, undoing
 from podium_engine.runtime.explaining.scene import CONTAINERS, FEW, Finding, Scene
 from podium_engine.runtime.explaining.wording import as_sentence, counted, listed, moment, sentences
 from podium_engine.store import standstill
@@ -15,7 +18,6 @@ from podium_engine.store.standstill import Unsuccessful
 
 # How the reason of a run names each permissive task that failed it.
 _NAMED_FAILURE = re.compile(r"(?:^|'\. )Task ([0-9a-f-]{36}) failed with status: ")
-_BY_PARENT = ("Parent workflow has ", "The parent's task timed out")
 _ENDINGS: dict[str, tuple[ReasonKind, str]] = {
     "FAILED_WITH_TERMINAL_ERROR": ("FAILED", "failed with a terminal error"),
     "TIMED_OUT": ("TIMED_OUT", "timed out"),
@@ -24,7 +26,13 @@ _ENDINGS: dict[str, tuple[ReasonKind, str]] = {
 
 
 async def explain(scene: Scene) -> list[Reason]:
-    return [*await _why_it_ended(scene), *await undoing.explain(scene)]
+    return [*await _why_it_ended(scene), *await cleanup.explain(scene), *await undoing.explain(scene)]
+
+
+async def explain_unretryable(scene: Scene, obstacle: str) -> list[Reason]:
+    """For a sub-workflow whose failure is no longer its own to mend."""
+    causes = [replace(each, severity="info") for each in _without_calls(await _why_it_ended(scene))]
+    return [scene.reason(Finding("NOT_RETRYABLE", "info", obstacle)), *causes]
 
 
 async def _why_it_ended(scene: Scene) -> list[Reason]:
@@ -32,7 +40,10 @@ async def _why_it_ended(scene: Scene) -> list[Reason]:
     task = await scene.task(run.failed_task_id)
     # A run that had failed can still be terminated, and keeps its failed task.
     if run.status == "TERMINATED" and not (task and (task.status == "CANCELED" or task.kind == "TERMINATE")):
-        return [scene.reason(await _terminated(scene)), *(await _causes(scene, [task.id]) if task else ())]
+        return [
+            scene.reason(await _terminated(scene)),
+            *_without_calls(await _causes(scene, [task.id] if task else [])),
+        ]
     named = [each for each in _NAMED_FAILURE.findall(run.reason or "") if is_id(each)]
     if reasons := await _causes(scene, [task.id] if task else named):
         return reasons
@@ -40,6 +51,11 @@ async def _why_it_ended(scene: Scene) -> list[Reason]:
         return [await _timed_out(scene)]
     text = f"The run failed with no task to blame: {as_sentence(await scene.quote(run.reason))}"
     return [scene.reason(Finding("FAILED", "problem", f"{text} Mend its definition or its input, and run it again."))]
+
+
+def _without_calls(reasons: list[Reason]) -> list[Reason]:
+    """For failures under a run that has been terminated or replaced, where a retry would be refused."""
+    return [replace(each, message=each.summary, http=None) for each in reasons]
 
 
 async def _causes(scene: Scene, task_ids: list[str]) -> list[Reason]:
@@ -101,7 +117,7 @@ async def _failure(scene: Scene, task: Task) -> Finding:
         f"Its sub-workflow is {task.child_id}." if task.child_id else "",
     )
     queue = (task.task_type, task.domain) if is_polled(task) else None
-    return Finding(kind, "problem", text, http=_retrying(scene), queue=queue)
+    return Finding(kind, "problem", text, http=await _retrying(scene), queue=queue)
 
 
 def _about_worker(task: Task, worker: str) -> str:
@@ -123,7 +139,7 @@ async def _timed_out(scene: Scene) -> Reason:
         f"It was waiting for {listed([repr(each.ref + each.suffix) for each in cut_off])}." if first else "",
         await _why_it_was_open(scene, first) if first else "",
     )
-    reason = scene.reason(Finding("TIMED_OUT", "problem", text, http=_retrying(scene)))
+    reason = scene.reason(Finding("TIMED_OUT", "problem", text, http=await _retrying(scene)))
     if first:
         reason.task_reference_name, reason.task_id = first.name, first.id
     return reason
@@ -143,14 +159,16 @@ async def _why_it_was_open(scene: Scene, task: Task) -> str:
 async def _terminated(scene: Scene) -> Finding:
     run = scene.run
     said, act = await scene.quote(run.reason), await acts.terminating(scene)
-    if run.parent_id and (run.reason or "").startswith(_BY_PARENT):
+    if run.parent_id and (run.reason or "").startswith(BY_PARENT):
         text = f"The run was terminated by its parent, {run.parent_id}: {as_sentence(said)}"
         return Finding("TERMINATED", "problem", text)
     how = f"{acts.by_whom(act)} {moment(act.at, scene.now)}" if act else moment(run.ended_at, scene.now)
     text = f"The run was terminated {how}" + (f": {as_sentence(said)}" if said else ", with no reason given.")
-    return Finding("TERMINATED", "problem", text, http=_retrying(scene, "To carry it on from where it stopped"))
+    return Finding("TERMINATED", "problem", text, http=await _retrying(scene, "To carry it on from where it stopped"))
 
 
-def _retrying(scene: Scene, purpose: str = "Once the cause is mended, retry it") -> NextCall:
-    """Retrying a child reopens its parents too."""
-    return scene.call(purpose, "POST", f"/workflow/{scene.run.id}/retry")
+async def _retrying(scene: Scene, purpose: str = "Once the cause is mended, retry it") -> NextCall:
+    """Retrying a child reopens its parents too. Its own children must not be started anew."""
+    failures = await standstill.final_failures(scene.connection, scene.run.id)
+    query = "?resumeSubworkflowTasks=true" if any(each.kind == "SUB_WORKFLOW" for each in failures) else ""
+    return scene.call(purpose, "POST", f"/workflow/{scene.run.id}/retry{query}")

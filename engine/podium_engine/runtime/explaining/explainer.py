@@ -20,7 +20,10 @@ async def explain(engine: Engine, run_id: str, surroundings: Surroundings) -> Ex
         run, reasons = await find_execution(connection, run_id), []
         if run.status != "COMPLETED":
             scene = await Inquiry(connection, engine.plans, surroundings, await connection.now()).scene(run, [])
-            found = await (open_runs if run.is_open else endings).explain(scene)
+            if obstacle := await engine.recoveries.obstacle(connection, run):
+                found = await endings.explain_unretryable(scene, obstacle)
+            else:
+                found = await (open_runs if run.is_open else endings).explain(scene)
             reasons = [*await _about_deciders(scene), *found]
     return Explanation(run.id, run.status, sorted(reasons, key=lambda reason: _WORST_FIRST.index(reason.severity)))
 

@@ -3,7 +3,7 @@
 from podium_engine.decider.records import is_polled
 from podium_engine.model.explanations import Reason
 from podium_engine.model.records import Task
-from podium_engine.runtime.explaining import acts, answers, joins, queued, system_tasks
+from podium_engine.runtime.explaining import acts, answers, cleanup, joins, queued, system_tasks
 from podium_engine.runtime.explaining.scene import CONTAINERS, FEW, Finding, Scene
 from podium_engine.runtime.explaining.wording import as_sentence, counted, moment, sentences, up_to
 from podium_engine.store import standstill
@@ -23,6 +23,10 @@ async def explain(scene: Scene) -> list[Reason]:
     groups, unread = await _open_tasks(scene)
     work = [(size, tasks) for size, tasks in groups if tasks[0].kind not in CONTAINERS]
     reasons = [reason for size, tasks in work for reason in await _of_group(scene, size, tasks)]
+    reasons += await cleanup.explain(scene)
+    for task_id in list(scene.progress.cleaning)[:FEW]:
+        if (task := await scene.task(task_id)) and task.child_id:
+            reasons += await _of_children(scene, 1, [task])
     if job_id := scene.progress.script_job_id:
         reasons.append(scene.reason(*await system_tasks.script(scene, job_id)))
     if any(each.severity == "action" and each.workflow_id == scene.run.id for each in reasons):
@@ -34,10 +38,8 @@ async def explain(scene: Scene) -> list[Reason]:
     is_going = bool(reasons or work or scene.progress.agenda) or await standstill.has_mail(
         scene.connection, scene.run.id
     )
-    for _, (task, *_) in groups:
-        if task.kind in ("JOIN", "EXCLUSIVE_JOIN") and (
-            stuck := await joins.stuck(scene, task, is_all_still=not is_going)
-        ):
+    for _, (task, *_) in () if is_going else groups:
+        if task.kind in ("JOIN", "EXCLUSIVE_JOIN") and (stuck := await joins.stuck(scene, task)):
             reasons.append(scene.reason(stuck, task))
     if not reasons and is_going:
         scene.needs_decider()

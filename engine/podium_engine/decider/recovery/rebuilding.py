@@ -1,54 +1,20 @@
-"""What every recovery shares: the run is RUNNING again, with its bookkeeping rebuilt from its records."""
+"""Rebuilding a run's bookkeeping from its records, after a recovery or an upgrade has changed them."""
 
 from collections import defaultdict
 
-from podium_engine.decider.operators import operator_for, try_catch
-from podium_engine.decider.outgoing import WorkflowChange, announce
-from podium_engine.decider.records import fails_its_loop, is_polled
+from msgspec.structs import replace
+
+from podium_engine.decider.guards import key_of
+from podium_engine.decider.nesting import is_broken_off
+from podium_engine.decider.operators import operator_for
+from podium_engine.decider.records import fails_its_loop, guard_around, is_polled
 from podium_engine.decider.run import Run
-from podium_engine.decider.slots import hold_again
-from podium_engine.model.commands import ChildReopened
-from podium_engine.model.errors import Conflict
-from podium_engine.model.progress import OpenJoin, OpenLoop, Progress
+from podium_engine.model.progress import OpenGuard, OpenJoin, OpenLoop
 from podium_engine.model.records import Task
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK
-from podium_engine.plan.steps import Plan
 
 # These hold no work of their own, so a recovery makes them wait again instead of giving them a new attempt.
 WAITING_TYPES = ("JOIN", "EXCLUSIVE_JOIN", "DO_WHILE", "TRY_CATCH")
-
-
-def require_ended(run: Run, operation: str) -> None:
-    if run.execution.is_open:
-        raise Conflict(
-            f"Workflow {run.execution.id} is {run.execution.status}. Terminate it before you {operation} it."
-        )
-
-
-def final_failures(run: Run) -> list[Task]:
-    return standing_failures(run.plan, run.all_tasks())
-
-
-def standing_failures(plan: Plan, tasks: list[Task]) -> list[Task]:
-    """Of all a run's records, the unsuccessful ones that neither a later attempt nor a TRY_CATCH has dealt with."""
-    nesting = try_catch.Nesting(plan, tasks)
-    failed = (task for task in tasks if task.status in UNSUCCESSFUL_TASK and not task.retried)
-    return [task for task in failed if not nesting.is_behind(task)]
-
-
-def reopen_run(run: Run, change: WorkflowChange, *, tell_parent: bool = True) -> None:
-    execution = run.execution
-    execution.generation += 1
-    if execution.is_held or not execution.is_open:
-        hold_again(run)
-    if not execution.is_open:
-        execution.status, execution.reason, execution.failed_task_id = "RUNNING", None, None
-        execution.retried_at, execution.ended_at, execution.output = run.now, 0, "{}"
-        announce(run, change)
-        if tell_parent and execution.parent_id and execution.parent_task_id:
-            run.send(execution.parent_id, ChildReopened(execution.parent_task_id, execution.id))
-    try_catch.rewind(run)
-    rebuild_progress(run)
 
 
 def rebuild_progress(run: Run) -> None:
@@ -56,7 +22,8 @@ def rebuild_progress(run: Run) -> None:
     run.drop_job(old.script_job_id)
     skipped = [run.step(task) for task in tasks if task.status == "SKIPPED"]
     mapped = [task for task in tasks if task.status != "SKIPPED"]
-    run.progress = progress = Progress(
+    run.progress = progress = replace(
+        old.lasting(),
         last_seq=mapped[-1].seq if mapped else 0,
         last_task_id=mapped[-1].id if mapped else None,
         unsettled=sum(not task.executed for task in tasks),
@@ -64,11 +31,10 @@ def rebuild_progress(run: Run) -> None:
         skipped=[ref for step in skipped for ref in (step.ref, *step.inner_refs)],
         has_failures=any(task.status in UNSUCCESSFUL_TASK for task in tasks),
         has_dynamic_fork=any(task.kind == "FORK_JOIN_DYNAMIC" for task in tasks),
-        reply_expires_at=old.reply_expires_at,
-        unpulled_messages=old.unpulled_messages,
-        last_kept_position=old.last_kept_position,
+        cleaning=old.cleaning,
+        other_parents=old.other_parents,
     )
-    try_catch.rebuild(run, tasks)
+    _rebuild_guards(run, tasks)
     bodies: defaultdict[str | None, list[Task]] = defaultdict(list)
     for task in tasks:
         bodies[task.loop_id].append(task)
@@ -99,3 +65,17 @@ def _rebuild_loop(run: Run, loop: Task, body: list[Task]) -> None:
         progress.agenda.append(("enter", loop.id))
     elif state.failure or not state.unsettled:
         progress.agenda.append(("check", loop.id))
+
+
+def _rebuild_guards(run: Run, tasks: list[Task]) -> None:
+    guards = run.progress.guards
+    for task in tasks:
+        if task.kind == "TRY_CATCH" and task.is_open and task.started_at:
+            output = run.json(task.output)
+            guards[key_of(task)] = OpenGuard(task.id, output["phase"], is_broken_off=is_broken_off(output))
+    for task in tasks if guards else ():
+        if task.status != "SKIPPED" and (state := guard_around(run, task)):
+            state.is_entered = True
+            state.unsettled += not task.executed
+            if task.executed and task.status in UNSUCCESSFUL_TASK and not task.retried:
+                state.failed_id = state.failed_id or task.id

@@ -1,0 +1,33 @@
+"""Where a failure goes once no retry is left: to the TRY_CATCH around it, or to the end of the run."""
+
+from podium_engine.decider import guards
+from podium_engine.decider.cancelling import break_off
+from podium_engine.decider.ending import describe_failure, end
+from podium_engine.decider.inputs import CannotMap
+from podium_engine.decider.records import guard_around
+from podium_engine.decider.run import Run
+from podium_engine.model.records import Task
+from podium_engine.model.statuses import WORKFLOW_STATUS_AFTER
+
+
+def fail(run: Run, task: Task, reason: str | None = None) -> None:
+    """Act on a task's last failure. The TRY_CATCH around it takes it; with none, the run ends for `reason`."""
+    passed_on = guards.unhandled(run, task)
+    if state := guard_around(run, task):
+        # A JOIN or a loop fails only for a permissive task, which is the better answer to "what failed?".
+        behind = guards.permissive_error(run, state) if task.kind in ("JOIN", "EXCLUSIVE_JOIN", "DO_WHILE") else None
+        break_off(run, state, passed_on or behind or guards.error_of(task, task.status, task.reason), task)
+        return
+    status = WORKFLOW_STATUS_AFTER[task.status]
+    cause = (run.task(passed_on["taskId"]) if passed_on and passed_on["taskId"] else None) or task
+    end(run, status, reason or describe_failure(cause, status), failed_task=cause)
+
+
+def fail_to_map(run: Run, after_id: str, error: CannotMap) -> None:
+    """Act on a step that could not be turned into records, given the record that led to it."""
+    after = run.tasks.get(after_id)
+    entering = run.progress.guards.get(guards.key_of(after)) if after else None
+    if after and (state := entering or guard_around(run, after)):
+        break_off(run, state, guards.error_without_record(error.step or run.step(after), str(error)), after)
+    else:
+        end(run, "FAILED", str(error))

@@ -1,0 +1,33 @@
+"""Deleting records whose results no longer count."""
+
+from collections.abc import Iterable
+
+from podium_engine.decider.records import withdraw_work
+from podium_engine.decider.run import Run
+from podium_engine.model.commands import CancelChild
+from podium_engine.model.records import Task, discard_key
+
+
+def discard(run: Run, tasks: Iterable[Task]) -> None:
+    tasks = list(tasks)
+    for task in tasks:
+        release(run, task)
+    names = {task.name for task in tasks}
+    run.delete(tasks)
+    if run.progress.corrected:
+        gone = names - {task.name for task in run.tasks.values()}
+        run.progress.corrected = [name for name in run.progress.corrected if name not in gone]
+
+
+def release(run: Run, task: Task) -> None:
+    """Stop the work of an attempt that is discarded. A worker's late result for it still gets a success."""
+    withdraw_work(run, task)
+    cancel_replaced_child(run, task)
+    if task.poll_count:
+        run.add_receipt(discard_key(task.id))
+
+
+def cancel_replaced_child(run: Run, task: Task) -> None:
+    """The child of a task that has ended can be open too, if it has been retried on its own."""
+    if task.child_id and task.status != "COMPLETED":
+        run.send(task.child_id, CancelChild(f"Parent workflow has discarded its task {task.name}.", task.id))

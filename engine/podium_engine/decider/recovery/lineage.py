@@ -1,0 +1,67 @@
+"""What a parent's records say about recovering one of its sub-workflows."""
+
+from podium_engine.decider.nesting import Nesting
+from podium_engine.decider.run import Run
+from podium_engine.model.errors import Conflict
+from podium_engine.model.records import Execution, Task
+
+# How the reason of a run that its parent has cancelled begins.
+BY_PARENT = ("Parent workflow has ", "The parent's task timed out")
+
+
+def is_replaced(child_id: str, task: Task | None) -> bool:
+    """Given the record that started a sub-workflow, if the parent still has it."""
+    return task is None or task.retried or task.child_id != child_id
+
+
+def _how_replaced(parent: Run, child: Execution, task: Task | None) -> str:
+    if task is None:
+        return (
+            f"Workflow {child.id} has been discarded by its parent, {child.parent_id}, with the task that started it."
+        )
+    newest = [each for each in parent.all_tasks() if each.name == task.name][-1]
+    by = f"the sub-workflow {newest.child_id}" if newest.child_id else f"a new attempt at {task.name}"
+    return f"Workflow {child.id} has been replaced by {by} in its parent, {child.parent_id}."
+
+
+def task_of_child(parent: Run, child: Execution) -> Task:
+    """The task that a sub-workflow answers. If there is none, nothing would use the result of a recovery."""
+    task = parent.task(child.parent_task_id or "")
+    if task is None or is_replaced(child.id, task):
+        raise Conflict(f"{_how_replaced(parent, child, task)} Recovering it would do its work twice.")
+    if task.status == "COMPLETED" and child.status != "COMPLETED":
+        raise Conflict(
+            f"Workflow {child.id} was ended when the task {task.name} of its parent, {child.parent_id}, was completed "
+            "on request. Rerun the parent from that task instead."
+        )
+    return task
+
+
+def depends_on(parent: Run, task: Task) -> bool:
+    """False if the parent has dealt with the task's failure, or has cancelled the task for good, and gone on."""
+    if task.status.startswith("COMPLETED"):
+        return task.status == "COMPLETED"
+    nesting = Nesting(parent.plan, parent.all_tasks())
+    return not (nesting.is_behind(task) or (parent.execution.is_open and nesting.is_shut_in(task)))
+
+
+def reopens(parent: Run, task: Task) -> bool:
+    """Whether a recovery of the task's child reopens the parent. The child of an optional task goes on alone."""
+    if depends_on(parent, task):
+        return True
+    if task.status != "COMPLETED_WITH_ERRORS":
+        raise Conflict(
+            f"Workflow {task.child_id} no longer bears on its parent, {parent.execution.id}, which has dealt with "
+            f"the end of {task.name} and may have undone its work. Rerun the parent from that task instead."
+        )
+    return False
+
+
+def is_terminated_by_request(run: Run) -> bool:
+    """The mark also covers a request that found the run terminated already, and so changed nothing else."""
+    execution = run.execution
+    if run.progress.is_terminated_by_request or execution.status != "TERMINATED":
+        return run.progress.is_terminated_by_request
+    cause = run.task(execution.failed_task_id) if execution.failed_task_id else None
+    is_own_doing = cause is not None and (cause.status == "CANCELED" or cause.kind == "TERMINATE")
+    return not (is_own_doing or (execution.parent_id and (execution.reason or "").startswith(BY_PARENT)))

@@ -1,0 +1,156 @@
+"""One run's part in a recovery: as the run that is retried, rerun or restarted, or as one of its ancestors."""
+
+from msgspec.structs import replace
+
+from podium_engine.decider.controls import refuse_while_ending
+from podium_engine.decider.masking import with_masks_of
+from podium_engine.decider.nesting import standing_failures
+from podium_engine.decider.recovery.corrections import amend_run, correct_task
+from podium_engine.decider.recovery.discarding import discard
+from podium_engine.decider.recovery.lineage import depends_on, is_replaced
+from podium_engine.decider.recovery.reopening import Children, reopen_run, reset, wait_again
+from podium_engine.decider.recovery.unwinding import unwind
+from podium_engine.decider.recovery.variables import reset_variables
+from podium_engine.decider.run import Run
+from podium_engine.decider.schema_checks import admit_run_input
+from podium_engine.decider.starting import input_text, with_defaults
+from podium_engine.model.commands import Recover, ReviveChild
+from podium_engine.model.errors import Conflict, Invalid, NotFound
+from podium_engine.model.payload import to_text
+from podium_engine.model.records import Execution, Task
+from podium_engine.model.recovery import Rerun, Restart, Retry, RunState
+
+
+class Outdated(Conflict):
+    """A run has changed since the recovery was planned."""
+
+
+def recover(run: Run, command: Recover) -> None:
+    planned, execution, operation = command.path[0], run.execution, command.operation
+    if (planned.generation, planned.ended_as) != (
+        execution.generation,
+        None if execution.is_open else execution.status,
+    ):
+        raise Outdated(f"Workflow {execution.id} has changed meanwhile.")
+    children = Children(command.removed, revives_terminated=not planned.is_above_addressed)
+    if len(command.path) > 1:
+        _lead_down(run, command, children)
+    elif isinstance(operation, Retry):
+        retry(run, children if operation.resumes_children else None)
+    elif isinstance(operation, Rerun):
+        _rerun(run, operation, children, is_addressed=command.addressed_id == execution.id)
+    else:
+        _restart(run, operation)
+    if not isinstance(operation, Retry) and operation.resets_variables:
+        reset_variables(run)
+
+
+def require_ended(execution: Execution, operation: Retry | Rerun | Restart) -> None:
+    if not execution.is_open:
+        return
+    # Conductor answers 404 here, and clients have come to expect it.
+    if isinstance(operation, Retry):
+        raise NotFound(f"Workflow is still running. status={execution.status}")
+    verb = "rerun" if isinstance(operation, Rerun) else "restart"
+    raise Conflict(f"Workflow {execution.id} is {execution.status}. Terminate it before you {verb} it.")
+
+
+def was_cut_short(execution: Execution) -> bool:
+    """Such a run can go on even if it ended between two tasks, and so has none to try again."""
+    return execution.status == "TIMED_OUT" or (execution.status == "TERMINATED" and execution.failed_task_id is None)
+
+
+def retry(run: Run, children: Children | None) -> None:
+    failures = _failures(run)
+    if not failures and not was_cut_short(run.execution):
+        raise Conflict(
+            f"There are no retryable tasks in workflow {run.execution.id}. Rerun it from a task, or restart it."
+        )
+    # As in Conductor, a run that goes on by way of a child's failure keeps one record of each cancelled task.
+    by_child = children and any(children.resumes(task) and task.status != "CANCELED" for task in failures)
+    reopen_run(run, "RETRIED", failures, children, in_place=_cancelled(failures) if by_child else ())
+
+
+def _rerun(run: Run, operation: Rerun, children: Children, *, is_addressed: bool) -> None:
+    request = operation.request
+    target = run.task(request.re_run_from_task_id) if request.re_run_from_task_id else None
+    if target and target.status == "SKIPPED":
+        raise Invalid.at("reRunFromTaskId", f"the task {target.name} was skipped, so it has no place in the run")
+    if request.task_input and not target:
+        raise Invalid.at("taskInput", "needs a reRunFromTaskId, which says what task it is for")
+    has_new_input = is_addressed and request.workflow_input is not None
+    if is_addressed:
+        amend_run(run, request, target)
+    run.execution.failures = "[]"
+    if not target:
+        discard(run, run.all_tasks())
+        reopen_run(run, "RERAN", [], children)
+        return
+    unwind(run, target)
+    others = [task for task in _failures(run) if task is not target]
+    if request.task_input is not None:
+        correct_task(run, target, request.task_input)
+    elif has_new_input and target.name in run.progress.corrected:
+        run.progress.corrected.remove(target.name)
+    reset(run, target, resolves=has_new_input)
+    reopen_run(run, "RERAN", others, children, in_place={task.id for task in others}, has_new_input=has_new_input)
+
+
+def _restart(run: Run, operation: Restart) -> None:
+    execution = run.execution
+    if operation.use_latest_definitions:
+        run.plan = plan = with_masks_of(run.plan, run.world.catalog.registered_plan(execution.name, None))
+        run.changes.snapshots.append((plan.hash, plan.text))
+        execution.snapshot_hash, execution.version = plan.hash, plan.definition.version
+        execution.input = input_text(with_defaults(plan, run.json(run.input_text)))
+        admit_run_input(plan, run.json(execution.input), run.world)
+        execution.variables = to_text(plan.definition.variables | run.json(execution.variables))
+    if execution.status == "COMPLETED" and not run.plan.definition.restartable:
+        raise NotFound(f"Workflow {execution.id} has completed, and its definition is not restartable.")
+    discard(run, run.all_tasks())
+    execution.created_at, execution.failures = run.now, "[]"
+    reopen_run(run, "RESTARTED", [], None)
+    execution.retried_at = 0
+
+
+def _lead_down(run: Run, command: Recover, children: Children) -> None:
+    planned, below, operation = command.path[0], command.path[1:], command.operation
+    task = run.task(planned.task_id or "")
+    if not task or not _is_as_planned(run, task, planned, below[0]):
+        raise Outdated(f"Workflow {run.execution.id} has changed meanwhile.")
+    has_new_input = False
+    if isinstance(operation, Rerun) and command.addressed_id == run.execution.id:
+        amend_run(run, operation.request, task, keeps_child=True)
+        has_new_input = operation.request.workflow_input is not None
+    letter = ReviveChild(0, retry=False, recovery=replace(command, path=below))
+    reopen_above(run, task, letter, children, discards=not isinstance(operation, Retry), has_new_input=has_new_input)
+
+
+def reopen_above(
+    run: Run, task: Task, letter: ReviveChild, children: Children, *, discards: bool, has_new_input: bool = False
+) -> None:
+    """Reopen a run because the child of its `task` runs again. With `discards`, the child's old result is void."""
+    refuse_while_ending(run, "reopened")
+    # A run that is open sees to its failures itself, apart from those that this recovery brings back.
+    own = {each.id for each in _failures(run)} if run.execution.is_open else set()
+    if discards:
+        unwind(run, task)
+    others = [each for each in _failures(run) if each is not task and each.id not in own]
+    wait_again(run, task, letter)
+    run.execution.failures = "[]"
+    reopen_run(run, "RETRIED", others, children, in_place=_cancelled(others), has_new_input=has_new_input)
+
+
+def _is_as_planned(run: Run, task: Task, planned: RunState, child: RunState) -> bool:
+    """Only a run that is open changes without a new generation."""
+    if task.is_open or is_replaced(child.run_id, task):
+        return False
+    return not planned.is_above_addressed or depends_on(run, task)
+
+
+def _failures(run: Run) -> list[Task]:
+    return standing_failures(run.plan, run.all_tasks())
+
+
+def _cancelled(failures: list[Task]) -> set[str]:
+    return {task.id for task in failures if task.status == "CANCELED"}

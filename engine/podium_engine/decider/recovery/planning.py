@@ -1,0 +1,167 @@
+"""Planning a retry, rerun or restart over a tree of runs: what runs again, what is kept, discarded or refused.
+
+The plan is made by applying the recovery to copies of the runs, so it cannot differ from what then happens. Like the
+rest of the decider this does no I/O: the planner yields what it lacks, and goes on once that is in its `Tree`.
+"""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from podium_engine.decider.controls import refuse_while_ending
+from podium_engine.decider.family import revive_child
+from podium_engine.decider.recovery import lineage
+from podium_engine.decider.recovery.operations import recover, require_ended
+from podium_engine.decider.recovery.rebuilding import WAITING_TYPES
+from podium_engine.decider.recovery.variables import carried_variables
+from podium_engine.decider.run import Run
+from podium_engine.decider.world import World
+from podium_engine.model.commands import Recover, ReviveChild
+from podium_engine.model.errors import Conflict, no_such_workflow
+from podium_engine.model.needs import Loaded, Missing, Need
+from podium_engine.model.records import Execution
+from podium_engine.model.recovery import Operation, RecoveryPreview, Retry, RunState, RunTask, RunVariable
+from podium_engine.model.statuses import UNSUCCESSFUL_TASK
+from podium_engine.plan.steps import Plan
+
+T = TypeVar("T")
+
+
+class StoredRun(NamedTuple):
+    # With all its records.
+    loaded: Loaded
+    plan: Plan
+
+
+class Wanted(NamedTuple):
+    """Runs to add to the tree or, with `needs`, what one that is there lacks."""
+
+    run_ids: list[str]
+    needs: tuple[Need, ...] = ()
+
+
+class RecoveryPlan(NamedTuple):
+    # For the first run of its path.
+    command: Recover
+    preview: RecoveryPreview
+
+
+# By id. None stands for a run that does not exist.
+Tree: TypeAlias = dict[str, StoredRun | None]
+Planning: TypeAlias = Generator[Wanted, None, T]
+
+
+def plan_recovery(tree: Tree, world: World, run_id: str, operation: Operation, owner_id: str) -> Planning[RecoveryPlan]:
+    """`owner_id` is `run_id`, or the run under it that has the task to rerun from. A refusal is raised."""
+    planner = _Planner(tree, world)
+    if not (addressed := (yield from planner.find(run_id))):
+        raise no_such_workflow(run_id)
+    path = yield from planner.path_to(owner_id, run_id, operation)
+    require_ended(addressed.execution, operation)
+    command = Recover(operation, run_id, path, planner.removed)
+    yield from planner.apply(command)
+    return RecoveryPlan(command, planner.preview)
+
+
+def check_ancestors(tree: Tree, world: World, run_id: str) -> Planning[None]:
+    """The first part of a plan: raise why the runs above an ended run would refuse any recovery of it."""
+    yield from _Planner(tree, world).path_to(run_id, run_id, Retry(resumes_children=True))
+
+
+class _Planner:
+    def __init__(self, tree: Tree, world: World) -> None:
+        self._tree = tree
+        self._world = world
+        # The command and its letters all share this list, which grows as the plan reaches each run.
+        self.removed: list[str] = []
+        self.preview = RecoveryPreview()
+
+    def find(self, run_id: str) -> Planning[Run | None]:
+        yield from self._require([run_id])
+        return Run(*stored, self._world) if (stored := self._tree[run_id]) else None
+
+    def path_to(self, owner_id: str, addressed_id: str, operation: Operation) -> Planning[list[RunState]]:
+        """The runs that reopen on the way down to the owner. Any ancestor can refuse, even one that does not reopen."""
+        child = yield from self.find(owner_id)
+        assert child
+        require_ended(child.execution, operation)
+        path, is_above, reopens = [_state(child.execution, None, False)], owner_id == addressed_id, True
+        while child.execution.parent_id and (parent := (yield from self.find(child.execution.parent_id))):
+            execution, task = parent.execution, lineage.task_of_child(parent, child.execution)
+            if is_above and lineage.is_terminated_by_request(parent):
+                raise Conflict(
+                    f"Workflow {addressed_id} is under {execution.id}, which was terminated on request. "
+                    f"Retry {execution.id} itself if it is to go on."
+                )
+            refuse_while_ending(parent, "reopened")
+            if reopens := reopens and (not is_above or (not child.execution.is_open and lineage.reopens(parent, task))):
+                path.append(_state(execution, task.id, is_above))
+            child, is_above = parent, is_above or execution.id == addressed_id
+        return path[::-1]
+
+    def apply(self, command: Recover) -> Planning[None]:
+        resumes = not isinstance(command.operation, Retry) or command.operation.resumes_children or command.path[1:]
+        top = yield from self._try(command.path[0].run_id, lambda run: recover(run, command), bool(resumes))
+        changed = deque([top])
+        while changed:
+            run = changed.popleft()
+            self._describe(run, command.operation)
+            letters = [(to, letter) for to, letter in run.changes.letters if isinstance(letter, ReviveChild)]
+            yield from self._require(child_id for to, _ in letters for child_id in self._unsuccessful_children(to))
+            for child_id, letter in letters:
+                changed.append((yield from self._try(child_id, self._reviving(letter), True)))
+
+    def _reviving(self, letter: ReviveChild) -> Callable[[Run], None]:
+        def revive(child: Run) -> None:
+            refuse_while_ending(child, "resumed")
+            revive_child(child, letter)
+
+        return revive
+
+    def _try(self, run_id: str, act: Callable[[Run], None], resumes_children: bool) -> Planning[Run]:
+        if resumes_children:
+            child_ids = self._unsuccessful_children(run_id)
+            yield from self._require(child_ids)
+            self.removed += (child_id for child_id in child_ids if not self._tree[child_id])
+        while True:
+            run = yield from self.find(run_id)
+            assert run
+            try:
+                act(run)
+            except Missing as missing:
+                yield Wanted([run_id], tuple(missing.needs))
+            else:
+                return run
+
+    def _unsuccessful_children(self, run_id: str) -> list[str]:
+        tasks = stored.loaded.tasks.values() if (stored := self._tree.get(run_id)) else ()
+        return [task.child_id for task in tasks if task.child_id and task.status in UNSUCCESSFUL_TASK]
+
+    def _require(self, run_ids: Iterable[str]) -> Planning[None]:
+        if lacking := [run_id for run_id in run_ids if run_id not in self._tree]:
+            yield Wanted(lacking)
+
+    def _describe(self, run: Run, operation: Operation) -> None:
+        preview, run_id, before = self.preview, run.execution.id, run.loaded.tasks
+        if run.execution.generation == run.loaded.execution.generation:
+            return
+        if not run.loaded.execution.is_open:
+            preview.reopens.append(run_id)
+        if not run.tasks and run.plan.first:
+            preview.will_run.append(RunTask(run_id, run.plan.first.ref))
+        for task in run.all_tasks():
+            if task.status.startswith("COMPLETED"):
+                preview.kept.append(RunTask(run_id, task.name))
+            elif task.status == "SCHEDULED" and task != before.get(task.id):
+                preview.will_run.append(RunTask(run_id, task.name))
+        for task in sorted(before.values(), key=lambda task: task.seq):
+            is_void = task.id not in run.tasks or (run.tasks[task.id].is_open and task.kind not in WAITING_TYPES)
+            if is_void and (task.status.startswith("COMPLETED") or (task.is_open and task.id not in run.tasks)):
+                preview.discarded.append(RunTask(run_id, task.name))
+        if not isinstance(operation, Retry):
+            preview.carried_variables += (RunVariable(run_id, name) for name in carried_variables(run))
+
+
+def _state(execution: Execution, task_id: str | None, is_above_addressed: bool) -> RunState:
+    ended_as = None if execution.is_open else execution.status
+    return RunState(execution.id, execution.generation, ended_as, task_id, is_above_addressed)

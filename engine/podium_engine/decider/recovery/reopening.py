@@ -1,0 +1,162 @@
+"""What every recovery of one run shares: it is RUNNING again, and its unsuccessful records go on."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from podium_engine.decider.attempts import next_attempt, resolve_again, with_task_id
+from podium_engine.decider.corrections import with_hidden_values
+from podium_engine.decider.idempotency import use_key_again
+from podium_engine.decider.inputs import input_of
+from podium_engine.decider.loop_output import without_passes
+from podium_engine.decider.nesting import Nesting, is_abandoned, turned_back
+from podium_engine.decider.operators import operator_for
+from podium_engine.decider.outgoing import WorkflowChange, announce
+from podium_engine.decider.records import append, refuse_bad_inputs
+from podium_engine.decider.recovery.discarding import cancel_replaced_child, discard, release
+from podium_engine.decider.recovery.rebuilding import WAITING_TYPES, rebuild_progress
+from podium_engine.decider.run import Run
+from podium_engine.decider.slots import hold_again
+from podium_engine.model.commands import ReviveChild
+from podium_engine.model.errors import Conflict
+from podium_engine.model.payload import to_text
+from podium_engine.model.records import Task
+
+
+class Children(NamedTuple):
+    """How the children of unsuccessful SUB_WORKFLOW tasks are resumed."""
+
+    # Those that no longer exist, and so are started anew.
+    removed: list[str]
+    # Whether one that was terminated on request goes on too. It does only if the recovery is addressed to an ancestor.
+    revives_terminated: bool
+
+    def resumes(self, task: Task) -> bool:
+        return task.child_id is not None and task.child_id not in self.removed
+
+
+def reopen_run(
+    run: Run,
+    change: WorkflowChange,
+    failures: list[Task],
+    children: Children | None,
+    *,
+    in_place: Collection[str] = (),
+    has_new_input: bool = False,
+) -> None:
+    """Let `failures` go on: in place if their id is `in_place`, else by a new attempt or by resuming their child."""
+    execution, had_ended = run.execution, not run.execution.is_open
+    for task in failures:
+        if task.kind in WAITING_TYPES:
+            reopen(run, task)
+    execution.generation += 1
+    if execution.is_held or had_ended:
+        hold_again(run)
+    if had_ended:
+        use_key_again(run)
+        execution.status, execution.reason, execution.failed_task_id = "RUNNING", None, None
+        execution.retried_at, execution.ended_at, execution.output = run.now, 0, "{}"
+        run.progress.is_terminated_by_request = False
+        announce(run, change)
+    _rewind(run)
+    rebuild_progress(run)
+    for task in failures:
+        if task.kind in WAITING_TYPES:
+            continue
+        if children and children.resumes(task):
+            wait_again(
+                run,
+                task,
+                ReviveChild(0, retry=True, removed=children.removed, revives_terminated=children.revives_terminated),
+            )
+        elif task.id in in_place:
+            reset(run, task, resolves=has_new_input).retry_count += change == "RETRIED"
+        else:
+            cancel_replaced_child(run, task)
+            append(run, [next_attempt(run, task, run.step(task))])
+            task.retried = task.executed = True
+    rebuild_progress(run)
+    if had_ended:
+        _refuse_to_end_again(run)
+
+
+def wait_again(run: Run, task: Task, letter: ReviveChild) -> None:
+    """Make a SUB_WORKFLOW task wait for the child that it has, and tell the child what to do."""
+    assert task.child_id
+    reopen(run, task)
+    run.send(
+        task.child_id, replace(letter, generation=task.generation, parent_id=run.execution.id, parent_task_id=task.id)
+    )
+
+
+def reopen(run: Run, task: Task) -> None:
+    """Make a finished JOIN, loop, TRY_CATCH or sub-workflow wait again. Its timeouts start over."""
+    if task.kind == "DO_WHILE":
+        task.output = to_text(without_passes(task))
+    elif task.kind == "TRY_CATCH":
+        task.output = turned_back(task)
+    else:
+        task.output = to_text({"subWorkflowId": task.child_id} if task.child_id else {})
+    task.status, task.reason, task.executed, task.retried = "IN_PROGRESS", None, False, False
+    task.timed_out = False
+    task.generation += 1
+    task.first_scheduled_at = task.scheduled_at = task.updated_at = run.now
+    task.ended_at = task.due_at = 0
+    # Closing a record dates its start even if it never began; starting a JOIN twice is harmless.
+    if not task.passes and not task.child_id and task.kind != "TRY_CATCH":
+        task.started_at = 0
+
+
+def reset(run: Run, task: Task, *, resolves: bool) -> Task:
+    """Begin a finished record again in its place. It has its old input, unless `resolves` has that built afresh."""
+    release(run, task)
+    expands = operator_for(task.kind).expands
+    if not (expands or task.kind in (*WAITING_TYPES, "SUB_WORKFLOW")):
+        task = _with_new_id(run, task)
+    reopen(run, task)
+    task.status, task.output, task.child_id, task.worker_id = "SCHEDULED", "{}", None, None
+    task.started_at = task.poll_count = task.passes = task.delay_seconds = task.callback_seconds = 0
+    task.due_at = run.now
+    if task.name in run.progress.corrected:
+        pass
+    elif expands:
+        task.input = "{}"
+    # An input may be empty because it could not be built.
+    elif (resolves and task.kind not in ("JOIN", "EXCLUSIVE_JOIN")) or task.input == "{}":
+        old = input_of(run, task)
+        resolve_again(run, task, run.step(task), {})
+        # A forked child's stored parameters only show its secrets.
+        if task.fragment:
+            task.input = to_text(with_hidden_values(run.json(task.input), old))
+    refuse_bad_inputs(run, [task])
+    return task
+
+
+def _with_new_id(run: Run, old: Task) -> Task:
+    """A result names only its task's id, so one for the old attempt could otherwise end the new one."""
+    task = replace(old, id=run.world.new_id())
+    task.input = with_task_id(old, task.id)
+    run.put_in_place_of(old, task)
+    for follower in run.tasks.values() if old.continued else ():
+        if follower.after_id == old.id:
+            follower.after_id = task.id
+    return task
+
+
+def _rewind(run: Run) -> None:
+    """Make the records agree with the containers that have reopened: later lists go, and abandoned records revive."""
+    nesting = Nesting(run.plan, run.all_tasks())
+    discard(run, filter(nesting.is_ahead, run.all_tasks()))
+    for task in run.all_tasks():
+        if is_abandoned(task) and not nesting.is_behind(task):
+            task.executed = nesting.is_shut_in(task)
+
+
+def _refuse_to_end_again(run: Run) -> None:
+    for task in run.all_tasks():
+        if task.kind == "TERMINATE" and task.status == "COMPLETED" and not task.executed:
+            raise Conflict(
+                f"Workflow {run.execution.id} was ended by its TERMINATE task {task.name}, which would end it again "
+                "at once. Rerun it from a task that led to that one, or restart it."
+            )

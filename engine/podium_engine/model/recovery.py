@@ -1,0 +1,62 @@
+"""What can be asked of a run that has ended, and what would come of it."""
+
+from typing import TypeAlias
+
+import msgspec
+
+from podium_engine.model.requests import RerunWorkflowRequest
+from podium_engine.model.statuses import WorkflowStatus
+from podium_engine.model.views import View
+
+
+class Retry(msgspec.Struct, frozen=True, tag=True):
+    # Otherwise each unsuccessful SUB_WORKFLOW task of the addressed run gets a new child.
+    resumes_children: bool
+
+
+class Rerun(msgspec.Struct, frozen=True, tag=True):
+    request: RerunWorkflowRequest
+    resets_variables: bool = False
+
+
+class Restart(msgspec.Struct, frozen=True, tag=True):
+    use_latest_definitions: bool
+    resets_variables: bool = False
+
+
+Operation: TypeAlias = Retry | Rerun | Restart
+
+
+class RunState(msgspec.Struct, frozen=True):
+    """A run as the planner saw it. If it is no longer so, the recovery is planned again."""
+
+    run_id: str
+    generation: int
+    ended_as: WorkflowStatus | None
+    # Its SUB_WORKFLOW task that leads to the next run of the path.
+    task_id: str | None
+    is_above_addressed: bool
+
+
+class RunTask(View):
+    workflow_id: str
+    reference_task_name: str
+
+
+class RunVariable(View):
+    workflow_id: str
+    name: str
+
+
+class RecoveryPreview(msgspec.Struct, rename="camel"):
+    """What a recovery does, in every run that it changes."""
+
+    # The tasks that begin at once. Those that follow from them are not listed.
+    will_run: list[RunTask] = msgspec.field(default_factory=list)
+    # The tasks that keep their results, and those that lose them or are stopped.
+    kept: list[RunTask] = msgspec.field(default_factory=list)
+    discarded: list[RunTask] = msgspec.field(default_factory=list)
+    # The ids of the ended runs that are RUNNING again, each before its children.
+    reopens: list[str] = msgspec.field(default_factory=list)
+    # The variables that keep a value from before, though the task that set it is discarded.
+    carried_variables: list[RunVariable] = msgspec.field(default_factory=list)

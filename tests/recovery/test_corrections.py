@@ -1,0 +1,163 @@
+"""What a task gets after a rerun, and which results count for it."""
+
+import pytest
+
+from tests.support.definitions import fan_out, fork, loop, simple, sub, task, workflow
+
+PAY = simple("pay", {"amount": "${workflow.input.amount}"})
+CHILD = sub("sub", workflow(PAY, name="kid"), {"amount": "${workflow.input.amount}"})
+HUNDRED = {"amount": 100}
+
+
+def rerun(run, ref, **request):
+    run.do("POST /rerun", {"reRunFromTaskId": run.task(ref)["taskId"], **request})
+
+
+@pytest.mark.parametrize("is_polled_again", [False, True])
+def test_a_result_from_before_a_rerun_changes_nothing(runs, is_polled_again):
+    run = runs.start(PAY, input=HUNDRED)
+    stale = runs.api.take("pay")
+    run.do("DELETE ")
+    rerun(run, "pay", taskInput={"amount": 5})
+    fresh = runs.api.take("pay") if is_polled_again else None
+
+    runs.api.complete(stale, {"paid": 100})
+
+    assert run.open() == ["pay"]
+    runs.api.complete(fresh or "pay", {"paid": 5})
+    assert run.view()["output"] == {"paid": 5}
+
+
+def test_a_repeated_failure_does_not_end_the_attempt_of_a_rerun(runs):
+    run = runs.start(PAY)
+    first = runs.api.take("pay")
+    runs.api.fail(first)
+    rerun(run, "pay")
+    runs.api.fail(first)
+    assert run.open() == ["pay"]
+
+
+def test_a_cancelled_task_that_a_childs_retry_reopens_takes_no_stale_result(runs):
+    run = runs.start(fork([CHILD], [simple("x", {"id": "${CPEWF_TASK_ID}"})]))
+    stale = runs.api.take("x")
+    runs.fail("pay")
+    runs.api.call("POST", f"/workflow/{run.task('sub')['subWorkflowId']}/retry")
+    runs.api.complete(stale)
+    fresh = runs.api.poll("x")
+    assert fresh["inputData"] == {"id": fresh["taskId"]}
+
+
+def test_a_late_result_after_a_restart_succeeds_and_changes_nothing(runs):
+    run = runs.start(PAY)
+    stale = runs.api.take("pay")
+    run.do("DELETE ")
+    run.do("POST /restart")
+    runs.api.complete(stale)
+    assert run.records() == ["pay SCHEDULED"]
+
+
+def test_every_later_attempt_keeps_a_corrected_input(runs):
+    run = runs.start(simple("pay", PAY["inputParameters"], retryCount=1), input=HUNDRED)
+    runs.api.report(runs.api.take("pay"), "FAILED_WITH_TERMINAL_ERROR")
+    rerun(run, "pay", taskInput={"amount": 5})
+    runs.fail("pay", "pay")
+    run.do("POST /retry")
+    runs.fail("pay")
+    rerun(run, "pay")
+    assert [each["inputData"] for each in run.view()["tasks"]] == [{"amount": 5}] * 3
+
+    runs.fail("pay")
+    run.do("POST /restart")
+    runs.fail("pay")
+    assert runs.api.take("pay")["inputData"] == HUNDRED
+
+
+def test_a_correction_is_for_its_own_pass_of_a_loop(runs):
+    run = runs.start(loop(2, PAY), input=HUNDRED)
+    runs.fail("pay")
+    rerun(run, "pay__1", taskInput={"amount": 5})
+    runs.complete("pay")
+    assert runs.api.take("pay")["inputData"] == HUNDRED
+
+
+@pytest.mark.parametrize(
+    ("first", "correction"),
+    [
+        (PAY, lambda _: {"workflowInput": {"amount": 5}}),
+        (CHILD, lambda _: {"workflowInput": {"amount": 5}}),
+        (CHILD, lambda _: {"taskInput": {"amount": 5}}),
+        (CHILD, lambda shown: {"taskInput": shown | {"workflowInput": {"amount": 5}}}),
+    ],
+)
+def test_a_correction_reaches_the_worker(runs, first, correction):
+    run, ref = runs.start(first, input=HUNDRED), first["taskReferenceName"]
+    runs.fail("pay")
+    rerun(run, ref, **correction(run.task(ref)["inputData"]))
+    assert runs.api.take("pay")["inputData"] == {"amount": 5}
+
+
+def test_a_new_workflow_input_reaches_the_other_tasks_that_begin_again(runs):
+    run = runs.start(fork([simple("x")], [PAY]), input=HUNDRED)
+    runs.fail("x")
+    rerun(run, "x", workflowInput={"amount": 5})
+    assert runs.api.take("pay")["inputData"] == {"amount": 5}
+
+
+FAN = fan_out([PAY["inputParameters"]], forkTaskName="pay")
+CHOSEN = task("DYNAMIC", "chosen", {"name": "${workflow.input.name}"}, dynamicTaskNameParam="name")
+
+
+@pytest.mark.parametrize(
+    ("first", "ref", "correction", "place"),
+    [
+        (CHILD, None, {"workflowInput": {"amount": 5}}, "workflowInput"),
+        (FAN, None, {"workflowInput": {"amount": 5}}, "workflowInput"),
+        (CHOSEN, None, {"workflowInput": {"name": "refund"}}, "workflowInput"),
+        (CHOSEN, None, {"taskInput": {"name": "refund"}}, "taskInput.name"),
+        (loop(2, PAY), "loop", {"taskInput": {"amount": 5}}, "taskInput"),
+        (CHILD, "sub", {"taskInput": {"workflowInput": {}, "subWorkflowName": "x"}}, "taskInput.subWorkflowName"),
+        (PAY, None, {"reRunFromTaskId": None, "taskInput": {"amount": 5}}, "taskInput"),
+    ],
+)
+def test_a_correction_that_would_not_be_used_is_refused(runs, first, ref, correction, place):
+    run = runs.start(first, input=HUNDRED | {"name": "pay"})
+    attempt = runs.api.take("pay")
+    runs.api.report(attempt, "FAILED_WITH_TERMINAL_ERROR")
+    request = {"reRunFromTaskId": (run.task(ref) if ref else attempt)["taskId"]} | correction
+
+    answer = runs.api.http.post(f"/workflow/{run.id}/rerun", json=request)
+
+    assert (answer.status_code, answer.json()["validationErrors"][0]["path"]) == (400, place)
+    assert (run.status(), run.view()["input"]["amount"]) == ("FAILED", 100)
+
+
+@pytest.mark.parametrize("changed", ["taskInput", "workflowInput", "the child's input"])
+def test_a_secret_or_a_masked_value_that_is_sent_back_unchanged_keeps_its_value(embed, database_url, changed):
+    podium = embed(database_url, {"CONDUCTOR_SECRET_TOKEN": "s3cret-token"})
+    given = {key: f"${{workflow.input.{key}}}" for key in ("card", "amount")}
+    first = simple("pay", given | {"token": "${workflow.secrets.TOKEN}"})
+    if changed == "the child's input":
+        kid = workflow(simple("pay", given | {"token": "${workflow.input.token}"}), name="kid")
+        first = sub("pay", kid, first["inputParameters"])
+    run_id = podium.start(workflow(first, maskedFields=["card"]), {"card": "4111", "amount": 100})
+    podium.fail("pay")
+    failed = podium.task(run_id, "pay")
+    shown = podium.run(run_id)["input"] if changed == "workflowInput" else failed["inputData"]
+    shown = shown.get("workflowInput", shown) | {"amount": 5}
+    assert shown["card"] == "***"
+
+    key = "workflowInput" if changed == "workflowInput" else "taskInput"
+    podium.call("POST", f"/workflow/{run_id}/rerun", {"reRunFromTaskId": failed["taskId"], key: shown})
+    podium.fail("pay")
+    podium.call("POST", f"/workflow/{run_id}/retry")
+
+    assert podium.take("pay")["inputData"] == {"card": "4111", "amount": 5, "token": "s3cret-token"}
+
+
+def test_a_reference_that_a_correction_adds_or_moves_is_only_text(embed, database_url):
+    podium, reference = embed(database_url, {"CONDUCTOR_SECRET_TOKEN": "s3cret-token"}), "${workflow.secrets.TOKEN}"
+    run_id = podium.start(workflow(simple("pay", {"token": reference})))
+    podium.fail("pay")
+    request = {"reRunFromTaskId": podium.task(run_id, "pay")["taskId"], "taskInput": {"note": reference}}
+    podium.call("POST", f"/workflow/{run_id}/rerun", request)
+    assert podium.take("pay")["inputData"] == {"note": reference}
