@@ -126,3 +126,18 @@ def test_a_workers_task_with_no_definition_outlives_a_dead_worker(podium, clock,
     assert again["retryCount"] == 1
     podium.complete(again)
     assert podium.status(run) == "COMPLETED"
+
+
+def test_the_author_can_build_a_childs_expression_from_data(podium):
+    item = {"chosen": "$${workflow.input.list[${workflow.input.index}]}"}
+    podium.start(workflow(fan_out([item], forkTaskName="a")), {"list": ["x", "y"], "index": 1})
+    assert podium.take("a")["inputData"]["chosen"] == "y"
+
+
+def test_data_in_the_definition_that_a_start_workflow_writes_out_stays_data(podium):
+    text = "${workflow.input.text}"
+    inputs = {"given": text, "own": "$${workflow.input.n}", "default": "$${workflow.input.default}"}
+    started = workflow(task("SIMPLE", "a", inputs), name="kid", inputTemplate={"default": text})
+    start = task("START_WORKFLOW", "s", {"startWorkflow": {"workflowDef": started, "input": {"n": 7}}})
+    podium.start(workflow(start), {"text": "Hi ${name}!"})
+    assert podium.take("a")["inputData"] == {"given": "Hi ${name}!", "own": 7, "default": "Hi ${name}!"}

@@ -181,3 +181,11 @@ def test_a_snapshot_holds_each_member_once_however_many_paths_lead_to_it(podium)
     podium.register(*levels, workflow(simple("leaf"), name="level_40"))
     begin(podium, sub("s", "level_0"))
     assert podium.sql(select(func.length(snapshots.c.body)))[0][0] < 30_000
+
+
+def test_version_0_asks_for_the_latest_when_the_child_starts(podium):
+    podium.register(kid("old"))
+    begin(podium, task("SUB_WORKFLOW", "s", subWorkflowParam={"name": "kid", "version": 0}))
+    podium.register(kid("newer", version=2))
+    podium.complete("gate")
+    assert offered(podium, "old", "newer") == ["newer"]

@@ -75,11 +75,12 @@ def _names_to_bind(task: WorkflowTask) -> Iterator[Name]:
 
 
 def _named(kind: DefinitionKind, name: Json, version: Json = None) -> Iterator[Name]:
-    number = str(version or 0)
-    if not (number.isdecimal() and len(number) <= len(str(_MAX_VERSION)) and int(number) <= _MAX_VERSION):
+    """With the version 0 an author asks for the latest at the time when it is reached."""
+    number = None if version is None else str(version)
+    if number is not None and not (number.isdecimal() and len(number) <= 10 and 0 < int(number) <= _MAX_VERSION):
         return
     if isinstance(name, str) and name and "${" not in name and not name_problem(name):
-        yield Name(kind, name, int(number) or None)
+        yield Name(kind, name, int(number) if number else None)
 
 
 def _workflow(name: Json, version: Json, inline: Json) -> Iterator[Name]:

@@ -1,7 +1,7 @@
-"""Keeping data from being resolved twice in a dynamic fork.
+"""Keeping data from being resolved twice, by a dynamic fork or by a START_WORKFLOW with an inline definition.
 
-The fork resolves its input, and makes from that the definitions of its children, which are templates again. So each
-`${` that came from data is escaped on the way. What the fork's author wrote tells which those are.
+Such a task resolves its input, and makes from that the definitions of its children, which are templates again. So each
+`${` that came from data is escaped on the way. What the task's author wrote tells which those are.
 """
 
 from podium_engine.expressions import SecretText
@@ -11,7 +11,7 @@ from podium_engine.expressions.settings import TASK_ID
 from podium_engine.model.payload import Json
 
 # The fields of a task, at any depth, whose strings are templates.
-_TEMPLATE_FIELDS = frozenset({"inputParameters", "inputTemplate", "outputParameters", "sink", "items"})
+_TEMPLATE_FIELDS = frozenset({"inputParameters", "outputParameters", "sink", "items"})
 
 
 def as_template(value: Json, written: Json = None) -> Json:
@@ -19,18 +19,19 @@ def as_template(value: Json, written: Json = None) -> Json:
     return _escaped(value, written, list(strings_containing("${", value)))
 
 
-def as_definition(task: Json, written: Json) -> Json:
-    """A task with the data that was put in its templates escaped. A task that is data as a whole stays a template."""
-    found = [(position, text) for position, text in strings_containing("${", task) if _is_data(position, written)]
-    return _escaped(task, written, found)
+def as_definition(value: Json, written: Json) -> Json:
+    """Tasks or a workflow, with the data in their templates escaped. One that is data as a whole stays a template."""
+    found = [(position, text) for position, text in strings_containing("${", value) if _is_data(position, written)]
+    return _escaped(value, written, found)
 
 
 def _is_data(position: Position, written: Json) -> bool:
     for depth, key in enumerate(position):
         if not isinstance(written, dict | list):
             return False
-        is_of_sub_workflow = position[depth - 1 : depth] == ("subWorkflowParam",) and key != "workflowDefinition"
-        if key in _TEMPLATE_FIELDS or is_of_sub_workflow:
+        holder = position[depth - 1] if depth else None
+        is_of_sub_workflow = holder == "subWorkflowParam" and key != "workflowDefinition"
+        if key in _TEMPLATE_FIELDS or is_of_sub_workflow or (holder, key) == ("taskDefinition", "inputTemplate"):
             return True
         written = value_at(written, (key,))
     return False
@@ -45,12 +46,18 @@ def _escaped(value: Json, written: Json, found: list[tuple[Position, str]]) -> J
 
 def _escaped_text(text: str, written: Json) -> str:
     # A template keeps a SecretText as it is.
-    if isinstance(text, SecretText):
+    if isinstance(text, SecretText) or (isinstance(written, str) and _builds_an_expression(written)):
         return text
     text = text.replace("${", "$${")
     for body in _left_to_the_child(written) if isinstance(written, str) else ():
         text = text.replace("$${" + body.replace("${", "$${") + "}", "${" + body + "}")
     return text
+
+
+def _builds_an_expression(written: str) -> bool:
+    """Whether the author has put a value inside an escaped expression, as in `$${a.output[${i}]}`."""
+    before_values = split_expressions(written)[:-1:2]
+    return any("${" in split_expressions(unescape(text))[-1] for text in before_values)
 
 
 def _left_to_the_child(written: str) -> list[str]:

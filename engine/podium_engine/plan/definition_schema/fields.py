@@ -90,7 +90,7 @@ FIELDS: dict[type, dict[str, JsonObject]] = {
         "startDelay": note("Seconds before a worker's task, a call or a sub-workflow begins."),
         "optional": note("After its last failure the task is COMPLETED_WITH_ERRORS, and the run goes on."),
         "permissive": note("After its last failure the tasks that follow still run, and the run fails later."),
-        "asyncComplete": note("HTTP and EVENT stay IN_PROGRESS until updated. Turns off the response timeout."),
+        "asyncComplete": note("HTTP and EVENT stay IN_PROGRESS until updated."),
         "retryCount": note("Attempts after the first, in place of the task definition's."),
         "taskDefinition": note("Retries, timeouts and limits, in place of the registered task definition."),
         "dynamicTaskNameParam": naming("input", "The input whose value is the name of the task to run."),
