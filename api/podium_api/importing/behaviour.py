@@ -20,7 +20,7 @@ _MESSAGES = {
     "dynamic-task-definition": "It gets the retries and timeouts of the task that is chosen, not of its own name.",
     "nested-loops": "A loop directly inside a loop runs; Conductor stalls on it.",
     "double-underscore": "A reference with __ in a loop runs; Conductor loops without end.",
-    "durable-timers": "Timeouts fire while this HUMAN task is open, its task definition's responseTimeoutSeconds too.",
+    "durable-timers": "Timeouts fire while this HUMAN task is open; Conductor notices none.",
     "timed-out-child": "When this task times out its child is terminated; Conductor leaves it running.",
     "optional-permissive": "A failure of this task is COMPLETED_WITH_ERRORS; Conductor leaves it FAILED.",
     "echoed-secrets": "A secret that this task echoes is shown as [redacted]. A secret that is not set fails the task.",

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 
 from podium_engine.decider.idempotency import AlreadyStarted, KeyInUse
 from podium_engine.decider.inputs import BadInput, resolve
+from podium_engine.decider.operators import fork_inputs
 from podium_engine.decider.operators.base import Operator
 from podium_engine.decider.records import finish
 from podium_engine.decider.run import Run
 from podium_engine.decider.secret_reading import as_definition, as_names
 from podium_engine.decider.starting import spawn
 from podium_engine.expressions import compile_template, java_text
+from podium_engine.expressions.positions import value_at
 from podium_engine.model.commands import ReviveChild
 from podium_engine.model.definitions import SubWorkflowParams
 from podium_engine.model.errors import Invalid, NotFound, PodiumError
@@ -35,6 +37,9 @@ class StartWorkflow(Operator):
             finish(run, task, "FAILED", reason="Missing 'startWorkflow' in input data.")
             return
         try:
+            if isinstance(given, dict) and "workflowDef" in given:
+                written = value_at(step.task.input_parameters, ("startWorkflow", "workflowDef"))
+                given = given | {"workflowDef": fork_inputs.as_definition(given["workflowDef"], written)}
             request = _read_request(run, given)
             request.correlation_id = (request.correlation_id or "").strip() or run.execution.correlation_id
             request.task_to_domain = request.task_to_domain or run.json(run.execution.task_to_domain)
