@@ -133,6 +133,6 @@ def test_resend_in_a_loop_or_a_retry_does_what_the_table_says(podium, aws, names
         lambda: (newest := podium.run(run_id)["tasks"][-1])["taskId"] != first_id and newest["status"] == "IN_PROGRESS"
     )
 
-    resent_id = aws.reply(run_id, status=status, target=target)
+    resent_id = aws.reply(run_id, status=status, target=target, sentAt="a moment later")
 
     assert eventually(lambda: outcomes(podium, resent_id)) == [outcome]

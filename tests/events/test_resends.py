@@ -85,3 +85,11 @@ def test_the_queue_update_routes_take_a_key_and_send_utf_8(messaging, aws):
     assert outcomes == ["APPLIED", "DUPLICATE", "APPLIED"]
     assert messaging.task(run_id, "step__2")["outputData"]["text"] == output["text"]
     assert messaging.http.post(path, json={"text": "я" * 140_000}).status_code == 413
+
+
+def test_a_replys_key_is_recognised_over_http_only_for_the_same_task(messaging, aws):
+    run_id = messaging.start(workflow(wait("first"), wait("second")))
+    send_each(messaging, aws, "COMPLETED", reply_body(run_id, "first", {"idempotencyKey": "k"}))
+    paths = (f"/tasks/{run_id}/first/COMPLETED", f"/tasks/{run_id}/second/COMPLETED", f"/workflow/{run_id}/messages")
+    codes = [messaging.http.post(path, json={}, headers={"Idempotency-Key": "k"}).status_code for path in paths]
+    assert (codes, messaging.status(run_id)) == ([200, 409, 409], "RUNNING")

@@ -26,11 +26,13 @@ def update_by_ref(run: Run, command: UpdateByRef) -> str | None:
     if key := command.key:
         digest = resends.digest_of(command)
         if receipt := resends.receipt_for(run, resends.key_in(run, key)):
-            resends.check_is_repeat(key, receipt.digest, digest)
+            # A message has no digest, so it counts as the same answer if it was for the same task.
+            ended = run.task(receipt.answer) if receipt.answer and not receipt.digest else None
+            resends.require_repeat(key, command.ref in (ended.ref, ended.name) if ended else receipt.digest == digest)
             return receipt.answer
         for early in replies.kept_replies(run):
             if early.reply.idempotency_key == key:
-                resends.check_is_repeat(key, early.reply.digest, digest)
+                resends.require_repeat(key, early.reply.digest in (None, digest) and early.reply.ref == command.ref)
                 return None
         reply = replace(reply, idempotency_key=key, digest=digest)
     arrival = replies.arrival_of(run, reply)
@@ -42,12 +44,12 @@ def update_by_ref(run: Run, command: UpdateByRef) -> str | None:
     return _without_open_task(run, arrival)
 
 
-def signal(run: Run, command: Signal) -> str | None:
+def signal(run: Run, command: Signal) -> bool:
     task = run.task(command.task_id) if command.task_id else None
     if not (task and task.is_open):
-        return None
+        return False
     merge(run, task, command.status, command.output, reason=command.reason)
-    return task.id
+    return True
 
 
 def reply_for(origin: Origin, output: JsonObject) -> Reply:

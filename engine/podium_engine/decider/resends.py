@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from podium_engine.decider.run import Run
-from podium_engine.model.commands import Keyed, Signal
+from podium_engine.model.commands import Keyed
 from podium_engine.model.errors import Conflict, Invalid
 from podium_engine.model.messages import Origin
 from podium_engine.model.needs import Need
@@ -23,19 +23,20 @@ K = TypeVar("K", bound=Keyed)
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
-def once(handler: Callable[[Run, K], str | None]) -> Callable[[Run, K], str | None]:
-    """Make a handler honour its command's key. A signal that finds no WAIT leaves the key unused."""
+def once(handler: Callable[[Run, K], str | bool | None]) -> Callable[[Run, K], str | bool | None]:
+    """Make a handler honour its command's key. One that answers False has done nothing, and leaves it unused."""
 
-    def handle(run: Run, command: K) -> str | None:
+    def handle(run: Run, command: K) -> str | bool | None:
         if not command.key:
             return handler(run, command)
         digest, key = digest_of(command), key_in(run, command.key, command.key_scope)
         if receipt := receipt_for(run, key):
-            check_is_repeat(command.key, receipt.digest, digest)
-            return receipt.answer or run.execution.id
+            require_repeat(command.key, receipt.digest == digest)
+            return receipt.answer or True
         answer = handler(run, command)
-        if answer or not isinstance(command, Signal):
-            run.changes.receipts.append(Receipt(key, run.execution.id, run.now, digest, answer))
+        if answer is not False:
+            answered_id = answer if isinstance(answer, str) else None
+            run.changes.receipts.append(Receipt(key, run.execution.id, run.now, digest, answered_id))
         return answer
 
     return handle
@@ -45,9 +46,8 @@ def digest_of(command: Keyed) -> str:
     return _hash([type(command).__name__, command.content()])
 
 
-def check_is_repeat(key: str, earlier_digest: str | None, digest: str) -> None:
-    """A message has no digest. Its sender's word is taken that one key means one answer."""
-    if earlier_digest not in (None, digest):
+def require_repeat(key: str, is_repeat: bool) -> None:
+    if not is_repeat:
         raise Conflict(f"The Idempotency-Key {key!r} has been used for another request. Give this one its own key.")
 
 

@@ -87,7 +87,7 @@ class UpdateByRef(Keyed, frozen=True):
 
 
 class Signal(Keyed, frozen=True):
-    """Update a WAIT, merging into its output. The answer is its id, or None if it is not open."""
+    """Update a WAIT, merging into its output. The answer says whether it was still open."""
 
     # None if no WAIT was found, so that the signal can only be a repeat.
     task_id: str | None
