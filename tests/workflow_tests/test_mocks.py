@@ -135,12 +135,12 @@ def test_the_failure_workflow_runs_only_for_a_case_that_looks_at_it(desk):
     assert desk.problems(failed | undo)[0].startswith("No definition of undo")
 
 
-def test_schemas_beside_the_test_are_enforced_when_it_says_so(desk):
+def test_schemas_beside_the_test_are_enforced_unless_it_says_otherwise(desk):
     named = {"name": "order", "version": 1, "type": "JSON"}
     desk.define(workflow(task("NOOP", "n"), inputSchema=named))
     desk.write("schemas.json", [named | {"data": {"required": ["id"]}}])
-    assert not desk.problems({"expect": DONE}, {"schemaChecks": "enforce", "input": {"id": 1}, "expect": DONE})
-    assert desk.problems({"expect": DONE}, schemaChecks="enforce")[0].startswith("The run cannot start: ")
+    assert not desk.problems({"schemaChecks": "warn", "expect": DONE}, {"input": {"id": 1}, "expect": DONE})
+    assert desk.problems({"expect": DONE})[0].startswith("The run cannot start: ")
 
 
 def test_each_call_of_a_poll_takes_one_result(desk):
