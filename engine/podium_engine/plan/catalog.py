@@ -45,6 +45,8 @@ class Catalog:
         self._plan_bytes = 0
         self._tasks: dict[tuple[str, int], dict[str, WorkflowTask]] = {}
         self._bodies: Bodies = {}
+        # By the `id` of a definition, which is kept too. A deep family is searched once more for each level loaded.
+        self._names: dict[int, tuple[WorkflowDef, set[Name]]] = {}
 
     def at_revision(self, revision: int) -> "Catalog":
         entries = len(self.workflow_defs) + len(self.task_defs) + len(self.schemas)
@@ -57,7 +59,7 @@ class Catalog:
         view.workflow_defs = ChainMap(pinned.workflow_defs, self.workflow_defs)
         view.task_defs = ChainMap(pinned.task_defs, self.task_defs)
         view.schemas = ChainMap(pinned.schemas, self.schemas)
-        view._bodies = self._bodies
+        view._bodies, view._names = self._bodies, self._names
         return view
 
     def find_workflow(self, name: str, version: int | None) -> WorkflowDef | None:
@@ -185,10 +187,15 @@ class Catalog:
             for name, definition in self._find(level).items():
                 found[name] = definition
                 if isinstance(definition, WorkflowDef):
-                    names += names_in_workflow(definition)
+                    names += self._names_in(definition)
                 elif isinstance(definition, TaskDef):
                     names += schemas_of(definition)
         return {name: each for name, each in found.items() if each or name.kind == "task_def"}, started
+
+    def _names_in(self, definition: WorkflowDef) -> set[Name]:
+        if id(definition) not in self._names:
+            self._names[id(definition)] = definition, set(names_in_workflow(definition))
+        return self._names[id(definition)][1]
 
     def _find(self, names: Iterable[Name]) -> dict[Name, Definition | None]:
         found: dict[Name, Definition | None] = {}
