@@ -40,6 +40,18 @@ def test_a_join_still_waits_for_the_case_that_is_taken(runs):
     assert run.open() == ["join", "x"]
 
 
+def test_a_join_passes_over_a_task_in_another_case_of_its_own_switch(runs):
+    run = runs.start(switch("one", {"one": fork([simple("y")], join_on=["y", "x"]), "two": [simple("x")]}))
+    runs.complete("y")
+    assert run.status() == "COMPLETED"
+
+
+def test_a_join_on_a_reference_that_no_task_has_fails_and_names_it(runs):
+    run = runs.start(fork([simple("y")], join_on=["typo"]))
+    runs.complete("y")
+    assert (run.status(), "'typo'" in run.view()["reasonForIncompletion"]) == ("FAILED", True)
+
+
 def test_an_exclusive_join_ends_when_none_of_its_tasks_can_run(runs):
     run = runs.start(switch("other", {"case": [simple("x")]}), task("EXCLUSIVE_JOIN", "either", joinOn=["x"]))
     assert (run.status(), run.output("either")) == ("COMPLETED", {})

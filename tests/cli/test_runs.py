@@ -10,6 +10,7 @@ import pytest
 from podium_api.cli import pages
 from podium_api.cli.exit_codes import ExitCode
 from tests.support.definitions import fan_out, fork, loop, simple, sub, switch, task, wait, workflow
+from tests.support.operators import try_catch
 
 NO_RUN = "01900000-0000-7000-8000-000000000000"
 HOSTILE = "\x1b]0;title\x07\x1b[2J\x9b31m[red]x[/red]\u202e\rforged"
@@ -242,6 +243,33 @@ def test_restart_keeps_the_runs_definition_unless_the_latest_is_asked_for(cli, s
         cli("terminate", run_id)
         cli("restart", run_id, *flags)
         assert server.records(run_id) == records
+
+
+def test_restart_names_the_variables_that_carry_over_and_can_reset_them(cli, server):
+    run_id = server.start(workflow(wait("w"), variables={"paid": False}))
+    server.call("POST", f"/workflow/{run_id}/variables", {"paid": True})
+    cli("terminate", run_id)
+    assert "would carry over the variables paid" in cli("restart", run_id, "--dry-run").stderr
+    assert "--reset-variables" in cli("restart", run_id).stderr
+    cli("terminate", run_id)
+    cli("restart", run_id, "--reset-variables")
+    assert server.run(run_id)["variables"] == {"paid": False}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_retry_resumes_a_child_and_takes_its_tree_once(cli, server, order):
+    run_id = server.start(workflow(sub("child", workflow(wait("charge"), wait("ship"), name="inner"))))
+    child_id = server.task(run_id, "child")["subWorkflowId"]
+    cli("complete", child_id, "charge")
+    cli("fail", child_id, "ship")
+    assert "Runs: ship. Keeps: charge." in cli("retry", run_id, "--dry-run").stdout
+    cli("retry", *[run_id, child_id][::order])
+    assert server.records(child_id) == ["charge COMPLETED", "ship FAILED", "ship IN_PROGRESS"]
+
+
+def test_terminate_says_when_finally_lists_are_still_running(cli, server):
+    run_id = server.start(workflow(try_catch([wait("w")], last=[wait("tidy")])))
+    assert [cli("terminate", run_id).stdout.split()[0] for _ in range(2)] == ["Terminating", "Terminated"]
 
 
 def test_retry_can_descend_and_terminate_can_start_the_failure_workflow(cli, server):

@@ -57,7 +57,8 @@ def test_a_retry_warns_that_the_failure_workflow_may_have_undone_the_work(consol
 
 
 def test_pause_resume_terminate_and_restart(console, server):
-    run_id = server.start(workflow(wait("gate")))
+    run_id = server.start(workflow(wait("gate"), variables={"paid": False}))
+    server.call("POST", f"/workflow/{run_id}/variables", {"paid": True})
     first_attempt = server.task(run_id, "gate")["taskId"]
     run = open_run(console, server, run_id)
     run.expect_refusal("Restart", "Terminate it before you restart it")
@@ -76,8 +77,11 @@ def test_pause_resume_terminate_and_restart(console, server):
     assert server.run(run_id)["reasonForIncompletion"] == "A duplicate & a mistake"
 
     run.button("Restart").click()
+    expect(run.dialog).to_contain_text("keep the values that they have now: paid")
+    run.dialog.get_by_label("Reset the variables").check()
     run.confirm("Restart")
     run.expect_status("Running")
+    assert server.run(run_id)["variables"] == {"paid": False}
     assert server.records(run_id) == ["gate IN_PROGRESS"]
     assert server.task(run_id, "gate")["taskId"] != first_attempt
 
@@ -107,8 +111,7 @@ def test_complete_and_fail_waiting_tasks_and_rerun_with_another_input(console, s
 
     run.button("Rerun from here").click()
     run.dialog.get_by_label("Change its input").check()
-    expect(run.dialog.get_by_role("alert")).to_contain_text("Replace each ***")
-    expect(run.dialog.get_by_role("button", name="Rerun")).to_be_disabled()
+    expect(run.dialog.get_by_role("textbox")).to_contain_text("***")
     run.dialog.get_by_role("textbox").fill(f'{{"account": {BIG}}}')
     run.confirm("Rerun")
     run.expect_status("Running")

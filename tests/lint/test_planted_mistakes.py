@@ -31,7 +31,7 @@ PLANTS = [
     Plant("unknown-reference", ORDER, "${check_fraud.", "${chek_fraud.", "Did you mean 'check_fraud'?"),
     Plant("unknown-reference", SAGA, "${each_booking.output.loopItem.task", "${each_boking.x", "'each_booking'?"),
     Plant("unknown-reference", ORDER, "${ship_order.", "${ship_ordr.", "Did you mean 'ship_order'?"),
-    Plant("unknown-reference", ORDER, '", "check_fraud"]', '", "check_frod"]', "waits for ever"),
+    Plant("unknown-reference", ORDER, '", "check_fraud"]', '", "check_frod"]', "the JOIN fails"),
     Plant("unknown-type", ORDER, '"WAIT"', '"WIAT"', "Did you mean 'WAIT'?"),
     Plant("unknown-type", ORDER, '"EVENT"', '"event"', "Did you mean 'EVENT'?"),
     Plant("unknown-member", ORDER, "${reserve_stock.output.", "${reserve_stock.ouput.", "Did you mean 'output'?"),

@@ -220,6 +220,22 @@ def test_a_message_in_the_inbox_outlives_a_failure(runs, operation):
     assert [message["payload"] for message in run.output("pull")["messages"]] == [{"n": 1}]
 
 
+def test_a_message_that_a_completed_run_never_pulled_is_a_dead_letter_that_can_be_replayed(podium):
+    run_id = podium.start(workflow(simple("x"), task("PULL_WORKFLOW_MESSAGES", "pull")))
+    for number in (1, 2):
+        podium.call("POST", f"/workflow/{run_id}/messages", {"n": number})
+    podium.complete("x")
+    [letter] = podium.dead_letters()
+    replay = f"/podium/dead-letters/{letter['id']}/replay"
+    podium.call("POST", replay)
+    assert podium.dead_letters() == [letter]
+
+    podium.call("POST", f"/workflow/{run_id}/rerun", {"reRunFromTaskId": podium.task(run_id, "pull")["taskId"]})
+    podium.call("POST", replay)
+
+    assert (podium.run(run_id)["output"]["messages"][0]["payload"], podium.dead_letters()) == ({"n": 2}, [])
+
+
 def test_a_dry_run_says_what_a_retry_then_does(runs):
     run = failed_at_shipping(runs, fork([CHILD], [simple("x")]))
     child, path = child_of(run), f"/podium/workflows/{run.id}/retry"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from podium_api.importing.report import Remark
 from podium_engine.expressions.settings import SECRET_PREFIX
-from podium_engine.model.definitions import SubWorkflowParams, TaskDef, WorkflowDef, WorkflowTask, walk
+from podium_engine.model.definitions import TaskDef, WorkflowDef, WorkflowTask, walk
 from podium_engine.model.handlers import EventHandler
 from podium_engine.model.payload import to_text
 from podium_engine.model.schedules import WorkflowSchedule
@@ -30,6 +30,7 @@ _MESSAGES = {
     "poll-timeout-from-due": "The poll timeout counts from when the task became due.",
     "rate-limits": "The rate limit is enforced; Conductor ignores it on SQL databases.",
     "run-limit": "The limit on open runs is enforced.",
+    "shared-child": "The key has its effect: parents that give the same one do not each start a child.",
     "masked-fields": "These fields are masked in what the API gives.",
     "schemas": "The schema is enforced: a value that breaks it is refused, or fails its task or run.",
     "stored-only": "This field is stored, but has no effect.",
@@ -41,7 +42,6 @@ _MESSAGES = {
 _STORED_ONLY: dict[type[Wire], tuple[str, ...]] = {
     WorkflowDef: ("cacheConfig",),
     WorkflowTask: ("onStateChange", "joinMode", "joinStatus", "rateLimited", "cacheConfig", "scriptExpression"),
-    SubWorkflowParams: ("idempotencyKey", "idempotencyStrategy"),
     TaskDef: ("isolationGroupId", "executionNameSpace", "baseType"),
 }
 _JAVA = re.compile(r"\bJava\.\w+\(|\bjava\.(?:util|lang|time|math)\.|\.(?:stream|iterator)\(\)")

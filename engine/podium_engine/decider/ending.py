@@ -18,6 +18,7 @@ from podium_engine.decider.records import close, guard_around
 from podium_engine.decider.run import Run
 from podium_engine.decider.schema_checks import run_output_problem
 from podium_engine.decider.starting import spawn
+from podium_engine.decider.unpulled_messages import give_up_on_inbox
 from podium_engine.decider.views import workflow_as_data
 from podium_engine.model.commands import CancelChild
 from podium_engine.model.errors import PodiumError
@@ -117,6 +118,7 @@ def close_run(run: Run, ending: Ending, *, at_once: bool = False) -> None:
             run.send(task.child_id, CancelChild(why, task.id, at_once))
     run.drop_job(progress.script_job_id)
     replies.give_up_on_kept(run)
+    give_up_on_inbox(run)
     report_to_parents(run)
     run.progress = progress.lasting()
 

@@ -100,6 +100,8 @@ class DeadLetters:
         earlier = {entry.id for entry in await self._entries_of(origin)}
         if origin.answer:
             await self._dispatcher.answer(origin)
+        elif origin.inbox_of:
+            await self._dispatcher.push(origin)
         elif origin.status:
             await self._dispatcher.reply(origin)
         else:

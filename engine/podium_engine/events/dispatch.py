@@ -22,13 +22,14 @@ from podium_engine.events.reply_format import read_answer, read_reply, without_e
 from podium_engine.expressions import ExpressionTooLarge
 from podium_engine.expressions.settings import MissingSetting
 from podium_engine.model.changes import Changes
-from podium_engine.model.commands import Command, Reply, Start
+from podium_engine.model.commands import ByMessage, Command, PushMessage, Reply, Start
 from podium_engine.model.errors import Invalid, PodiumError, Unavailable, no_such_workflow
 from podium_engine.model.handlers import Action, EventHandler
 from podium_engine.model.messages import Origin
-from podium_engine.model.payload import Json
+from podium_engine.model.payload import Json, JsonObject
 from podium_engine.model.records import Outcome, Receipt, is_id
 from podium_engine.model.scripts import Script
+from podium_engine.model.wire import parse, read
 from podium_engine.runtime.background import until_available
 from podium_engine.runtime.engine import Engine
 from podium_engine.runtime.queries import find_task
@@ -66,6 +67,15 @@ class Dispatcher:
 
         async def apply() -> None:
             await self._submit(*read_answer(origin), origin)
+
+        await self._see_through(origin, apply)
+
+    async def push(self, origin: Origin) -> None:
+        """For the dead letter of a message to a run's inbox."""
+
+        async def apply() -> None:
+            payload = read(parse(real_body(origin, self._engine.vault.secrets)), JsonObject)
+            await self._submit(origin.inbox_of or "", ByMessage(origin, PushMessage(payload)), origin)
 
         await self._see_through(origin, apply)
 

@@ -38,7 +38,7 @@ class Replay(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A message and the way that it took. With no `status`, `answer`, `handler` or `kind`, it is every handler's."""
+    """A message and the way that it took. With none of the optional fields that say so, it is for handlers."""
 
     # The event, as handlers name it, or the sink of a message that was going out.
     source: str
@@ -59,6 +59,8 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     age_ms: int = 0
     # Set for an answer over HTTP.
     answer: Answer | None = None
+    # For a message to a run's inbox, that run's id.
+    inbox_of: str | None = None
     # The id that SNS or EventBridge gave a message for handlers. They may deliver it twice, under two SQS ids.
     envelope_id: str | None = None
     replay: Replay | None = None

@@ -94,7 +94,10 @@ function Restart({ outline, onClose }: DialogProps) {
   const [latestDefinition, setUsesLatest] = useState(false);
   const [resetVariables, setResets] = useState(false);
   const restart = (dryRun: boolean) =>
-    api.post('/api/podium/workflows/{workflow_id}/restart', { path: pathOf(outline), body: { latestDefinition, resetVariables, dryRun } });
+    api.post('/api/podium/workflows/{workflow_id}/restart', {
+      path: pathOf(outline),
+      body: { latestDefinition, resetVariables, dryRun },
+    });
   const preview = usePreview([outline.run.workflowId, latestDefinition], () => restart(true));
   return (
     <Confirm

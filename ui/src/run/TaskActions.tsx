@@ -145,7 +145,10 @@ function Rerun({ run, row, input, onClose }: Props & { input: unknown; onClose: 
   const taskInput = text === undefined ? undefined : readJsonObject(text).value;
   const [resetVariables, setResets] = useState(false);
   const rerun = (body: Schemas['RerunRequest']) =>
-    api.post('/api/podium/workflows/{workflow_id}/rerun', { path: { workflow_id: run.workflowId }, body: { reRunFromTaskId: row.taskId, ...body } });
+    api.post('/api/podium/workflows/{workflow_id}/rerun', {
+      path: { workflow_id: run.workflowId },
+      body: { reRunFromTaskId: row.taskId, ...body },
+    });
   const preview = usePreview([row.taskId], () => rerun({ dryRun: true }));
   return (
     <Confirm

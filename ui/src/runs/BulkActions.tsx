@@ -153,15 +153,15 @@ export function BulkActions({
           )}
           {asked.action.verb === 'Restart' && (
             <>
-            <Checkbox
-              label="Use the latest definitions"
-              onChange={(event) => setChoices({ ...choices, useLatestDefinitions: event.currentTarget.checked })}
-            />
-            <Checkbox
-              label="Reset the variables"
-              description="Otherwise each run keeps the values that its variables have now."
-              onChange={(event) => setChoices({ ...choices, resetVariables: event.currentTarget.checked })}
-            />
+              <Checkbox
+                label="Use the latest definitions"
+                onChange={(event) => setChoices({ ...choices, useLatestDefinitions: event.currentTarget.checked })}
+              />
+              <Checkbox
+                label="Reset the variables"
+                description="Otherwise each run keeps the values that its variables have now."
+                onChange={(event) => setChoices({ ...choices, resetVariables: event.currentTarget.checked })}
+              />
             </>
           )}
         </Confirm>

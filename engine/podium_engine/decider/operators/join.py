@@ -5,6 +5,7 @@ from podium_engine.decider.operators.base import Operator, operator_for
 from podium_engine.decider.reach import ahead_of
 from podium_engine.decider.records import Place, draft, finish, finish_gathering
 from podium_engine.decider.run import Run
+from podium_engine.model.definitions import walk
 from podium_engine.model.payload import JsonObject
 from podium_engine.model.progress import OpenJoin
 from podium_engine.model.records import Task
@@ -93,6 +94,10 @@ def _count_sure(run: Run, join: Task, refs: list[str]) -> int:
         return 0
     plan = plan_of(join, run.plan)
     uncertain = {ref for step in _choices(plan, join) for ref in step.inner_refs}
+    for around in plan.containers_of(join.ref):
+        for _, tasks in around.task.task_lists() if around.task.type in _MAY_LEAVE_OUT else ():
+            inside = {task.task_reference_name for _, task in walk(tasks)}
+            uncertain |= set() if join.ref in inside else inside
     return sum(ref in plan.steps and ref not in uncertain for ref in refs)
 
 

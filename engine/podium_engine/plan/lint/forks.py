@@ -8,6 +8,7 @@ from podium_engine.model.spelling import misspelling_of, suggestion
 from podium_engine.plan.lint.tree import FORKS, SWITCHES, Order, Spot, Tree, relation
 
 _NEVER = "endless-join"
+_UNSEEN = "misplaced-join"
 _LAST_TASKS = "List the last task of each of the fork's branches."
 
 
@@ -43,7 +44,6 @@ def _check_fork(tree: Tree, fork: Spot) -> Iterator[Finding]:
 
 
 def _check_join(tree: Tree, join: Spot, crossings: dict[Spot, list[Spot]]) -> Iterator[Finding]:
-    cases: dict[Spot | None, Spot] = {}
     for index, ref in enumerate(join.awaited):
         path = f"{join.path}.joinOn[{index}]"
         if not (target := tree.by_ref.get(ref)):
@@ -55,32 +55,30 @@ def _check_join(tree: Tree, join: Spot, crossings: dict[Spot, list[Spot]]) -> It
             continue
         if order is Order.PARALLEL:
             crossings.setdefault(join, []).append(target)
-        chosen = [spot for spot in there[1:] if spot.branch.kind in (*SWITCHES, "TRY_CATCH")]
-        if rival := next((other for spot in chosen if (other := _rival(cases, spot))), None):
-            cause = f"The JOIN waits for ever: it lists tasks in two cases of {rival.ref!r}, and only one case runs."
-            yield error(_NEVER, path, cause, f"Put a task, such as a NOOP, after {rival.ref!r}, and list that.")
-        elif chosen and (owner := chosen[0].branch.owner):
-            cause = f"The JOIN waits for ever in a run in which {owner.ref!r} does not reach {ref!r}."
-            fix = f"Put a task, such as a NOOP, after {owner.ref!r}, and list that."
-            yield warning(_NEVER, path, cause, f"List {owner.ref!r}." if owner.task.type == "TRY_CATCH" else fix)
-
-
-def _rival(cases: dict[Spot | None, Spot], spot: Spot) -> Spot | None:
-    """The switch around `spot`, if a task in another of its cases was listed before."""
-    switch = spot.branch.owner
-    is_rival = spot.branch.kind in SWITCHES and cases.setdefault(switch, spot).branch is not spot.branch
-    return switch if is_rival else None
+        if reason := _why_unseen(join, target):
+            yield warning(_UNSEEN, path, f"The JOIN gets no output from {ref!r}, which {reason[0]}.", reason[1])
+        elif guard := next((spot.branch.owner for spot in there[1:] if spot.branch.kind == "TRY_CATCH"), None):
+            cause = (
+                f"The JOIN fails if {ref!r} does, even if {guard.ref!r} catches that, and does not wait for the rest."
+            )
+            yield warning(_UNSEEN, path, cause, f"List {guard.ref!r}.")
 
 
 def _why_never(join: Spot, target: Spot) -> tuple[str, str] | None:
     """The reason that the join never sees the target finish, and the fix."""
-    order, _, here, there = relation(join, target)
+    order, _, here, _ = relation(join, target)
     if order is Order.ITSELF:
         return "is the join itself", _LAST_TASKS
     if order is Order.AROUND and target.task.type in ("DO_WHILE", "TRY_CATCH"):
         return "is around the join, and ends only after it", _LAST_TASKS
     if order is Order.LATER and not any(spot.is_unjoined for spot in here[1:]):
         return "runs only after the join", _LAST_TASKS
+    return None
+
+
+def _why_unseen(join: Spot, target: Spot) -> tuple[str, str] | None:
+    """The reason that the join takes the target for skipped, and the fix."""
+    order, _, _, there = relation(join, target)
     if order is Order.EXCLUSIVE:
         return "is in another case of the same switch", _LAST_TASKS
     if loop := next((spot for spot in there[:-1] if spot.task.type == "DO_WHILE"), None):
@@ -94,13 +92,14 @@ def _check_exclusive_join(tree: Tree, join: Spot) -> Iterator[Finding]:
     unknown = {path: ref for path, ref in listed.items() if ref not in tree.by_ref}
     for path, ref in unknown.items():
         yield from _unknown(tree, path, ref, is_fatal=False)
-    if not unknown and all(_why_never(join, tree.by_ref[ref]) for ref in listed.values()):
-        cause = "The EXCLUSIVE_JOIN waits for ever: it lists no task that can have run before it."
-        yield error(_NEVER, f"{join.path}.joinOn", cause, "List the last task of each case of the switch before it.")
+    targets = (tree.by_ref[ref] for ref in listed.values())
+    if not unknown and all(_why_never(join, target) or _why_unseen(join, target) for target in targets):
+        cause = "The EXCLUSIVE_JOIN has no output: it lists no task that can have run before it."
+        yield warning(_UNSEEN, f"{join.path}.joinOn", cause, "List the last task of each case of the switch before it.")
 
 
 def _unknown(tree: Tree, path: str, ref: str, *, is_fatal: bool) -> Iterator[Finding]:
-    cause = f"No task has the reference {ref[:255]!r}" + (", so the JOIN waits for ever." if is_fatal else ".")
+    cause = f"No task has the reference {ref[:255]!r}" + (", so the JOIN fails." if is_fatal else ".")
     fix = "Expressions are not resolved here; write the reference." if "${" in ref else "Add that task, or unlist it."
     if not tree.forks_dynamically:
         yield error("unknown-reference", path, cause, tree.named_instead(ref) or suggestion(ref, tree.by_ref, fix))
