@@ -99,6 +99,7 @@ def _of_task(path: str, task: WorkflowTask, library: Library, *, run_times_out: 
     yield from _remarks(
         (child and child.version is None and "${" in (child.name or ""), "computed-children", path),
         (child and own and own.timeout_seconds > 0, "timed-out-child", path),
+        (child and child.idempotency_key, "shared-child", path),
         (kind == "DYNAMIC", "dynamic-task-definition", path),
         (any(each.type == "DO_WHILE" for each in body), "nested-loops", path),
         (any("__" in each.task_reference_name for _, each in walk(body)), "double-underscore", path),

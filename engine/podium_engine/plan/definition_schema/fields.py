@@ -131,8 +131,8 @@ FIELDS: dict[type, dict[str, JsonObject]] = {
             **{"if": {"required": ["tasks"], "type": "object"}, "then": {"$ref": "#/definitions/WorkflowDef"}},
         ),
         "priority": note("The priority of the child's tasks, from 0 to 99."),
-        "idempotencyKey": _unused("A key for the child's start."),
-        "idempotencyStrategy": _unused("What a repeated key does."),
+        "idempotencyKey": note("Tasks that give the same key share one child, or are refused."),
+        "idempotencyStrategy": note("RETURN_EXISTING, FAIL (the default) or FAIL_ON_RUNNING."),
     },
     TaskDef: {
         **_AUDITED,
