@@ -30,7 +30,6 @@ VARIABLES = {
     "CONDUCTOR_SECRET_DB": json.dumps({"user": "ada", "password": "zq7Xk2-pw", "port": 654321}),
 }
 GIVEN = "${workflow.input.x}"
-HOOK = "/podium/webhooks/out"
 
 
 @pytest.fixture
@@ -71,6 +70,7 @@ def ways_to_pass(x):
         ],
         "jq": [task("JSON_JQ_TRANSFORM", "jq", {"x": x, "queryExpression": ".x"}), reader("${jq.output.result}")],
         "input": [task("SET_VARIABLE", "set", {"x": x}), reader("${set.input.x}")],
+        "handler": [event("e", "conductor:told", {"x": x})],
         "failure workflow": [sub("s", child(inline("i", "throw 1"), failureWorkflow="reads"), {"x": x})],
     }
 
@@ -78,6 +78,8 @@ def ways_to_pass(x):
 @pytest.mark.parametrize("x", [f"key={TOKEN}", "${a.output.url}"], ids=["written", "echoed"])
 def test_a_later_task_gets_the_real_value_by_every_way(podium, x):
     podium.register(workflow(reader(GIVEN), name="reads"))
+    start = {"action": "start_workflow", "start_workflow": {"name": "reads", "input": {"x": "${x}"}}}
+    podium.call("POST", "/event", {"name": "h", "event": "conductor:flow:told", "active": True, "actions": [start]})
     got = {}
     for way, steps in ways_to_pass(x).items():
         podium.start(workflow(simple("a", {"token": TOKEN}), *steps))
@@ -108,7 +110,7 @@ def test_an_echo_is_shown_redacted_and_reaches_calls_and_scripts(podium):
 def test_an_event_sends_the_real_value_and_keeps_its_secrets_out_of_its_output(embed, database_url):
     podium = embed(database_url, VARIABLES)
     with WebStub() as stub:
-        podium.call("PUT", HOOK, {"url": stub.url})
+        podium.call("PUT", "/podium/webhooks/out", {"url": stub.url})
         told = event("e", "webhook:out", {"echo": "${i.output.result}", "token": TOKEN})
         podium.start(workflow(inline("i", "'k=' + $.t", t=TOKEN), told, reader("${e.output}")))
         got = podium.take("read")["inputData"]["got"]
@@ -221,6 +223,13 @@ def test_a_retry_of_a_forked_child_gets_its_echoes_again(podium):
     podium.complete("a", {"items": [{"orders_2024": "orders_2025"}]})
     podium.fail("read")
     assert podium.take("read")["inputData"] == {"orders_2024": "orders_2025", "__index": 0}
+
+
+def test_a_worker_that_is_called_back_gets_its_earlier_output_whole(podium):
+    podium.start(workflow(simple("a", {"token": TOKEN})))
+    podium.report(podium.take("a"), "IN_PROGRESS", {"next": f"key={VALUE}"})
+    assert tables_holding(podium, "zq7Xk2") == []
+    assert podium.take("a")["outputData"] == {"next": f"key={VALUE}"}
 
 
 def test_the_answer_to_a_wait_is_redacted_of_the_secrets_that_its_run_uses(podium):

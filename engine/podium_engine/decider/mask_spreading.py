@@ -3,8 +3,12 @@
 from collections.abc import Collection, Iterable
 
 from podium_engine.decider.masking import with_masks
+from podium_engine.decider.message_secrets import real_body
 from podium_engine.decider.run import Run
+from podium_engine.expressions import MissingSetting
 from podium_engine.model import commands as c
+from podium_engine.model.errors import PodiumError
+from podium_engine.model.messages import Origin
 from podium_engine.model.payload import Json, JsonObject, decode
 from podium_engine.model.records import UNREAD, Task
 from podium_engine.plan.masked_copies import keys_of_copies
@@ -33,7 +37,7 @@ def take_on_masks_of_sender(run: Run, command: c.Command) -> None:
     """For a command that a handler has made from the message of an EVENT task."""
     if isinstance(command, c.Start | c.Reply | c.ByMessage) and (origin := command.origin) and origin.masked_fields:
         keys: Collection[str] = origin.masked_fields
-        take_on_masks(run, [*keys, *keys_of_copies([_json_in(origin.body)], [_payload_of(command)], keys)])
+        take_on_masks(run, [*keys, *keys_of_copies([_body_of(run, origin)], [_payload_of(command)], keys)])
 
 
 def _of_run(run: Run) -> list[JsonObject]:
@@ -41,10 +45,10 @@ def _of_run(run: Run) -> list[JsonObject]:
     return [run.json(text) for text in (run.execution.input, run.execution.variables) if text != UNREAD]
 
 
-def _json_in(body: str) -> Json:
+def _body_of(run: Run, origin: Origin) -> Json:
     try:
-        return decode(body)
-    except (ValueError, RecursionError):
+        return decode(real_body(origin, run.world.secrets))
+    except (ValueError, RecursionError, MissingSetting, PodiumError):
         return None
 
 

@@ -31,6 +31,7 @@ from podium_engine.model.secret_text import REDACTED, Echo, echo_in, map_scalars
 MIN_LENGTH = 6
 # Anything shorter would be given away by the places where it is redacted.
 MIN_WORD_LENGTH = 4
+_NUMBER = re.compile(r"[-+.eE\d]+")
 
 
 class _Form(NamedTuple):
@@ -63,12 +64,14 @@ class Redactor:
         text = encode(value).decode() if self._forms else ""
         if not (found := [form for form in self._forms if form.in_json in text]):
             return value
-        numbers = {form.text: form.echo._replace(spelling=NUMBER) for form in found if form.echo.spelling == "plain"}
+        plain = (form for form in found if form.echo.spelling == "plain")
+        numbers = {form.text: form.echo._replace(spelling=NUMBER) for form in plain if _NUMBER.fullmatch(form.text)}
+        texts = [form.text for form in found]
 
         def redacted(item: Json) -> Json:
             if isinstance(item, str):
-                return text_of(self._split(parts_of(item), found))
-            echo = numbers.get(to_text(item)) if type(item) in (int, float) else None
+                return text_of(self._split(parts_of(item), found)) if any(map(item.__contains__, texts)) else item
+            echo = numbers.get(to_text(item)) if numbers and type(item) in (int, float) else None
             return text_of(("", echo.reference, "")) if echo else item
 
         return map_scalars(value, redacted)

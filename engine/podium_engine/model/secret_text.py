@@ -125,7 +125,9 @@ def read_stored(stored: str) -> Any:
     token = f"<{_text_not_in(stored)}>"
     # With escaped backslashes out of the way, each backslash that is left begins an escape.
     text = stored.replace("\\\\", r"\u005c").replace(STORED_OPENING, token).replace(_STORED_CLOSING, token)
-    return map_scalars(_decode(text), lambda item: text_of(item.split(token)) if isinstance(item, str) else item)
+    return map_scalars(
+        _decode(text), lambda item: text_of(item.split(token)) if isinstance(item, str) and token in item else item
+    )
 
 
 def shown(stored: str) -> str:

@@ -9,11 +9,13 @@ from msgspec import Raw
 from podium_engine.decider.inputs import secret_uses
 from podium_engine.decider.views import task_view
 from podium_engine.expressions import ExpressionTooLarge, MissingSetting, reveal
+from podium_engine.expressions.secret_text import filled
 from podium_engine.model.commands import Release, UpdateTask
 from podium_engine.model.errors import Invalid, PodiumError, Violation, no_such_task
 from podium_engine.model.payload import decode, encode, storable
 from podium_engine.model.records import ADMISSION_PREFIX, Task, is_id, queue_name
 from podium_engine.model.requests import TaskResult
+from podium_engine.model.secret_text import holds_references, read_stored
 from podium_engine.model.views import TaskView
 from podium_engine.plan.checks import check_name
 from podium_engine.runtime.commands import Commands
@@ -110,6 +112,9 @@ class Workers:
         view, secrets, env = task_view(task, step, run), self._vault.secrets, self._vault.env
         if uses := secret_uses(task):
             view.input_data = Raw(encode(reveal(decode(task.input), uses, secrets)))
+        # A worker that is called back goes on from its own earlier output.
+        if holds_references(task.output):
+            view.output_data = Raw(encode(filled(read_stored(task.output), secrets)))
         if step.trusts_definition and (names := step.definition.runtime_metadata):
             found = {name: secrets.get(name, env.get(ENV_PREFIX + name)) for name in names}
             view.runtime_metadata = {name: value for name, value in found.items() if value is not None} or None
