@@ -41,6 +41,10 @@ def test_jayway_faults_are_not_reproduced(path, expected):
     assert resolve("${workflow.input." + path + "}") == expected
 
 
+def test_an_escape_in_a_value_is_left_as_it_is():
+    assert resolve("$${a} x${workflow.input.esc}") == "${a} x$${x}"
+
+
 def test_pattern_that_needs_backtracking_gives_null_quietly(capfd):
     assert resolve("${workflow.input.xs[?(@.t =~ /(?!b)a/)]}") is None
     assert capfd.readouterr().err == ""

@@ -200,25 +200,24 @@ class _Secret(Term):
 
 class _Interpolation(Term):
     def __init__(self, parts: list[str], depth: int) -> None:
-        self._head = parts[0]
+        self._head = unescape(parts[0])
         terms = [_compile_body(body, depth) for body in parts[1::2]]
-        self._rest = list(zip(terms, parts[2::2], strict=True))
+        self._rest = list(zip(terms, map(unescape, parts[2::2]), strict=True))
         self.roots = roots_of(terms)
         self.has_secrets = any(term.has_secrets for term in terms)
 
     def value(self, resolution: Resolution) -> Json:
-        # As in Conductor, `$${` is unescaped last, so also where it came from a value.
         write = resolution.budget.write
         parts: list[str] = []
         pieces = [write(self._head)]
         for term, following in self._rest:
             if isinstance(term, _Secret):
-                parts += unescape("".join(pieces)), term.reference
+                parts += "".join(pieces), term.reference
                 pieces = []
             else:
                 pieces.append(term.text(resolution))
             pieces.append(write(following))
-        parts.append(unescape("".join(pieces)))
+        parts.append("".join(pieces))
         if len(parts) == 1:
             return parts[0]
         return SecretText(parts) if resolution.secrets else literal_text(parts)
