@@ -29,3 +29,16 @@ def test_no_report_changes_an_attempt_that_has_ended(shared_podium, ending):
     for report in LATE_REPORTS:
         podium.call("POST", "/tasks", result(attempt, output={"late": True}, workerId="late", **report))
         assert podium.run(run_id) == before
+
+
+def test_a_repeated_callback_does_not_take_the_attempt_from_the_next_worker(podium):
+    podium.start(workflow(simple("a")))
+    first = podium.take("a", workerid="one")
+    podium.report(first, "IN_PROGRESS", {"done": 1}, workerId="one")
+    second = podium.take("a", workerid="two")
+
+    podium.report(first, "IN_PROGRESS", {"done": 1}, workerId="one")
+    assert podium.poll("a") is None
+
+    podium.report(second, "IN_PROGRESS", {"done": 1}, workerId="two")
+    assert podium.poll("a")["pollCount"] == 3

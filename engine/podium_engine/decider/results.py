@@ -45,12 +45,20 @@ def update_task(run: Run, command: UpdateTask) -> PollNext | None:
     if task.is_open and result.extend_lease:
         task.updated_at = run.now
     elif task.is_open:
-        apply_result(run, task, result, is_mock=command.is_mock)
+        if not _is_repeated_callback(run, task, result):
+            apply_result(run, task, result, is_mock=command.is_mock)
     elif not is_polled(task):
         _record_if_late(run, task, result)
     if task.is_open or result.extend_lease or not is_polled(task):
         return None
     return PollNext(task.task_type, task.domain)
+
+
+def _is_repeated_callback(run: Run, task: Task, result: TaskResult) -> bool:
+    """Applied again, it would take the attempt from the worker that has polled it since, and offer it to a third."""
+    is_polled_again = result.status == task.status == "IN_PROGRESS" and task.poll_count > 1 and is_polled(task)
+    is_from_another = bool(result.worker_id and task.worker_id) and result.worker_id != task.worker_id
+    return is_polled_again and is_from_another and run.json(task.output) == result.output_data
 
 
 def _record_if_late(run: Run, task: Task, result: TaskResult) -> None:
