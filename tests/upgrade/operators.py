@@ -89,7 +89,24 @@ def a_try_list_that_is_then_terminated(site):
     run_id = _guarded(site, "stopping")
     yield
     site.podium.call("DELETE", f"/workflow/{run_id}")
-    site.podium.wait_for(run_id, "TERMINATED")
+    site.finish(run_id, "stopping_finally", status="TERMINATED")
+
+
+def a_try_list_that_was_terminated_and_is_retried(site):
+    run_id = _guarded(site, "stopped")
+    site.podium.call("DELETE", f"/workflow/{run_id}")
+    yield
+    site.podium.call("POST", f"/workflow/{run_id}/retry")
+    assert site.finish(run_id, "stopped_try", "stopped_finally")["output"] == {"caught": False}
+
+
+def a_child_in_a_try_list_whose_parent_is_then_terminated(site):
+    child = workflow(try_catch([simple("child_try")], last=[simple("child_finally")]), name="guarded_child")
+    run_id = site.start("guarding_child", try_catch([sub("kid", child)], last=[simple("parent_finally")]))
+    yield
+    site.podium.call("DELETE", f"/workflow/{run_id}")
+    site.finish(run_id, "child_finally", "parent_finally", status="TERMINATED")
+    site.podium.wait_for(site.podium.task(run_id, "kid")["subWorkflowId"], "TERMINATED")
 
 
 def a_catch_list(site):
