@@ -169,8 +169,24 @@ def test_an_operator_cannot_turn_a_registered_workflow_into_a_way_to_a_secret(cl
         operator.wait_for(run_id, "FAILED")
         operator.call("POST", f"/workflow/{run_id}/retry")
         operator.wait_for(run_id, "FAILED")
-    assert [request.headers["key"] for request in bank.requests] == [SECRET] * 2
-    assert [request.headers["key"] for request in elsewhere.requests] == [reference] * 2
+    assert [request.headers["key"] for request in bank.requests] == [SECRET]
+    assert [request.headers["key"] for request in elsewhere.requests] == [reference] * 3
+
+
+@pytest.mark.parametrize("route", ["/workflow/{}/rerun", "/podium/workflows/{}/rerun"])
+def test_an_operator_may_correct_the_body_of_a_call_with_a_secret_and_an_admin_also_its_address(clients, route):
+    admin, operator = clients["admin"], clients["operator"]
+    with WebStub(status=500) as bank, WebStub(status=500) as moved:
+        call = http("call", bank.url, method="POST", headers={"key": "${workflow.secrets.BANK}"}, body={"amount": 100})
+        admin.register(workflow(call, name="corrected"))
+        run_id = operator.start("corrected")
+        for client, change in ((operator, {"body": {"amount": 5}}), (admin, {"uri": moved.url})):
+            failed = client.wait_for(run_id, "FAILED")["tasks"][-1]
+            correction = {"reRunFromTaskId": failed["taskId"], "taskInput": failed["inputData"] | change}
+            client.call("POST", route.format(run_id), correction)
+        admin.wait_for(run_id, "FAILED")
+    sent = [(each.headers["key"], each.body) for each in (bank.requests[1], *moved.requests)]
+    assert sent == [(SECRET, b'{"amount":5}')] * 2
 
 
 def test_a_scraper_may_send_its_key_as_it_is_but_only_for_metrics(server):

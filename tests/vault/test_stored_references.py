@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from podium_engine.decider.corrections import with_hidden_values
+from podium_engine.decider.corrections import redirects, with_hidden_values
 from podium_engine.expressions import SecretText, reveal, seal
 from podium_engine.expressions.redaction import Redactor
 from podium_engine.expressions.secret_text import filled, uses_in
@@ -66,3 +66,23 @@ REAL = filled(STORED, SECRETS)
 )
 def test_a_correction_keeps_only_what_it_sends_back_unchanged_in_the_same_place(change):
     assert filled(with_hidden_values(READ | change, STORED, ["card"]), SECRETS) == REAL | change
+
+
+@pytest.mark.parametrize(
+    ("kind", "change", "expected"),
+    [
+        ("SIMPLE", {"uri": "elsewhere"}, False),
+        ("HTTP", {"body": 5}, False),
+        ("HTTP", {"headers": {"Host": "elsewhere"}}, True),
+        ("HTTP", {"http_request": {"uri": "elsewhere"}}, True),
+        ("HTTP_POLL", {"terminationCondition": "-$.input.key.length"}, True),
+        ("INLINE", {"amount": 5}, False),
+        ("INLINE", {"expression": "[...$.key]"}, True),
+        ("EVENT", {"sink": "sqs:elsewhere"}, True),
+        ("START_WORKFLOW", {"startWorkflow": {}}, True),
+        ("FORK_JOIN_DYNAMIC", {"forkTaskType": "HTTP"}, True),
+    ],
+)
+def test_a_correction_redirects_if_it_changes_where_the_input_goes_or_what_runs_on_it(kind, change, expected):
+    old = {"uri": "bank", "expression": "1", "sink": "sqs:bank"}
+    assert redirects(kind, old | change, old) is expected

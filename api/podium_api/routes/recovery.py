@@ -4,9 +4,10 @@ from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response
 
-from podium_api.access.guard import action_of
+from podium_api.access.guard import action_of, role_of
 from podium_api.exchange import Segment, TheEngine, json_response, optional_body
 from podium_api.openapi import spec
+from podium_engine.model.access import Role
 from podium_engine.model.recovery import Operation, RecoveryPreview, Rerun, Restart, Retry
 from podium_engine.model.requests import RerunWorkflowRequest
 from podium_engine.model.wire import Wire
@@ -42,7 +43,8 @@ async def retry_run(engine: TheEngine, request: Request, workflow_id: Segment) -
 async def rerun_run(engine: TheEngine, request: Request, workflow_id: Segment) -> Response:
     """Run again from a task, which may be in a sub-workflow, or from the start."""
     asked = await optional_body(request, RerunRequest)
-    return await _recover(engine, request, workflow_id, Rerun(asked, asked.reset_variables), asked.dry_run)
+    rerun = Rerun(asked, asked.reset_variables, is_by_admin=role_of(request) == Role.ADMIN)
+    return await _recover(engine, request, workflow_id, rerun, asked.dry_run)
 
 
 @router.post("/{workflow_id}/restart", **spec(takes=RestartRequest, gives=RecoveryPreview))

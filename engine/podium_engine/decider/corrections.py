@@ -3,8 +3,20 @@
 from collections.abc import Collection
 
 from podium_engine.decider.masking import HIDDEN
-from podium_engine.model.payload import Json
+from podium_engine.model.definitions import SYSTEM_TYPES
+from podium_engine.model.payload import Json, JsonObject
 from podium_engine.model.secret_text import SecretText
+from podium_engine.plan.http_request import request_in
+
+# Their input is only data: the definition says who gets it.
+_DATA_TYPES = ("SUB_WORKFLOW", "SET_VARIABLE", "WAIT", "HUMAN")
+# The members that say where a task's input goes, or what is done with it.
+_STEERING_KEYS = {
+    "INLINE": ("expression", "evaluatorType"),
+    "LAMBDA": ("scriptExpression",),
+    "JSON_JQ_TRANSFORM": ("queryExpression",),
+    "EVENT": ("sink",),
+}
 
 
 def with_hidden_values(sent: Json, stored: Json, masked_fields: Collection[str] = ()) -> Json:
@@ -32,3 +44,19 @@ def with_hidden_values(sent: Json, stored: Json, masked_fields: Collection[str] 
                 else:
                     pending.append((members, key, old[key]))
     return top[0]
+
+
+def redirects(kind: str, new: JsonObject, old: JsonObject) -> bool:
+    """Whether a task's corrected input could take its secrets and masked values to whoever made the correction."""
+    if kind not in SYSTEM_TYPES or kind in _DATA_TYPES:
+        return False
+    if kind in _STEERING_KEYS:
+        return any(new.get(key) != old.get(key) for key in _STEERING_KEYS[kind])
+    if kind in ("HTTP", "HTTP_POLL"):
+        return _without_body(new) != _without_body(old)
+    return new != old
+
+
+def _without_body(task_input: JsonObject) -> list[Json]:
+    request = request_in(task_input)
+    return [request | {"body": None} if isinstance(request, dict) else request, task_input.get("terminationCondition")]

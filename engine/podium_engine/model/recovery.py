@@ -17,6 +17,7 @@ class Retry(msgspec.Struct, frozen=True, tag=True):
 class Rerun(msgspec.Struct, frozen=True, tag=True):
     request: RerunWorkflowRequest
     resets_variables: bool = False
+    is_by_admin: bool = False
 
 
 class Restart(msgspec.Struct, frozen=True, tag=True):

@@ -1,6 +1,6 @@
 """The new inputs that a rerun can bring. Each either reaches the task, or is refused."""
 
-from podium_engine.decider.corrections import with_hidden_values
+from podium_engine.decider.corrections import redirects, with_hidden_values
 from podium_engine.decider.inputs import BadInput, CannotMap, input_of
 from podium_engine.decider.operators import operator_for
 from podium_engine.decider.run import Run
@@ -53,8 +53,8 @@ def _what_it_fixes(run: Run, task: Task) -> Json:
     return values.get(step.task.dynamic_task_name_param or "") if task.kind == "DYNAMIC" else values
 
 
-def correct_task(run: Run, task: Task, given: JsonObject) -> None:
-    """Replace a record's input, for this attempt and all later ones."""
+def correct_task(run: Run, task: Task, given: JsonObject, *, is_by_admin: bool) -> None:
+    """Replace a record's input, for this attempt and all later ones. Only an admin may send its secrets elsewhere."""
     old, masked = input_of(run, task), run.plan.definition.masked_fields
     if task.kind == "DO_WHILE":
         raise Invalid.at(
@@ -71,7 +71,9 @@ def correct_task(run: Run, task: Task, given: JsonObject) -> None:
             _refuse_changes(task, old, given, [key for key in given if key != "workflowInput"])
             given = given["workflowInput"]
         given = old | {"workflowInput": given}
-    task.input, task.secret_uses = input_text(with_hidden_values(given, old, masked)), None
+    whole = with_hidden_values(given, old, masked)
+    task.input = input_text(whole if is_by_admin or not redirects(task.kind, whole, old) else given)
+    task.secret_uses = None
     if task.name not in run.progress.corrected:
         run.progress.corrected.append(task.name)
 

@@ -89,7 +89,7 @@ def _rerun(run: Run, operation: Rerun, children: Children, *, is_addressed: bool
     unwind(run, target)
     others = [task for task in _failures(run) if task is not target]
     if request.task_input is not None:
-        correct_task(run, target, request.task_input)
+        correct_task(run, target, request.task_input, is_by_admin=operation.is_by_admin)
     elif has_new_input and target.name in run.progress.corrected:
         run.progress.corrected.remove(target.name)
     reset(run, target, resolves=has_new_input)
