@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query
 from starlette.requests import Request
 from starlette.responses import Response
 
+from podium_api.access.guard import role_of
 from podium_api.exchange import (
     Segment,
     TheEngine,
@@ -21,6 +22,7 @@ from podium_api.openapi import spec
 from podium_api.parameters import IncludeTasks, ResumesChildren, StartsFailureWorkflow, UsesLatest
 from podium_api.starts import admit_start
 from podium_engine.model import commands
+from podium_engine.model.access import Role
 from podium_engine.model.payload import JsonObject, decode
 from podium_engine.model.recovery import Rerun, Restart, Retry
 from podium_engine.model.requests import (
@@ -125,7 +127,8 @@ async def restart(engine: TheEngine, workflow_id: Segment, use_latest: UsesLates
 @router.post("/{workflow_id}/rerun", **spec(takes=RerunWorkflowRequest, gives=str))
 async def rerun(engine: TheEngine, request: Request, workflow_id: Segment) -> Response:
     """Run again from a task, which may be in a sub-workflow, or from the start."""
-    await engine.recoveries.recover(workflow_id, Rerun(await optional_body(request, RerunWorkflowRequest)))
+    asked = await optional_body(request, RerunWorkflowRequest)
+    await engine.recoveries.recover(workflow_id, Rerun(asked, is_by_admin=role_of(request) == Role.ADMIN))
     return text_response(workflow_id)
 
 
