@@ -114,3 +114,9 @@ def test_so_it_does_in_a_uri_that_is_written_in_a_dynamic_fork(podium, peer):
     by_list = [task("FORK_JOIN_DYNAMIC", "listed", listed, **names), task("JOIN", "joined")]
     podium.wait_for(podium.start(workflow(fan_out([request], forkTaskType="HTTP"), by_list), {"q": VALUE}))
     assert queries(peer) == [{"q": [VALUE]}] * 3
+
+
+def test_an_empty_value_does_not_take_a_segment_out_of_the_path(podium, peer):
+    run_id = podium.start(workflow(task("HTTP", "call", {"uri": f"{peer.url}/customers/{Q}/cards"})), {"q": ""})
+    assert "empty" in podium.wait_for(run_id, "FAILED")["reasonForIncompletion"]
+    assert not peer.requests

@@ -161,3 +161,44 @@ def test_a_reference_that_a_correction_adds_or_moves_is_only_text(embed, databas
     request = {"reRunFromTaskId": podium.task(run_id, "pay")["taskId"], "taskInput": {"note": reference}}
     podium.call("POST", f"/workflow/{run_id}/rerun", request)
     assert podium.take("pay")["inputData"] == {"note": reference}
+
+
+PAYERS = [{"who": "alice", "card": "1111"}, {"who": "bob", "card": "2222"}]
+ALICE, BOB = (payer | {"card": "***"} for payer in PAYERS)
+
+
+@pytest.mark.parametrize("field", ["taskInput", "workflowInput"])
+@pytest.mark.parametrize(
+    ("sent", "cards"),
+    [
+        ({"payers": [BOB]}, ["2222"]),
+        ({"payers": [BOB, ALICE]}, ["2222", "1111"]),
+        ({"payers": [ALICE, BOB | {"sum": 5}]}, ["1111", "2222"]),
+        ({"payers": [BOB | {"sum": 5}]}, None),
+        ({"payers": [BOB | {"sum": 5}, ALICE | {"sum": 5}]}, None),
+        ({"payers": [], "number": "***"}, None),
+    ],
+)
+def test_a_masked_value_stays_with_its_own_item_or_the_rerun_is_refused(runs, field, sent, cards):
+    run = runs.start(
+        simple("pay", {"payers": "${workflow.input.payers}"}), input={"payers": PAYERS}, maskedFields=["card"]
+    )
+    runs.fail("pay")
+
+    answer = runs.api.http.post(
+        f"/workflow/{run.id}/rerun", json={"reRunFromTaskId": run.task("pay")["taskId"], field: sent}
+    )
+
+    if cards:
+        assert [payer["card"] for payer in runs.api.take("pay")["inputData"]["payers"]] == cards
+    else:
+        assert (answer.status_code, answer.json()["validationErrors"][0]["path"].startswith(f"{field}.")) == (400, True)
+
+
+def test_a_change_to_the_text_around_a_secret_is_refused(embed, database_url):
+    podium, text = embed(database_url, {"CONDUCTOR_SECRET_TOKEN": "s3cret-token"}), "key=${workflow.secrets.TOKEN}&n="
+    run_id = podium.start(workflow(simple("pay", {"query": f"{text}1"})))
+    podium.fail("pay")
+    request = {"reRunFromTaskId": podium.task(run_id, "pay")["taskId"], "taskInput": {"query": f"{text}2"}}
+    answer = podium.http.post(f"/workflow/{run_id}/rerun", json=request)
+    assert (answer.status_code, "taskInput.query" in answer.text) == (400, True)

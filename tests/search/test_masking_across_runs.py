@@ -128,3 +128,13 @@ def test_a_copy_under_another_key_is_masked(shared_podium):
     assert copy["inputData"] == {"number": "***", "code": "***", "n": 1}
     assert copy["outputData"] == {"echo": "***", "receipt": "r-1"}
     assert_never_shown(podium, run_id)
+
+
+def test_an_object_that_is_put_into_text_does_not_show_its_masked_value(shared_podium):
+    podium, cards = shared_podium, ["4111222233334444", "5500666677778888"]
+    note = task("SET_VARIABLE", "set", {"note": "paid with ${paying.output.payment}"})
+    output = {"told": "order ${workflow.input.order}"}
+    definition = workflow(simple("paying"), note, maskedFields=["card"], outputParameters=output)
+    run_id = podium.start(definition, {"order": {"card": cards[0]}})
+    podium.complete("paying", {"payment": {"card": cards[1]}})
+    assert [card for card in cards if card in json.dumps(podium.wait_for(run_id))] == []

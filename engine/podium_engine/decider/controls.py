@@ -2,6 +2,7 @@
 
 from podium_engine.decider import timers
 from podium_engine.decider.deadlines import deadlines
+from podium_engine.decider.echoes import redactor_for_run
 from podium_engine.decider.ending import end
 from podium_engine.decider.operators.variables import set_variables
 from podium_engine.decider.outgoing import announce
@@ -69,7 +70,7 @@ def terminate(run: Run, command: Terminate) -> None:
     if execution.status == "COMPLETED":
         raise Conflict(f"Cannot terminate a COMPLETED workflow: {execution.id}.")
     is_repeated, run.progress.is_terminated_by_request = run.progress.is_terminated_by_request, True
-    ending, reason = run.progress.ending, command.reason and storable(command.reason)
+    ending, reason = run.progress.ending, command.reason and storable(redactor_for_run(run).message(command.reason))
     # A run that a fault has paused would only meet that fault again in its finally lists.
     at_once = is_repeated or (execution.status == "PAUSED" and execution.reason is not None)
     if ending and ending.status in ("FAILED", "TIMED_OUT"):
@@ -92,7 +93,7 @@ def update_variables(run: Run, command: UpdateVariables) -> None:
         for name, value in command.variables.items()
         if command.append_arrays and isinstance(old.get(name), list)
     }
-    if problem := set_variables(run, command.variables | appended):
+    if problem := set_variables(run, redactor_for_run(run).data(command.variables | appended)):
         raise Invalid.at("variables", problem)
 
 

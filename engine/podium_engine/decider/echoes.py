@@ -29,10 +29,18 @@ def redactor_for(run: Run, task: Task, *, is_polled: bool) -> Redactor | None:
     """What takes out the secrets that the task's result may hold, if there are any."""
     references = secrets_given(task, run.step(task)) if is_polled else references_in(secret_uses(task))
     if task.kind in _ANSWERED_TYPES:
-        references += _secrets_named(run.plan)
-        if holds_references(run.execution.input):
-            references += references_in(uses_in(run.json(run.execution.input)))
+        references += _secrets_of_run(run)
     return run.world.redactor(references) if references else None
+
+
+def redactor_for_run(run: Run) -> Redactor:
+    """For what a caller sends to the run as a whole. It may be one of the run's workers."""
+    return run.world.redactor(_secrets_of_run(run))
+
+
+def _secrets_of_run(run: Run) -> list[str]:
+    text = run.execution.input
+    return [*_secrets_named(run.plan), *(references_in(uses_in(run.json(text))) if holds_references(text) else ())]
 
 
 @lru_cache(maxsize=256)

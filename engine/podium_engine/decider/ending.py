@@ -12,6 +12,7 @@ from podium_engine.decider import replies
 from podium_engine.decider.cancelling import cancel_all
 from podium_engine.decider.inputs import BadInput, resolve
 from podium_engine.decider.loop_output import output_of
+from podium_engine.decider.mask_spreading import mask_copies_in_run_output
 from podium_engine.decider.outgoing import announce
 from podium_engine.decider.parents import report_to_parents
 from podium_engine.decider.records import close, guard_around
@@ -105,6 +106,7 @@ def close_run(run: Run, ending: Ending, *, at_once: bool = False) -> None:
     except BadInput as error:
         if ending.status == "COMPLETED":
             execution.status, execution.reason = "FAILED", str(error)
+    mask_copies_in_run_output(run)
     if execution.status == "COMPLETED" and (problem := run_output_problem(run)):
         execution.status, execution.reason = "FAILED", problem
     failed = (task for task in run.unsuccessful_tasks() if task.status in FAILED_TASK)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from podium_engine.decider.inputs import resolve
+from podium_engine.decider.inputs import BadInput, resolve
 from podium_engine.decider.run import Run
 from podium_engine.expressions import SecretText, Template, compile_template
 from podium_engine.expressions.braces import split_expressions, unescape
@@ -81,8 +81,14 @@ def _escaped(run: Run, kind: str, written: _Written, values: JsonObject) -> Json
     if kind in _HTTP_TYPES and (pieces := _pieces(run, written, (*(holder := request_position(values)), "uri"))):
         request = value_at(values, holder)
         was_encoded = is_encoded(request)
-        parts, needed_escapes = fill_uri(*pieces, is_encoded=was_encoded, are_values_encoded=was_encoded)
-        if needed_escapes or any("$${" in text for value in pieces.values for text in value):
+        parts, needed_escapes, has_empty_segment = fill_uri(
+            *pieces, is_encoded=was_encoded, are_values_encoded=was_encoded
+        )
+        if has_empty_segment:
+            raise BadInput(
+                "A value that is a segment of the uri's path is empty, so the call would go to another path."
+            )
+        if needed_escapes:
             encode = ONLY_SECRETS if len(parts) > 1 and not was_encoded else False
             values = Stencil(values, [(*holder, "uri"), (*holder, "encode")]).fill([text_of(parts), encode])
     return values
@@ -100,18 +106,17 @@ def _pieces(run: Run, written: _Written, position: Position) -> _Pieces | None:
     if len(texts) == 1 or texts == ["", ""]:
         return None
     values = resolve(run, expressions, trusted=written.trusted, task_id=written.task_id, secrets=True)
-    return _Pieces(texts, [_parts(alone, in_text) for alone, in_text in values])
+    return _Pieces(texts, list(map(_parts, values)))
 
 
-def _parts(alone: Json, in_text: str) -> Sequence[str]:
-    """A string is taken as it is, since inside a longer one it would lose a `$` of each `$${`."""
+def _parts(in_text: str) -> Sequence[str]:
     first, *rest = parts_of(in_text)
-    return parts_of(alone) if isinstance(alone, str) else (first[1:], *rest)
+    return first[1:], *rest
 
 
 @lru_cache(maxsize=256)
 def _compiled(text: str) -> tuple[list[str], Template]:
-    """The texts, and a template that gives each value both alone and as text after a space."""
+    """The texts, and a template that gives each value as text after a space."""
     parts = split_expressions(text)
-    expressions = [[f"${{{body}}}", f" ${{{body}}}"] for body in parts[1::2]]
+    expressions = [f" ${{{body}}}" for body in parts[1::2]]
     return [unescape(each) for each in parts[::2]], compile_template(expressions)

@@ -9,6 +9,7 @@ from podium_engine.expressions import MissingSetting
 from podium_engine.model import commands as c
 from podium_engine.model.errors import PodiumError
 from podium_engine.model.messages import Origin
+from podium_engine.model.needs import Need
 from podium_engine.model.payload import Json, JsonObject, decode
 from podium_engine.model.records import UNREAD, Task
 from podium_engine.plan.masked_copies import keys_of_copies
@@ -25,7 +26,14 @@ def mask_copies_in_inputs(run: Run, tasks: list[Task]) -> None:
     """For records that open together, such as a dynamic fork and the children among which it shares out a list."""
     if keys := run.plan.definition.masked_fields:
         inputs = [run.json(task.input) for task in tasks]
-        take_on_masks(run, keys_of_copies([*_of_run(run), *inputs], inputs, keys))
+        read = _of_tasks(run, {ref for task in tasks for ref in run.step(task).parameters.roots})
+        take_on_masks(run, keys_of_copies([*_of_run(run), *read, *inputs], inputs, keys))
+
+
+def mask_copies_in_run_output(run: Run) -> None:
+    if keys := run.plan.definition.masked_fields:
+        sources = [*_of_run(run), *_of_tasks(run, run.plan.output.roots)]
+        take_on_masks(run, keys_of_copies(sources, [run.json(run.execution.output)], keys))
 
 
 def mask_copies_in_output(run: Run, task: Task, output: JsonObject) -> None:
@@ -42,7 +50,14 @@ def take_on_masks_of_sender(run: Run, command: c.Command) -> None:
 
 def _of_run(run: Run) -> list[JsonObject]:
     """A large input is left out unless the decision has read it."""
-    return [run.json(text) for text in (run.execution.input, run.execution.variables) if text != UNREAD]
+    texts = (run.execution.input, *run.loaded.met.get(Need("input"), ()), run.execution.variables)
+    return [run.json(text) for text in texts if text != UNREAD]
+
+
+def _of_tasks(run: Run, refs: Iterable[str]) -> list[JsonObject]:
+    """The payloads that expressions have just read, and so are at hand."""
+    newest = (task for ref in refs for task in run.loaded_records([ref])[-1:])
+    return [run.json(text) for task in newest for text in (task.input, task.output)]
 
 
 def _body_of(run: Run, origin: Origin) -> Json:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from functools import cached_property
 
+from podium_engine.decider.corrections import same_items
 from podium_engine.decider.masking import HIDDEN
 from podium_engine.decider.message_secrets import real_body, redactor_of
 from podium_engine.expressions.secret_text import as_shown, filled, unseal
@@ -135,8 +136,9 @@ class ShownBody:
             if isinstance(real, str):
                 return self._restored_text(edited, real)
             return real if edited == self._shown(real) else edited
-        if isinstance(edited, list) and isinstance(real, list) and len(edited) == len(real):
-            return [self._restored(*pair) for pair in zip(edited, real, strict=True)]
+        if isinstance(edited, list) and isinstance(real, list):
+            pairs = zip(edited, same_items(edited, self._shown(real)), strict=True)
+            return [item if was is None else self._restored(item, real[was]) for item, was in pairs]
         if not (isinstance(edited, dict) and isinstance(real, dict)):
             return edited
         real_keys = {self._shown_text(key): key for key in real}

@@ -7,7 +7,7 @@ peer that quotes a request's headers. A task that means to leak a secret can alw
 import contextlib
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from podium_engine.expressions.limits import Budget, ExpressionTooLarge
@@ -68,9 +68,14 @@ class Redactor:
         numbers = {form.text: form.echo._replace(spelling=NUMBER) for form in plain if _NUMBER.fullmatch(form.text)}
         texts = [form.text for form in found]
 
+        # A short member of a JSON secret can turn up in every row of a large result.
+        @cache
+        def with_references(parts: tuple[str, ...]) -> str:
+            return text_of(self._split(parts, found))
+
         def redacted(item: Json) -> Json:
             if isinstance(item, str):
-                return text_of(self._split(parts_of(item), found)) if any(map(item.__contains__, texts)) else item
+                return with_references(parts_of(item)) if any(map(item.__contains__, texts)) else item
             echo = numbers.get(to_text(item)) if numbers and type(item) in (int, float) else None
             return text_of(("", echo.reference, "")) if echo else item
 

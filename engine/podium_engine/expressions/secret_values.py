@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from urllib.parse import quote, quote_plus
@@ -128,6 +129,10 @@ def fingerprint(name: str, text: str) -> str:
     return f"{bits:024b}".replace("0", "x").replace("1", "X")
 
 
+def _html_safe_json(text: str, unsafe: str, digits: str) -> str:
+    return to_text(text)[1:-1].translate({ord(each): f"\\u{ord(each):{digits}}" for each in unsafe})
+
+
 def _base64(text: str, alphabet: bytes) -> str:
     return base64.b64encode(text.encode(), alphabet).decode().rstrip("=")
 
@@ -145,13 +150,18 @@ SPELLINGS: dict[str, Callable[[str], str]] = {
     "json": lambda text: to_text(text)[1:-1],
     "json-ascii": lambda text: json.dumps(text)[1:-1],
     "json-slashes": lambda text: json.dumps(text)[1:-1].replace("/", "\\/"),
+    "json-go": partial(_html_safe_json, unsafe="<>&", digits="04x"),
+    "json-gson": partial(_html_safe_json, unsafe="<>&='", digits="04x"),
+    "json-dotnet": partial(_html_safe_json, unsafe="<>&+'`", digits="04X"),
     "url": quote,
+    "url-lower": lambda text: re.sub("%..", lambda escape: escape[0].lower(), quote(text, safe="")),
     "url-component": partial(quote, safe=""),
     "url-script": partial(quote, safe="!'()*"),
     "url-form": quote_plus,
     "url-path": partial(quote, safe="/:@!$&'()*+,;="),
     "url-query": partial(quote, safe="/?:@!$&'()*+,;"),
     "hex": lambda text: text.encode().hex(),
+    "hex-upper": lambda text: text.encode().hex().upper(),
     "base64": partial(_base64, alphabet=b"+/"),
     "base64url": partial(_base64, alphabet=b"-_"),
     **{f"base64-{offset}": partial(_inside_base64, alphabet=b"+/", offset=offset) for offset in range(3)},

@@ -30,6 +30,8 @@ class FilledUri(NamedTuple):
     parts: list[str]
     # Whether the plain text of its values would have been read as the URI's syntax.
     needed_escapes: bool
+    # Whether a value that stands for a whole segment of the path is empty, so that the path names something else.
+    has_empty_segment: bool
 
 
 def encode_uri(uri: str, *, is_encoded: bool) -> str:
@@ -50,13 +52,13 @@ def fill_uri(
         writer.write_value(value, after[start : start + 2000])
         writer.write_syntax(following, is_encoded=is_encoded)
         start += len(following) + 1
-    return FilledUri(["".join(pieces) for pieces in writer.parts], writer.needed_escapes)
+    return FilledUri(["".join(pieces) for pieces in writer.parts], writer.needed_escapes, writer.has_empty_segment)
 
 
 class _Writer:
     def __init__(self, are_values_encoded: bool) -> None:
         self.parts: list[list[str]] = [[]]
-        self.needed_escapes = False
+        self.needed_escapes = self.has_empty_segment = False
         self._are_values_encoded = are_values_encoded
         self._part: _Part = "origin"
         self._origin = ""
@@ -97,6 +99,9 @@ class _Writer:
 
     def write_value(self, value: Sequence[str], after: str) -> None:
         """`after` is the author's text that follows."""
+        is_segment = self._part == "path" and self._path.endswith("/") and after.startswith("/")
+        if is_segment and list(value) == [""] and not self._are_values_encoded:
+            self.has_empty_segment = True
         write = self._writer_for(_UNKNOWN.join(value[::2]), after)
         for index, piece in enumerate(value):
             if index % 2 == 0:

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from podium_engine.model.secret_text import encode_shown, write_stored
+from podium_engine.model.secret_text import encode_shown, shown_size, write_stored
 
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
@@ -49,7 +49,7 @@ def nests_deeper_than(limit: int, value: Json, text: str) -> bool:
 
 def size_problem(value: Json, text: str) -> str | None:
     """Say why a task's or a run's payload cannot be stored, if it cannot."""
-    if len(text) > MAX_PAYLOAD_BYTES // 4 and (size := len(text.encode())) > MAX_PAYLOAD_BYTES:
+    if len(text) > MAX_PAYLOAD_BYTES // 4 and (size := shown_size(text)) > MAX_PAYLOAD_BYTES:
         return f"is {size} bytes of JSON; the limit is {MAX_PAYLOAD_BYTES}"
     if isinstance(value, dict | list) and nests_deeper_than(MAX_PAYLOAD_DEPTH, value, text):
         return f"is nested more than {MAX_PAYLOAD_DEPTH} levels deep"

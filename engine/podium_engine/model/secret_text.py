@@ -16,6 +16,7 @@ REDACTED = "[redacted]"
 OPENING = "${workflow.secrets."
 STORED_OPENING = r"\u0024" + OPENING[1:]
 _STORED_CLOSING = r"\u007d"
+_REFERENCE = re.compile(rf'{re.escape(STORED_OPENING)}[^"\\]{{0,500}}{re.escape(_STORED_CLOSING)}')
 _ECHO = re.compile(r"([^.]*)\.echo\((\d{1,9}),([\w-]+),([xX]+)\)")
 
 
@@ -116,6 +117,11 @@ def write_stored(value: Any) -> str:
 def holds_references(stored: str) -> bool:
     """A quick look, which data can also pass."""
     return STORED_OPENING in stored
+
+
+def shown_size(stored: str) -> int:
+    """In bytes, with each reference counted as the `[redacted]` that an echo shows."""
+    return len((_REFERENCE.sub(REDACTED, stored) if STORED_OPENING in stored else stored).encode())
 
 
 def read_stored(stored: str) -> Any:

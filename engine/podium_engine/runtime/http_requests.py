@@ -105,7 +105,7 @@ def _request_headers(fields: JsonObject) -> dict[str, tuple[str, str]]:
         if not _HEADER_NAME.fullmatch(name):
             raise CallFailed("a header name is empty or holds a character that HTTP does not allow")
         if _CONTROL_CHARACTER.search(text):
-            raise CallFailed("a header value holds a line break or another control character")
+            raise CallFailed(f"the value of the header {name} holds a line break or another control character")
     return headers
 
 

@@ -1,6 +1,6 @@
 """The new inputs that a rerun can bring. Each either reaches the task, or is refused."""
 
-from podium_engine.decider.corrections import redirects, with_hidden_values
+from podium_engine.decider.corrections import redirects, restored_edit, with_hidden_values
 from podium_engine.decider.inputs import BadInput, CannotMap, input_of
 from podium_engine.decider.operators import operator_for
 from podium_engine.decider.run import Run
@@ -18,9 +18,10 @@ def amend_run(run: Run, request: RerunWorkflowRequest, target: Task | None, *, k
     if violations := list(check_name("correlationId", request.correlation_id, required=False)):
         raise Invalid(violations)
     if request.workflow_input is not None:
+        masked = run.plan.definition.masked_fields
         fixed = _fixed_by(run, target, keeps_child) if target and request.task_input is None else []
         before = [_what_it_fixes(run, task) for task in fixed]
-        given = with_hidden_values(request.workflow_input, run.json(run.input_text), run.plan.definition.masked_fields)
+        given = restored_edit(request.workflow_input, run.json(run.input_text), masked, "workflowInput")
         run.execution.input = input_text(with_defaults(run.plan, given))
         admit_run_input(run.plan, run.json(run.execution.input), run.world)
         for task, old in zip(fixed, before, strict=True):
@@ -67,11 +68,12 @@ def correct_task(run: Run, task: Task, given: JsonObject, *, is_by_admin: bool) 
             raise Invalid.at("taskInput", f"the input of {task.name} could not be built. Give a workflowInput")
         # The task's whole input, as a read shows it, or only the child's.
         if isinstance(given.get("workflowInput"), dict):
-            given = with_hidden_values(given, old, masked)
-            _refuse_changes(task, old, given, [key for key in given if key != "workflowInput"])
+            _refuse_changes(
+                task, old, with_hidden_values(given, old, masked), [key for key in given if key != "workflowInput"]
+            )
             given = given["workflowInput"]
         given = old | {"workflowInput": given}
-    whole = with_hidden_values(given, old, masked)
+    whole = restored_edit(given, old, masked, "taskInput")
     task.input = input_text(whole if is_by_admin or not redirects(task.kind, whole, old) else given)
     task.secret_uses = None
     if task.name not in run.progress.corrected:
