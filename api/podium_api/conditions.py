@@ -4,10 +4,13 @@ from collections.abc import Collection
 from typing import Annotated
 
 from fastapi import Depends, Header
+from fastapi.dependencies.utils import get_flat_params
 from msgspec import Raw
+from starlette.requests import Request
 from starlette.responses import Response
 
 from podium_api.exchange import json_response
+from podium_engine.model.errors import PreconditionFailed
 from podium_engine.model.preconditions import Precondition, etag_of
 
 _Lines = list[str] | None
@@ -32,3 +35,11 @@ def with_etag(response: Response, bodies: Collection[str]) -> Response:
     if len(bodies) == 1:
         response.headers["ETag"] = etag_of(*bodies)
     return response
+
+
+async def refuse_unchecked_precondition(request: Request) -> None:
+    """A caller who sends If-Match counts on it, so a write that has no ETag to compare must not go ahead."""
+    if request.method not in ("GET", "HEAD") and "if-match" in request.headers:
+        declared = get_flat_params(request.scope["route"].dependant)
+        if not any(each.name == "if_match" for each in declared):
+            raise PreconditionFailed("This route has no ETag to compare with If-Match, so it has changed nothing.")

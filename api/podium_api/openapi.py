@@ -8,6 +8,7 @@ from fastapi.openapi.utils import get_openapi
 from starlette.responses import Response
 
 from podium_api.access.rules import rule_for
+from podium_api.conditions import refuse_unchecked_precondition
 from podium_api.errors import ErrorResponse
 from podium_api.strictness import refusing_unknown
 
@@ -50,7 +51,7 @@ def spec(
         "response_class": Response,
         "responses": responses,
         "openapi_extra": extra,
-        "dependencies": [Depends(refusing_unknown(takes))],
+        "dependencies": [Depends(refuse_unchecked_precondition), Depends(refusing_unknown(takes))],
     }
 
 

@@ -154,3 +154,9 @@ def test_a_page_of_another_origin_can_read_and_send_a_tag(embed, database_url):
     assert (
         server.http.options("/metadata/taskdefs", headers=asking).headers["Access-Control-Allow-Headers"] == "if-match"
     )
+
+
+@pytest.mark.parametrize("path", ["/environment/REGION", "/podium/webhooks/out", "/metadata/workflow/flow/tags"])
+def test_a_write_that_cannot_check_an_etag_is_refused(shared_podium, path):
+    answer = shared_podium.http.put(path, json={}, headers={"If-Match": '"stale"'})
+    assert (answer.status_code, "If-Match" in answer.text) == (412, True)

@@ -67,7 +67,7 @@ GIVE_UP = task("TERMINATE", "give_up", {"terminationStatus": "FAILED"})
         ([try_catch([simple("shaky")], last=[task("NOOP", "tidy")])], True),
         ([try_catch([simple("shaky")], [task("NOOP", "undo")]), GIVE_UP], False),
         ([simple("shaky", fields={"optional": True}), GIVE_UP], False),
-        (fork([simple("shaky", fields={"optional": True}), GIVE_UP], [wait("cut_short")]), True),
+        (fork([simple("shaky", fields={"optional": True}), GIVE_UP], [wait("cut_short")]), False),
     ],
     ids=["failed", "uncaught", "caught", "optional", "cancelled beside"],
 )

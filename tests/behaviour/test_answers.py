@@ -178,3 +178,9 @@ def test_a_late_result_for_a_task_that_waited_is_one_dead_letter_and_a_repeat_is
         shared_podium.complete(review, {"approved": True})
     [letter] = letters(shared_podium, run_id)
     assert (letter["body"], letter["reason"]) == ('{"approved":true}', "The task review had already ended as CANCELED.")
+
+
+def test_a_failure_by_reference_takes_its_reason_from_the_body(podium):
+    run_id = podium.start(workflow(wait("w")))
+    podium.call("POST", f"/tasks/{run_id}/w/FAILED", {"reasonForIncompletion": "declined"})
+    assert podium.task(run_id, "w")["reasonForIncompletion"] == "declined"

@@ -94,7 +94,7 @@ def test_an_update_by_reference_merges_and_finds_the_open_pass_of_a_loop(podium)
     task_id = podium.call("POST", f"{update}/ok/COMPLETED", {"by": "ada"}).text
     assert podium.get(f"/tasks/{task_id}")["outputData"] == {"seen": 1, "by": "ada"}
 
-    assert podium.call("POST", f"{update}/ok__1/COMPLETED", {}).text == ""
+    assert podium.http.post(f"{update}/ok__1/COMPLETED", json={}).status_code == 409
     assert podium.http.post(f"{update}/ok__1/COMPLETED/sync", json={}).status_code == 404
     assert podium.call("POST", f"{update}/ok__2/COMPLETED/sync", {}).json()["status"] == "COMPLETED"
 

@@ -59,7 +59,8 @@ def _no_fence():
 def _no_dedupe():
     return [
         patch("podium_engine.decider.run.Run.has_receipt", lambda *_: False),
-        patch("podium_engine.decider.replies._is_resent", lambda *_: False),
+        patch("podium_engine.decider.resends.receipt_for", lambda *_: None),
+        patch("podium_engine.decider.replies.kept_replies", lambda *_: []),
     ]
 
 

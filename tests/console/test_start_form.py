@@ -65,7 +65,7 @@ def test_fields_come_from_the_parameters_the_template_and_a_registered_schema(co
 
 
 def test_an_input_is_the_same_after_going_through_the_form_and_back(console, server):
-    server.register(workflow(wait("a"), name="both", inputSchema={"data": ORDER}))
+    server.register(workflow(wait("a"), name="both", inputSchema={"data": ORDER}, enforceSchema=False))
     members = ['"amount": 9007199254740993', '"zip": 10115', '"speed": "other"', '"9": "7"', '"1": ""', '"t": "a\\nb"']
     text = "{\n  " + ",\n  ".join(members) + "\n}"
     form = open_form(console, server, "both")

@@ -56,3 +56,11 @@ def test_an_older_secret_is_encrypted_by_the_first_server_that_has_a_key(keyless
 
         assert SECRET not in repr(podium.sql(select(webhooks)))
         check_that_it_signs(podium, stub)
+
+
+def test_a_new_secret_leaves_the_url_alone(podium):
+    podium.call("PUT", "/podium/webhooks/out", {"url": "http://127.0.0.1:9/hook"})
+    podium.call("PUT", "/podium/webhooks/out", {"secret": "whsec_" + "A" * 32})
+    assert podium.get("/podium/webhooks")[0]["url"] == "http://127.0.0.1:9/hook"
+    podium.call("PUT", "/podium/webhooks/out", {"url": ""})
+    assert not podium.get("/podium/webhooks")[0].get("url")

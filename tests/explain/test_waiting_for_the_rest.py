@@ -157,16 +157,13 @@ def test_a_join_that_can_never_end_is_told_from_one_that_waits(server):
         ("weigh", "AWAITING_MESSAGE"),
     ]
     run = server.start(flow, {"size": "small"})
-    stuck, label = reasons(server, run)
-    assert (
-        stuck["kind"] == "STUCK_JOIN" and "'crate', which is in a case that 'switch' did not take" in stuck["message"]
-    )
+    [label] = reasons(server, run)
     follow(server, label)
-    follow(server, the_reason(server, run, "join", "STUCK_JOIN"))
     server.wait_for(run)
 
     run = server.start(workflow(fork([task("NOOP", "a")], join_on=["after"]), task("NOOP", "after")))
-    the_reason(server, run, "join", "STUCK_JOIN", "'after', which nothing that is open leads to")
+    follow(server, the_reason(server, run, "join", "STUCK_JOIN", "'after', which nothing that is open leads to"))
+    server.wait_for(run)
 
 
 def test_a_blocked_child_is_followed_down_within_bounds(server):

@@ -34,7 +34,7 @@ def fill(written, *values, is_encoded=False):
     ],
 )
 def test_a_value_is_escaped_where_it_would_be_read_as_syntax(written, values, expected):
-    assert fill(written, *values) == ([expected], True)
+    assert fill(written, *values)[:2] == ([expected], True)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_a_value_is_escaped_where_it_would_be_read_as_syntax(written, values, ex
     ],
 )
 def test_a_uri_or_its_parts_may_come_from_data_and_a_plain_value_needs_no_escapes(written, values):
-    assert fill(written, *values) == ([encode_uri(written.format(*values), is_encoded=False)], False)
+    assert fill(written, *values)[:2] == ([encode_uri(written.format(*values), is_encoded=False)], False)
 
 
 def test_in_an_encoded_uri_values_are_encoded_too_but_still_cannot_end_their_parameter():

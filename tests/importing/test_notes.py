@@ -75,6 +75,7 @@ def test_each_difference_is_noted_where_it_shows_and_a_plain_definition_has_none
     tasks = {
         "computed-children": sub("a", "${workflow.input.child}"),
         "timed-out-child": sub("b", "other", taskDefinition={"timeoutSeconds": 5}),
+        "shared-child": task("SUB_WORKFLOW", "keyed", subWorkflowParam={"name": "other", "idempotencyKey": "k"}),
         "dynamic-task-definition": task("DYNAMIC", "c", {"to": "x"}, dynamicTaskNameParam="to"),
         "nested-loops": loop(2, loop(2, simple("d"), ref="inner"), ref="outer"),
         "double-underscore": loop(2, simple("e__f")),

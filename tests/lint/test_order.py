@@ -20,7 +20,7 @@ def guarded(tried, caught, last=()):
 A, B, C = simple("a"), simple("b"), simple("c")
 CAUGHT = simple("r", {"x": "${guard.output.error.reason}"})
 EARLY, MAYBE_EARLY = "error not-yet-run", "warning not-yet-run"
-NEVER, MAYBE_NEVER, LOOSE = "error endless-join", "warning endless-join", "warning unjoined-branch"
+NEVER, MISPLACED, LOOSE = "error endless-join", "warning misplaced-join", "warning unjoined-branch"
 
 CASES = {
     "an earlier task": ([A, reads("a")], []),
@@ -56,16 +56,16 @@ CASES = {
     "join on its loop": ([loop(2, fork([A], join_on=["a", "loop"]))], [NEVER]),
     "join on a later task of its pass": ([loop(2, fork([A], join_on=["a", "b"]), B)], [NEVER]),
     "join on a loop": ([fork([loop(2, A)])], []),
-    "join on a loop's body": ([fork([loop(2, A)], join_on=["a"])], [NEVER]),
-    "join on one case": ([fork([switch(1, {"1": [A]})], join_on=["a"])], [MAYBE_NEVER]),
-    "join on two cases": ([fork([switch(1, {"1": [A]}, [B])], join_on=["a", "b"])], [NEVER, MAYBE_NEVER]),
-    "join on another case": ([switch(1, {"1": [A]}, fork([B], join_on=["b", "a"]))], [NEVER]),
-    "join inside a TRY_CATCH from outside": ([fork([guarded([A], [B])], join_on=["b"])], [MAYBE_NEVER]),
+    "join on a loop's body": ([fork([loop(2, A)], join_on=["a"])], [MISPLACED]),
+    "join on one case": ([fork([switch(1, {"1": [A]})], join_on=["a"])], []),
+    "join on two cases": ([fork([switch(1, {"1": [A]}, [B])], join_on=["a", "b"])], []),
+    "join on another case": ([switch(1, {"1": [A]}, fork([B], join_on=["b", "a"]))], [MISPLACED]),
+    "join inside a TRY_CATCH from outside": ([fork([guarded([A], [B])], join_on=["b"])], [MISPLACED]),
     "joins on each other": ([fork([join("b", ref="left"), A], [join("a", ref="right"), B])], [NEVER]),
     "join on nothing": ([fork([A], [B], join_on=[])], [LOOSE]),
     "join after a dynamic fork": ([fan_out([])[0], join("whatever")], []),
     "exclusive join": ([switch(1, {"1": [A]}, [B]), join("a", "b", kind="EXCLUSIVE_JOIN")], []),
-    "exclusive join on later tasks": ([join("a", kind="EXCLUSIVE_JOIN"), A], [NEVER]),
+    "exclusive join on later tasks": ([join("a", kind="EXCLUSIVE_JOIN"), A], [MISPLACED]),
     "fork at the end": ([fork([A])[0]], ["error missing-join"]),
     "dynamic fork before another task": ([fan_out([])[0], A], ["error missing-join"]),
     "fork that ends a branch": ([fork([fork([A], ref="inner")[0]], join_on=["a"])], []),

@@ -202,3 +202,30 @@ def test_a_change_to_the_text_around_a_secret_is_refused(embed, database_url):
     request = {"reRunFromTaskId": podium.task(run_id, "pay")["taskId"], "taskInput": {"query": f"{text}2"}}
     answer = podium.http.post(f"/workflow/{run_id}/rerun", json=request)
     assert (answer.status_code, "taskInput.query" in answer.text) == (400, True)
+
+
+@pytest.mark.parametrize("beside", [[CHILD], FAN])
+def test_a_workflow_input_that_another_branch_would_not_get_is_refused(runs, beside):
+    run = runs.start(fork([simple("x")], beside, ref="both", join="all"), input=HUNDRED)
+    runs.fail("x")
+    request = {"reRunFromTaskId": run.task("x")["taskId"], "workflowInput": {"amount": 5}}
+    assert runs.api.http.post(f"/workflow/{run.id}/rerun", json=request).status_code == 400
+    rerun(run, "both", workflowInput={"amount": 5})
+    assert runs.api.take("pay")["inputData"]["amount"] == 5
+
+
+def test_a_workflow_input_that_leaves_a_pass_without_its_item_is_refused(runs):
+    run = runs.start(loop(0, PAY) | {"loopCondition": "", "items": "${workflow.input.items}"}, input={"items": [1, 2]})
+    runs.complete("pay")
+    runs.fail("pay")
+    request = {"reRunFromTaskId": run.task("pay__2")["taskId"], "workflowInput": {"items": [1]}}
+    assert runs.api.http.post(f"/workflow/{run.id}/rerun", json=request).status_code == 400
+
+
+def test_a_second_rerun_may_name_the_task_by_its_earlier_id(runs):
+    run = runs.start(PAY)
+    request = {"reRunFromTaskId": run.task("pay")["taskId"]}
+    for _ in range(3):
+        run.do("DELETE ")
+        run.do("POST /rerun", request)
+    assert run.records() == ["pay SCHEDULED"]

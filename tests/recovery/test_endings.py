@@ -168,3 +168,13 @@ def test_what_follows_a_container_that_was_ended_waits_for_the_finally_lists_in_
     assert "next" not in run.open()
     runs.complete("unlock")
     assert run.open() == ["next"]
+
+
+def test_finishing_a_finally_list_that_was_cut_short_starts_no_failure_workflow(runs):
+    runs.api.register(workflow(task("NOOP", "n"), name="undo"))
+    run = runs.start(LOCKED, failureWorkflow="undo")
+    run.do("DELETE ")
+    run.do("DELETE ")
+    run.do("POST /rerun", {"reRunFromTaskId": run.task("unlock")["taskId"]})
+    runs.complete("unlock")
+    assert (run.status(), run.view()["output"]) == ("TERMINATED", {})

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.definitions import fork, loop, simple, sub, task, workflow
+from tests.support.definitions import fan_out, fork, loop, simple, sub, task, workflow
 from tests.support.operators import try_catch
 from tests.support.waiting import at_once
 
@@ -267,3 +267,47 @@ def test_variables_that_would_carry_over_are_named_and_can_be_reset(runs, operat
 
     assert plan["carriedVariables"] == [{"workflowId": run.id, "name": "paid"}]
     assert run.view()["variables"] == {"paid": not resets, "zone": "eu"}
+
+
+def test_a_task_that_is_rerun_reads_the_variables_as_they_were_reset(runs):
+    run = runs.start(
+        simple("pay", {"n": "${workflow.variables.n}"}), task("SET_VARIABLE", "set", {"n": 5}), variables={"n": 0}
+    )
+    runs.complete("pay")
+    run.do("POST /restart")
+    runs.fail("pay")
+    runs.api.call(
+        "POST",
+        f"/podium/workflows/{run.id}/rerun",
+        {"reRunFromTaskId": run.task("pay")["taskId"], "resetVariables": True},
+    )
+    assert runs.api.take("pay")["inputData"] == {"n": 0}
+
+
+def test_a_variable_whose_earlier_value_a_loop_has_dropped_is_not_reset(runs):
+    run = runs.start(loop(2, simple("pay"), task("SET_VARIABLE", "set", {"n": 5}), keepLastN=1), variables={"n": 0})
+    runs.complete("pay")
+    runs.fail("pay")
+    request = {"reRunFromTaskId": run.task("pay__2")["taskId"], "resetVariables": True}
+    answer = runs.api.http.post(f"/podium/workflows/{run.id}/rerun", json=request)
+    assert (answer.status_code, "keepLastN" in answer.text) == (409, True)
+
+
+def test_a_rerun_keeps_the_references_of_a_dynamic_forks_children(runs):
+    fans = (fan_out([1], ref=f"fan{n}", join=f"join{n}", forkTaskType="NOOP") for n in (1, 2))
+    run = runs.start(fork(*([simple(name), *fan] for name, fan in zip("xy", fans, strict=True))))
+    runs.complete("x", "y")
+    before = sorted(run.records())
+    run.do("POST /rerun", {"reRunFromTaskId": run.task("x")["taskId"]})
+    runs.complete("x")
+    assert sorted(run.records()) == before
+
+
+def test_a_completed_run_that_is_not_restartable_is_not_rerun_from_the_start(runs):
+    run = runs.start(task("NOOP", "n"), restartable=False)
+    assert post(runs, run.id, "rerun", {}).status_code == 409
+
+
+def test_podiums_own_rerun_does_not_take_an_empty_task_id_for_the_start(runs):
+    run = runs.start(task("NOOP", "n"))
+    assert runs.api.http.post(f"/podium/workflows/{run.id}/rerun", json={"reRunFromTaskId": ""}).status_code == 400

@@ -94,18 +94,18 @@ def test_a_parent_whose_child_is_gone_retries_with_a_new_one(podium):
     parent = podium.start(workflow(sub("s", CHILD)))
     podium.fail("inner")
     remove(podium, child_of(podium, parent)).raise_for_status()
-    podium.call("POST", f"/workflow/{parent}/retry", resumeSubworkflowTasks=True)
+    podium.call("POST", f"/workflow/{parent}/retry")
     podium.complete("inner")
     assert podium.records(parent) == ["s FAILED", "s COMPLETED"]
 
 
-def test_a_parent_that_reopens_does_not_wait_for_a_child_that_is_gone(podium):
+def test_a_child_that_is_gone_is_started_anew_only_by_a_retry_that_asks_for_that(podium):
     parent = podium.start(workflow(fork([sub("s", CHILD)], [sub("t", workflow(wait("w"), name="other"))])))
     podium.fail("inner")
     gone = child_of(podium, parent, "t")
     remove(podium, gone).raise_for_status()
-    podium.call("POST", f"/workflow/{child_of(podium, parent)}/retry")
-    assert f"{gone} has been removed" in podium.wait_for(parent, "FAILED")["reasonForIncompletion"]
+    answer = podium.http.post(f"/workflow/{child_of(podium, parent)}/retry")
+    assert (answer.status_code, f"{gone} has been removed" in answer.text) == (409, True)
     podium.call("POST", f"/workflow/{parent}/retry")
     assert podium.status(child_of(podium, parent, "t")) == "RUNNING"
 
@@ -127,9 +127,9 @@ def test_a_letter_that_reopens_a_run_is_read_before_the_run_is_removed(podium):
     parent = podium.start(workflow(sub("s", CHILD)))
     podium.fail("inner")
     with letters_held_back(podium):
-        podium.call("POST", f"/workflow/{child_of(podium, parent)}/retry")
-        assert podium.status(parent) == "FAILED"
-        assert "it is RUNNING" in remove(podium, parent).json()["message"]
+        podium.call("POST", f"/workflow/{parent}/retry", resumeSubworkflowTasks=True)
+        assert podium.status(child_of(podium, parent)) == "FAILED"
+        assert "it is RUNNING" in remove(podium, child_of(podium, parent)).json()["message"]
 
 
 def test_a_retry_that_holds_the_lock_wins(embed, postgres_url, monkeypatch):

@@ -10,10 +10,10 @@ from podium_api.access.audit import Action, AuditLog, names_in
 from podium_api.access.keyring import Keyring
 from podium_api.access.origins import Origins, RawHeaders
 from podium_api.access.rules import Audit, Rule, shape_of
-from podium_api.exchange import one_or_many
+from podium_api.exchange import body_object, one_or_many
 from podium_api.settings import Settings
 from podium_engine.model.access import AccessKey, Role
-from podium_engine.model.errors import Forbidden, Unauthenticated
+from podium_engine.model.errors import Forbidden, PodiumError, Unauthenticated
 from podium_engine.runtime.address_guard import CALLER_HEADER
 from podium_engine.runtime.engine import Engine
 
@@ -56,7 +56,9 @@ class Guard:
         action = scope["action"] = Action(self.audit_log, key, address, rule, scope["path"])
         if rule.audit is Audit.BODY and not is_refused:
             await action.begin(names_in(item for _, item in await one_or_many(request)))
-        elif rule.audit in (Audit.PATH, Audit.BODY) or (is_refused and rule.audit is Audit.UNLESS_DRY_RUN):
+        elif rule.audit in (Audit.PATH, Audit.BODY) or (
+            rule.audit is Audit.UNLESS_DRY_RUN and (is_refused or not await _is_dry_run(request))
+        ):
             await action.begin([unquote(first_variable)] if first_variable else [])
 
     def _check_page(self, headers: RawHeaders, rule: Rule) -> None:
@@ -65,6 +67,12 @@ class Guard:
             # A link from another site may lead to the console or to /docs.
             if rule.roles or b"origin" in headers:
                 self.origins.check_page(headers)
+
+
+async def _is_dry_run(request: Request) -> bool:
+    with contextlib.suppress(PodiumError):
+        return (await body_object(request)).get("dryRun") is True
+    return False
 
 
 async def _identify(keyring: Keyring, headers: RawHeaders, rule: Rule) -> AccessKey | None:

@@ -20,7 +20,7 @@ class Audit(Enum):
     BODY = auto()
     # `starts.py` decides, once the request has been read.
     START = auto()
-    # As PATH, but the route does it once it has seen that the request is no dry run.
+    # As PATH, unless the body asks for a dry run.
     UNLESS_DRY_RUN = auto()
 
 

@@ -111,8 +111,6 @@ def _of_task(path: str, task: WorkflowTask, library: Library, *, run_times_out: 
         (script and script.language == "python", "python-script", path),
     )
     yield from _stored_only(task, f"{path}.")
-    if child:
-        yield from _stored_only(child, f"{path}.subWorkflowParam.")
 
 
 def _schemas(definition: WorkflowDef | TaskDef) -> Iterator[Remark]:

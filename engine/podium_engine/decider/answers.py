@@ -21,14 +21,17 @@ MAX_KEPT_BYTES = 1024 * 1024
 
 
 def update_by_ref(run: Run, command: UpdateByRef) -> str | None:
-    answer = Answer(run.execution.id, command.ref, command.status, command.worker_id, command.reason)
+    answer = Answer(run.execution.id, command.ref, command.status, command.worker_id, _reason(command))
     reply = reply_for(Origin(answer.source, run.world.new_id(), to_text(command.output), answer=answer), command.output)
     if key := command.key:
         digest = resends.digest_of(command)
         if receipt := resends.receipt_for(run, resends.key_in(run, key)):
-            # A message has no digest, so it counts as the same answer if it was for the same task.
-            ended = run.task(receipt.answer) if receipt.answer and not receipt.digest else None
-            resends.require_repeat(key, command.ref in (ended.ref, ended.name) if ended else receipt.digest == digest)
+            # A message has no digest, so it counts as the same answer if it ended the same task in the same way.
+            resends.require_repeat(key, receipt.digest in (None, digest))
+            if command.status != "IN_PROGRESS" and (
+                why := resends.other_use_of_key(run, replace(reply, idempotency_key=key))
+            ):
+                raise Conflict(f"{why} Give this one its own key.")
             return receipt.answer
         for early in replies.kept_replies(run):
             if early.reply.idempotency_key == key:
@@ -48,8 +51,14 @@ def signal(run: Run, command: Signal) -> bool:
     task = run.task(command.task_id) if command.task_id else None
     if not (task and task.is_open):
         return False
-    merge(run, task, command.status, command.output, reason=command.reason)
+    merge(run, task, command.status, command.output, reason=_reason(command))
     return True
+
+
+def _reason(command: UpdateByRef | Signal) -> str | None:
+    """As in a message to the FAILED queue, the body can give one."""
+    given = command.output.get("reasonForIncompletion") if command.status.startswith("FAILED") else None
+    return command.reason or (given if isinstance(given, str) else None)
 
 
 def reply_for(origin: Origin, output: JsonObject) -> Reply:

@@ -73,7 +73,7 @@ def terminate(run: Run, command: Terminate) -> None:
     ending, reason = run.progress.ending, command.reason and storable(redactor_for_run(run).message(command.reason))
     # A run that a fault has paused would only meet that fault again in its finally lists.
     at_once = is_repeated or (execution.status == "PAUSED" and execution.reason is not None)
-    if ending and ending.status in ("FAILED", "TIMED_OUT"):
+    if ending and ending.status != "TERMINATED":
         ending.status, ending.reason = "TERMINATED", reason
     if execution.is_open:
         end(run, "TERMINATED", reason, on_request=not command.starts_failure_workflow, at_once=at_once)

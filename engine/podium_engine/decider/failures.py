@@ -20,7 +20,9 @@ def fail(run: Run, task: Task, reason: str | None = None) -> None:
         return
     status = WORKFLOW_STATUS_AFTER[task.status]
     cause = (run.task(passed_on["taskId"]) if passed_on and passed_on["taskId"] else None) or task
-    end(run, status, reason or describe_failure(cause, status), failed_task=cause)
+    # An earlier end of the run cancelled this guard, and a rerun has only finished its finally list.
+    on_request = cause.kind == "TRY_CATCH" and cause.status == "CANCELED"
+    end(run, status, reason or describe_failure(cause, status), failed_task=cause, on_request=on_request)
 
 
 def fail_to_map(run: Run, after_id: str, error: CannotMap) -> None:

@@ -82,7 +82,7 @@ def _resume(run: Run, letter: ReviveChild, parent: ParentTask) -> None:
             f"Retry its parent, {parent.run_id}, if it is to go on."
         )
     parents.set_parent(run, parent)
-    retry(run, Children(letter.removed, letter.revives_terminated))
+    retry(run, Children(letter.revives_terminated))
 
 
 def refuse_revival(run: Run, letter: ReviveChild) -> None:
@@ -105,6 +105,12 @@ def child_reopened(run: Run, letter: ChildReopened) -> None:
     """Revision 0008 of the database can hold this letter, from a child that reopened before its parent."""
     task, had_ended = run.task(letter.task_id), not run.execution.is_open
     if task and not (task.is_open or lineage.is_replaced(letter.child_id, task)) and lineage.depends_on(run, task):
-        reopen_above(run, task, ReviveChild(0, retry=False), Children([], False), discards=task.status == "COMPLETED")
+        reopen_above(
+            run,
+            task,
+            ReviveChild(0, retry=False),
+            Children(revives_terminated=False),
+            discards=task.status == "COMPLETED",
+        )
         if had_ended and (parent := parents.parent_task(run)):
             run.send(parent.run_id, ChildReopened(parent.task_id, run.execution.id))

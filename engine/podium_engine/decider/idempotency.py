@@ -1,10 +1,16 @@
 """Idempotency keys. A key belongs to a workflow's name, and is known for as long as a run that used it is stored."""
 
+from podium_engine.decider.inputs import BadInput, resolve
 from podium_engine.decider.run import Run
+from podium_engine.expressions import compile_template
+from podium_engine.expressions.braces import expressions_in
 from podium_engine.model.errors import Conflict
 from podium_engine.model.needs import KEY_IS_HELD, Contended, Need
-from podium_engine.model.records import Execution, KeyedRun
+from podium_engine.model.payload import Json
+from podium_engine.model.records import Execution, KeyedRun, Task
 from podium_engine.model.requests import StartWorkflowRequest
+from podium_engine.model.wire import name_problem
+from podium_engine.plan.steps import Step
 
 
 class AlreadyStarted(Exception):
@@ -14,19 +20,13 @@ class AlreadyStarted(Exception):
         self.execution_id = execution_id
 
 
-class KeyInUse(Conflict):
-    def __init__(self, message: str, execution_id: str) -> None:
-        super().__init__(message)
-        self.execution_id = execution_id
-
-
 def use_key(run: Run, new: Execution, request: StartWorkflowRequest) -> None:
     """Let `new` be started, or raise what its request's strategy makes of an earlier run with the same key."""
     if (key := new.idempotency_key) is None:
         return
     facts = run.fact(Need("keyed_run", (new.name, key)))
     unsaved = [*([run.execution] if run.loaded.is_new else []), *run.changes.executions]
-    earlier = [fact for fact in facts if fact != KEY_IS_HELD] + [
+    earlier = [fact for fact in facts if fact != KEY_IS_HELD and fact.id != new.id] + [
         KeyedRun(each.id, each.is_open)
         for each in unsaved
         if each is not new and (each.name, each.idempotency_key) == (new.name, key)
@@ -37,9 +37,7 @@ def use_key(run: Run, new: Execution, request: StartWorkflowRequest) -> None:
         if strategy == "RETURN_EXISTING":
             raise AlreadyStarted(found.id)
         state = "is still open" if found.is_open else "has ended"
-        raise KeyInUse(
-            f"Workflow {found.id} has used the idempotency key {key!r} of {new.name}, and {state}.", found.id
-        )
+        raise Conflict(f"Workflow {found.id} has used the idempotency key {key!r} of {new.name}, and {state}.")
     if KEY_IS_HELD in facts:
         raise Contended(f"Another start is using the idempotency key {key!r}.")
 
@@ -47,3 +45,31 @@ def use_key(run: Run, new: Execution, request: StartWorkflowRequest) -> None:
 def use_key_again(run: Run) -> None:
     """Let an ended run reopen. With FAIL_ON_RUNNING, a later run may have taken its key."""
     use_key(run, run.execution, StartWorkflowRequest(idempotency_strategy="FAIL_ON_RUNNING"))
+
+
+def own_child(run: Run, task: Task, request: StartWorkflowRequest) -> str | None:
+    """The run with the request's key, if an earlier attempt at this SUB_WORKFLOW task started it and it is to go on."""
+    name, key = request.workflow_def.name if request.workflow_def else request.name, request.idempotency_key
+    if not key or name_problem(name) or name_problem(key):
+        return None
+    earlier = run.task(task.retried_id) if task.retried_id else None
+    for found in run.fact(Need("keyed_run", (name, key))):
+        if found == KEY_IS_HELD:
+            continue
+        if earlier and earlier.child_id == found.id:
+            return str(found.id)
+        # After a rerun or a restart, FAIL_ON_RUNNING allows a new child, and that is what was asked for.
+        may_be_own = found.parent_id == run.execution.id and request.idempotency_strategy != "FAIL_ON_RUNNING"
+        if may_be_own and run.task(found.parent_task_id) in (None, task):
+            return str(found.id)
+    return None
+
+
+def require_whole_key(run: Run, step: Step, written: Json) -> None:
+    """Unrelated runs would all come to a key such as `order-null`, and be taken for repeats of the first."""
+    for expression in expressions_in(written) if isinstance(written, str) else ():
+        if (
+            expression != written
+            and resolve(run, compile_template([expression]), trusted=step.trusted, task_id="")[0] is None
+        ):
+            raise BadInput(f"The idempotency key {written} is incomplete, since {expression} gives nothing.")

@@ -10,7 +10,7 @@ import msgspec
 
 from podium_engine.decider import resends
 from podium_engine.decider.message_secrets import read_message
-from podium_engine.decider.reply_targets import addressee, steps_meant, why_never
+from podium_engine.decider.reply_targets import addressee, steps_meant, why_late, why_never
 from podium_engine.decider.results import merge, why_no_result
 from podium_engine.decider.run import Run
 from podium_engine.decider.schema_checks import answer_violations
@@ -19,6 +19,7 @@ from podium_engine.model.errors import Invalid, Violation
 from podium_engine.model.records import Kept, Outcome, Receipt, Task
 
 MAX_KEPT_REPLIES = 1000
+_REQUESTING_TYPES = ("EVENT", "HTTP")
 REDELIVERED = "This message has been delivered before."
 ALLOW_IDENTICAL = "allowIdenticalReplies"
 IDENTICAL = (
@@ -43,16 +44,20 @@ def receive(run: Run, reply: Reply) -> Outcome:
     # A replay gets its receipt only when it is applied, so that it can be tried again.
     if not origin.replay:
         run.add_receipt(origin.key)
-    elif any(early.reply.origin.key == origin.key for early in kept_replies(run)):
-        return run.record(origin, "KEPT", "An earlier replay of it is already kept for its task.")
-    if _has_used_key(run, reply):
+    elif earlier := [item for item, early in _kept(run) if early.reply.origin.key == origin.key]:
+        _drop(run, earlier)
+    # An operator who replays such a message has seen why it was turned away.
+    if other_use := resends.other_use_of_key(run, reply):
+        if not origin.replay:
+            return run.record(origin, "DEAD_LETTER", other_use)
+    elif _has_used_key(run, reply):
         return run.record(origin, "DUPLICATE", f"The idempotency key {reply.idempotency_key!r} has been used before.")
     if not execution.is_open:
         return run.record(origin, "DEAD_LETTER", f"The workflow had already ended as {execution.status}.")
     if execution.generation and run.now - origin.age_ms < execution.created_at:
         return run.record(origin, "DEAD_LETTER", "It was sent before the workflow was restarted.")
     task, arrival = addressee(run, reply), arrival_of(run, reply)
-    if not task and (why := why_never(run, reply)):
+    if not task and (why := why_never(run, reply) or _why_late(run, reply)):
         return run.record(origin, "DEAD_LETTER", why)
     if may_be_resend(run, reply, task) and has_had(run, arrival.fingerprint):
         return run.record(origin, "DEAD_LETTER", IDENTICAL)
@@ -63,6 +68,13 @@ def receive(run: Run, reply: Reply) -> Outcome:
     if len(_kept(run)) >= MAX_KEPT_REPLIES:
         return run.record(origin, "DEAD_LETTER", f"It came before its task, as {MAX_KEPT_REPLIES} others already have.")
     return keep(run, arrival)
+
+
+def _why_late(run: Run, reply: Reply) -> str | None:
+    """An operator's replay, and a task that takes a stream of messages, may run ahead of the loop."""
+    takes_any = any(step.task.input_parameters.get(ALLOW_IDENTICAL) is True for step in steps_meant(run, reply))
+    task = run.newest(reply.ref) if reply.ref and not (takes_any or reply.origin.replay) else None
+    return why_late(run, reply) if task and task.executed else None
 
 
 def arrival_of(run: Run, reply: Reply) -> Arrival:
@@ -107,7 +119,12 @@ def deliver_kept(run: Run) -> bool:
         return False
     run.require_newest(early.reply.ref for _, early in kept if early.reply.ref)
     for item, early in kept:
-        if task := addressee(run, early.reply):
+        if early.reply.origin.replay and run.has_receipt(early.reply.origin.key):
+            run.record(early.reply.origin, "DUPLICATE", "Its dead letter has been applied or discarded since.")
+        elif task := addressee(run, early.reply):
+            # Ending it now would withdraw the request that this is an answer to.
+            if task.kind in _REQUESTING_TYPES and (task.job_id or not task.started_at):
+                continue
             _deliver(run, task, early)
         elif why := why_never(run, early.reply):
             run.record(early.reply.origin, "DEAD_LETTER", why)

@@ -7,12 +7,12 @@ from typing import TypeVar
 import msgspec
 
 from podium_engine.decider.run import Run
-from podium_engine.model.commands import Keyed
+from podium_engine.model.commands import Keyed, Reply
 from podium_engine.model.errors import Conflict, Invalid
 from podium_engine.model.messages import Origin
 from podium_engine.model.needs import Need
 from podium_engine.model.payload import Json
-from podium_engine.model.records import Receipt, receipt_key
+from podium_engine.model.records import Receipt, is_id, receipt_key
 from podium_engine.model.secret_text import parts_of
 from podium_engine.model.wire import parse
 
@@ -59,6 +59,20 @@ def key_in(run: Run, idempotency_key: str, scope: tuple[str, int] | None = None)
 def receipt_for(run: Run, key: str) -> Receipt | None:
     known: list[Receipt] = [*run.fact(Need("receipt", (key,))), *run.changes.receipts]
     return next((receipt for receipt in known if receipt.key == key), None)
+
+
+def other_use_of_key(run: Run, reply: Reply) -> str | None:
+    """Why a reply cannot be a resend of the one that has used its key."""
+    receipt = receipt_for(run, key_in(run, reply.idempotency_key)) if reply.idempotency_key else None
+    if not (receipt and receipt.answer and is_id(receipt.answer)):
+        return None
+    used = f"The idempotency key {reply.idempotency_key!r} has been used for"
+    if not (task := run.task(receipt.answer)):
+        # Without a rerun, only a loop's `keepLastN` can have dropped it.
+        return f"{used} an attempt that has been discarded since." if run.execution.generation else None
+    is_same_task = reply.task_id == task.id if reply.task_id else reply.ref in (None, task.ref, task.name)
+    is_same_end = task.is_open or (reply.status == "COMPLETED") == (task.status == "COMPLETED")
+    return None if is_same_task and is_same_end else f"{used} another answer, which ended {task.name} as {task.status}."
 
 
 def fingerprint_of(origin: Origin) -> str:

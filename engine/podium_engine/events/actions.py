@@ -1,9 +1,12 @@
 """From an event handler's action and a message's payload to a command. Expressions are rooted at the payload."""
 
+import hashlib
 import re
 
+from podium_engine.decider.corrections import same_items
 from podium_engine.events.envelopes import json_in, payload_of, refuse_s3_pointer
 from podium_engine.expressions import DocumentScope, compile_template, java_text
+from podium_engine.expressions.braces import expressions_in
 from podium_engine.model.commands import ByMessage, Command, Reply, Start, Terminate, UpdateVariables
 from podium_engine.model.errors import Invalid
 from podium_engine.model.handlers import (
@@ -15,7 +18,7 @@ from podium_engine.model.handlers import (
     UpdateVariablesAction,
 )
 from podium_engine.model.messages import Origin
-from podium_engine.model.payload import Json, JsonObject, to_text
+from podium_engine.model.payload import Json, JsonObject, encode, to_text
 from podium_engine.model.records import receipt_key
 from podium_engine.model.requests import StartWorkflowRequest
 from podium_engine.model.wire import read
@@ -59,6 +62,13 @@ def command_for(action: Action, payload: Json, origin: Origin) -> tuple[str | No
         value = resolve({"": template})[""]
         return None if value in (None, "") else java_text(value)
 
+    def key_from(template: str | None) -> str | None:
+        """Unrelated messages would all come to a key such as `order-null`, and be taken for repeats of the first."""
+        for expression in expressions_in(template or ""):
+            if expression != template and text(expression) is None:
+                raise Invalid.at("idempotencyKey", f"{expression} gives nothing for this message")
+        return text(template)
+
     marks = {"conductor.event.messageId": origin.message_id, "conductor.event.name": origin.source}
     match details := action.details:
         case StartWorkflowAction():
@@ -66,7 +76,7 @@ def command_for(action: Action, payload: Json, origin: Origin) -> tuple[str | No
             request = read({"taskToDomain": domains}, StartWorkflowRequest)
             request.name, request.version = details.name, details.version
             request.input, request.correlation_id = resolve(details.input) | marks, text(details.correlation_id)
-            key = text(details.idempotency_key)
+            key = key_from(details.idempotency_key)
             if details.idempotency_key and not key:
                 raise Invalid.at("idempotencyKey", f"{details.idempotency_key} gives nothing for this message")
             return None, Start(
@@ -91,7 +101,7 @@ def command_for(action: Action, payload: Json, origin: Origin) -> tuple[str | No
                 task_id=named["taskId"],
                 ref=named["taskRefName"],
                 reason=named["reasonForIncompletion"] if fails else None,
-                idempotency_key=text(details.idempotency_key),
+                idempotency_key=key_from(details.idempotency_key),
                 replaces_output=True,
             )
         case TerminateWorkflowAction():
@@ -103,3 +113,17 @@ def command_for(action: Action, payload: Json, origin: Origin) -> tuple[str | No
     if not (workflow_id := text(details.workflow_id)):
         raise Invalid.at(action.action, "needs a workflowId, and this message gave none")
     return workflow_id, ByMessage(origin, command)
+
+
+def digests_of(handler: EventHandler) -> list[str]:
+    return [hashlib.sha256(encode(action)).hexdigest()[:12] for action in handler.actions]
+
+
+def present_index(handler: EventHandler, origin: Origin) -> int | None:
+    """Where the action that a message had reached now stands in its handler, if that is certain."""
+    present = digests_of(handler)
+    if not origin.action_digests:
+        index = origin.action_index or 0
+        return index if index < len(present) and handler.actions[index].action == origin.action else None
+    earlier = same_items(present, origin.action_digests)
+    return earlier.index(origin.action_index) if origin.action_index in earlier else None

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from podium_engine.decider.message_masking import ShownBody
 from podium_engine.decider.message_secrets import read_message
 from podium_engine.decider.replies import REDELIVERED
+from podium_engine.events.actions import present_index
 from podium_engine.events.dispatch import Dispatcher
 from podium_engine.events.envelopes import json_in, payload_of
 from podium_engine.events.masked_keys import masked_keys
@@ -14,7 +15,7 @@ from podium_engine.model.changes import Changes
 from podium_engine.model.errors import Conflict, NotFound
 from podium_engine.model.messages import FOR_HANDLERS, Origin, Publication, Replay
 from podium_engine.model.payload import to_text
-from podium_engine.model.records import DeadLetter, MessageEntry, Outgoing, is_id
+from podium_engine.model.records import DeadLetter, MessageEntry, Outgoing, Receipt, is_id
 from podium_engine.model.wire import name_problem, parse
 from podium_engine.runtime.engine import Engine
 from podium_engine.runtime.hints import OUTBOX
@@ -68,6 +69,9 @@ class DeadLetters:
         async with self._engine.database.transaction() as connection:
             if not is_id(letter_id) or not await messages.delete_dead(connection, letter_id):
                 raise _no_such_letter(letter_id)
+            # A replay of it may be kept for a task, and must not be applied now.
+            withdrawn = Receipt(Replay(letter_id).key, None, await connection.now())
+            await self._engine.save(connection, Changes(receipts=[withdrawn]))
 
     async def replay(self, letter_id: str, body: str | None) -> list[MessageEntry]:
         """Send it the way that it came, and give what came of that. The letter stays as it is until it is applied.
@@ -114,12 +118,17 @@ class DeadLetters:
 
     async def _give_to_handlers(self, origin: Origin) -> None:
         listening = [
-            each
-            for each in await self._dispatcher.handlers_of(origin.source)
-            if origin.handler in (None, each.name) and (origin.action_index or 0) < len(each.actions)
+            each for each in await self._dispatcher.handlers_of(origin.source) if origin.handler in (None, each.name)
         ]
+        if listening and origin.action_index is not None:
+            if (index := present_index(listening[0], origin)) is None:
+                raise Conflict(
+                    f"The handler {origin.handler} has changed too much to tell which action this letter is for. "
+                    "Leave that action as it was, or change no other."
+                )
+            origin = replace(origin, action_index=index)
         if not listening and origin.handler:
-            raise Conflict(f"The handler {origin.handler} is no longer active on {origin.source} with that action.")
+            raise Conflict(f"The handler {origin.handler} is no longer active on {origin.source}.")
         if not listening:
             raise Conflict(f"No handler is active on {origin.source}, so an edited body cannot be tried.")
         assert origin.replay

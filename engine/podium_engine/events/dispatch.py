@@ -15,7 +15,7 @@ from podium_engine.decider.message_masking import ShownBody
 from podium_engine.decider.message_secrets import real_body, redacted_command, redacted_origin, redactor_of
 from podium_engine.decider.replies import REDELIVERED
 from podium_engine.decider.scripts import LANGUAGES, is_true
-from podium_engine.events.actions import check_body, command_for, expanded
+from podium_engine.events.actions import check_body, command_for, digests_of, expanded
 from podium_engine.events.envelopes import payload_of
 from podium_engine.events.masked_keys import masked_keys
 from podium_engine.events.reply_format import read_answer, read_reply, without_envelope
@@ -92,7 +92,12 @@ class Dispatcher:
     async def _run_handler(self, origin: Origin, handler: EventHandler) -> None:
         async def apply() -> None:
             nonlocal origin
-            origin = replace(origin, body=real_body(origin, self._engine.vault.secrets), secret_uses=[])
+            origin = replace(
+                origin,
+                body=real_body(origin, self._engine.vault.secrets),
+                secret_uses=[],
+                action_digests=digests_of(handler),
+            )
             check_body(origin.body, handler)
             plain = payload_of(origin.body)
             rich = expanded(plain)

@@ -32,7 +32,7 @@ _ENCODED_URL = re.compile(r"[!-~]+")
 
 class WebhookRequest(Wire, kw_only=True):
     url: str | None = None
-    scheme: Literal["standard", "github"] = "standard"
+    scheme: Literal["standard", "github"] | None = None
     secret: str | None = None
 
 
@@ -41,7 +41,7 @@ class Webhooks:
         self._engine = engine
 
     async def put(self, name: str, request: WebhookRequest) -> tuple[Webhook, bool]:
-        """Without a secret, it keeps the one it has or gets a new one. Also say whether the secret is new."""
+        """What the request leaves out stays as it was. Also say whether the secret is new."""
         if violations := list(check_name("name", name)):
             raise Invalid(violations)
         vault = self._engine.vault
@@ -50,7 +50,8 @@ class Webhooks:
             await definitions.begin_change(connection)
             old = await handlers.webhook(connection, name)
             secret = request.secret or (vault.signing_secret(old) if old else new_secret())
-            webhook = Webhook(name, request.url or None, request.scheme, secret)
+            url = old.url if old and request.url is None else request.url
+            webhook = Webhook(name, url or None, request.scheme or (old.scheme if old else "standard"), secret)
             if violations := _check(webhook):
                 raise Invalid(violations)
             # One from before there was a key may change in all but its secret.

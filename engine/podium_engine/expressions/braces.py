@@ -34,3 +34,7 @@ def _closing_brace(text: str, start: int) -> int | None:
 
 def unescape(text: str) -> str:
     return text.replace("$${", "${")
+
+
+def expressions_in(text: str) -> list[str]:
+    return [f"${{{body}}}" for body in split_expressions(text)[1::2]]

@@ -185,8 +185,6 @@ class Recover(Command, frozen=True):
     operation: Operation
     addressed_id: str
     path: list[RunState]
-    # The sub-workflows that would be resumed, had they not been removed.
-    removed: list[str]
 
 
 class Skip(Command, frozen=True):
@@ -244,8 +242,7 @@ class ReviveChild(Command, frozen=True):
     parent_task_id: str | None = None
     # What the run does in place of that.
     recovery: Recover | None = None
-    # For a retry: as in `Recover`, and whether a run that was terminated on request goes on.
-    removed: list[str] = []
+    # For a retry, whether a run that was terminated on request goes on.
     revives_terminated: bool = True
 
 

@@ -36,6 +36,11 @@ class Replay(msgspec.Struct, frozen=True, omit_defaults=True):
     # Whether other actions have to be applied too.
     is_partial: bool = False
 
+    @property
+    def key(self) -> str:
+        """A letter of one action has one effect, whichever run or action its replays go to."""
+        return receipt_key("replay", self.letter_id)
+
 
 class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     """A message and the way that it took. With none of the optional fields that say so, it is for handlers."""
@@ -51,6 +56,8 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     handler: str | None = None
     action_index: int | None = None
     action: str | None = None
+    # A digest of each of the handler's actions, by which a replay finds its own after an edit.
+    action_digests: list[str] = []
     # The keys that are masked by the run whose EVENT task sent it.
     masked_fields: list[str] = []
     # Set for a message that was going out.
@@ -70,6 +77,8 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def key(self) -> str:
         """What a redelivery is recognised by."""
+        if self.replay and not self.replay.is_partial:
+            return self.replay.key
         index = -1 if self.action_index is None else self.action_index
         return receipt_key("message", self.source, self.envelope_id or self.message_id, self.handler or "", index)
 

@@ -83,6 +83,8 @@ class Progress(msgspec.Struct, omit_defaults=True):
     skipped: list[str] = []
     has_failures: bool = False
     has_dynamic_fork: bool = False
+    # The reference of the one whose children do not have its reference in theirs.
+    first_dynamic_fork: str | None = None
     # The job whose scripts the decision waits for, and the answers that it has not used yet.
     script_job_id: str | None = None
     answers: dict[str, ScriptResult] = {}
@@ -107,6 +109,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
         return Progress(
             has_failures=self.has_failures,
             has_dynamic_fork=self.has_dynamic_fork,
+            first_dynamic_fork=self.first_dynamic_fork,
             reply_expires_at=self.reply_expires_at,
             unpulled_messages=self.unpulled_messages,
             last_kept_position=self.last_kept_position,

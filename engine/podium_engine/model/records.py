@@ -83,6 +83,8 @@ class KeyedRun(NamedTuple):
 
     id: str
     is_open: bool
+    parent_id: str | None = None
+    parent_task_id: str | None = None
 
 
 class Task(msgspec.Struct):
@@ -224,7 +226,7 @@ def receipt_key(kind: str, *parts: str | int) -> str:
 
 
 def discard_key(task_id: str) -> str:
-    """The key of the receipt for an attempt that a worker had polled and a recovery has discarded."""
+    """The key of the receipt for an attempt that a recovery has discarded. Its answer is the id that took its place."""
     return receipt_key("discarded", task_id)
 
 

@@ -54,10 +54,10 @@ class RecoveryPreview(msgspec.Struct, rename="camel"):
 
     # The tasks that begin at once. Those that follow from them are not listed.
     will_run: list[RunTask] = msgspec.field(default_factory=list)
-    # The tasks that keep their results, and those that lose them or are stopped.
+    # The tasks that keep their results, and the completed or open ones that are discarded.
     kept: list[RunTask] = msgspec.field(default_factory=list)
     discarded: list[RunTask] = msgspec.field(default_factory=list)
     # The ids of the ended runs that are RUNNING again, each before its children.
     reopens: list[str] = msgspec.field(default_factory=list)
-    # The variables that keep a value from before, though the task that set it is discarded.
+    # The variables whose value is not what the definition and the tasks that are kept give them.
     carried_variables: list[RunVariable] = msgspec.field(default_factory=list)

@@ -56,7 +56,9 @@ class SecretText(str):
         """Two keys of one object may look the same and hold different secrets."""
         return self.parts == other.parts if isinstance(other, SecretText) else super().__eq__(other)
 
-    __hash__ = str.__hash__
+    def __hash__(self) -> int:
+        """Nor is such a key the same as one that is only the text `[redacted]`."""
+        return hash(self.parts)
 
     @property
     def is_one_reference(self) -> bool:

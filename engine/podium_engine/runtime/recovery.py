@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from podium_engine.decider.nesting import standing_failures
 from podium_engine.decider.recovery.operations import Outdated, was_cut_short
 from podium_engine.decider.recovery.planning import (
@@ -20,13 +22,13 @@ from podium_engine.decider.world import World
 from podium_engine.model.commands import Wake
 from podium_engine.model.errors import Busy, Conflict, Invalid, no_such_workflow
 from podium_engine.model.needs import Loaded, Need
-from podium_engine.model.records import Execution, is_id
+from podium_engine.model.records import Execution, discard_key, is_id
 from podium_engine.model.recovery import Operation, RecoveryPreview, Rerun
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK
 from podium_engine.plan.steps import Plan
 from podium_engine.runtime.commands import Commands
 from podium_engine.runtime.plans import CATALOG_NEEDS, Plans, fill_catalog
-from podium_engine.store import keys, lineage, reading, runs
+from podium_engine.store import keys, lineage, reading, receipts, runs
 from podium_engine.store.database import Connection, Database
 
 T = TypeVar("T")
@@ -118,6 +120,7 @@ class Recoveries:
 
     async def _plan(self, connection: Connection, run_id: str, operation: Operation, is_patient: bool) -> RecoveryPlan:
         tree, world = Tree(), await self._read_world(connection)
+        operation = await _with_present_id(connection, operation)
         planning = plan_recovery(tree, world, run_id, operation, await _owner(connection, run_id, operation))
         return await self._drive(connection, tree, world, planning, lambda run: is_patient or not run.is_open)
 
@@ -144,6 +147,15 @@ class Recoveries:
         for execution, tasks, _ in found:
             loaded = Loaded(execution, tasks={task.id: task for task in tasks}, met={Need("all"): []})
             tree[execution.id] = StoredRun(loaded, plans[execution.snapshot_hash])
+
+
+async def _with_present_id(connection: Connection, operation: Operation) -> Operation:
+    """A task that has begun again can still be named by an earlier id."""
+    if not (isinstance(operation, Rerun) and (task_id := operation.request.re_run_from_task_id)):
+        return operation
+    while (receipt := await receipts.find(connection, discard_key(task_id))) and receipt.answer:
+        task_id = receipt.answer
+    return replace(operation, request=replace(operation.request, re_run_from_task_id=task_id))
 
 
 async def _owner(connection: Connection, run_id: str, operation: Operation) -> str:

@@ -13,7 +13,8 @@ from podium_engine.store.statements import Lookup, Query, TryLock, as_text, colu
 
 def _used_by(name: ColumnElement[str], key: ColumnElement[str]) -> Query:
     matching = (executions.c.idempotency_key == key, executions.c.name == name)
-    return select(as_text(executions.c.id), executions.c.ended_at).where(*matching).limit(1)
+    parent = map(as_text, executions.c["parent_id", "parent_task_id"])
+    return select(as_text(executions.c.id), executions.c.ended_at, *parent).where(*matching).limit(1)
 
 
 def _in_line(key: ColumnElement[str], count: ColumnElement[int]) -> Query:
@@ -40,7 +41,7 @@ async def keyed_runs(
     """For each workflow name and idempotency key, one open run, or else the run that ended last."""
     found = await connection.fetch({_OPEN_RUN: list(keys), _LAST_RUN: list(keys)})
     return {
-        key: [KeyedRun(run_id, not ended_at) for run_id, ended_at in open_run or last_run]
+        key: [KeyedRun(run_id, not ended_at, *parent) for run_id, ended_at, *parent in open_run or last_run]
         for key, open_run, last_run in zip(keys, found[_OPEN_RUN], found[_LAST_RUN], strict=True)
     }
 

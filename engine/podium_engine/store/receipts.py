@@ -20,3 +20,7 @@ async def lock(connection: Connection, keys: Collection[str]) -> dict[str, Recei
     held = [key for key, rows in zip(keys, tried[_TRY_LOCK], strict=True) if rows[0][0]]
     found = await connection.fetch({_RECEIPT: [(key,) for key in held]})
     return {key: Receipt(*rows[0]) if rows else None for key, rows in zip(held, found[_RECEIPT], strict=True)}
+
+
+async def find(connection: Connection, key: str) -> Receipt | None:
+    return next((Receipt(*row) for row in await connection.find(_RECEIPT, key)), None)

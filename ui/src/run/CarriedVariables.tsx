@@ -6,7 +6,7 @@ import { ErrorState } from '../components';
 
 /** What the server says that a rerun or a restart would do. `key` holds all that the answer depends on. */
 export const usePreview = (key: unknown[], ask: () => Promise<Schemas['RecoveryPreview']>) =>
-  useQuery({ queryKey: ['recovery-preview', ...key], queryFn: ask, retry: false, gcTime: 0 });
+  useQuery({ queryKey: ['recovery-preview', ...key], queryFn: ask, retry: false, gcTime: 0, staleTime: 'static' });
 
 interface Props {
   preview: ReturnType<typeof usePreview>;

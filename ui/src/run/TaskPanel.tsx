@@ -26,6 +26,8 @@ function useTask(row: TaskRow) {
     queryKey: ['task', row.taskId, row.status, row.scheduledTime, row.endTime],
     queryFn: ({ signal }) => api.get('/api/tasks/{task_id}', { path: { task_id: row.taskId }, signal }),
     placeholderData: (old) => (old?.taskId === row.taskId ? old : undefined),
+    // A record that has ended does not change, and a rerun may have given its task a new id.
+    staleTime: isOpen(row) ? 0 : 'static',
     // The output of an open loop is read off all of its records.
     refetchInterval: isOpen(row) && (row.type === 'DO_WHILE' ? 15_000 : 3000),
   });

@@ -157,6 +157,9 @@ def _one_for_each_input(run: Run, step: Step, values: JsonObject, written: JsonO
     name = setting("forkTaskName") or (kind if kind in SYSTEM_TYPES else step.ref)
     # A rerun expands a fork that is itself in the run already.
     is_first = not run.forked_names and (not run.progress.has_dynamic_fork or _is_only_dynamic_fork(run, step))
+    # Later tasks read the children by these references, so a rerun must not change them.
+    if is_first := is_first or (run.progress.first_dynamic_fork == step.ref and not step.in_loop):
+        run.progress.first_dynamic_fork = step.ref
     prefix = f"_{name}_" if is_first else f"_{step.ref}_{name}_"
     children = []
     for index, item in enumerate(values["forkTaskInputs"]):

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from podium_engine.decider.idempotency import AlreadyStarted, KeyInUse
+from podium_engine.decider.idempotency import AlreadyStarted, own_child, require_whole_key
 from podium_engine.decider.inputs import BadInput, resolve
 from podium_engine.decider.operators import fork_inputs
 from podium_engine.decider.operators.base import Operator
@@ -31,6 +31,10 @@ class StartWorkflow(Operator):
     has_start_delay = True
     knows_task_id = False
 
+    def input(self, run: Run, step: Step, task: Task) -> JsonObject:
+        require_whole_key(run, step, value_at(step.task.input_parameters, ("startWorkflow", "idempotencyKey")))
+        return super().input(run, step, task)
+
     def start(self, run: Run, task: Task, step: Step) -> None:
         given = run.json(task.input).get("startWorkflow")
         if given is None:
@@ -55,6 +59,7 @@ class StartWorkflow(Operator):
 class SubWorkflow(StartWorkflow):
     def input(self, run: Run, step: Step, task: Task) -> JsonObject:
         params = step.task.sub_workflow_param or SubWorkflowParams()
+        require_whole_key(run, step, params.idempotency_key)
         # An inline definition's expressions are the child's own, unless it is one expression as a whole.
         computed = params.workflow_definition if isinstance(params.workflow_definition, str) else None
         template = compile_template(
@@ -70,7 +75,7 @@ class SubWorkflow(StartWorkflow):
             "priority": priority,
             "idempotencyKey": key,
             "idempotencyStrategy": params.idempotency_strategy,
-            "workflowInput": super().input(run, step, task),
+            "workflowInput": Operator.input(self, run, step, task),
         }
 
     def start(self, run: Run, task: Task, step: Step) -> None:
@@ -83,16 +88,17 @@ class SubWorkflow(StartWorkflow):
         # After an upgrade, the input may hold a definition that the earlier version took from data.
         is_as_written = step.trusted and isinstance(written, dict) and values.get("subWorkflowDefinition") == written
         try:
-            child = spawn(run, _request(run, values), by=step, trusted=is_as_written)
+            request = _request(run, values)
+            if child_id := own_child(run, task, request):
+                _share(run, task, child_id, resumes=True)
+                return
+            child = spawn(run, request, by=step, trusted=is_as_written)
         except Missing as missing:
             raise _with_keys_coming_up(run, missing) from None
         except AlreadyStarted as earlier:
-            _share(run, task, earlier.execution_id)
+            _share(run, task, earlier.execution_id, resumes=task.retry_count > 0 or task.generation > 0)
             return
         except PodiumError as error:
-            if isinstance(error, KeyInUse) and _is_own_child(run, task, error.execution_id):
-                _share(run, task, error.execution_id)
-                return
             finish(run, task, "FAILED", reason=f"The sub-workflow could not start. {error}")
             return
         child.parent_id, child.parent_task_id, child.parent_generation = (
@@ -109,20 +115,14 @@ def _wait_for(task: Task, child_id: str) -> None:
     task.output = to_text({"subWorkflowId": child_id})
 
 
-def _share(run: Run, task: Task, child_id: str) -> None:
+def _share(run: Run, task: Task, child_id: str, *, resumes: bool) -> None:
     """Wait for the run that has the idempotency key. A further attempt resumes it, so that its work is done once."""
     if child_id in (run.execution.id, run.execution.parent_id):
         reason = f"Its idempotency key is that of workflow {child_id}, which would then wait for itself."
         finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=reason)
         return
     _wait_for(task, child_id)
-    retries = task.retry_count > 0 or task.generation > 0
-    run.send(child_id, ReviveChild(task.generation, retries, run.execution.id, task.id, revives_terminated=False))
-
-
-def _is_own_child(run: Run, task: Task, child_id: str) -> bool:
-    earlier = run.task(task.retried_id) if task.retried_id else None
-    return earlier is not None and earlier.child_id == child_id
+    run.send(child_id, ReviveChild(task.generation, resumes, run.execution.id, task.id, revives_terminated=False))
 
 
 def _with_keys_coming_up(run: Run, missing: Missing) -> Missing:

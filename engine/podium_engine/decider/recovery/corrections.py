@@ -2,7 +2,7 @@
 
 from podium_engine.decider.corrections import redirects, restored_edit, with_hidden_values
 from podium_engine.decider.inputs import BadInput, CannotMap, input_of
-from podium_engine.decider.operators import operator_for
+from podium_engine.decider.operators import loop, operator_for
 from podium_engine.decider.run import Run
 from podium_engine.decider.schema_checks import admit_run_input
 from podium_engine.decider.starting import input_text, with_defaults
@@ -13,36 +13,65 @@ from podium_engine.model.requests import RerunWorkflowRequest
 from podium_engine.plan.checks import check_name
 
 
-def amend_run(run: Run, request: RerunWorkflowRequest, target: Task | None, *, keeps_child: bool = False) -> None:
-    """`target` is the task to run again or, with `keeps_child`, the SUB_WORKFLOW task that leads to it."""
+def amend_run(run: Run, request: RerunWorkflowRequest, going_on: list[Task], target: Task | None) -> None:
+    """The new input must reach `target`, which gets a new child if it has one, and `going_on`, which keep theirs."""
     if violations := list(check_name("correlationId", request.correlation_id, required=False)):
         raise Invalid(violations)
-    if request.workflow_input is not None:
-        masked = run.plan.definition.masked_fields
-        fixed = _fixed_by(run, target, keeps_child) if target and request.task_input is None else []
-        before = [_what_it_fixes(run, task) for task in fixed]
-        given = restored_edit(request.workflow_input, run.json(run.input_text), masked, "workflowInput")
-        run.execution.input = input_text(with_defaults(run.plan, given))
-        admit_run_input(run.plan, run.json(run.execution.input), run.world)
-        for task, old in zip(fixed, before, strict=True):
-            if _what_it_fixes(run, task) != old:
-                raise Invalid.at(
-                    "workflowInput",
-                    f"changes what {task.name} has already chosen or passed on, so the change would not reach the "
-                    f"task that is rerun. Rerun from {'the task before ' * (task.kind == 'DYNAMIC')}{task.name}, "
-                    "or give a taskInput",
-                )
     if request.correlation_id is not None:
         run.execution.correlation_id = request.correlation_id or None
+    if request.workflow_input is None:
+        return
+    fixed = {task.id: task for task in going_on if task.child_id}
+    fixed |= {each.id: each for task in filter(None, [target, *going_on]) for each in _choosers(run, task)}
+    before = [_what_it_fixes(run, task) for task in fixed.values()]
+    masked = run.plan.definition.masked_fields
+    given = restored_edit(request.workflow_input, run.json(run.input_text), masked, "workflowInput")
+    run.execution.input = input_text(with_defaults(run.plan, given))
+    admit_run_input(run.plan, run.json(run.execution.input), run.world)
+    for task, old in zip(fixed.values(), before, strict=True):
+        if _what_it_fixes(run, task) != old:
+            raise Invalid.at(
+                "workflowInput",
+                f"changes what {task.name} has already chosen or passed on, so not all that runs again would get the "
+                f"change. Rerun from a task that leads to {task.name}, or give a taskInput",
+            )
+    _move_loops(run, [task for task in run.all_tasks() if task.is_open or task in going_on])
 
 
-def _fixed_by(run: Run, target: Task, keeps_child: bool) -> list[Task]:
-    """The records whose earlier reading of the run's input decides what the target does."""
-    fixed = [target] if keeps_child or target.kind == "DYNAMIC" else []
-    task: Task | None = target
-    while task and task.fragment:
-        task = run.task(task.after_id or "")
-    return [*fixed, task] if task and task is not target else fixed
+def _move_loops(run: Run, tasks: list[Task]) -> None:
+    """A loop that goes on reads its items from the new input."""
+    for task in tasks:
+        if task.kind == "DO_WHILE" and task.passes:
+            had_item = "loopItem" in run.json(task.output)
+            loop.describe_pass(run, task, run.step(task))
+            if had_item and "loopItem" not in run.json(task.output):
+                raise Invalid.at("workflowInput", f"leaves the loop {task.name} no item for its pass {task.passes}")
+
+
+def _choosers(run: Run, task: Task) -> list[Task]:
+    """The DYNAMIC task or dynamic fork whose earlier reading of the run's input decides what this task does."""
+    fork: Task | None = task
+    while fork and fork.fragment:
+        fork = run.task(fork.after_id or "")
+    return [*([task] if task.kind == "DYNAMIC" else ()), *([fork] if fork and fork is not task else ())]
+
+
+def refuse_change_under_key(run: Run, before: Task, task: Task) -> None:
+    """The same key leads a SUB_WORKFLOW task to the child that it had, which keeps its input."""
+    if not before.child_id:
+        return
+    old, new = run.json(before.input), run.json(task.input)
+    has_same_child = old.get("idempotencyKey") and old.get("idempotencyStrategy") != "FAIL_ON_RUNNING"
+    if (
+        has_same_child
+        and old["idempotencyKey"] == new.get("idempotencyKey")
+        and old["workflowInput"] != new["workflowInput"]
+    ):
+        raise Invalid.at(
+            "reRunFromTaskId",
+            f"the idempotency key of {task.name} leads to {before.child_id}, which would keep its old input. "
+            "Rerun that workflow with the correction",
+        )
 
 
 def _what_it_fixes(run: Run, task: Task) -> Json:

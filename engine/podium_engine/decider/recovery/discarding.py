@@ -11,20 +11,22 @@ from podium_engine.model.records import Task, discard_key
 def discard(run: Run, tasks: Iterable[Task]) -> None:
     tasks = list(tasks)
     for task in tasks:
-        release(run, task)
+        stop_work(run, task)
+        # So that its worker's late result still gets a success.
+        if task.poll_count:
+            run.add_receipt(discard_key(task.id))
     names = {task.name for task in tasks}
     run.delete(tasks)
+    if not run.tasks:
+        run.progress.first_dynamic_fork = None
     if run.progress.corrected:
         gone = names - {task.name for task in run.tasks.values()}
         run.progress.corrected = [name for name in run.progress.corrected if name not in gone]
 
 
-def release(run: Run, task: Task) -> None:
-    """Stop the work of an attempt that is discarded. A worker's late result for it still gets a success."""
+def stop_work(run: Run, task: Task) -> None:
     withdraw_work(run, task)
     cancel_replaced_child(run, task)
-    if task.poll_count:
-        run.add_receipt(discard_key(task.id))
 
 
 def cancel_replaced_child(run: Run, task: Task) -> None:

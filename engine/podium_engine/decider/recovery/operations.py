@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from podium_engine.decider.controls import refuse_while_ending
 from podium_engine.decider.masking import with_masks_of
 from podium_engine.decider.nesting import standing_failures
-from podium_engine.decider.recovery.corrections import amend_run, correct_task
+from podium_engine.decider.recovery.corrections import amend_run, correct_task, refuse_change_under_key
 from podium_engine.decider.recovery.discarding import discard
 from podium_engine.decider.recovery.lineage import depends_on, is_replaced
 from podium_engine.decider.recovery.reopening import Children, reopen_run, reset, wait_again
@@ -19,6 +19,7 @@ from podium_engine.model.errors import Conflict, Invalid, NotFound
 from podium_engine.model.payload import to_text
 from podium_engine.model.records import Execution, Task
 from podium_engine.model.recovery import Rerun, Restart, Retry, RunState
+from podium_engine.model.requests import RerunWorkflowRequest
 
 
 class Outdated(Conflict):
@@ -32,7 +33,7 @@ def recover(run: Run, command: Recover) -> None:
         None if execution.is_open else execution.status,
     ):
         raise Outdated(f"Workflow {execution.id} has changed meanwhile.")
-    children = Children(command.removed, revives_terminated=not planned.is_above_addressed)
+    children = Children(revives_terminated=not planned.is_above_addressed)
     if len(command.path) > 1:
         _lead_down(run, command, children)
     elif isinstance(operation, Retry):
@@ -41,8 +42,6 @@ def recover(run: Run, command: Recover) -> None:
         _rerun(run, operation, children, is_addressed=command.addressed_id == execution.id)
     else:
         _restart(run, operation)
-    if not isinstance(operation, Retry) and operation.resets_variables:
-        reset_variables(run)
 
 
 def require_ended(execution: Execution, operation: Retry | Rerun | Restart) -> None:
@@ -67,7 +66,7 @@ def retry(run: Run, children: Children | None) -> None:
             f"There are no retryable tasks in workflow {run.execution.id}. Rerun it from a task, or restart it."
         )
     # As in Conductor, a run that goes on by way of a child's failure keeps one record of each cancelled task.
-    by_child = children and any(children.resumes(task) and task.status != "CANCELED" for task in failures)
+    by_child = children and any(task.child_id and task.status != "CANCELED" for task in failures)
     reopen_run(run, "RETRIED", failures, children, in_place=_cancelled(failures) if by_child else ())
 
 
@@ -79,21 +78,25 @@ def _rerun(run: Run, operation: Rerun, children: Children, *, is_addressed: bool
     if request.task_input and not target:
         raise Invalid.at("taskInput", "needs a reRunFromTaskId, which says what task it is for")
     has_new_input = is_addressed and request.workflow_input is not None
-    if is_addressed:
-        amend_run(run, request, target)
     run.execution.failures = "[]"
-    if not target:
+    if target:
+        unwind(run, target)
+    elif run.execution.status == "COMPLETED" and not run.plan.definition.restartable:
+        raise Conflict(f"Workflow {run.execution.id} has completed, and its definition is not restartable.")
+    else:
         discard(run, run.all_tasks())
-        reopen_run(run, "RERAN", [], children)
-        return
-    unwind(run, target)
     others = [task for task in _failures(run) if task is not target]
-    if request.task_input is not None:
-        correct_task(run, target, request.task_input, is_by_admin=operation.is_by_admin)
-    elif has_new_input and target.name in run.progress.corrected:
-        run.progress.corrected.remove(target.name)
-    reset(run, target, resolves=has_new_input)
-    reopen_run(run, "RERAN", others, children, in_place={task.id for task in others}, has_new_input=has_new_input)
+    if is_addressed:
+        amend_run(run, request, others, None if request.task_input is not None else target)
+    resolves = (operation.resets_variables and reset_variables(run, target)) or has_new_input
+    if target:
+        before = replace(target)
+        if request.task_input is not None:
+            correct_task(run, target, request.task_input, is_by_admin=operation.is_by_admin)
+        elif has_new_input and target.name in run.progress.corrected:
+            run.progress.corrected.remove(target.name)
+        refuse_change_under_key(run, before, reset(run, target, resolves=resolves))
+    reopen_run(run, "RERAN", others, children, in_place={task.id for task in others}, resolves=resolves)
 
 
 def _restart(run: Run, operation: Restart) -> None:
@@ -108,6 +111,8 @@ def _restart(run: Run, operation: Restart) -> None:
     if execution.status == "COMPLETED" and not run.plan.definition.restartable:
         raise NotFound(f"Workflow {execution.id} has completed, and its definition is not restartable.")
     discard(run, run.all_tasks())
+    if operation.resets_variables:
+        reset_variables(run, None)
     execution.created_at, execution.failures = run.now, "[]"
     reopen_run(run, "RESTARTED", [], None)
     execution.retried_at = 0
@@ -118,16 +123,27 @@ def _lead_down(run: Run, command: Recover, children: Children) -> None:
     task = run.task(planned.task_id or "")
     if not task or not _is_as_planned(run, task, planned, below[0]):
         raise Outdated(f"Workflow {run.execution.id} has changed meanwhile.")
-    has_new_input = False
-    if isinstance(operation, Rerun) and command.addressed_id == run.execution.id:
-        amend_run(run, operation.request, task, keeps_child=True)
-        has_new_input = operation.request.workflow_input is not None
-    letter = ReviveChild(0, retry=False, recovery=replace(command, path=below))
-    reopen_above(run, task, letter, children, discards=not isinstance(operation, Retry), has_new_input=has_new_input)
+    is_addressed = command.addressed_id == run.execution.id
+    reopen_above(
+        run,
+        task,
+        ReviveChild(0, retry=False, recovery=replace(command, path=below)),
+        children,
+        discards=not isinstance(operation, Retry),
+        request=operation.request if is_addressed and isinstance(operation, Rerun) else None,
+        resets_variables=not isinstance(operation, Retry) and operation.resets_variables,
+    )
 
 
 def reopen_above(
-    run: Run, task: Task, letter: ReviveChild, children: Children, *, discards: bool, has_new_input: bool = False
+    run: Run,
+    task: Task,
+    letter: ReviveChild,
+    children: Children,
+    *,
+    discards: bool,
+    request: RerunWorkflowRequest | None = None,
+    resets_variables: bool = False,
 ) -> None:
     """Reopen a run because the child of its `task` runs again. With `discards`, the child's old result is void."""
     refuse_while_ending(run, "reopened")
@@ -136,9 +152,12 @@ def reopen_above(
     if discards:
         unwind(run, task)
     others = [each for each in _failures(run) if each is not task and each.id not in own]
+    if request:
+        amend_run(run, request, [task, *others], None)
+    resolves = (resets_variables and reset_variables(run, None)) or bool(request and request.workflow_input is not None)
     wait_again(run, task, letter)
     run.execution.failures = "[]"
-    reopen_run(run, "RETRIED", others, children, in_place=_cancelled(others), has_new_input=has_new_input)
+    reopen_run(run, "RETRIED", others, children, in_place=_cancelled(others), resolves=resolves)
 
 
 def _is_as_planned(run: Run, task: Task, planned: RunState, child: RunState) -> bool:

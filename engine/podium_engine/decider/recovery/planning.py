@@ -6,6 +6,7 @@ rest of the decider this does no I/O: the planner yields what it lacks, and goes
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from functools import partial
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from podium_engine.decider.controls import refuse_while_ending
@@ -21,7 +22,6 @@ from podium_engine.model.errors import Conflict, no_such_workflow
 from podium_engine.model.needs import Loaded, Missing, Need
 from podium_engine.model.records import Execution
 from podium_engine.model.recovery import Operation, RecoveryPreview, Retry, RunState, RunTask, RunVariable
-from podium_engine.model.statuses import UNSUCCESSFUL_TASK
 from podium_engine.plan.steps import Plan
 
 T = TypeVar("T")
@@ -58,7 +58,7 @@ def plan_recovery(tree: Tree, world: World, run_id: str, operation: Operation, o
         raise no_such_workflow(run_id)
     path = yield from planner.path_to(owner_id, run_id, operation)
     require_ended(addressed.execution, operation)
-    command = Recover(operation, run_id, path, planner.removed)
+    command = Recover(operation, run_id, path)
     yield from planner.apply(command)
     return RecoveryPlan(command, planner.preview)
 
@@ -72,8 +72,6 @@ class _Planner:
     def __init__(self, tree: Tree, world: World) -> None:
         self._tree = tree
         self._world = world
-        # The command and its letters all share this list, which grows as the plan reaches each run.
-        self.removed: list[str] = []
         self.preview = RecoveryPreview()
 
     def find(self, run_id: str) -> Planning[Run | None]:
@@ -100,29 +98,21 @@ class _Planner:
         return path[::-1]
 
     def apply(self, command: Recover) -> Planning[None]:
-        resumes = not isinstance(command.operation, Retry) or command.operation.resumes_children or command.path[1:]
-        top = yield from self._try(command.path[0].run_id, lambda run: recover(run, command), bool(resumes))
-        changed = deque([top])
+        changed = deque([(yield from self._try(command.path[0].run_id, partial(recover, command=command)))])
         while changed:
             run = changed.popleft()
             self._describe(run, command.operation)
             letters = [(to, letter) for to, letter in run.changes.letters if isinstance(letter, ReviveChild)]
-            yield from self._require(child_id for to, _ in letters for child_id in self._unsuccessful_children(to))
+            yield from self._require(child_id for child_id, _ in letters)
             for child_id, letter in letters:
-                changed.append((yield from self._try(child_id, self._reviving(letter), True)))
+                if not self._tree[child_id]:
+                    raise Conflict(
+                        f"The sub-workflow {child_id} has been removed, so it cannot go on where it stopped. To start "
+                        f"it anew, retry {run.execution.id} with resumeSubworkflowTasks=false."
+                    )
+                changed.append((yield from self._try(child_id, partial(_revive, letter=letter))))
 
-    def _reviving(self, letter: ReviveChild) -> Callable[[Run], None]:
-        def revive(child: Run) -> None:
-            refuse_while_ending(child, "resumed")
-            revive_child(child, letter)
-
-        return revive
-
-    def _try(self, run_id: str, act: Callable[[Run], None], resumes_children: bool) -> Planning[Run]:
-        if resumes_children:
-            child_ids = self._unsuccessful_children(run_id)
-            yield from self._require(child_ids)
-            self.removed += (child_id for child_id in child_ids if not self._tree[child_id])
+    def _try(self, run_id: str, act: Callable[[Run], None]) -> Planning[Run]:
         while True:
             run = yield from self.find(run_id)
             assert run
@@ -132,10 +122,6 @@ class _Planner:
                 yield Wanted([run_id], tuple(missing.needs))
             else:
                 return run
-
-    def _unsuccessful_children(self, run_id: str) -> list[str]:
-        tasks = stored.loaded.tasks.values() if (stored := self._tree.get(run_id)) else ()
-        return [task.child_id for task in tasks if task.child_id and task.status in UNSUCCESSFUL_TASK]
 
     def _require(self, run_ids: Iterable[str]) -> Planning[None]:
         if lacking := [run_id for run_id in run_ids if run_id not in self._tree]:
@@ -160,6 +146,11 @@ class _Planner:
                 preview.discarded.append(RunTask(run_id, task.name))
         if not isinstance(operation, Retry):
             preview.carried_variables += (RunVariable(run_id, name) for name in carried_variables(run))
+
+
+def _revive(child: Run, letter: ReviveChild) -> None:
+    refuse_while_ending(child, "resumed")
+    revive_child(child, letter)
 
 
 def _state(execution: Execution, task_id: str | None, is_above_addressed: bool) -> RunState:

@@ -14,26 +14,21 @@ from podium_engine.decider.nesting import Nesting, is_abandoned, turned_back
 from podium_engine.decider.operators import operator_for
 from podium_engine.decider.outgoing import WorkflowChange, announce
 from podium_engine.decider.records import append, refuse_bad_inputs
-from podium_engine.decider.recovery.discarding import cancel_replaced_child, discard, release
+from podium_engine.decider.recovery.discarding import cancel_replaced_child, discard, stop_work
 from podium_engine.decider.recovery.rebuilding import WAITING_TYPES, rebuild_progress
 from podium_engine.decider.run import Run
 from podium_engine.decider.slots import hold_again
 from podium_engine.model.commands import ReviveChild
 from podium_engine.model.errors import Conflict
 from podium_engine.model.payload import to_text
-from podium_engine.model.records import Task
+from podium_engine.model.records import Receipt, Task, discard_key
 
 
 class Children(NamedTuple):
     """How the children of unsuccessful SUB_WORKFLOW tasks are resumed."""
 
-    # Those that no longer exist, and so are started anew.
-    removed: list[str]
     # Whether one that was terminated on request goes on too. It does only if the recovery is addressed to an ancestor.
     revives_terminated: bool
-
-    def resumes(self, task: Task) -> bool:
-        return task.child_id is not None and task.child_id not in self.removed
 
 
 def reopen_run(
@@ -43,7 +38,7 @@ def reopen_run(
     children: Children | None,
     *,
     in_place: Collection[str] = (),
-    has_new_input: bool = False,
+    resolves: bool = False,
 ) -> None:
     """Let `failures` go on: in place if their id is `in_place`, else by a new attempt or by resuming their child."""
     execution, had_ended = run.execution, not run.execution.is_open
@@ -64,14 +59,14 @@ def reopen_run(
     for task in failures:
         if task.kind in WAITING_TYPES:
             continue
-        if children and children.resumes(task):
+        if children and task.child_id:
             wait_again(
                 run,
                 task,
-                ReviveChild(0, retry=True, removed=children.removed, revives_terminated=children.revives_terminated),
+                ReviveChild(0, retry=True, revives_terminated=children.revives_terminated),
             )
         elif task.id in in_place:
-            reset(run, task, resolves=has_new_input).retry_count += change == "RETRIED"
+            reset(run, task, resolves=resolves).retry_count += change == "RETRIED"
         else:
             cancel_replaced_child(run, task)
             append(run, [next_attempt(run, task, run.step(task))])
@@ -110,7 +105,7 @@ def reopen(run: Run, task: Task) -> None:
 
 def reset(run: Run, task: Task, *, resolves: bool) -> Task:
     """Begin a finished record again in its place. It has its old input, unless `resolves` has that built afresh."""
-    release(run, task)
+    stop_work(run, task)
     expands = operator_for(task.kind).expands
     if not (expands or task.kind in (*WAITING_TYPES, "SUB_WORKFLOW")):
         task = _with_new_id(run, task)
@@ -138,6 +133,7 @@ def _with_new_id(run: Run, old: Task) -> Task:
     task = replace(old, id=run.world.new_id())
     task.input = with_task_id(old, task.id)
     run.put_in_place_of(old, task)
+    run.changes.receipts.append(Receipt(discard_key(old.id), run.execution.id, run.now, answer=task.id))
     for follower in run.tasks.values() if old.continued else ():
         if follower.after_id == old.id:
             follower.after_id = task.id

@@ -1,30 +1,48 @@
-"""The variables that a rerun or a restart would carry over from the tasks that it discards."""
+"""The variables that a rerun or a restart would carry over from what it discards."""
 
 from podium_engine.decider.run import Run
+from podium_engine.model.definitions import walk
+from podium_engine.model.errors import Conflict
 from podium_engine.model.payload import JsonObject, to_text
 from podium_engine.model.records import Task
 
 
-def carried_variables(run: Run) -> list[str]:
-    """For a run that has just been recovered. If it starts over, any variable that has changed counts."""
-    present, earlier = run.json(run.execution.variables), _set_by_kept_tasks(run)
-    discarded = (task for task in run.loaded.tasks.values() if _has_set(task) and not _has_set(run.tasks.get(task.id)))
-    names = {name for task in discarded for name in run.json(task.input)} if run.tasks else present.keys()
-    return [name for name in present if name in names and (name not in earlier or earlier[name] != present[name])]
+def carried_variables(run: Run, target: Task | None = None) -> list[str]:
+    """Those whose value is not what the definition and the tasks that are kept give them. `target` is not kept."""
+    present, earlier = run.json(run.execution.variables), _set_by_kept_tasks(run, target)
+    return [name for name, value in present.items() if name not in earlier or earlier[name] != value]
 
 
-def reset_variables(run: Run) -> None:
-    names, earlier = carried_variables(run), _set_by_kept_tasks(run)
-    kept = {name: value for name, value in run.json(run.execution.variables).items() if name not in names}
-    run.execution.variables = to_text(kept | {name: earlier[name] for name in names if name in earlier})
+def reset_variables(run: Run, target: Task | None) -> bool:
+    """Say whether any has changed."""
+    if not (names := carried_variables(run, target)):
+        return False
+    for loop in run.all_tasks():
+        if loop is not target and (lost := sorted(_set_by_dropped_passes(run, loop, target).intersection(names))):
+            raise Conflict(
+                f"The variable {lost[0]} cannot be reset: its earlier value came from a pass that the keepLastN of "
+                f"{loop.name} has dropped. Keep the variables, or rerun from the loop."
+            )
+    run.execution.variables = to_text(_set_by_kept_tasks(run, target))
+    return True
 
 
-def _set_by_kept_tasks(run: Run) -> JsonObject:
+def _set_by_kept_tasks(run: Run, target: Task | None) -> JsonObject:
     values = dict(run.plan.definition.variables)
-    for task in filter(_has_set, run.all_tasks()):
+    for task in _setters(run, target):
         values |= run.json(task.input)
     return values
 
 
-def _has_set(task: Task | None) -> bool:
-    return task is not None and task.kind == "SET_VARIABLE" and task.status == "COMPLETED"
+def _set_by_dropped_passes(run: Run, loop: Task, target: Task | None) -> set[str]:
+    """Apart from the variables that a task which is kept has set since."""
+    step = run.step(loop)
+    if loop.kind != "DO_WHILE" or loop.passes < 2 or step.task.input_parameters.get("keepLastN") is None:
+        return set()
+    written = {name for _, task in walk([step.task]) if task.type == "SET_VARIABLE" for name in task.input_parameters}
+    return written - {name for task in _setters(run, target) if task.seq > loop.seq for name in run.json(task.input)}
+
+
+def _setters(run: Run, target: Task | None) -> list[Task]:
+    kept = (task for task in run.all_tasks() if task is not target and task.status == "COMPLETED")
+    return [task for task in kept if task.kind == "SET_VARIABLE"]
