@@ -180,6 +180,7 @@ def test_the_owner_and_the_roles_that_could_use_the_tables_still_can(admin):
     install_as_released(owner)
     query(owner, f"GRANT SELECT ON ALL TABLES IN SCHEMA public TO {name}")
     assert podium_db(admin, "upgrade").exit_code == 0
+    assert len(query(admin, "SELECT DISTINCT tableowner FROM pg_tables WHERE schemaname = 'podium'")) == 1
     for url in (owner, user):
         assert podium_db(url, "status").exit_code == 0
         assert query(url, "SELECT worker_id FROM podium.poll_data") == [("old",)]

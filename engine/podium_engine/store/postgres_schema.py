@@ -115,7 +115,8 @@ async def find_install(raw: Raw, url: PostgresUrl) -> Install:
     return Install(
         schema,
         revision,
-        preparation=moves if exists else [creation, *moves],
+        # An administrator may be the one to run them. The tables that the migrations then add must not be theirs.
+        preparation=moves if exists else [creation, *moves, f"SET LOCAL ROLE {quoted(owner)}"],
         moves_from=source,
         obstacle=None if exists or may_create else obstacle,
         others=[name for name in schemas if name != source],
