@@ -42,7 +42,7 @@ def test_the_graph_shows_the_case_that_each_pass_took_and_is_worked_by_keyboard(
     expect(run.task).to_be_hidden()
 
 
-def test_the_graph_shows_a_caught_failure_and_the_next_poll(console, embed, sqlite_template, tmp_path):
+def test_the_graph_shows_a_caught_failure_and_the_next_poll(embed, console, sqlite_template, tmp_path):
     server = embed(f"sqlite:///{shutil.copy(sqlite_template, tmp_path)}", http_allow=["127.0.0.1"])
     with WebStub() as stub:
         settled = poll("settled", stub.url, "false", pollingInterval=45)

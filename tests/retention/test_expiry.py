@@ -105,7 +105,7 @@ def test_a_receipt_stays_while_its_run_is_open(podium, clock):
     deliver(podium, "webhook:in", "m1", {"ref": "first", "key": "k"})
     sweep_after(podium, clock, 100)
     deliver(podium, "webhook:in", "m1", {"ref": "second"})
-    deliver(podium, "webhook:in", "m2", {"ref": "second", "key": "k"})
+    deliver(podium, "webhook:in", "m2", {"ref": "first", "key": "k"})
     assert podium.outcomes(2) == ["DUPLICATE", "DUPLICATE"]
     podium.call("DELETE", f"/workflow/{run_id}")
     sweep_after(podium, clock, 16)

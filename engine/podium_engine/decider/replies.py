@@ -72,6 +72,9 @@ def receive(run: Run, reply: Reply) -> Outcome:
 
 def _why_late(run: Run, reply: Reply) -> str | None:
     """An operator's replay, and a task that takes a stream of messages, may run ahead of the loop."""
+    # While the run is still deciding, the next pass may be about to open.
+    if run.progress.agenda:
+        return None
     takes_any = any(step.task.input_parameters.get(ALLOW_IDENTICAL) is True for step in steps_meant(run, reply))
     task = run.newest(reply.ref) if reply.ref and not (takes_any or reply.origin.replay) else None
     return why_late(run, reply) if task and task.executed else None
