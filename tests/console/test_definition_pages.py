@@ -134,7 +134,7 @@ def test_a_task_definition_is_created_edited_and_deleted(console, server):
     expect(page.get_by_role("link", name="send_email")).to_have_count(0)
 
 
-def test_a_viewer_can_read_but_is_told_why_nothing_else_works(console, embed, sqlite_template, tmp_path):
+def test_a_viewer_can_read_but_is_told_why_nothing_else_works(embed, console, sqlite_template, tmp_path):
     locked = embed(f"sqlite:///{shutil.copy(sqlite_template, tmp_path)}", auth_enabled=True)
     signed_in(locked, make_key(locked, "admin")).register(workflow(wait("a"), name="seen"))
     viewer = make_key(locked, "viewer")

@@ -139,7 +139,7 @@ def test_a_failure_is_followed_down_to_its_sub_workflow_and_retried_from_above(c
     assert server.records(child_id) == ["pack COMPLETED", "label FAILED", "label SCHEDULED"]
 
 
-def test_a_viewer_is_told_which_role_each_action_needs(console, embed, sqlite_template, tmp_path):
+def test_a_viewer_is_told_which_role_each_action_needs(embed, console, sqlite_template, tmp_path):
     server = embed(f"sqlite:///{shutil.copy(sqlite_template, tmp_path)}", auth_enabled=True)
     run_id = signed_in(server, make_key(server, "admin")).start(workflow(wait("gate")))
     token = token_for(server, make_key(server, "viewer"))
