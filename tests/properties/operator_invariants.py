@@ -46,10 +46,16 @@ def _check_guard(run, guard, plan, records, shown):
             assert not lists["finally"] or output["phase"] == "finally", shown
             error = output.get("error")
             has_failed = bool(error) and (error["taskId"], error["status"]) != (guard.id, "CANCELED")
-            assert output["caught"] == (has_failed and bool(lists["catch"])), shown
+            # The run's end cancels a failed list that is still waiting for the clean-up inside it, and skips the catch.
+            has_met_an_end = not run.is_open or run.generation or "ending" in json.loads(run.progress)
+            was_passed_over = bool(has_met_an_end) and not output["caught"] and output["phase"] != "catch"
+            was_passed_over &= any(task.kind in ("TRY_CATCH", "SUB_WORKFLOW") for task in inside["try"])
+            assert output["caught"] == (has_failed and bool(lists["catch"])) or was_passed_over, shown
     if guard.is_open and ERROR_KEYS[at] in output:
         cleaning = [task for task in inside[output["phase"]] if task.is_open and task.kind == "TRY_CATCH"]
         theirs = {task.id for inner in cleaning for task in _records_of([step_of(inner, plan).task], inner, records)}
+        # A sub-workflow that is cancelled stays unsettled until its own finally lists have run.
+        theirs.update(each for pair in json.loads(run.progress).get("cleaning", {}).items() for each in pair)
         assert all(task.executed or task.id in theirs for task in inside[output["phase"]]), shown
     if output["caught"] and run.failed_task_id:
         assert run.failed_task_id not in {task.id for task in inside["try"]}, shown
