@@ -1,4 +1,4 @@
-"""Keeping the values in a task's script or URI from being read as its syntax.
+"""Keeping the values in a task's script, URI or JSON body from being read as its syntax.
 
 Where each value begins and ends is known only while the author's text is resolved. So the input is stored with its
 values escaped, and means the same in a retry or a rerun. Secrets are escaped later, when they are filled in.
@@ -19,7 +19,7 @@ from podium_engine.expressions.uri_text import fill_uri
 from podium_engine.model.payload import Json, JsonObject
 from podium_engine.model.records import Task
 from podium_engine.model.secret_text import parts_of, text_of
-from podium_engine.plan.http_request import ONLY_SECRETS, is_encoded, request_position
+from podium_engine.plan.http_request import ONLY_SECRETS, is_encoded, request_position, sends_json
 from podium_engine.plan.script_inputs import scripts_in
 from podium_engine.plan.steps import Step
 
@@ -91,6 +91,11 @@ def _escaped(run: Run, kind: str, written: _Written, values: JsonObject) -> Json
         if needed_escapes:
             encode = ONLY_SECRETS if len(parts) > 1 and not was_encoded else False
             values = Stencil(values, [(*holder, "uri"), (*holder, "encode")]).fill([text_of(parts), encode])
+    if kind in _HTTP_TYPES and sends_json(value_at(values, holder := request_position(values))):
+        pieces = _pieces(run, written, body := (*holder, "body"))
+        if pieces and pieces.texts[0].lstrip().startswith(("{", "[", '"')):
+            # jq writes its strings as JSON does.
+            values = Stencil(values, [body]).fill([text_of(fill_script("jq", *pieces))])
     return values
 
 

@@ -18,3 +18,13 @@ def request_in(task_input: JsonObject) -> Json:
 def is_encoded(request: JsonObject) -> bool:
     """Whether the text of the request's uri is percent-encoded already."""
     return request.get("encode") in (False, "false", ONLY_SECRETS)
+
+
+def sends_json(request: Json) -> bool:
+    """Whether the request's content type is JSON, as it is by default. A header wins over `contentType`."""
+    content_type = value_at(request, ("contentType",)) or "application/json"
+    if isinstance(headers := value_at(request, ("headers",)), dict):
+        for name, value in headers.items():
+            if name.lower() == "content-type" and value is not None:
+                content_type = value
+    return "json" in str(content_type).lower()
