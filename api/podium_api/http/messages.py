@@ -15,10 +15,13 @@ from podium_engine.model.errors import Invalid
 from podium_engine.model.payload import Json, JsonObject, encode
 from podium_engine.model.wire import Wire, keep_digits, parse, read
 from podium_engine.model.wire.large_bodies import check_typed_items
+from podium_engine.runtime.threads import in_thread
 
 T = TypeVar("T")
 
 MAX_LISTED = 10_000
+# Checking a definition of this length against its type takes about 10 ms.
+_LONG_TO_CHECK = 100_000
 # The scope key of the type that the route's description gives for its body.
 BODY_TYPE = "body_type"
 
@@ -55,10 +58,17 @@ async def body_json(request: Request, shape: type[Wire] | None = None) -> Json:
     value = parse_body(text := await json_text(request))
     if isinstance(value, list) and len(value) > MAX_LISTED:
         raise Invalid.at("", f"The body lists {len(value)} items, and no route takes more than {MAX_LISTED}.")
-    if len(text) > FEW_VALUES and (described := shape or request.scope.get(BODY_TYPE)):
-        check_typed_items(value, described)
-    if shape:
-        keep_digits(value, shape, text)
+
+    def check() -> None:
+        if len(text) > FEW_VALUES and (described := shape or request.scope.get(BODY_TYPE)):
+            check_typed_items(value, described)
+        if shape:
+            keep_digits(value, shape, text)
+
+    if len(text) > _LONG_TO_CHECK:
+        await in_thread(check)
+    else:
+        check()
     return value
 
 

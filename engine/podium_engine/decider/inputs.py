@@ -142,6 +142,16 @@ class _TemplateScope(_RunScope):
         return self.reader.open(value, keys, taken)
 
 
+def stored_source(run: RunState, keys: tuple[str, ...]) -> Payload | None:
+    """Return the payload that the first two keys name, if the others are read straight from its stored text."""
+    if keys[:2] == ("workflow", "input"):
+        return run.input
+    if len(keys) < 3 or keys[0] == "workflow" or keys[1] != "output" or keys[2].isdigit():
+        return None
+    task = _attempt_to_read(run, keys[0])
+    return task.output if task and task.kind != "FOR_EACH" else None
+
+
 def is_final(task: Task) -> bool:
     """Whether only a recovery or another iteration can change what this attempt's reference gives."""
     return task.executed and not (task.is_open or task.retried)

@@ -17,7 +17,7 @@ from podium_engine.expressions.printing import java_text
 from podium_engine.expressions.scope import DocumentScope, Scope
 from podium_engine.expressions.secrets.references import references_in, reveal, seal
 from podium_engine.expressions.settings import MissingSetting
-from podium_engine.expressions.template import Template, compile_template
+from podium_engine.expressions.template import Template, compile_template, member_names
 from podium_engine.model.secret_text import SecretText, SecretUse
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "find_expressions",
     "find_texts",
     "java_text",
+    "member_names",
     "positions_read",
     "references_in",
     "reveal",

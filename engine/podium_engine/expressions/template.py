@@ -46,5 +46,10 @@ class Template:
         return self._stencil.fill([term.value(resolution) for term in self._terms])
 
 
+def member_names(written: Json) -> tuple[str, ...] | None:
+    """Return the names in a string such as `${a.output.b}`, which is one path of member names and nothing else."""
+    return compile_string(written).member_names if isinstance(written, str) and "${" in written else None
+
+
 def compile_template(value: Json) -> Template:
     return Template(value)

@@ -50,6 +50,8 @@ class Term:
     has_secrets = False
     # Whether its value is a list that JsonPath collects, which prints as JSON.
     collects = False
+    # The member names of a term that is one path and has no other steps.
+    member_names: tuple[str, ...] | None = None
 
     def value(self, resolution: Resolution) -> Json:
         raise NotImplementedError
@@ -122,6 +124,7 @@ class _PlainPath(Term):
         self._keys = keys
         self._position = position
         self.roots = frozenset(keys[:1])
+        self.member_names = keys if position == keys else None
 
     def value(self, resolution: Resolution) -> Json:
         value, taken = resolution.scope.read(self._keys)

@@ -38,6 +38,7 @@ to_text = write_stored
 encode = encode_shown
 decode = msgspec.json.Decoder().decode
 _split_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_split_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 class Payload:
@@ -102,6 +103,18 @@ class Payload:
         member = with_members_decoded({key: self._members[key]})
         self._members |= member
         return member
+
+    def undecoded_items(self, keys: tuple[str, ...]) -> list[msgspec.Raw] | None:
+        """Return the text of each item in the array at `keys`, if this payload is large and holds no secrets."""
+        if len(self.column) < _LARGE_TEXT or self.may_hold_secrets:
+            return None
+        text: str | msgspec.Raw = self.column
+        try:
+            for key in keys:
+                text = _split_members(text)[key]
+            return _split_items(text)
+        except (KeyError, msgspec.ValidationError):
+            return None
 
     def forget_value(self) -> None:
         """Free the decoded value, which can take 25 times the memory of the text."""

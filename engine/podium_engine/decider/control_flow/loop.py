@@ -13,7 +13,7 @@ from podium_engine.decider.control_flow.for_each.items import drop_all
 from podium_engine.decider.control_flow.loop_lists import LARGE_PAYLOAD_LENGTH, item_at, store_list
 from podium_engine.decider.control_flow.loop_output import output_of
 from podium_engine.decider.events.emitting import emit_task_event
-from podium_engine.decider.inputs import BadInput, is_final, resolve, resolve_parameters
+from podium_engine.decider.inputs import BadInput, is_final, resolve, resolve_parameters, stored_source
 from podium_engine.decider.operator import Operator, map_step
 from podium_engine.decider.records import TaskPosition, append, finish, finish_gathering
 from podium_engine.decider.scripts import evaluate, is_true
@@ -22,7 +22,7 @@ from podium_engine.definitions.editor_schema.fields import note
 from podium_engine.definitions.inputs.script_members import members_named
 from podium_engine.definitions.steps import Step, plan_of
 from podium_engine.definitions.task_spec import TaskSpec, placeholder_tasks
-from podium_engine.expressions import compile_template
+from podium_engine.expressions import compile_template, member_names
 from podium_engine.model.events import KEEP_LAST_N
 from podium_engine.model.payload import Json, JsonObject, Payload, to_text
 from podium_engine.model.progress import OpenLoop
@@ -113,6 +113,8 @@ def _items(run: RunState, loop: Task, step: Step) -> _Items | None:
     has_listed = isinstance(listed, list) or (isinstance(listed, str) and listed.strip())
     if not expression and not has_listed:
         return None
+    if state and (texts := _undecoded_list(run, loop, expression or listed)):
+        return _store(run, loop, step, texts)
     items: Json = None
     paths: list[tuple[str, ...]] = []
     for source in (expression or None, listed):
@@ -121,10 +123,25 @@ def _items(run: RunState, loop: Task, step: Step) -> _Items | None:
     items = items if isinstance(items, list) else [] if items is None else [items]
     is_worth_storing = len(items) >= _MIN_STORED_LENGTH and all(_is_constant(run, loop, keys) for keys in paths)
     if state and is_worth_storing and "workflow.env." not in to_text([expression, listed]):
-        state.list_id, state.list_length = run.context.new_id(), len(items)
-        store_list(run, state.list_id, items)
-        _take_list_out_of_input(run, loop, step, len(items))
+        return _store(run, loop, step, items)
     return _Items(len(items), items.__getitem__)
+
+
+def _undecoded_list(run: RunState, loop: Task, written: Json) -> list[Json] | None:
+    """Return the items of a large list to store, as JSON text. Decoding them all would hold up every other run."""
+    keys = member_names(written)
+    if not (keys and _is_constant(run, loop, keys) and (source := stored_source(run, keys))):
+        return None
+    texts = source.undecoded_items(keys[2:])
+    return texts if texts and len(texts) >= _MIN_STORED_LENGTH else None
+
+
+def _store(run: RunState, loop: Task, step: Step, items: list[Json]) -> _Items:
+    state = run.progress.loops[loop.id]
+    state.list_id, state.list_length = run.context.new_id(), len(items)
+    store_list(run, state.list_id, items)
+    _take_list_out_of_input(run, loop, step, len(items))
+    return _Items(len(items), partial(item_at, run, state.list_id))
 
 
 def _inputs_with_list(step: Step) -> set[str]:

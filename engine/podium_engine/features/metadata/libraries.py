@@ -35,7 +35,7 @@ async def registered_library(
     """Load the workflows that a definition names, its tasks' definitions, and the schemas that any of those name."""
     library = Library(schemes, where="registered")
     try:
-        definition: Definition = read(value, shape)
+        definition: Definition = await asyncio.to_thread(read, value, shape)
     except Invalid:
         return library
     await _add_workflows(database, library, definition)

@@ -1,5 +1,6 @@
 """Registering and reading definitions."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from functools import partial
@@ -81,7 +82,7 @@ class Metadata:
         submitted, refusal = Submitted("", value), None
         try:
             if shape is WorkflowDef:
-                await self.check(submitted.read(WorkflowDef))
+                await self.check(await asyncio.to_thread(submitted.read, WorkflowDef))
             else:
                 submitted.refuse(check_task_def(submitted.read(TaskDef)))
         except Invalid as error:
@@ -110,7 +111,7 @@ class Metadata:
         """Register all of the workflows or none. Return their names and their stored JSON."""
         given = []
         for each in submitted:
-            given.append((definition := each.read(WorkflowDef), each.value))
+            given.append((definition := await asyncio.to_thread(each.read, WorkflowDef), each.value))
             await self.check(definition, each.path)
         async with self._database.transaction() as connection:
             await definitions.begin_change(connection)

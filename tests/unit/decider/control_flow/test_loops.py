@@ -2,6 +2,7 @@
 
 import pytest
 
+from podium_engine.model import payload
 from tests.support.definitions import fan_out, loop, simple, task, wait
 from tests.support.operators import fork_of
 
@@ -53,6 +54,30 @@ def test_a_stored_list_gives_each_item_and_is_deleted_with_its_loop(decider):
         if run.status() == "FAILED":
             run.retry()
     assert (run.status(), seen, decider.stored_lists()) == ("COMPLETED", [*rows[:12], *rows[11:]], [])
+
+
+@pytest.mark.parametrize("source", ["workflow.input", "fetch.output"])
+def test_a_large_list_is_stored_without_being_decoded(decider, monkeypatch, source):
+    rows = [{"n": number, "text": 'é"$' * 10, "big": 2**70} for number in range(5000)]
+    body = simple("a", {"row": "${loop.output.loopItem}"})
+    data = {"page": {"rows": rows}}
+    run = decider.start(simple("fetch"), wait("w"), over(f"${{{source}.page.rows}}", body), input=data)
+    decider.complete("fetch", output=data)
+    lengths, decode_with = [], payload.decode_with
+    monkeypatch.setattr(payload, "decode_with", lambda how, text: lengths.append(len(text)) or decode_with(how, text))
+    run.answer("w")
+    assert lengths == []
+    for row in rows[:300]:
+        assert (polled := decider.poll("a"))["inputData"] == {"row": row}
+        decider.complete(polled)
+
+
+@pytest.mark.parametrize(("path", "first"), [("rows.x", None), ("one", {"n": 1}), ("rows[1]", 1), ("absent", None)])
+def test_a_path_to_no_list_in_a_large_input_is_resolved_as_usual(decider, path, first):
+    body = simple("a", {"row": "${loop.output.loopItem}"})
+    decider.start(over(f"${{workflow.input.{path}}}", body), input={"rows": list(range(20_000)), "one": {"n": 1}})
+    polled = decider.poll("a")
+    assert (polled["inputData"]["row"] if polled else None) == first
 
 
 def test_a_long_list_in_a_variable_is_resolved_again_for_each_iteration(decider):
