@@ -12,6 +12,8 @@ import { createHashRouter } from 'react-router';
 import { RouterProvider } from 'react-router/dom';
 
 import { ApiError, stringifyJson } from './api';
+import { closeTopDialogOnEscape } from './components/dialogs';
+import { numberTypedAddresses } from './components/LeaveGuard';
 import { routes } from './routes';
 import { cssVariables, theme } from './theme';
 
@@ -34,6 +36,9 @@ const queries = new QueryClient({
     mutations: { networkMode: 'always' },
   },
 });
+
+closeTopDialogOnEscape();
+numberTypedAddresses();
 
 createRoot(document.getElementById('root') as HTMLElement).render(
   'rawJSON' in JSON ? (

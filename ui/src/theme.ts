@@ -1,5 +1,11 @@
 import { createTheme, type CSSVariablesResolver } from '@mantine/core';
 
+// `closeTopDialogOnEscape` handles Escape. Mantine would close every open dialog at once.
+const DIALOG = {
+  defaultProps: { closeOnEscape: false, closeButtonProps: { 'aria-label': 'Close' } },
+  styles: { title: { fontWeight: 600, overflowWrap: 'anywhere' } },
+};
+
 export const theme = createTheme({
   primaryColor: 'indigo',
   primaryShade: 8,
@@ -31,8 +37,8 @@ export const theme = createTheme({
     Checkbox: { defaultProps: { radius: 'sm' } },
     Table: { defaultProps: { horizontalSpacing: 'sm', verticalSpacing: 7, fz: 'sm', highlightOnHover: true } },
     Tooltip: { defaultProps: { multiline: true, maw: 340, events: { hover: true, focus: true, touch: true } } },
-    Modal: { defaultProps: { closeButtonProps: { 'aria-label': 'Close' } }, styles: { title: { fontWeight: 600 } } },
-    Drawer: { defaultProps: { closeButtonProps: { 'aria-label': 'Close' } }, styles: { title: { fontWeight: 600 } } },
+    Modal: DIALOG,
+    Drawer: DIALOG,
     Notification: { defaultProps: { withBorder: true, closeButtonProps: { 'aria-label': 'Dismiss' } } },
   },
 });

@@ -18,6 +18,12 @@ export class ApiError extends Error {
   }
 }
 
+/** Whether a request that failed with this error may have taken effect, since no answer says otherwise. */
+export const isUnanswered = (error: unknown) => error instanceof ApiError && [0, 502, 503, 504].includes(error.status);
+
+const READ_TIMEOUT_MS = 60_000;
+const CHANGE_TIMEOUT_MS = 30_000;
+
 type Method = 'get' | 'post' | 'put' | 'delete';
 type PathOf<M extends Method> = { [P in keyof paths]: paths[P] extends Record<M, object> ? P : never }[keyof paths];
 type Content<T> = T extends { content: infer C } ? C[keyof C] : undefined;
@@ -31,6 +37,8 @@ type Options<Op> = (Op extends { parameters: { path: infer P } } ? { path: P } :
   rawBody?: string;
   /** The ETag of the item to replace, or null if it must not exist yet. On a mismatch the response is a 412. */
   expects?: string | null;
+  /** Sent as the `Idempotency-Key` header. */
+  idempotencyKey?: string;
   signal?: AbortSignal;
 };
 
@@ -42,6 +50,7 @@ interface Request {
   body?: unknown;
   rawBody?: string;
   expects?: string | null;
+  idempotencyKey?: string;
   signal?: AbortSignal;
 }
 
@@ -58,6 +67,11 @@ function urlOf(template: string, { path = {}, query }: Request) {
 async function send(method: Method, template: string, request: Request = {}) {
   const token = currentToken();
   const body = request.rawBody ?? (request.body === undefined ? undefined : stringifyJson(request.body));
+  const timeoutMs = method === 'get' ? READ_TIMEOUT_MS : CHANGE_TIMEOUT_MS;
+  const controller = new AbortController();
+  const timer = setTimeout(() => controller.abort(), timeoutMs);
+  request.signal?.throwIfAborted();
+  request.signal?.addEventListener('abort', () => controller.abort());
   let response, text;
   try {
     response = await fetch(urlOf(template, request), {
@@ -67,14 +81,18 @@ async function send(method: Method, template: string, request: Request = {}) {
         ...(body && { 'Content-Type': 'application/json' }),
         ...(request.expects && { 'If-Match': request.expects }),
         ...(request.expects === null && { 'If-None-Match': '*' }),
+        ...(request.idempotencyKey && { 'Idempotency-Key': request.idempotencyKey }),
       },
       body,
-      signal: request.signal,
+      signal: controller.signal,
     });
     text = await response.text();
   } catch (error) {
     if (request.signal?.aborted) throw error;
+    if (controller.signal.aborted) throw new ApiError(0, `The server did not answer in ${timeoutMs / 1000} seconds.`);
     throw new ApiError(0, 'The server did not answer. Check that it is running and can be reached.');
+  } finally {
+    clearTimeout(timer);
   }
   const time = response.headers.get('Podium-Time');
   if (time) noteServerTime(Number(time));

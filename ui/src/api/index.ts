@@ -1,4 +1,4 @@
-export { api, ApiError, type Schemas } from './client';
+export { api, ApiError, isUnanswered, type Schemas } from './client';
 export { serverNow } from './clock';
 export { ExactNumber, isJsonObject, parseJson, readJsonObject, stringifyJson, type JsonObject } from './json';
 export { useRefusal, type Permission } from './roles';

@@ -28,8 +28,10 @@ export function Empty({ title, Icon = Inbox, children }: { title: string; Icon?:
 const TITLES = new Map([
   [0, 'The server cannot be reached'],
   [400, 'The server refused this'],
+  [401, 'You were signed out'],
   [403, 'Not allowed'],
   [404, 'Not found'],
+  [409, 'The server refused this'],
   [412, 'It was changed meanwhile'],
 ]);
 

@@ -42,10 +42,30 @@ export function formatDuration(ms: number, parts: 1 | 2 = 2): string {
     .join(' ');
 }
 
-const ABSOLUTE = new Intl.DateTimeFormat('sv-SE', { dateStyle: 'short', timeStyle: 'medium' });
+const LOCAL_ZONE = new Intl.DateTimeFormat('en-US', { timeZoneName: 'short' });
+const formats = new Map<string | undefined, Intl.DateTimeFormat>();
 
-/** Such as "2030-03-17 18:46:40", in the browser's time zone. */
-export const formatTime = (ms: number) => ABSOLUTE.format(ms);
+function formatIn(timeZone?: string) {
+  const format =
+    formats.get(timeZone) ?? new Intl.DateTimeFormat('sv-SE', { dateStyle: 'short', timeStyle: 'medium', timeZone });
+  formats.set(timeZone, format);
+  return format;
+}
+
+function timeAndZone(ms: number, zone?: string | null): [string, string | undefined] {
+  if (!zone) {
+    return [formatIn().format(ms), LOCAL_ZONE.formatToParts(ms).find(({ type }) => type === 'timeZoneName')?.value];
+  }
+  try {
+    return [formatIn(zone).format(ms), zone];
+  } catch {
+    // The server knows zones that the browser does not.
+    return [formatIn('UTC').format(ms), 'UTC'];
+  }
+}
+
+/** Such as "2030-03-17 18:46:40 EDT" in the browser's zone, or "2030-03-18 07:46:40 Asia/Tokyo" in a given one. */
+export const formatTime = (ms: number, { zone }: { zone?: string | null } = {}) => timeAndZone(ms, zone).join(' ');
 
 function formatRelative(ms: number) {
   const distance = Math.abs(ms - now);
@@ -53,15 +73,28 @@ function formatRelative(ms: number) {
   return ms < now ? `${formatDuration(distance, 1)} ago` : `in ${formatDuration(distance, 1)}`;
 }
 
-/** Takes epoch milliseconds or ISO text. A missing value or 0 shows as a dash. */
-export function Time({ value, absolute }: { value?: number | string | null; absolute?: boolean }) {
+interface TimeProps {
+  /** Epoch milliseconds or ISO text. A missing value or 0 shows as a dash. */
+  value?: number | string | null;
+  /** Show the date and time, instead of how long ago it was. */
+  absolute?: boolean;
+  /** Such as "Asia/Tokyo". The default is the browser's zone. */
+  zone?: string | null;
+}
+
+export function Time({ value, absolute, zone }: TimeProps) {
   const ms = value ? new Date(value).getTime() : NaN;
   const relative = useSyncExternalStore(subscribe, () => (absolute || !ms ? '' : formatRelative(ms)));
   if (!ms) return <>–</>;
   const iso = new Date(ms).toISOString();
-  return (
-    <time className="figure" dateTime={iso} title={absolute ? iso : `${formatTime(ms)} (${iso})`}>
-      {absolute ? formatTime(ms) : relative}
+  const [time, zoneName] = timeAndZone(ms, zone);
+  return absolute ? (
+    <time dateTime={iso} title={zone ? `${formatTime(ms)} (${iso})` : iso} style={{ whiteSpace: 'normal' }}>
+      <span style={{ whiteSpace: 'nowrap' }}>{time}</span> <small style={{ whiteSpace: 'nowrap' }}>{zoneName}</small>
+    </time>
+  ) : (
+    <time className="figure" dateTime={iso} title={`${time} ${zoneName} (${iso})`}>
+      {relative}
     </time>
   );
 }

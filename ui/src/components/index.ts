@@ -1,10 +1,12 @@
 export { ActionButton } from './ActionButton';
-export { Confirm, useReturnedFocus } from './Confirm';
+export { Confirm, type Attempt, type Notice } from './Confirm';
 export { Copy } from './Copy';
 export { Aside, DataTable, type Column } from './DataTable';
+export { useReturnedFocus } from './dialogs';
 export { FilterInput } from './FilterInput';
 export { JsonInput } from './JsonInput';
 export { JsonView } from './JsonView';
+export { useLeave, useLeaveGuard } from './LeaveGuard';
 export { RunLink, TextLink } from './Links';
 export { Page, Panel } from './Page';
 export { Pager } from './Pager';

@@ -1,4 +1,4 @@
-import { Center, Group, Modal, Paper, Text, Title } from '@mantine/core';
+import { Button, Center, Group, Modal, Paper, Text, Title } from '@mantine/core';
 import { useQuery, useQueryClient } from '@tanstack/react-query';
 import { useEffect, useState, type ReactNode } from 'react';
 
@@ -42,8 +42,7 @@ export function AuthGate({ children }: { children: ReactNode }) {
           opened={isRefused}
           onClose={signOut}
           closeOnClickOutside={false}
-          closeOnEscape={false}
-          closeButtonProps={{ 'aria-label': 'Sign out' }}
+          withCloseButton={false}
           title="Sign in again"
           size="sm"
           centered
@@ -51,9 +50,12 @@ export function AuthGate({ children }: { children: ReactNode }) {
           overlayProps={{ blur: 8 }}
         >
           <Text size="sm" mb="sm">
-            Your token has expired, or its key was revoked.
+            Your token has expired, or its key was revoked. What you typed is still here.
           </Text>
           <SignIn keyId={caller.data.key?.keyId} onSignedIn={signedIn} />
+          <Button variant="default" fullWidth mt="sm" onClick={signOut}>
+            Sign out
+          </Button>
         </Modal>
       </SignedInKey>
     );

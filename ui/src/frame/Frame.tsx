@@ -2,6 +2,7 @@ import { useDidUpdate } from '@mantine/hooks';
 import { useRef } from 'react';
 import { Outlet, useLocation } from 'react-router';
 
+import { LeaveGuard } from '../components/LeaveGuard';
 import classes from './Frame.module.css';
 import { AuthGate } from './AuthGate';
 import { Sidebar } from './Sidebar';
@@ -27,6 +28,7 @@ export function Frame() {
           <Outlet />
         </main>
       </div>
+      <LeaveGuard />
     </AuthGate>
   );
 }
