@@ -13,6 +13,8 @@ ReplyStatus: TypeAlias = Literal["COMPLETED", "FAILED"]
 
 # An event's messages wait for event handlers in the outbox, under a sink named with this prefix and the event.
 FOR_HANDLERS: Final = "handlers:"
+# The message id of a dead letter's replays is this prefix and the dead letter's id.
+REPLAY_PREFIX: Final = "replay-"
 
 
 class Answer(msgspec.Struct, frozen=True, omit_defaults=True):

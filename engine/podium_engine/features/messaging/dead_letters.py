@@ -16,7 +16,7 @@ from podium_engine.features.secrets.service import Vault
 from podium_engine.model.changes import Changes
 from podium_engine.model.errors import Conflict, NotFound
 from podium_engine.model.ids import Ids
-from podium_engine.model.messages import FOR_HANDLERS, Origin, Publication, Replay
+from podium_engine.model.messages import FOR_HANDLERS, REPLAY_PREFIX, Origin, Publication, Replay
 from podium_engine.model.payload import to_text
 from podium_engine.model.records import DeadLetter, MessageEntry, Outgoing, Receipt, is_id
 from podium_engine.model.wire import name_problem, parse
@@ -113,7 +113,7 @@ class DeadLetters:
         origin = replace(
             stored,
             source=stored.source.removeprefix(FOR_HANDLERS),
-            message_id=f"replay-{dead_letter.id}",
+            message_id=REPLAY_PREFIX + dead_letter.id,
             body=body,
             kind=None,
             age_ms=0,

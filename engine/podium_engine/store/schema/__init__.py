@@ -270,6 +270,7 @@ message_history = Table(
     *required(LongText, "detail"),
     partial_index("message_history_by_execution", "execution_id", when_set="execution_id"),
     Index("message_history_by_message", "message_id"),
+    partial_index("message_history_by_handler", "handler", "outcome", "id", when_set="handler"),
 )
 
 event_handlers = Table(

@@ -12,9 +12,10 @@ import msgspec
 from msgspec.structs import replace
 
 from podium_engine.features.messaging import handler_queries
+from podium_engine.features.messaging.health import queries as health_queries
+from podium_engine.features.messaging.health.model import HandlerHealth
 from podium_engine.features.messaging.inbound.dispatch import Dispatcher, Subscriber
 from podium_engine.features.messaging.pauses import queries
-from podium_engine.features.messaging.pauses.model import HandlerState
 from podium_engine.features.messaging.pauses.queries import HandlerPause, HeldMessage
 from podium_engine.features.messaging.registry import no_such_handler
 from podium_engine.model.errors import Unavailable
@@ -44,15 +45,15 @@ class HandlerPauses:
     def loops(self) -> list[Loop]:
         return [Loop("Applying held messages", self.apply_held, self._wakeup)]
 
-    async def all(self) -> list[HandlerState]:
+    async def all(self) -> list[HandlerHealth]:
         async with self._database.reading() as connection:
-            return await queries.states(connection)
+            return await health_queries.of_handlers(connection)
 
-    async def named(self, name: str) -> HandlerState:
+    async def named(self, name: str) -> HandlerHealth:
         async with self._database.reading() as connection:
             return await _state(connection, name)
 
-    async def pause(self, name: str, actor: str | None, reason: str | None) -> HandlerState:
+    async def pause(self, name: str, actor: str | None, reason: str | None) -> HandlerHealth:
         """A repeat keeps the first pause as it is."""
         async with self._database.transaction() as connection:
             old, now = await _lock(connection, name), await connection.now()
@@ -62,7 +63,7 @@ class HandlerPauses:
                 await queries.put(connection, old._replace(paused_at=now, resumed_at=0, actor=actor, reason=reason))
             return await _state(connection, name)
 
-    async def resume(self, name: str) -> HandlerState:
+    async def resume(self, name: str) -> HandlerHealth:
         async with self._database.transaction() as connection:
             if (pause := await _lock(connection, name)) and pause.is_in_force:
                 await queries.put(connection, pause._replace(resumed_at=await connection.now()))
@@ -134,11 +135,12 @@ async def _handler_named(connection: Connection, name: str) -> EventHandler | No
 async def _lock(connection: Connection, name: str) -> HandlerPause | None:
     """Serialize with other pauses and with the handler's deletion, and return its pause if it has one."""
     await definitions.lock(connection)
-    await _state(connection, name)
+    if name_problem(name) or not await handler_queries.find_handlers(connection, [name]):
+        raise no_such_handler(name)
     return await queries.lock_of_handler(connection, name)
 
 
-async def _state(connection: Connection, name: str) -> HandlerState:
-    if name_problem(name) or not (found := await queries.states(connection, name)):
+async def _state(connection: Connection, name: str) -> HandlerHealth:
+    if name_problem(name) or not (found := await health_queries.of_handlers(connection, name)):
         raise no_such_handler(name)
     return found[0]

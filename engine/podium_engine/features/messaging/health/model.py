@@ -1,0 +1,25 @@
+"""The health of an event handler, as the API shows it."""
+
+from podium_engine.features.messaging.pauses.model import HandlerState
+from podium_engine.model.records import Outcome
+from podium_engine.model.wire.view import View
+
+
+class HandlerOutcome(View):
+    outcome: Outcome
+    time: int
+    detail: str
+    message_id: str
+
+
+class HandlerHealth(HandlerState, kw_only=True):
+    # The held messages, and those that are stored for its event. Messages that are still at a broker are not counted.
+    waiting_messages: int
+    oldest_waiting_age_ms: int
+    # Whether it has made a dead letter, and has applied no message in full since.
+    failing: bool
+    # Set if counting stopped at its limit.
+    has_more_waiting: bool = False
+    last_outcome: HandlerOutcome | None = None
+    # Set while it is failing.
+    last_failure: HandlerOutcome | None = None
