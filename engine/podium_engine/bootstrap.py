@@ -21,6 +21,7 @@ from podium_engine.features.human_tasks.service import HumanTasks
 from podium_engine.features.loop_items.service import LoopItems
 from podium_engine.features.messaging.broker_clients import BrokerClients
 from podium_engine.features.messaging.dead_letters import DeadLetters
+from podium_engine.features.messaging.dry_runs.service import DryRuns
 from podium_engine.features.messaging.inbound.dispatch import Dispatcher
 from podium_engine.features.messaging.inbound.queues import Queues
 from podium_engine.features.messaging.outbox import Outbox
@@ -277,7 +278,9 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
     run_limits = RunLimits(database, commands, intake)
     backfills = Backfills(database, plans)
     metadata = Metadata(database, shared.sandbox, run_limits, options.runtime.schemes, backfills.catch_up)
-    messaging = _build_messaging(database, options, shared, commands, vault, plans, ids, save, wakeups[OUTBOX])
+    messaging = _build_messaging(
+        database, options, shared, commands, vault, plans, ids, save, wakeups[OUTBOX], deciding
+    )
     schedules = Schedules(database, metadata, commands, ids, intake)
     reads = Reads(database, shared.memory)
     searches = Searches(database, plans, reads, backfills)
@@ -375,6 +378,7 @@ def _build_messaging(
     ids: Ids,
     save: SaveChanges,
     outbox_wakeup: asyncio.Event,
+    deciding: Deciding,
 ) -> Messaging:
     webhooks = Webhooks(database, vault, ids, save, outbox_wakeup)
     brokers = BrokerClients(BROKERS, options.broker_settings, BrokerContext(shared.address_guard, webhooks.target))
@@ -385,6 +389,7 @@ def _build_messaging(
     return Messaging(
         brokers=brokers,
         dispatcher=dispatcher,
+        dry_runs=DryRuns(database, vault, plans, dispatcher, deciding.read_context),
         outbox=Outbox(database, commands, vault, ids, brokers, dispatcher, options.keep_unsent_seconds),
         outbox_wakeup=outbox_wakeup,
         pauses=HandlerPauses(database, ids, dispatcher),

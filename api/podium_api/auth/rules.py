@@ -170,7 +170,7 @@ RULES = [
         """
         POST /api/metadata/workflow/validate /api/podium/task-definitions/validate
         GET /api/scheduler/admin/requeue
-        POST /api/podium/bulk-jobs/preview
+        POST /api/podium/bulk-jobs/preview /api/podium/handlers/test
         GET,POST /api/secrets
         GET /api/secrets/{key}/exists /api/secrets/{key}/tags
         """,
@@ -206,6 +206,7 @@ RULES = [
         """
         POST /api/workflow/test
         GET /api/admin/config /api/podium/webhooks /api/podium/keys /api/podium/audit
+        GET /api/podium/webhooks/{name}
         """,
     ),
 ]

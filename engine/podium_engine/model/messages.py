@@ -93,7 +93,7 @@ class Publication(msgspec.Struct, frozen=True, omit_defaults=True):
     secret_uses: list[SecretUse] = []
     # The `maskedFields` of the run that sent it.
     masked_fields: list[str] = []
-    # For a message that came from outside, the id that its sender gave it.
+    # For a message that came from outside, the id that its sender gave it. For a replay, the replay's message id.
     message_id: str | None = None
     # For a dead letter that is resent with an edit, the unedited body. It is restored if sending fails again.
     original: str | None = None

@@ -1,9 +1,12 @@
 """A dead letter has its own effect, once, whatever has changed since it was made."""
 
+import hmac
+
 import pytest
 
 from tests.integration.messaging.inbound.test_duplicate_replies import send_each
 from tests.integration.messaging.test_dead_letters import replay
+from tests.integration.retention.test_expiry import sweep_after
 from tests.support.definitions import event, loop, simple, task, wait, workflow
 from tests.support.sqs import reply_body
 from tests.support.waiting import eventually
@@ -98,3 +101,17 @@ def test_a_used_key_does_not_swallow_another_answer(messaging, aws, way):
 
     replay(messaging, messaging.dead_letters()[0])
     assert messaging.task(run_id, "pay")["status"] == "COMPLETED"
+
+
+def test_an_expired_call_keeps_its_letter_if_the_handler_skips_the_replay(podium, clock):
+    secret, body = "a secret of some length", b'{"ref": "main"}'
+    podium.call("PUT", "/podium/webhooks/ci", {"scheme": "github", "secret": secret})
+    signature = f"sha256={hmac.digest(secret.encode(), body, 'sha256').hex()}"
+    podium.http.post("/podium/webhooks/ci", content=body, headers={"x-hub-signature-256": signature})
+    sweep_after(podium, clock, 31)
+    [letter] = podium.dead_letters()
+    handler = {"name": "h", "event": "webhook:ci", "active": True, "actions": starts("build")}
+    podium.call("POST", "/event", handler | {"condition": "$.ref == 'release'"})
+
+    assert [entry["outcome"] for entry in replay(podium, letter).json()] == ["SKIPPED"]
+    assert podium.dead_letters() == [letter]

@@ -1,15 +1,23 @@
-"""Pausing and resuming event handlers, and reading their health."""
+"""Pausing, resuming and trying event handlers, and reading their health."""
 
+import msgspec
 from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response
 
+from podium_api.auth.authorizer import caller_of, role_of
 from podium_api.dependencies import TheActor, TheMessaging
 from podium_api.http.messages import Segment, json_response, optional_body
 from podium_api.http.openapi import spec
 from podium_api.http.parameters import pause_reason
+from podium_engine.definitions.submitted import Submitted
+from podium_engine.features.access.model import Role
+from podium_engine.features.messaging.dry_runs.model import HandlerTest, HandlerTestRequest
 from podium_engine.features.messaging.health.model import HandlerHealth
 from podium_engine.features.messaging.pauses.model import HandlerPauseRequest
+from podium_engine.model.errors import Forbidden, Invalid
+from podium_engine.model.handlers import EventHandler
+from podium_engine.model.payload import to_text
 
 router = APIRouter(prefix="/podium/handlers", tags=["events"])
 
@@ -18,6 +26,30 @@ router = APIRouter(prefix="/podium/handlers", tags=["events"])
 async def list_handler_states(messaging: TheMessaging) -> Response:
     """Each event handler, with whether it is paused or failing, its last outcome, and the messages that wait for it."""
     return json_response(await messaging.pauses.all())
+
+
+@router.post("/test", **spec(takes=HandlerTestRequest, gives=HandlerTest))
+async def test_handler(messaging: TheMessaging, request: Request) -> Response:
+    """Say what a handler would do with the message in `body`. Nothing is changed.
+
+    Give the `name` of a stored handler, or a whole `handler`.
+    """
+    asked = await optional_body(request, HandlerTestRequest)
+    if (asked.name is None) == (asked.handler is None):
+        raise Invalid.at("", "Give either the name of a stored handler, or a handler.")
+    if asked.body is None:
+        raise Invalid.at("body", "is required. It is the sample message, as text or JSON")
+    if asked.name is not None:
+        handler = msgspec.json.decode((await messaging.registry.named(asked.name)).body, type=EventHandler)
+    elif (role := role_of(request)) == Role.ADMIN:
+        handler = await messaging.registry.checked(Submitted("handler", asked.handler))
+    else:
+        raise Forbidden(
+            "Trying a handler that is not stored needs the role admin, since its condition is a script, but "
+            f"{caller_of(request)} has the role {role}. Give the name of a stored handler."
+        )
+    body = asked.body if isinstance(asked.body, str) else to_text(asked.body)
+    return json_response(await messaging.dry_runs.test(handler, body))
 
 
 @router.get("/{name}", **spec(gives=HandlerHealth))

@@ -89,7 +89,8 @@ def arrival_of(run: RunState, reply: Reply) -> Arrival:
 def buffer(run: RunState, early: Arrival) -> Outcome:
     run.buffer("reply", early)
     run.progress.reply_expires_at = min(early.expires_at, run.progress.reply_expires_at or early.expires_at)
-    return run.record(early.reply.origin, "KEPT", "It came before its task.")
+    task = f", {early.reply.ref}" if early.reply.ref else ""
+    return run.record(early.reply.origin, "KEPT", f"It came before its task{task}.")
 
 
 def buffered_replies(run: RunState) -> list[Arrival]:

@@ -12,6 +12,7 @@ from podium_engine.features.messaging.inbound.dispatch import Dispatcher
 from podium_engine.features.messaging.inbound.envelopes import json_in, payload_of
 from podium_engine.features.messaging.masked_keys import masked_keys
 from podium_engine.features.messaging.message_queries import Filters
+from podium_engine.features.messaging.outbox_queries import origin_of
 from podium_engine.features.secrets.service import Vault
 from podium_engine.model.changes import Changes
 from podium_engine.model.errors import Conflict, NotFound
@@ -102,10 +103,9 @@ class DeadLetters:
         if body is not None and is_edited and payload_of(shown.text) != shown.text:
             json_in(body, "The dead letter is unchanged, since the new body")
         body = shown.restore(body) if body is not None and is_edited else shown.real()
-        # A message from the outbox goes back there. The exception is an edited one for handlers, which is applied at
-        # once, so that the caller sees whether the edit works.
-        if stored.kind and not (is_edited and stored.source.startswith(FOR_HANDLERS)):
-            message = Publication(stored.kind, parse(stored.body), stored.secret_uses, stored.masked_fields)
+        message_id = REPLAY_PREFIX + dead_letter.id
+        if stored.kind and await self._goes_to_outbox(stored.source, is_edited):
+            message = Publication(stored.kind, parse(stored.body), stored.secret_uses, stored.masked_fields, message_id)
             if is_edited:
                 message = replace(message, body=parse(body), secret_uses=[], original=stored.body)
             await self._send_again(dead_letter, stored.source, message)
@@ -113,7 +113,7 @@ class DeadLetters:
         origin = replace(
             stored,
             source=stored.source.removeprefix(FOR_HANDLERS),
-            message_id=REPLAY_PREFIX + dead_letter.id,
+            message_id=message_id,
             body=body,
             kind=None,
             age_ms=0,
@@ -135,6 +135,13 @@ class DeadLetters:
             async with self._database.transaction() as connection:
                 await message_queries.delete_dead(connection, dead_letter.id)
         return entries
+
+    async def _goes_to_outbox(self, sink: str, is_edited: bool) -> bool:
+        """A message for handlers is applied at once if it can be, so that its dead letter stays if they skip it."""
+        if not sink.startswith(FOR_HANDLERS):
+            return True
+        subscribers = await self._dispatcher.handlers_of(sink.removeprefix(FOR_HANDLERS))
+        return not is_edited and (not subscribers or any(each.pause_id for each in subscribers))
 
     async def _replay_to_handlers(self, origin: Origin) -> None:
         subscribers = [
@@ -173,7 +180,10 @@ class DeadLetters:
             if await message_queries.delete_dead(connection, dead_letter.id):
                 now, run_id = await connection.now(), dead_letter.execution_id
                 row = Outgoing(self._ids.new(now), run_id, None, sink, run_id, now, 0, to_text(message))
-                await self._save(connection, Changes(outgoing=[row]))
+                changes = Changes(outgoing=[row])
+                origin = replace(origin_of(row), source=sink.removeprefix(FOR_HANDLERS))
+                changes.record(origin, "KEPT", "It is queued to be sent again.", id=row.id, run_id=run_id, now=now)
+                await self._save(connection, changes)
         self._outbox_wakeup.set()
 
 

@@ -202,7 +202,10 @@ class Outbox:
             await until_available(lambda: self._commands.send(run_id, done))
 
     async def _drop(self, without_task: list[tuple[Outgoing, Failure | None]]) -> None:
-        """Delete messages that no task waits for. One that has failed permanently becomes a dead letter."""
+        """Delete messages that no task waits for. One that has failed permanently becomes a dead letter.
+
+        The delivery of a replayed dead letter is recorded, since someone waits to hear of it.
+        """
         async with self._database.transaction() as connection:
             changes, now = (
                 Changes(dropped_outgoing_ids=[message.id for message, _ in without_task]),
@@ -215,6 +218,10 @@ class Outbox:
                     changes.record(
                         origin, "DEAD_LETTER", reason, id=dead_letter_id, run_id=message.execution_id, now=now
                     )
+                elif outbox_queries.is_outgoing_replay(message):
+                    origin, entry_id = outbox_queries.origin_of(message), self._ids.new(now)
+                    detail = f"Delivered to {message.sink}."
+                    changes.record(origin, "APPLIED", detail, id=entry_id, run_id=message.execution_id, now=now)
             await save(connection, changes)
 
 

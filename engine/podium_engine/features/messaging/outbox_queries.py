@@ -6,7 +6,7 @@ import msgspec
 from sqlalchemy import ColumnElement, select, update
 
 from podium_engine.model.jobs import JOB_LEASE_MS
-from podium_engine.model.messages import FOR_HANDLERS, Origin, Publication
+from podium_engine.model.messages import FOR_HANDLERS, REPLAY_PREFIX, Origin, Publication
 from podium_engine.model.payload import to_text
 from podium_engine.model.records import Outgoing
 from podium_engine.store.columns import Name, Number
@@ -29,6 +29,12 @@ def origin_of(message: Outgoing) -> Origin:
     message_id, body = payload.message_id or message.id, payload.original or to_text(payload.body)
     masked, uses = payload.masked_fields, payload.secret_uses
     return Origin(message.sink, message_id, body, kind=payload.kind, masked_fields=masked, secret_uses=uses)
+
+
+def is_outgoing_replay(message: Outgoing) -> bool:
+    if message.sink.startswith(FOR_HANDLERS) or REPLAY_PREFIX not in message.payload:
+        return False
+    return (read_payload(message.payload).message_id or "").startswith(REPLAY_PREFIX)
 
 
 def _due(sink: ColumnElement[str], now: ColumnElement[int], count: ColumnElement[int]) -> Query:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from podium_engine.features.messaging.broker_clients import BrokerClients
 from podium_engine.features.messaging.dead_letters import DeadLetters
+from podium_engine.features.messaging.dry_runs.service import DryRuns
 from podium_engine.features.messaging.inbound.dispatch import Dispatcher
 from podium_engine.features.messaging.inbound.queues import Queues
 from podium_engine.features.messaging.outbox import Outbox
@@ -18,6 +19,7 @@ from podium_engine.runtime.background import Loop
 class Messaging:
     brokers: BrokerClients
     dispatcher: Dispatcher
+    dry_runs: DryRuns
     outbox: Outbox
     outbox_wakeup: asyncio.Event
     pauses: HandlerPauses

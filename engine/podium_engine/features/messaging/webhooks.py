@@ -9,12 +9,15 @@ from urllib.parse import unquote_to_bytes, urlsplit
 
 from podium_engine.definitions.checks import check_name
 from podium_engine.expressions.secrets.references import seal
+from podium_engine.features.messaging.health import queries as health_queries
+from podium_engine.features.messaging.health.model import WebhookHealth
 from podium_engine.features.secrets.keyring import HOW_TO_MAKE_A_KEY, is_encrypted
-from podium_engine.features.secrets.service import Vault
+from podium_engine.features.secrets.service import Undecryptable, Vault
 from podium_engine.model.changes import Changes
 from podium_engine.model.errors import Conflict, Invalid, NotFound, Unavailable, Violation
 from podium_engine.model.http.charsets import CharsetError, charset_of, decode_text
 from podium_engine.model.http.foreign_json import without_lone_surrogates
+from podium_engine.model.http.preconditions import UNCONDITIONAL, Precondition
 from podium_engine.model.ids import Ids
 from podium_engine.model.messages import FOR_HANDLERS, Origin, Publication
 from podium_engine.model.payload import to_text
@@ -26,7 +29,7 @@ from podium_engine.net.signatures import check_github, check_standard, new_secre
 from podium_engine.runtime.protocols import SaveChanges
 from podium_engine.store import definitions, receipts
 from podium_engine.store import webhooks as stored_webhooks
-from podium_engine.store.database import Database
+from podium_engine.store.database import Connection, Database
 from podium_engine.store.webhooks import Webhook
 from podium_engine.views.message_secrets import redactor_of
 
@@ -54,8 +57,10 @@ class Webhooks:
         self._save = save
         self._outbox_wakeup = outbox_wakeup
 
-    async def put(self, name: str, request: WebhookRequest) -> tuple[Webhook, bool]:
-        """Create or update a webhook, keeping omitted fields. Also return whether its secret was just generated."""
+    async def put(
+        self, name: str, request: WebhookRequest, precondition: Precondition = UNCONDITIONAL
+    ) -> tuple[Webhook, str | None]:
+        """Create or update a webhook, keeping omitted fields. Return it as stored, and its secret if just generated."""
         if violations := list(check_name("name", name)):
             raise Invalid(violations)
         vault = self._vault
@@ -66,6 +71,11 @@ class Webhooks:
             secret = request.secret or (vault.signing_secret(old) if old else new_secret())
             url = old.url if old and request.url is None else request.url
             webhook = Webhook(name, url or None, request.scheme or (old.scheme if old else "standard"), secret)
+            # A caller cannot read the secret to see whether its write went through. So the repeat of a conditional
+            # write that gave the secret succeeds without a change, as RFC 9110 allows.
+            if old and request.secret and precondition != UNCONDITIONAL and self._holds(old, webhook):
+                return old, None
+            precondition.check(f"webhook {name}", old and tagged_text(old))
             if violations := _check(webhook):
                 raise Invalid(violations)
             # Without a key, a webhook whose secret is stored unencrypted may still change its other fields.
@@ -73,8 +83,14 @@ class Webhooks:
                 raise Conflict(
                     f"A webhook's secret is stored encrypted, and this server has no key. {_HOW_TO_SET_A_KEY}"
                 )
-            await stored_webhooks.put_webhooks(connection, [vault.for_storage(webhook)])
-        return webhook, not request.secret and not old
+            await stored_webhooks.put_webhooks(connection, [stored := vault.for_storage(webhook)])
+        return stored, None if request.secret or old else secret
+
+    def _holds(self, stored: Webhook, webhook: Webhook) -> bool:
+        try:
+            return stored._replace(secret=self._vault.signing_secret(stored)) == webhook
+        except Undecryptable:
+            return False
 
     async def encrypt_stored_secrets(self) -> None:
         """Encrypt the secrets that an earlier release stored unencrypted for lack of a key. Called at start-up."""
@@ -93,6 +109,15 @@ class Webhooks:
         async with self._database.reading() as connection:
             return await stored_webhooks.all_webhooks(connection)
 
+    async def with_health(self) -> list[tuple[Webhook, WebhookHealth]]:
+        async with self._database.reading() as connection:
+            stored = await stored_webhooks.all_webhooks(connection)
+            return list(zip(stored, await health_queries.of_webhooks(connection, stored), strict=True))
+
+    async def named(self, name: str) -> Webhook:
+        async with self._database.reading() as connection:
+            return await _named(connection, name)
+
     async def target(self, name: str) -> WebhookTarget | None:
         """Return what is needed to call this webhook, or None if it does not exist or has no URL."""
         async with self._database.reading() as connection:
@@ -101,11 +126,11 @@ class Webhooks:
             return None
         return WebhookTarget(webhook.url, self._vault.signing_secret(webhook), now)
 
-    async def delete(self, name: str) -> None:
+    async def delete(self, name: str, precondition: Precondition = UNCONDITIONAL) -> None:
         async with self._database.transaction() as connection:
             await definitions.begin_change(connection)
-            if name_problem(name) or not await stored_webhooks.delete_webhook(connection, name):
-                raise NotFound(f"No such webhook: {name}")
+            precondition.check(f"webhook {name}", tagged_text(await _named(connection, name)))
+            await stored_webhooks.delete_webhook(connection, name)
 
     async def receive(self, name: str, headers: Mapping[str, str], body: bytes) -> tuple[str, bool]:
         """Store a call for the handlers of `webhook:<name>`. Return its id, and whether it is a duplicate."""
@@ -140,6 +165,17 @@ class Webhooks:
             await self._save(connection, changes)
         self._outbox_wakeup.set()
         return message_id, found[key] is not None
+
+
+def tagged_text(stored: Webhook) -> str:
+    """Return the text from which the ETag is computed. It has the stored secret, so it must not be shown."""
+    return to_text(list(stored))
+
+
+async def _named(connection: Connection, name: str) -> Webhook:
+    if name_problem(name) or not (webhook := await stored_webhooks.webhook(connection, name)):
+        raise NotFound(f"No such webhook: {name}")
+    return webhook
 
 
 def _unencrypted(stored: list[Webhook]) -> list[Webhook]:

@@ -1,4 +1,4 @@
-"""The health of an event handler, as the API shows it."""
+"""The health of event handlers and webhooks, as the API shows it."""
 
 from podium_engine.features.messaging.pauses.model import HandlerState
 from podium_engine.model.records import Outcome
@@ -23,3 +23,17 @@ class HandlerHealth(HandlerState, kw_only=True):
     last_outcome: HandlerOutcome | None = None
     # Set while it is failing.
     last_failure: HandlerOutcome | None = None
+
+
+class WebhookHealth(View, kw_only=True):
+    # The messages that have yet to be sent to it. For an incoming webhook, the calls that wait for a handler.
+    waiting_messages: int
+    oldest_waiting_age_ms: int
+    has_more_waiting: bool = False
+    # Why a message that is being retried last failed.
+    last_error: str | None = None
+    # How many of the newest dead letters are its messages, and the reason of the newest.
+    dead_letters: int
+    dead_letter_reason: str | None = None
+    # For an incoming webhook, whether any handler takes its calls.
+    has_active_handler: bool | None = None

@@ -1,4 +1,4 @@
-"""Queries on the health of handlers. Each reads a bounded range of one index."""
+"""Queries on the health of handlers and webhooks. Each reads a bounded range of one index."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, get_args
@@ -7,18 +7,21 @@ from msgspec.structs import asdict
 from sqlalchemy import ColumnElement, func, select
 
 from podium_engine.features.messaging import handler_queries
-from podium_engine.features.messaging.health.model import HandlerHealth, HandlerOutcome
+from podium_engine.features.messaging.health.model import HandlerHealth, HandlerOutcome, WebhookHealth
 from podium_engine.features.messaging.pauses import queries as pause_queries
 from podium_engine.model.ids import made_at
 from podium_engine.model.messages import FOR_HANDLERS, REPLAY_PREFIX
 from podium_engine.model.records import Outcome
-from podium_engine.store.columns import Name, Number
+from podium_engine.store.columns import Id, Name, Number
 from podium_engine.store.database import Connection
-from podium_engine.store.schema import message_history, outbox
+from podium_engine.store.schema import dead_letters, message_history, outbox
 from podium_engine.store.statements import Lookup, Query, as_text
+from podium_engine.store.webhooks import Webhook
 
 MAX_COUNTED = 10_000
 _MAX_DETAIL_LENGTH = 1000
+_DEAD_LETTERS_READ = 1000
+_ERRORS_READ = 100
 
 _entry = message_history.c
 
@@ -45,7 +48,23 @@ def _count(sink: ColumnElement[str], limit: ColumnElement[int]) -> Query:
     return select(func.count(), func.min(first.c.id))
 
 
+def _last_error(sink: ColumnElement[str]) -> Query:
+    """A message that has failed is due later than one that has not been tried, so read from the end."""
+    from_end = (each.desc() for each in outbox.c["sink", "due_at", "position"])
+    errors = select(outbox.c.last_error, outbox.c.due_at).where(outbox.c.sink == sink).order_by(*from_end)
+    last = errors.limit(_ERRORS_READ).correlate_except(outbox).subquery().c
+    error = func.substr(last.last_error, 1, _MAX_DETAIL_LENGTH)
+    return select(error).where(last.last_error.is_not(None)).order_by(last.due_at.desc()).limit(1)
+
+
 _COUNT = Lookup(_count, Name, Number)
+_LAST_ERROR = Lookup(_last_error, Name)
+_WITHOUT_HANDLER = Lookup(
+    lambda entry_id: select(_entry.source, func.substr(_entry.detail, 1, _MAX_DETAIL_LENGTH)).where(
+        _entry.id == entry_id, _entry.handler.is_(None)
+    ),
+    Id,
+)
 _NEWEST = Lookup(
     lambda handler, outcome: (
         select(
@@ -98,6 +117,35 @@ async def of_handlers(connection: Connection, name: str | None = None) -> list[H
             )
         )
     return found
+
+
+async def of_webhooks(connection: Connection, webhooks: Sequence[Webhook]) -> list[WebhookHealth]:
+    sinks = [f"webhook:{each.name}" if each.url else f"{FOR_HANDLERS}webhook:{each.name}" for each in webhooks]
+    stored, handled = await waiting(connection, sinks), await handler_queries.handled_events(connection)
+    errors = (await connection.fetch({_LAST_ERROR: [(sink,) for sink in sinks]}))[_LAST_ERROR]
+    reasons = await _dead_letter_reasons(connection) if webhooks else {}
+    return [
+        WebhookHealth(
+            waiting_messages=stored[sink].messages,
+            oldest_waiting_age_ms=stored[sink].oldest_age_ms,
+            has_more_waiting=stored[sink].has_more,
+            last_error=error[0][0] if error else None,
+            dead_letters=len(reasons.get(sink, [])),
+            dead_letter_reason=next(iter(reasons.get(sink, [])), None),
+            has_active_handler=None if webhook.url else sink.removeprefix(FOR_HANDLERS) in handled,
+        )
+        for webhook, sink, error in zip(webhooks, sinks, errors, strict=True)
+    ]
+
+
+async def _dead_letter_reasons(connection: Connection) -> dict[str, list[str]]:
+    """Return the reasons of the newest dead letters by sink, newest first. Each shares its id with a history entry."""
+    newest = select(as_text(dead_letters.c.id)).order_by(dead_letters.c.id.desc()).limit(_DEAD_LETTERS_READ)
+    reasons: dict[str, list[str]] = {}
+    for rows in (await connection.fetch({_WITHOUT_HANDLER: await connection.run(newest)}))[_WITHOUT_HANDLER]:
+        for sink, reason in rows:
+            reasons.setdefault(sink, []).append(reason)
+    return reasons
 
 
 async def _newest_entries(connection: Connection, names: Sequence[str]) -> dict[str, dict[Outcome, _Entry]]:

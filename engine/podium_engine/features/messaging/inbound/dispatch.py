@@ -186,7 +186,7 @@ class Dispatcher:
             check_body(origin.body, handler)
             plain_payload = payload_of(origin.body)
             expanded_payload = expanded(plain_payload)
-            if not await self._condition_holds(handler, expanded_payload):
+            if not await self.condition_holds(handler, expanded_payload):
                 await self._store_outcome(origin, "SKIPPED", "The condition did not hold.")
                 return
             for index, action in enumerate(handler.actions):
@@ -196,7 +196,7 @@ class Dispatcher:
 
         await self._apply_or_dead_letter(origin, apply)
 
-    async def _condition_holds(self, handler: EventHandler, payload: Json) -> bool:
+    async def condition_holds(self, handler: EventHandler, payload: Json) -> bool:
         if not (condition := (handler.condition or "").strip()):
             return True
         if handler.evaluator_type == "value-param":
