@@ -115,7 +115,7 @@ class Person(msgspec.Struct, frozen=True):
 
 
 class AnswerTask(Keyed, frozen=True):
-    """Complete a task with a person's answer. Returns the time of the answer."""
+    """End a task with a person's answer. Returns the time of the answer."""
 
     task_id: str
     output: JsonObject
@@ -123,12 +123,15 @@ class AnswerTask(Keyed, frozen=True):
     # None while authentication is off.
     person: Person | None = None
     is_mock: bool = False
+    # The answer is a rejection that fails the task.
+    fails: bool = False
 
     def task_ids(self) -> tuple[str, ...]:
         return (self.task_id,)
 
     def content(self) -> Json:
-        return [self.task_id, self.output, self.comment, self.person and self.person.name]
+        given = [self.task_id, self.output, self.comment, self.person and self.person.name]
+        return [*given, "fails"] if self.fails else given
 
 
 class UpdateState(Keyed, frozen=True):

@@ -3,7 +3,7 @@
 import itertools
 
 from tests.integration.access.helpers import make_key, signed_in
-from tests.support.definitions import task, workflow
+from tests.support.definitions import task, wait, workflow
 
 FORM = {
     "type": "object",
@@ -19,6 +19,16 @@ _numbers = itertools.count()
 
 def approval(ref="approve", input=None, **settings):
     return task("HUMAN", ref, input, humanTaskParam=settings)
+
+
+def switch_on(value):
+    cases = {"false": [wait("refused")]}
+    return task("SWITCH", "choose", {"on": value}, evaluatorType="value-param", expression="on", decisionCases=cases)
+
+
+def calling(name, ref="child", **fields):
+    definition = {"name": ref, "retryCount": fields.pop("retries", 0), "retryDelaySeconds": 0}
+    return task("SUB_WORKFLOW", ref, subWorkflowParam={"name": name}, taskDefinition=definition, **fields)
 
 
 def answer(client, task_id, output=YES, key=None, **fields):

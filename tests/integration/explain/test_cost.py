@@ -27,3 +27,7 @@ def test_neither_reads_the_runs_that_have_ended(crowded, work_of, monkeypatch): 
     found, work = work_of(f"/podium/workflows/{run}/explain")
     assert len(found["reasons"]) == 2
     assert work < 1000
+    crowded.call("POST", f"/tasks/{run}/b/COMPLETED", {})
+    found, work = work_of("/podium/human-tasks", decided=True, workflowType="flow")
+    assert found["totalHits"] == 1
+    assert work < 1000

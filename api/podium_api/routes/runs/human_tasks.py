@@ -36,17 +36,24 @@ async def list_human_tasks(
     assignee: str | None = None,
     group: str | None = None,
     overdue: bool | None = None,
+    decided: bool = False,
     start: Start = 0,
     size: Annotated[int, Query(ge=0, le=MAX_PAGE_SIZE)] = MAX_PAGE_SIZE,
 ) -> Response:
-    """The open HUMAN tasks, the oldest first. `mine` gives those assigned to the caller or to the caller's groups."""
+    """The open HUMAN tasks, the oldest first. `mine` gives those assigned to the caller or to the caller's groups.
+
+    `decided` gives the completed and failed ones instead, the latest first. `mine` then gives the caller's answers.
+    """
     names = {"workflowType": name, "assignee": assignee, "group": group}
     if violations := [each for path, value in names.items() for each in check_name(path, value, required=False)]:
         raise Invalid(violations)
-    person = person_of(request) if mine else None
+    if decided and (assignee, group, overdue) != (None, None, None):
+        raise Invalid.at("decided", "cannot be combined with assignee, group or overdue, which apply to open tasks")
+    person = person_of(request)
     if mine and not person:
         raise Invalid.at("mine", "needs authentication, which is off. Use assignee or group")
-    return json_response(await services.human_tasks.page(Filter(name, assignee, group, person, overdue), start, size))
+    wanted = Filter(name, assignee, group, person if mine else None, overdue, decided)
+    return json_response(await services.human_tasks.page(wanted, start, size, person))
 
 
 @router.get("/{task_id}", **spec(gives=HumanTaskDetails))
@@ -59,6 +66,6 @@ async def get_human_task(services: TheServices, request: Request, task_id: Segme
 async def answer_human_task(
     services: TheServices, request: Request, task_id: Segment, key: IdempotencyKey = None
 ) -> Response:
-    """Complete the task with this output, and record who answered. A second answer gets a 409 with the `decision`."""
+    """End the task with this output, and record who answered. A second answer gets a 409 with the `decision`."""
     given = await optional_body(request, AnswerRequest)
     return json_response(await services.human_tasks.answer(task_id, given, person_of(request), key))

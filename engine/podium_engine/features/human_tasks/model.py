@@ -1,6 +1,6 @@
 """The requests and responses about HUMAN tasks."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, Final, Literal, NamedTuple, TypeAlias
 
 from msgspec import UNSET, Meta, UnsetType
 
@@ -13,22 +13,31 @@ from podium_engine.model.wire.view import RawObject, View
 
 MAX_PAGE_SIZE = 100
 MAX_COMMENT_LENGTH = 10_000
+# The member of an output that says yes or no.
+APPROVED: Final = "approved"
+
+AnswerStatus: TypeAlias = Literal["COMPLETED", "FAILED_WITH_TERMINAL_ERROR"]
+FailureEffect: TypeAlias = Literal["RUN_FAILS", "RUN_CONTINUES", "TRY_CATCH_HANDLES", "ITEM_FAILS"]
 
 
 class Filter(NamedTuple):
     """A task must match every field that is set."""
 
+    # The workflow of the task's run, or of any run above it.
     workflow_name: str | None = None
     user: str | None = None
     group: str | None = None
     # Matches the tasks that are assigned to this person or their groups, and that do not exclude them.
     person: Person | None = None
     is_overdue: bool | None = None
+    # Matches decided tasks instead of open ones. `person` is then who answered.
+    is_decided: bool = False
 
 
 class AnswerRequest(Wire, kw_only=True):
     output: JsonObject
     comment: Annotated[str, Meta(max_length=MAX_COMMENT_LENGTH)] | None = None
+    status: AnswerStatus = "COMPLETED"
 
 
 class Answered(View, kw_only=True):
@@ -43,6 +52,26 @@ class Answered(View, kw_only=True):
 class AssigneesView(View):
     users: list[str]
     groups: list[str]
+
+
+class ParentRun(View):
+    workflow_id: str
+    workflow_type: str
+    correlation_id: str | None = None
+
+
+class Outcome(View, kw_only=True):
+    """How a task ended, in brief."""
+
+    task_id: str
+    status: TaskStatus
+    end_time: int
+    # The output's member of this name, if that is a boolean.
+    approved: bool | None = None
+    is_answer: bool = False
+    answered_by: str | None = None
+    comment: str | None = None
+    reason: str | None = None
 
 
 class HumanTask(View, kw_only=True):
@@ -65,6 +94,17 @@ class HumanTask(View, kw_only=True):
     exclude_starter: bool = False
     due_time: int | None = None
     overdue: bool = False
+    escalated: bool = False
+    has_form: bool = False
+    # Its form or output schema has no boolean `approved`.
+    asks_for_data: bool = False
+    # Why the caller may not answer, if the task is open.
+    refusal: str | None = None
+    # Nearest first.
+    parents: list[ParentRun] = []
+    outcome: Outcome | None = None
+    # The decided attempts that retries have replaced with this one, newest first.
+    earlier: list[Outcome] = []
 
 
 class Decision(View, kw_only=True):
@@ -78,12 +118,25 @@ class Decision(View, kw_only=True):
     reason: str | None = None
 
 
+class Consequences(View, kw_only=True):
+    # The keys of the output that the run's definition reads.
+    keys_read: list[str]
+    # How a rejection should end the task. Omitted if the definitions do not tell.
+    rejection_status: AnswerStatus | None = None
+    # Omitted if an answer cannot fail the task.
+    if_failed: FailureEffect | None = None
+    # A workflow above that would retry its sub-workflow if this run failed, and so ask again.
+    retried_by: str | None = None
+
+
 class HumanTaskDetails(HumanTask, kw_only=True):
     status: TaskStatus
-    # Whether the caller may answer now. If the task is open and they may not, `refusal` says why.
+    # Whether the caller may answer now.
     can_answer: bool
-    refusal: str | None = None
     form: JsonObject | None = None
+    output_schema: JsonObject | None = None
+    # Omitted once the task has ended.
+    consequences: Consequences | None = None
     escalate_to: AssigneesView | None = None
     # Omitted if they are not known.
     starters: list[str] | None = None

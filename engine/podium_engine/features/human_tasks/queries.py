@@ -1,4 +1,4 @@
-"""Finding open HUMAN tasks. These queries count their matches, so run them on a search connection."""
+"""Finding HUMAN tasks. The queries for a page count their matches, so run them on a search connection."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -9,21 +9,52 @@ from podium_engine.definitions.human.state import HUMAN_LABEL, OVERDUE_LABEL, as
 from podium_engine.features.human_tasks.model import Filter
 from podium_engine.features.search.model import Search
 from podium_engine.features.search.sql_terms import page
-from podium_engine.model.statuses import WorkflowStatus
+from podium_engine.model.statuses import FAILED_TASK, TaskStatus, WorkflowStatus
+from podium_engine.store.columns import Id, Name
 from podium_engine.store.database import Connection
-from podium_engine.store.schema import executions, open_tasks, task_labels
-from podium_engine.store.statements import Query, as_text
+from podium_engine.store.schema import IS_HUMAN, executions, open_tasks, task_labels, tasks
+from podium_engine.store.statements import Lookup, Query, as_text
 
-_run = executions.c
+DECIDED = FAILED_TASK | {"COMPLETED", "COMPLETED_WITH_ERRORS"}
+# How many of a run's newest attempts with one reference are searched for a given iteration or item.
+_MAX_SAME_REFERENCE = 200
+
+_run, _task = executions.c, tasks.c
 
 
 class RunBrief(NamedTuple):
+    id: str
     name: str
     version: int
     status: WorkflowStatus
     correlation_id: str | None
     snapshot_hash: str
     starters: str | None
+    parent_task_id: str | None
+
+
+class Attempt(NamedTuple):
+    id: str
+    execution_id: str
+    ref: str
+    suffix: str
+    status: TaskStatus
+    retried_id: str | None
+    child_id: str | None
+
+
+_BRIEF = Lookup(lambda run_id: select(*map(as_text, _run[RunBrief._fields])).where(_run.id == run_id), Id)
+_ATTEMPT = Lookup(lambda task_id: select(*map(as_text, _task[Attempt._fields])).where(_task.id == task_id), Id)
+_NEWEST = Lookup(
+    lambda run_id, ref: (
+        select(as_text(_task.id), _task.suffix, _task.seq)
+        .where(_task.execution_id == run_id, _task.ref == ref)
+        .order_by(_task.seq.desc())
+        .limit(_MAX_SAME_REFERENCE)
+    ),
+    Id,
+    Name,
+)
 
 
 async def open_ids(connection: Connection, wanted: Filter, start: int, size: int) -> tuple[int, list[str]]:
@@ -40,18 +71,54 @@ async def open_ids(connection: Connection, wanted: Filter, start: int, size: int
     if wanted.is_overdue is False:
         conditions.append(~_has_label([OVERDUE_LABEL]))
     if wanted.workflow_name is not None:
-        # These are subqueries, because for a join the planner might scan a whole table.
+        # This is a subquery, because for a join the planner might scan a whole table.
         run_id = select(open_tasks.c.execution_id).where(open_tasks.c.task_id == task_id).correlate(task_labels)
-        name = select(_run.name).where(_run.id == run_id.scalar_subquery())
-        conditions.append(name.scalar_subquery() == wanted.workflow_name)
+        conditions.append(_is_under(wanted.workflow_name, run_id.scalar_subquery()))
     query: Query = select(as_text(task_id)).where(*conditions)
     total, rows = await page(connection, query, [task_id], Search((), None, {}, start, size))
     return total, [row[0] for row in rows]
 
 
+async def decided_ids(connection: Connection, wanted: Filter, start: int, size: int) -> tuple[int, list[str]]:
+    """Return the number of matching tasks and the ids of one page of them, the latest decision first."""
+    # The tasks of a large run that has been removed are deleted later.
+    has_run = select(_run.version).where(_run.id == _task.execution_id).scalar_subquery().is_not(None)
+    conditions: list[ColumnElement[bool]] = [_task.status.in_(sorted(DECIDED)), has_run]
+    if wanted.person:
+        conditions.append(_task.worker_id == wanted.person.name)
+    if wanted.workflow_name is not None:
+        run_id = select(_task.execution_id).correlate(tasks)
+        conditions.append(_is_under(wanted.workflow_name, run_id.scalar_subquery()))
+    query: Query = select(as_text(_task.id)).where(IS_HUMAN, *conditions)
+    order = [_task.ended_at.desc(), _task.id.desc()]
+    total, rows = await page(connection, query, order, Search((), None, {}, start, size))
+    return total, [row[0] for row in rows]
+
+
 async def briefs(connection: Connection, run_ids: Collection[str]) -> dict[str, RunBrief]:
-    query = select(as_text(_run.id), *_run[RunBrief._fields]).where(_run.id.in_(run_ids))
-    return {row[0]: RunBrief(*row[1:]) for row in await connection.run(query)} if run_ids else {}
+    found = await connection.fetch({_BRIEF: [(each,) for each in run_ids]}) if run_ids else {}
+    return {row[0]: RunBrief(*row) for rows in found.get(_BRIEF, ()) for row in rows}
+
+
+async def attempts(connection: Connection, task_ids: Collection[str]) -> dict[str, Attempt]:
+    found = await connection.fetch({_ATTEMPT: [(each,) for each in task_ids]}) if task_ids else {}
+    return {row[0]: Attempt(*row) for rows in found.get(_ATTEMPT, ()) for row in rows}
+
+
+async def newest_like(connection: Connection, run_id: str, like: Attempt) -> str | None:
+    """Return the id of this run's newest attempt at the same task, in the same iteration or item."""
+    same = (row for row in await connection.find(_NEWEST, run_id, like.ref) if row[1] == like.suffix)
+    return newest[0] if (newest := max(same, key=lambda row: row[2], default=None)) else None
+
+
+def _is_under(name: str, run_id: ColumnElement[str]) -> ColumnElement[bool]:
+    """Test whether this run, or one above it, is of the named workflow."""
+    above = select(run_id.label("id")).cte("above", recursive=True, nesting=True)
+    parent_id = select(_run.parent_id).where(_run.id == above.c.id).scalar_subquery()
+    # UNION ends the search if runs that share children by idempotency key form a cycle.
+    above = above.union(select(parent_id).where(above.c.id.is_not(None)))
+    its_name = select(_run.name).where(_run.id == above.c.id).scalar_subquery()
+    return select(func.count()).select_from(above).where(its_name == name).scalar_subquery() > 0
 
 
 def _required_labels(wanted: Filter) -> list[list[str]]:

@@ -1,46 +1,46 @@
 """Listing, reading and answering HUMAN tasks. Everything that is shown is masked like the task's run."""
 
+import asyncio
 from contextlib import suppress
-from typing import Any
 
 from msgspec import Raw
 
 from podium_engine.decider.attempts.answering import TooLate, answered_key
-from podium_engine.decider.deadlines import deadlines
-from podium_engine.decider.limits.pauses import queues_of
-from podium_engine.definitions.human.settings import Assignees
-from podium_engine.definitions.human.state import ANSWER_MEMBER, HumanState, state_of
+from podium_engine.definitions.human.state import ANSWER_MEMBER, state_of
 from podium_engine.definitions.registry import spec_of
-from podium_engine.definitions.steps import Step, step_of
-from podium_engine.features.human_tasks import queries
+from podium_engine.definitions.steps import step_of
+from podium_engine.features.human_tasks import ancestry, queries, views
+from podium_engine.features.human_tasks.ancestry import Level, earlier_ids
+from podium_engine.features.human_tasks.consequences import Place, consequences_of
 from podium_engine.features.human_tasks.model import (
     AlreadyDecided,
     Answered,
     AnswerRequest,
-    AssigneesView,
     Decision,
     Filter,
     HumanTask,
     HumanTaskDetails,
+    Outcome,
 )
 from podium_engine.features.queues import backlog_queries
 from podium_engine.features.runs.queries import Page
 from podium_engine.features.runs.reader import Reader, Reads
-from podium_engine.features.runs.service import find_task, mask_for, run_of_task
+from podium_engine.features.runs.service import find_task, run_of_task
 from podium_engine.features.search.model import SearchResult
 from podium_engine.model.commands import AnswerTask, Person
 from podium_engine.model.errors import NotFound, no_such_task
-from podium_engine.model.pauses import SUSPENDED, QueuePauses
 from podium_engine.model.payload import JsonObject, decode, iso_time, to_text
 from podium_engine.model.records import Task
 from podium_engine.runtime.commands import Commands
 from podium_engine.runtime.plans import UNREADABLE, Plans
 from podium_engine.store import pauses, receipts
-from podium_engine.store.database import Database
+from podium_engine.store.database import Connection, Database
 from podium_engine.views.masking import Mask
 
 MAX_LISTED_INPUT_BYTES = 100_000
+MAX_EARLIER = 10
 _MAX_QUOTED_LENGTH = 500
+_LISTED = Page(Task, MAX_LISTED_INPUT_BYTES)
 
 
 class HumanTasks:
@@ -50,60 +50,94 @@ class HumanTasks:
         self._plans = plans
         self._reads = reads
 
-    async def page(self, wanted: Filter, start: int, size: int) -> SearchResult[HumanTask]:
-        views = []
+    async def page(self, wanted: Filter, start: int, size: int, person: Person | None) -> SearchResult[HumanTask]:
+        """`person` is the caller, or None while authentication is off."""
+        listed = []
         async with backlog_queries.counting(self._database) as connection:
-            total, ids = await queries.open_ids(connection, wanted, start, size)
-            found = await Page(Task, MAX_LISTED_INPUT_BYTES).load(connection, ids)
-            runs = await queries.briefs(connection, {each.record.execution_id for each in found})
-            queue_pauses = await pauses.read(connection)
-            for task, _, _ in found:
-                run = runs[task.execution_id]
-                view = HumanTask(**_summary(task, run, state_of(task)))
+            find = queries.decided_ids if wanted.is_decided else queries.open_ids
+            total, ids = await find(connection, wanted, start, size)
+            levels = await ancestry.levels_of(connection, ids)
+            queue_pauses, reader = await pauses.read(connection), Reader(connection)
+            for task, _, _ in await _LISTED.load(connection, list(levels)):
+                view = HumanTask(**views.summary(task, levels[task.id], person))
                 # One run that cannot be read must not hide the tasks of all the others.
                 with suppress(*UNREADABLE):
-                    plan = await self._plans.one(connection, run.snapshot_hash)
+                    plan = await self._plans.one(connection, levels[task.id][0].run.snapshot_hash)
                     # A task made by a dynamic fork stores its own step, which `Page` does not load.
                     step = plan.steps.get(task.ref) or step_of(await find_task(connection, task.id), plan)
-                    _describe_step(view, task, step, queue_pauses)
-                    if task.input.is_loaded:
-                        mask = await mask_for(connection, plan, task.execution_id, [task])
+                    views.describe_step(view, task, step, queue_pauses)
+                    if not task.is_open:
+                        view.outcome = views.outcome(task, plan)
+                    elif task.input.is_loaded:
+                        mask = await reader.mask(plan, task.execution_id, [task])
                         view.input_data = Raw(mask.payload(task.input).encode())
-                views.append(view)
-        return SearchResult(total, views)
+                    view.earlier = await self._earlier(connection, levels[task.id], 1) if task.is_open else []
+                listed.append(view)
+                await reader.pause()
+        return SearchResult(total, listed)
 
     async def one(self, task_id: str, person: Person | None) -> HumanTaskDetails:
         """Return a task, open or ended. `person` is the caller, or None while authentication is off."""
 
-        async def read(reader: Reader) -> HumanTaskDetails:
-            task = await find_task(reader.connection, task_id)
+        async def read(reader: Reader) -> tuple[HumanTaskDetails, list[Place]]:
+            connection = reader.connection
+            task = await find_task(connection, task_id)
             if not spec_of(task.kind).takes_answers:
                 raise NotFound(f"The task {task.id} is not a HUMAN task.")
             reader.count(len(task.input.column) + len(task.output.column))
-            if not (run := (await queries.briefs(reader.connection, [task.execution_id])).get(task.execution_id)):
+            if not (levels := (await ancestry.levels_of(connection, [task.id])).get(task.id)):
                 raise no_such_task(task_id)
-            plan, state = await self._plans.one(reader.connection, run.snapshot_hash), state_of(task)
-            mask = await reader.mask(plan, task.execution_id, [task])
-            refusal = state.refusal(person, run.starters) if task.is_open else None
+            run, shown = levels[0].run, state_of(task).shown
+            plan = await self._plans.one(connection, run.snapshot_hash)
+            mask, step = await reader.mask(plan, task.execution_id, [task]), step_of(task, plan)
+            summary = views.summary(task, levels, person)
             view = HumanTaskDetails(
-                **_summary(task, run, state),
+                **summary,
                 input_data=Raw(await reader.compute(mask.hiding_json(task.input.shown.encode()))),
                 status=task.status,
-                can_answer=task.status == "IN_PROGRESS" and not refusal,
-                refusal=refusal,
-                form=state.shown.form,
-                escalate_to=_assignees_view(state.shown.escalates_to),
+                can_answer=task.status == "IN_PROGRESS" and not summary["refusal"],
+                form=shown.form,
+                output_schema=views.output_schema(step),
+                escalate_to=views.assignees_view(shown.escalates_to),
                 starters=decode(run.starters or "null"),
-                decision=None if task.is_open else await _decision(reader, mask, task),
+                earlier=await self._earlier(connection, levels, MAX_EARLIER),
             )
-            _describe_step(view, task, step_of(task, plan), await pauses.read(reader.connection))
-            return view
+            views.describe_step(view, task, step, await pauses.read(connection))
+            if task.is_open:
+                return view, [Place(task, step, plan), *await self._parents_places(reader, levels[1:])]
+            view.decision, view.outcome = await _decision(reader, mask, task), views.outcome(task, plan)
+            return view, []
 
-        return await self._reads.run(read)
+        view, places = await self._reads.run(read)
+        if places:
+            view.consequences = await asyncio.to_thread(consequences_of, places, has_form=view.has_form)
+        return view
+
+    async def _parents_places(self, reader: Reader, parents: list[Level]) -> list[Place]:
+        places = []
+        with suppress(*UNREADABLE):
+            for run, attempt in parents:
+                task = await find_task(reader.connection, attempt.id)
+                reader.count(len(task.input.column) + len(task.output.column))
+                plan = await self._plans.one(reader.connection, run.snapshot_hash)
+                places.append(Place(task, step_of(task, plan), plan))
+        return places
+
+    async def _earlier(self, connection: Connection, levels: list[Level], limit: int) -> list[Outcome]:
+        found = await _LISTED.load(connection, ids) if (ids := await earlier_ids(connection, levels, limit)) else []
+        runs = await queries.briefs(connection, {each.record.execution_id for each in found})
+        outcomes = []
+        for task, _, _ in found:
+            if spec_of(task.kind).takes_answers and (run := runs.get(task.execution_id)):
+                with suppress(*UNREADABLE):
+                    outcomes.append(views.outcome(task, await self._plans.one(connection, run.snapshot_hash)))
+        return outcomes
 
     async def answer(self, task_id: str, given: AnswerRequest, person: Person | None, key: str | None) -> Answered:
         run_id = await self._run_of(task_id)
-        command = AnswerTask(task_id, given.output, given.comment or None, person, key=key)
+        command = AnswerTask(
+            task_id, given.output, given.comment or None, person, fails=given.status != "COMPLETED", key=key
+        )
         try:
             time = await self._commands.submit(run_id, command)
         except TooLate as late:
@@ -111,7 +145,7 @@ class HumanTasks:
             assert task.decision, "an ended HUMAN task never reopens under the same id"
             raise AlreadyDecided(f"{late} {_in_words(task, task.decision)}".strip(), task.decision) from None
         name = person.name if person else None
-        return Answered(task_id=task_id, workflow_id=run_id, status="COMPLETED", answer_time=time, answered_by=name)
+        return Answered(task_id=task_id, workflow_id=run_id, status=given.status, answer_time=time, answered_by=name)
 
     async def _run_of(self, task_id: str) -> str:
         if run_id := await run_of_task(self._database, task_id):
@@ -121,37 +155,6 @@ class HumanTasks:
         if not (receipt and receipt.execution_id):
             raise no_such_task(task_id)
         return receipt.execution_id
-
-
-def _summary(task: Task, run: queries.RunBrief, state: HumanState) -> dict[str, Any]:
-    shown = state.shown
-    return {
-        "task_id": task.id,
-        "task_reference_name": task.name,
-        "task_def_name": task.def_name,
-        "workflow_id": task.execution_id,
-        "workflow_type": run.name,
-        "workflow_version": run.version,
-        "workflow_status": run.status,
-        "scheduled_time": task.scheduled_at,
-        "correlation_id": run.correlation_id,
-        "title": shown.title,
-        "assignees": _assignees_view(state.assignees_of(shown)),
-        "exclude_starter": shown.excludes_starter,
-        "due_time": shown.due_at,
-        "overdue": state.is_overdue,
-    }
-
-
-def _describe_step(view: HumanTask, task: Task, step: Step, queue_pauses: QueuePauses) -> None:
-    view.description = step.task.description
-    if task.is_open and view.workflow_status == "RUNNING":
-        times = queue_pauses.times_of_queues(queues_of(task), task.first_scheduled_at)
-        view.timeout_time = min((each.at for each in deadlines(task, step, times) if each.at < SUSPENDED), default=None)
-
-
-def _assignees_view(assignees: Assignees) -> AssigneesView | None:
-    return AssigneesView(assignees.users, assignees.groups) if assignees else None
 
 
 async def _decision(reader: Reader, mask: Mask, task: Task) -> Decision:

@@ -102,6 +102,9 @@ slots = Table(
     Index("slots_in_line", "key", "is_granted", "asked_at", "execution_id"),
 )
 
+# A query must repeat this condition to use the index `tasks_for_people`.
+IS_HUMAN = text("kind = 'HUMAN'")
+
 tasks = Table(
     "tasks",
     metadata,
@@ -128,6 +131,8 @@ tasks = Table(
     *required(LongText, "input", "output"),
     Index("tasks_by_ref", "execution_id", "ref", "seq"),
     partial_index("tasks_by_item", "item_path", "ref", "seq", when_set="item_path"),
+    # It has no column that changes, since that would make every update of any task write to all its indexes.
+    Index("tasks_for_people", "kind", postgresql_where=IS_HUMAN, sqlite_where=IS_HUMAN),
 )
 
 list_chunks = Table(

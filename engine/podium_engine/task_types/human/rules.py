@@ -85,10 +85,25 @@ class Human(Operator):
         output = command.output | {ANSWER_MEMBER: record}
         if problem := size_problem(output, to_text(output)):
             raise Invalid.at("output", problem)
+        if command.fails:
+            _reject(run, task, state, output, name, command.comment)
+            return
         if violations := _violations(run, state, command.output) or answer_violations(run, step, command.output):
             raise Invalid(violations)
         task.worker_id = name
         finish(run, task, "COMPLETED", output=output)
+
+
+def _reject(
+    run: RunState, task: Task, state: HumanState, output: JsonObject, name: str | None, comment: str | None
+) -> None:
+    if state.settings.form is not None:
+        # An optional task would let the run continue with an output that the form has not checked.
+        raise Invalid.at("status", "must be COMPLETED, since the task has a form. Give a refusal in the output")
+    reason = f"Rejected by {name}" if name else "Rejected"
+    reason += f": {comment}" if comment else ", with no comment."
+    task.worker_id = name
+    finish(run, task, "FAILED_WITH_TERMINAL_ERROR", output=output, reason=reason)
 
 
 def _resolved(run: RunState, step: Step, task: Task, written: Json) -> Json:
