@@ -18,6 +18,7 @@ from podium_engine.features.bulk.service import BulkJobs
 from podium_engine.features.explain.explainer import Explainer
 from podium_engine.features.history.service import History
 from podium_engine.features.human_tasks.service import HumanTasks
+from podium_engine.features.kept_replies.service import KeptReplies
 from podium_engine.features.loop_items.service import LoopItems
 from podium_engine.features.messaging.broker_clients import BrokerClients
 from podium_engine.features.messaging.dead_letters import DeadLetters
@@ -148,6 +149,7 @@ class Services:
     explainer: Explainer
     human_tasks: HumanTasks
     loop_items: LoopItems
+    kept_replies: KeptReplies
     history: History
     messaging: Messaging
     metadata: Metadata
@@ -309,6 +311,7 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
         explainer=Explainer(database, plans, workers, recoveries),
         human_tasks=HumanTasks(database, commands, plans, reads),
         loop_items=LoopItems(reads, plans),
+        kept_replies=KeptReplies(reads, plans),
         history=History(reads, plans),
         messaging=messaging,
         metadata=metadata,

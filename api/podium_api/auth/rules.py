@@ -100,7 +100,7 @@ RULES = [
         GET /api/podium/paused-queues /api/podium/handlers /api/podium/handlers/{name}
         GET /api/podium/queues /api/podium/messages /api/podium/dead-letters /api/podium/dead-letters/{id}
         GET /api/podium/workflows/{id}/explain /api/podium/workflows/{id}/outline /api/podium/tasks/{id}/items
-        GET /api/podium/workflows/{id}/history
+        GET /api/podium/workflows/{id}/history /api/podium/workflows/{id}/kept-replies /api/podium/workflows/{id}/tree
         GET /api/podium/overview /api/podium/run-counts /api/podium/open-runs /api/podium/human-tasks
         POST /api/podium/definitions/compare /api/podium/definitions/compare-files
         GET /api/environment /api/environment/{key}
@@ -124,6 +124,7 @@ RULES = [
         POST /api/tasks/{id}/{ref}/{status} /api/tasks/{id}/{ref}/{status}/sync
         POST /api/tasks/{id}/{status}/signal /api/tasks/{id}/{status}/signal/sync /api/workflow/{id}/messages
         POST /api/queue/update/{id}/{ref}/{status} /api/queue/update/{id}/task/{taskId}/{status}
+        POST /api/podium/workflows/{id}/tasks/{taskId}/end
         """,
         Audit.PATH,
     ),

@@ -1,4 +1,4 @@
-"""The `Idempotency-Key` header, which makes a task result or a message for a run safe to resend."""
+"""The `Idempotency-Key` header, which makes a request about a run safe to resend."""
 
 from typing import Annotated
 
@@ -12,5 +12,14 @@ IdempotencyKey = Annotated[
         alias="Idempotency-Key",
         max_length=MAX_NAME_LENGTH,
         description="A run acts on each key once, until it is restarted. A repeat changes nothing.",
+    ),
+]
+
+LastingKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        max_length=MAX_NAME_LENGTH,
+        description="A repeat with the same key changes nothing, even if the run has been restarted since.",
     ),
 ]

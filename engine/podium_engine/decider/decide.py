@@ -19,8 +19,8 @@ from podium_engine.decider.limits.pauses import note_ended_task, paused_times_in
 from podium_engine.decider.limits.permits import review_permit, update_permit
 from podium_engine.decider.limits.task_limits import queue_to_wake
 from podium_engine.decider.messages import inbox, replies, sub_workflows
-from podium_engine.decider.messages.answers import signal, update_by_ref
-from podium_engine.decider.messages.resends import once
+from podium_engine.decider.messages.answers import end_task, signal, update_by_ref
+from podium_engine.decider.messages.resends import once, once_per_key
 from podium_engine.decider.operator import job_done, operator_for
 from podium_engine.decider.recovery import upgrade
 from podium_engine.decider.recovery.operations import recover
@@ -168,6 +168,7 @@ _HANDLERS: dict[type[c.Command], Callable[[RunState, Any], Any]] = {
     c.UpdateByRef: update_by_ref,
     c.AnswerTask: answer_task,
     c.Signal: once(signal),
+    c.EndTask: once(end_task),
     c.UpdateState: once(controls.update_state),
     c.Upgrade: keeping_payloads(upgrade.upgrade),
     c.Release: results.release,
@@ -181,9 +182,9 @@ _HANDLERS: dict[type[c.Command], Callable[[RunState, Any], Any]] = {
     c.ReviewPermit: review_permit,
     c.Reply: _reply,
     c.PushMessage: once(inbox.push),
-    c.Pause: once_per_job(controls.pause),
-    c.Resume: once_per_job(controls.resume),
-    c.Terminate: once_per_job(controls.terminate),
+    c.Pause: once_per_job(once_per_key(controls.pause)),
+    c.Resume: once_per_job(once_per_key(controls.resume)),
+    c.Terminate: once_per_job(once_per_key(controls.terminate)),
     c.TerminateWithRoot: controls.terminate_with_root,
     c.Skip: controls.skip,
     c.Recover: once_per_job(keeping_payloads(recover)),

@@ -105,6 +105,21 @@ class Signal(Keyed, frozen=True):
         return [self.status, self.output]
 
 
+class EndTask(Keyed, frozen=True):
+    """End one attempt, merging into its output. It is refused if that attempt is not open."""
+
+    task_id: str
+    status: ResultStatus
+    output: JsonObject
+    reason: str | None = None
+
+    def task_ids(self) -> tuple[str, ...]:
+        return (self.task_id,)
+
+    def content(self) -> Json:
+        return [self.task_id, self.status, self.output, self.reason]
+
+
 class Person(msgspec.Struct, frozen=True):
     """A caller, as their credentials describe them."""
 
@@ -218,15 +233,21 @@ class BulkCommand(Command, frozen=True, kw_only=True):
     turn: BulkTurn | None = None
 
 
-class Pause(BulkCommand, frozen=True):
+class Control(BulkCommand, frozen=True, kw_only=True):
+    """A change of the run's status. A repeat with the same idempotency key changes nothing, even after a restart."""
+
+    key: str | None = None
+
+
+class Pause(Control, frozen=True):
     pass
 
 
-class Resume(BulkCommand, frozen=True):
+class Resume(Control, frozen=True):
     pass
 
 
-class Terminate(BulkCommand, frozen=True):
+class Terminate(Control, frozen=True):
     reason: str | None
     starts_failure_workflow: bool = False
 

@@ -125,6 +125,8 @@ class RecoveryPreview(msgspec.Struct, rename="camel"):
     # Set by `shortened`. `truncated` says that the lists leave something out.
     totals: Totals | None = None
     truncated: bool = False
+    # Two plans have the same fingerprint only if they do the same, from the same state and on the same definitions.
+    fingerprint: str = ""
 
     def shortened(self) -> "RecoveryPreview":
         """Return the preview as a response gives it."""
@@ -136,4 +138,5 @@ class RecoveryPreview(msgspec.Struct, rename="camel"):
             **{name: entries[:MAX_LISTED] for name, entries in lists.items()},
             totals=Totals(**totals),
             truncated=max(totals.values()) > MAX_LISTED or any(loop.unlisted for loop in self.loops),
+            fingerprint=self.fingerprint,
         )

@@ -33,18 +33,21 @@ class RetryRequest(Wire, kw_only=True):
     latest_definition: bool = False
     resume_subworkflow_tasks: bool = True
     dry_run: bool = False
+    expected_fingerprint: str | None = None
 
 
 class RerunRequest(RerunWorkflowRequest, kw_only=True):
     latest_definition: bool = False
     reset_variables: bool = False
     dry_run: bool = False
+    expected_fingerprint: str | None = None
 
 
 class RestartRequest(Wire, kw_only=True):
     latest_definition: bool = False
     reset_variables: bool = False
     dry_run: bool = False
+    expected_fingerprint: str | None = None
 
 
 @router.post("/{workflow_id}/retry", **spec(takes=RetryRequest, gives=RecoveryPreview))
@@ -52,7 +55,7 @@ async def retry_run(services: TheServices, request: Request, workflow_id: Segmen
     """Give each unsuccessful task a new attempt, and resume sub-workflows where they stopped."""
     asked = await optional_body(request, RetryRequest)
     retry = Retry(asked.resume_subworkflow_tasks, asked.latest_definition)
-    return await _recover(services, workflow_id, retry, asked.dry_run, key)
+    return await _recover(services, workflow_id, retry, asked, key)
 
 
 @router.post("/{workflow_id}/rerun", **spec(takes=RerunRequest, gives=RecoveryPreview))
@@ -62,7 +65,7 @@ async def rerun_run(services: TheServices, request: Request, workflow_id: Segmen
     if asked.re_run_from_task_id == "":
         raise Invalid.at("reRunFromTaskId", "is empty. To run again from the start, leave it out")
     rerun = Rerun(asked, asked.reset_variables, role_of(request) == Role.ADMIN, asked.latest_definition)
-    return await _recover(services, workflow_id, rerun, asked.dry_run, key)
+    return await _recover(services, workflow_id, rerun, asked, key)
 
 
 @router.post("/{workflow_id}/restart", **spec(takes=RestartRequest, gives=RecoveryPreview))
@@ -72,11 +75,17 @@ async def restart_run(
     """Discard every task and start over."""
     asked = await optional_body(request, RestartRequest)
     restart = Restart(asked.latest_definition, asked.reset_variables)
-    return await _recover(services, workflow_id, restart, asked.dry_run, key)
+    return await _recover(services, workflow_id, restart, asked, key)
 
 
 async def _recover(
-    services: Services, run_id: str, operation: Operation, is_dry_run: bool, key: str | None
+    services: Services,
+    run_id: str,
+    operation: Operation,
+    asked: RetryRequest | RerunRequest | RestartRequest,
+    key: str | None,
 ) -> Response:
-    preview = await services.recoveries.recover(run_id, operation, is_dry_run=is_dry_run, key=key)
+    preview = await services.recoveries.recover(
+        run_id, operation, is_dry_run=asked.dry_run, key=key, expected_fingerprint=asked.expected_fingerprint
+    )
     return json_response(preview.shortened())

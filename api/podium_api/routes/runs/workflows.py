@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from podium_api.auth.authorizer import role_of
 from podium_api.dependencies import TheServices
-from podium_api.http.idempotency import IdempotencyKey
+from podium_api.http.idempotency import IdempotencyKey, LastingKey
 from podium_api.http.messages import (
     Segment,
     VersionQuery,
@@ -87,14 +87,14 @@ async def decide(services: TheServices, workflow_id: Segment) -> Response:
 
 
 @router.put("/{workflow_id}/pause", **spec())
-async def pause(services: TheServices, workflow_id: Segment) -> Response:
-    await services.commands.submit(workflow_id, commands.Pause())
+async def pause(services: TheServices, workflow_id: Segment, key: LastingKey = None) -> Response:
+    await services.commands.submit(workflow_id, commands.Pause(key=key))
     return empty_response()
 
 
 @router.put("/{workflow_id}/resume", **spec())
-async def resume(services: TheServices, workflow_id: Segment) -> Response:
-    await services.commands.submit(workflow_id, commands.Resume())
+async def resume(services: TheServices, workflow_id: Segment, key: LastingKey = None) -> Response:
+    await services.commands.submit(workflow_id, commands.Resume(key=key))
     return empty_response()
 
 
@@ -104,8 +104,9 @@ async def terminate(
     workflow_id: Segment,
     reason: str | None = None,
     starts_failure_workflow: StartsFailureWorkflow = False,
+    key: LastingKey = None,
 ) -> Response:
-    await services.commands.submit(workflow_id, commands.Terminate(reason, starts_failure_workflow))
+    await services.commands.submit(workflow_id, commands.Terminate(reason, starts_failure_workflow, key=key))
     return empty_response()
 
 

@@ -1,16 +1,16 @@
-"""Answers sent over HTTP, by task reference or as a signal. Each is applied once, buffered or refused.
+"""Answers sent over HTTP, by task reference, by task id or as a signal. Each is applied once, buffered or refused.
 
 The caller can be told of a problem, so an answer is refused where a broker's message would become a dead letter.
 """
 
 from msgspec.structs import replace
 
-from podium_engine.decider.attempts.results import merge, task_to_update
+from podium_engine.decider.attempts.results import already_ended, merge, task_to_update
 from podium_engine.decider.messages import replies, resends
 from podium_engine.decider.messages.replies import Arrival
 from podium_engine.decider.messages.reply_targets import could_exist, steps_meant, why_late, why_never
 from podium_engine.decider.state import RunState
-from podium_engine.model.commands import Reply, Signal, UpdateByRef
+from podium_engine.model.commands import EndTask, Reply, Signal, UpdateByRef
 from podium_engine.model.errors import Conflict, Full, Invalid, NotFound
 from podium_engine.model.messages import Answer, Origin
 from podium_engine.model.payload import JsonObject, to_text
@@ -57,7 +57,15 @@ def signal(run: RunState, command: Signal) -> bool:
     return True
 
 
-def _reason(command: UpdateByRef | Signal) -> str | None:
+def end_task(run: RunState, command: EndTask) -> None:
+    if not (task := run.task(command.task_id)):
+        raise NotFound(f"The run has no task {command.task_id}. A rerun or a restart may have discarded it.")
+    if not task.is_open:
+        raise Conflict(f"{already_ended(task)} Nothing has changed.")
+    merge(run, task, command.status, command.output, reason=_reason(command), worker_id=command.actor)
+
+
+def _reason(command: UpdateByRef | Signal | EndTask) -> str | None:
     """Return the reason for a failure. As in a message to the FAILED queue, the body can give one."""
     given = command.output.get("reasonForIncompletion") if command.status.startswith("FAILED") else None
     return command.reason or (given if isinstance(given, str) else None)

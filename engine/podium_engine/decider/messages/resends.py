@@ -5,13 +5,14 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from podium_engine.decider.state import RunState
-from podium_engine.model.commands import Keyed, Reply
+from podium_engine.model.commands import Control, Keyed, Reply
 from podium_engine.model.errors import Conflict, Invalid
 from podium_engine.model.messages import Origin
 from podium_engine.model.needs import Need
-from podium_engine.model.payload import Json
+from podium_engine.model.payload import Json, to_text
 from podium_engine.model.records import Receipt, is_id, receipt_key
 from podium_engine.model.secret_text import parts_of
 from podium_engine.model.wire import parse
@@ -21,6 +22,7 @@ RESEND_WINDOW_MS = 5 * 60_000
 _MAX_DECODED_LENGTH = 1024 * 1024
 
 K = TypeVar("K", bound=Keyed)
+C = TypeVar("C", bound=Control)
 
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
@@ -40,6 +42,24 @@ def once(handler: Callable[[RunState, K], str | bool | None]) -> Callable[[RunSt
             answered_id = answer if isinstance(answer, str) else None
             run.changes.receipts.append(Receipt(key, run.execution.id, run.now, digest, answered_id))
         return answer
+
+    return handle
+
+
+def once_per_key(handler: Callable[[RunState, C], None]) -> Callable[[RunState, C], None]:
+    """Like `once`, with a key that outlasts a restart. A resent termination would otherwise end the restarted run."""
+
+    def handle(run: RunState, command: C) -> None:
+        if not command.key:
+            handler(run, command)
+            return
+        key = receipt_key("control", run.execution.id, command.key)
+        digest = _hash(to_text(replace(command, actor=None)))
+        if receipt := receipt_for(run, key):
+            require_repeat(command.key, receipt.digest == digest)
+        else:
+            handler(run, command)
+            run.changes.receipts.append(Receipt(key, run.execution.id, run.now, digest))
 
     return handle
 

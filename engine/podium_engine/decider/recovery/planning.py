@@ -27,7 +27,7 @@ from podium_engine.model.commands import CancelChild, MailboxMessage, Recover, R
 from podium_engine.model.errors import Conflict, no_such_workflow
 from podium_engine.model.needs import Loaded, Missing, Need
 from podium_engine.model.payload import to_text
-from podium_engine.model.records import Execution, Task
+from podium_engine.model.records import Execution, Task, receipt_key
 from podium_engine.model.recovery import Operation, PlannedRun, RecoveryPreview, Restart, Retry, RunVariable
 
 T = TypeVar("T")
@@ -118,9 +118,12 @@ class _Planner:
         top = yield from self._try(command.path[0].run_id, partial(recover, command=command))
         # Each run comes with whether it is under a FOR_EACH item.
         changed = deque([(top, False)])
+        reopened: list[object] = []
         while changed:
             run, is_in_item = changed.popleft()
             sent = [(*each, is_in_item) for each in run.changes.mailbox_messages]
+            if not (before := run.loaded.execution).is_open:
+                reopened.append((before.id, before.generation, before.status, run.execution.snapshot_hash))
             if run.execution.generation != run.loaded.execution.generation:
                 stored = self._tree[run.execution.id]
                 assert stored
@@ -131,6 +134,8 @@ class _Planner:
             changed += yield from self._deliver(run, sent)
         if operation.use_latest_definitions:
             command = replace(command, snapshot_hash=top.execution.snapshot_hash)
+        # What is kept follows from the rest, and in an open ancestor it grows while the caller reads the preview.
+        previewer.preview.fingerprint = receipt_key("plan", to_text([reopened, replace(previewer.preview, kept=[])]))
         return RecoveryPlan(command, previewer.preview)
 
     def _deliver(

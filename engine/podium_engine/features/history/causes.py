@@ -10,7 +10,7 @@ STORED_CAUSES = {
     "schedule": (events.SCHEDULE,),
     "poll": (events.POLL,),
     "disconnect": ("Release",),
-    "result": ("UpdateTask", "UpdateByRef", "UpdateState"),
+    "result": ("UpdateTask", "UpdateByRef", "UpdateState", "EndTask"),
     "signal": ("Signal",),
     "answer": ("AnswerTask",),
     "message": ("Reply", "ByMessage", "PushMessage"),

@@ -77,16 +77,18 @@ class Recoveries:
         is_dry_run: bool = False,
         prepare: Callable[[Recover], Recover] = lambda command: command,
         key: str | None = None,
+        expected_fingerprint: str | None = None,
     ) -> RecoveryPreview:
         """Apply a recovery, or raise why it is refused. `prepare` may amend each planned command, or raise.
 
         A repeat with the same idempotency `key` changes nothing, and returns the first call's preview, shortened.
+        With the `expected_fingerprint` of a preview, any other plan is refused.
         """
         if not is_id(run_id):
             raise no_such_workflow(run_id)
         receipt = _receipt(run_id, operation, key) if key and not is_dry_run else None
         try:
-            return await self._recover(run_id, operation, is_dry_run, prepare, receipt)
+            return await self._recover(run_id, operation, is_dry_run, prepare, receipt, expected_fingerprint)
         except (Conflict, Invalid, NotFound):
             if not (receipt and key):
                 raise
@@ -105,6 +107,7 @@ class Recoveries:
         is_dry_run: bool,
         prepare: Callable[[Recover], Recover],
         receipt: Receipt | None,
+        expected_fingerprint: str | None,
     ) -> RecoveryPreview:
         await self._require_no_termination(run_id)
         for plans in range(_MAX_PLANS):
@@ -114,6 +117,11 @@ class Recoveries:
                         raise Conflict(f"Workflow {run_id} has already been recovered with this idempotency key.")
                     command, preview = await self._plan(
                         connection, run_id, operation, plans < _PLANS_AWAITING_MAILBOXES
+                    )
+                if expected_fingerprint not in (None, preview.fingerprint):
+                    raise Conflict(
+                        "The run or its definition has changed since the preview, so nothing has been done. "
+                        "Check the new preview, and then ask again."
                     )
                 command = prepare(command)
                 if receipt:

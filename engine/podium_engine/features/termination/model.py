@@ -8,6 +8,14 @@ class TreeTerminationRequest(Wire, kw_only=True):
     reason: str | None = None
 
 
+class Tree(View):
+    root_id: str
+    # The root counts too, if it is open.
+    open_runs: int
+    # Whether there are more open runs than were counted.
+    truncated: bool
+
+
 class TreeTermination(View):
     root_id: str
     # False while some runs are still open. The server goes on terminating them.

@@ -43,6 +43,20 @@ _ALL = Lookup(lambda: select(*columns_of(stopped_roots)))
 _LOCK = Lookup(lambda id: select(stopped_roots.c.reason).where(stopped_roots.c.root_id == id).with_for_update(), Id)
 _OWN = Lookup(lambda id: select(as_text(executions.c.root_id), executions.c.ended_at).where(executions.c.id == id), Id)
 _WITHOUT_OPEN_PARENT = Lookup(_without_open_parent, Id, Id, Id, Number)
+_OPEN_IDS = Lookup(
+    lambda root_id, count: (
+        select(as_text(executions.c.id)).where(executions.c.root_id == root_id, lineage.IS_OPEN_IN_TREE).limit(count)
+    ),
+    Id,
+    Number,
+)
+
+
+async def count_open(connection: Connection, root_id: str, limit: int) -> int:
+    """Count the root's open runs, and the root. The count stops at about `limit`."""
+    found = await connection.fetch({_OWN: [(root_id,)], _OPEN_IDS: [(root_id, limit)]})
+    root = {root_id for _, ended_at in found[_OWN][0] if not ended_at}
+    return len(root | {row[0] for row in found[_OPEN_IDS][0]})
 
 
 async def root_of(connection: Connection, run_id: str) -> str | None:

@@ -1,0 +1,1 @@
+"""Showing the replies that a run keeps until their tasks open."""
