@@ -25,6 +25,7 @@ from podium_api.routes.definitions import (
     schemas,
     secrets,
     tags,
+    usage,
 )
 from podium_api.routes.messaging import events, handler_pauses, messages, webhooks
 from podium_api.routes.runs import (
@@ -78,6 +79,7 @@ _RESOURCES = (
     secrets,
     environment,
     schemas,
+    usage,
     recovery,
     explain,
     outline,

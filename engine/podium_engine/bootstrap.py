@@ -52,6 +52,7 @@ from podium_engine.features.simulations.service import Simulations
 from podium_engine.features.tags.service import Tags
 from podium_engine.features.termination.service import TreeTerminations
 from podium_engine.features.trends import service as trends
+from podium_engine.features.usage.service import Usages
 from podium_engine.features.waiting.service import Waiting
 from podium_engine.features.workers.service import Workers
 from podium_engine.model.changes import Changes
@@ -166,6 +167,7 @@ class Services:
     simulations: Simulations
     tags: Tags
     terminations: TreeTerminations
+    usages: Usages
     vault: Vault
     waiting: Waiting
     workers: Workers
@@ -328,6 +330,7 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
         simulations=Simulations(database, shared.sandbox, vault, options.runtime.schema_checks),
         tags=Tags(database, vault.variable_for),
         terminations=terminations,
+        usages=Usages(database, options.runtime.listeners),
         vault=vault,
         waiting=Waiting(database, commands, watches),
         workers=workers,

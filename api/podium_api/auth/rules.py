@@ -77,6 +77,7 @@ RULES = [
         GET /api/metadata/workflow/{name}/versions /api/metadata/taskdefs /api/metadata/taskdefs/{name}
         GET /api/metadata/tags /api/metadata/workflow/{name}/tags /api/metadata/task/{name}/tags
         GET /api/schema /api/schema/{name} /api/schema/{name}/{version}
+        GET /api/podium/workflow-definitions/{name}
         GET /api/tasks/queue/size /api/tasks/queue/sizes
         POST /api/tasks/queue/sizes
         GET /api/workflow/externalstoragelocation /api/workflow/external-storage-location
@@ -103,6 +104,9 @@ RULES = [
         GET /api/podium/workflows/{id}/history /api/podium/workflows/{id}/kept-replies /api/podium/workflows/{id}/tree
         GET /api/podium/overview /api/podium/run-counts /api/podium/open-runs /api/podium/human-tasks
         POST /api/podium/definitions/compare /api/podium/definitions/compare-files
+        GET /api/podium/task-definitions/{name}/usage /api/podium/workflow-definitions/{name}/usage
+        GET /api/podium/workflow-definitions/{name}/{version}/usage /api/podium/webhooks/{name}/usage
+        GET /api/podium/secrets/{name}/usage /api/podium/environment/{name}/usage
         GET /api/environment /api/environment/{key}
         GET /api/environment/{key}/tags /api/scheduler/schedules/{name}/tags /api/event/{name}/tags
         """,

@@ -17,6 +17,7 @@ from podium_engine.expressions.printing import printed
 from podium_engine.expressions.scope import Scope
 from podium_engine.expressions.settings import (
     ENV_PREFIX,
+    ENV_VARIABLE,
     SECRET_PREFIX,
     SYSTEM_NAMES,
     TASK_ID,
@@ -25,8 +26,6 @@ from podium_engine.expressions.settings import (
 )
 from podium_engine.model.payload import Json
 from podium_engine.model.secret_text import SecretText, literal_text
-
-_ENV_VARIABLE = "CONDUCTOR_ENV_"
 
 
 class Resolution:
@@ -182,15 +181,15 @@ class _EnvSetting(Term):
     def value(self, resolution: Resolution) -> Json:
         if resolution.env is None:
             return None
-        value = read_setting(_ENV_VARIABLE + self._reference, resolution.env, resolution.budget)
+        value = read_setting(ENV_VARIABLE + self._reference, resolution.env, resolution.budget)
         if value is not None or not resolution.requires_env:
             return value
         name, _, path = self._reference.partition(".")
-        if _ENV_VARIABLE + name in resolution.env:
+        if ENV_VARIABLE + name in resolution.env:
             raise MissingSetting(f"The environment value {name} has no value at {path}.")
         raise MissingSetting(
             f"The environment value {name} is not set. "
-            f"Store it with PUT /api/environment/{name}, or set {_ENV_VARIABLE}{name}."
+            f"Store it with PUT /api/environment/{name}, or set {ENV_VARIABLE}{name}."
         )
 
     def text(self, resolution: Resolution) -> str:

@@ -4,11 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from podium_engine.definitions.schedules.model import WorkflowSchedule
-from podium_engine.definitions.written_names import names_in_workflow
+from podium_engine.definitions.uses import uses_in
 from podium_engine.features.apply.model import SHAPES, DefinitionKind, ItemKey
-from podium_engine.lint.rules.workflow_names import workflows_named
-from podium_engine.model.definitions import WorkflowDef
 from podium_engine.model.errors import Invalid
 from podium_engine.model.payload import JsonObject
 from podium_engine.model.wire import read
@@ -26,19 +23,14 @@ def uses_of(kind: DefinitionKind, document: JsonObject) -> set[Use]:
         definition = read(document, SHAPES[kind])
     except Invalid:
         return set()
-    workflow = definition if isinstance(definition, WorkflowDef) else None
-    if isinstance(definition, WorkflowSchedule) and definition.start_workflow_request:
-        workflow = definition.start_workflow_request.workflow_def
-    found = {
+    return {
         Use(
-            ItemKey("task" if each.kind == "task_def" else "workflow", each.name, each.version),
-            "started" if each.is_started else "pinned",
+            ItemKey(each.kind, each.name, each.version if isinstance(each.version, int) else None),
+            "live" if each.takes == "live" or each.starts > 1 else "started" if each.starts else "pinned",
         )
-        for each in (names_in_workflow(workflow) if workflow else ())
-        if each.kind != "schema"
+        for each in uses_in(definition)
+        if each.kind in ("task", "workflow") and each.name is not None and each.takes != "limits"
     }
-    named = {ItemKey("workflow", each.name, each.version) for each in workflows_named(definition)}
-    return found | {Use(each, "live") for each in named - {use.used for use in found}}
 
 
 class Uses:
