@@ -288,7 +288,7 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
     schedules = Schedules(database, metadata, commands, ids, intake)
     reads = Reads(database, shared.memory)
     searches = Searches(database, plans, reads, backfills)
-    bulk_jobs = BulkJobs(database, commands, recoveries, searches, options.retention.history_days)
+    bulk_jobs = BulkJobs(database, commands, recoveries, searches, vault, options.retention.history_days)
     archive = Archive(reads, plans, vault, options.archive_url) if options.archive_url else None
     retention = Retention(database, ids, Removal(database, commands, save, archive), options.retention)
     commit_loop.observers.append(retention.removal.note_missing_runs)

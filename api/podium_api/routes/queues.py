@@ -130,7 +130,8 @@ async def purge(
 
     Tasks that workers hold are not affected.
     """
-    return json_response(Purged(await services.queues.purge(_checked_queue(task_type, domain), storable(reason))))
+    reason = await services.vault.redacted(storable(reason)) or ""
+    return json_response(Purged(await services.queues.purge(_checked_queue(task_type, domain), reason)))
 
 
 @router.get("/podium/paused-queues", **spec(gives=list[PauseView]))
@@ -155,7 +156,8 @@ async def pause(
     body = await optional_body(request, PauseRequest)
     domain = given_once("domain", domain, body.domain)
     _check_pausable(task_type, domain)
-    return json_response(await services.pausing.pause(task_type, domain, actor, pause_reason(reason, body.reason)))
+    reason = await services.vault.redacted(pause_reason(reason, body.reason))
+    return json_response(await services.pausing.pause(task_type, domain, actor, reason))
 
 
 @router.put("/podium/queues/{task_type}/resume", **spec(takes=ResumeRequest | None, gives=QueueState))

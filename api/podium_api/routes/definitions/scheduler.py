@@ -52,6 +52,8 @@ def _one(stored: StoredSchedule) -> Response:
 async def save_schedule(services: TheServices, request: Request, precondition: ThePrecondition) -> Response:
     """Create or replace a schedule. Its occurrences are counted from now."""
     value = await body_json(request, WorkflowSchedule)
+    if isinstance(value, dict) and isinstance(reason := value.get("pausedReason"), str):
+        value = value | {"pausedReason": await services.vault.redacted(reason)}
     saved = _one(await services.schedules.save(value, precondition))
     return await with_warnings(saved, services, WorkflowSchedule, [Submitted("", value)])
 
@@ -95,7 +97,7 @@ async def delete_schedule(services: TheServices, name: Segment, precondition: Th
 async def pause_schedule(
     services: TheServices, name: Segment, precondition: ThePrecondition, reason: str | None = None
 ) -> Response:
-    await services.schedules.pause(name, reason, precondition)
+    await services.schedules.pause(name, await services.vault.redacted(reason), precondition)
     return empty_response()
 
 

@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from podium_api.auth.authorizer import caller_of, role_of
-from podium_api.dependencies import TheActor, TheMessaging
+from podium_api.dependencies import TheActor, TheMessaging, TheServices
 from podium_api.http.messages import Segment, json_response, optional_body
 from podium_api.http.openapi import spec
 from podium_api.http.parameters import pause_reason
@@ -59,11 +59,12 @@ async def get_handler_state(messaging: TheMessaging, name: Segment) -> Response:
 
 @router.put("/{name}/pause", **spec(takes=HandlerPauseRequest | None, gives=HandlerHealth))
 async def pause_handler(
-    messaging: TheMessaging, request: Request, actor: TheActor, name: Segment, reason: str | None = None
+    services: TheServices, request: Request, actor: TheActor, name: Segment, reason: str | None = None
 ) -> Response:
     """Store this handler's messages instead of applying them. Other handlers of the event carry on."""
     body = await optional_body(request, HandlerPauseRequest)
-    return json_response(await messaging.pauses.pause(name, actor, pause_reason(reason, body.reason)))
+    reason = await services.vault.redacted(pause_reason(reason, body.reason))
+    return json_response(await services.messaging.pauses.pause(name, actor, reason))
 
 
 @router.put("/{name}/resume", **spec(gives=HandlerHealth))

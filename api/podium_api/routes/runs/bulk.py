@@ -96,6 +96,7 @@ async def restart_many(
 async def terminate_many(
     services: TheServices, ids: Ids, reason: str | None = None, starts_failure_workflow: StartsFailureWorkflow = False
 ) -> Response:
+    reason = await services.vault.redacted(reason)
     return _report(ids, await _submit_all(services, ids, commands.Terminate(reason, starts_failure_workflow)))
 
 
@@ -113,6 +114,7 @@ async def terminate_and_remove_many(
     starts_failure_workflow: StartsFailureWorkflow = False,
 ) -> Response:
     """As in Conductor, a run that has completed, and so cannot be terminated, is removed all the same."""
+    reason = await services.vault.redacted(reason)
     refused = await _submit_all(services, ids, commands.Terminate(reason, starts_failure_workflow))
     problems = {run_id: error for run_id, error in refused.items() if not isinstance(error, Conflict)}
     return _report(

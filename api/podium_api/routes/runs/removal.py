@@ -45,5 +45,6 @@ async def terminate_and_remove(
     archives: Archives = True,
     starts_failure_workflow: StartsFailureWorkflow = False,
 ) -> Response:
+    reason = await services.vault.redacted(reason)
     await services.commands.submit(workflow_id, commands.Terminate(reason, starts_failure_workflow))
     return await remove(services, workflow_id, archives)

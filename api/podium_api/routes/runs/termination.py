@@ -28,4 +28,5 @@ async def terminate_tree(
     The given run may have ended. If `finished` is false, the server goes on until no such run is open.
     """
     asked = await optional_body(request, TreeTerminationRequest)
-    return json_response(await services.terminations.terminate(workflow_id, asked.reason, key))
+    reason = await services.vault.redacted(asked.reason)
+    return json_response(await services.terminations.terminate(workflow_id, reason, key))

@@ -106,6 +106,7 @@ async def terminate(
     starts_failure_workflow: StartsFailureWorkflow = False,
     key: LastingKey = None,
 ) -> Response:
+    reason = await services.vault.redacted(reason)
     await services.commands.submit(workflow_id, commands.Terminate(reason, starts_failure_workflow, key=key))
     return empty_response()
 

@@ -86,9 +86,13 @@ class Redactor:
 
         return map_scalars(with_members_decoded(value) if isinstance(value, dict) else value, redacted)
 
+    def text(self, text: str) -> str:
+        """Irreversibly redact whole values. Unlike `message`, this does not confirm a guess at a secret's start."""
+        return REDACTED.join(self._split([str(text)], self._forms)[::2])
+
     def message(self, text: str) -> str:
         """Irreversibly redact a failure reason or a log line, even one that was cut off in the middle of a secret."""
-        text = REDACTED.join(self._split([str(text)], self._forms)[::2])
+        text = self.text(text)
         for form, _, _ in self._forms:
             start = text.find(form[:MIN_LENGTH], max(len(text) - len(form), 0)) if len(form) > MIN_LENGTH else -1
             while start >= 0:

@@ -9,6 +9,7 @@ from podium_engine.model.wire import Wire
 from podium_engine.model.wire.view import View
 
 MAX_SAMPLE = 1000
+MAX_REASON_LENGTH = 10_000
 
 BulkAction: TypeAlias = Literal["retry", "terminate", "pause", "resume"]
 JobStatus: TypeAlias = Literal["SELECTING", "RUNNING", "CANCELING", "COMPLETED", "CANCELED", "FAILED"]
@@ -20,6 +21,7 @@ class BulkRequest(Wire, kw_only=True, omit_defaults=True):
     """What a job does. It is stored with the job."""
 
     action: BulkAction
+    # In a stored job it holds references in place of any secrets, so read it with `selection.terms_of_job`.
     query: str = ""
     # Allows an empty query.
     all: bool = False
@@ -28,7 +30,7 @@ class BulkRequest(Wire, kw_only=True, omit_defaults=True):
     latest_definition: bool = False
     resume_subworkflow_tasks: bool = True
     # For a termination.
-    reason: Annotated[str, Meta(max_length=10_000)] | None = None
+    reason: Annotated[str, Meta(max_length=MAX_REASON_LENGTH)] | None = None
     trigger_failure_workflow: bool = False
 
 

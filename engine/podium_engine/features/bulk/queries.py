@@ -18,6 +18,7 @@ from podium_engine.store.database import Connection
 from podium_engine.store.schema import executions, receipts
 from podium_engine.store.schema.bulk import bulk_jobs, bulk_results
 from podium_engine.store.statements import Insert, Lookup, Row, as_text, columns_of
+from podium_engine.views.message_secrets import read_message
 
 _run, _job, _result = executions.c, bulk_jobs.c, bulk_results.c
 _jobs, _results = select(*columns_of(bulk_jobs)), select(*columns_of(bulk_results))
@@ -73,7 +74,7 @@ class RunNow(NamedTuple):
 
 def _job_from(row: Row) -> Job:
     fields = dict(zip(Job.__struct_fields__, row, strict=True))
-    fields["request"] = msgspec.json.decode(fields["request"], type=BulkRequest)
+    fields["request"] = read_message(fields["request"], BulkRequest)
     fields["progress"] = msgspec.json.decode(fields["progress"], type=JobProgress)
     return Job(**fields)
 

@@ -10,11 +10,14 @@ import math
 import time
 from collections.abc import AsyncIterator, Sequence
 
+from podium_engine.expressions.secrets.values import MissingSecret
 from podium_engine.features.bulk import queries, selection
 from podium_engine.features.bulk.model import Job, JobStatus, Result
 from podium_engine.features.bulk.queries import OpenJob
 from podium_engine.features.bulk.turns import Turns, Unanswerable, changes_by_job
 from podium_engine.features.recovery.service import Recoveries
+from podium_engine.features.search.model import Term
+from podium_engine.features.secrets.service import Vault
 from podium_engine.model.errors import Invalid, Unavailable
 from podium_engine.runtime.background import TICK_SECONDS
 from podium_engine.runtime.commands import Commands
@@ -31,10 +34,11 @@ _JOBS_CONSIDERED = 100
 
 
 class BulkRunner:
-    def __init__(self, database: Database, commands: Commands, recoveries: Recoveries) -> None:
+    def __init__(self, database: Database, commands: Commands, recoveries: Recoveries, vault: Vault) -> None:
         self._database = database
         self._commands = commands
         self._recoveries = recoveries
+        self._vault = vault
         self._server_id = commands.new_id()
         self.wakeup = asyncio.Event()
 
@@ -51,7 +55,7 @@ class BulkRunner:
         if not (job := await self._lease(first.id)):
             return 0
         async with self._renewing(job):
-            has_progressed = await (self._select(job) if job.status == "SELECTING" else self._act(job))
+            has_progressed = await self._work_on(job)
         # Resting for as long as the slice took leaves at least half of the time to other work.
         return min(time.monotonic() - began_at, _MAX_REST_SECONDS) if has_progressed else None
 
@@ -96,15 +100,23 @@ class BulkRunner:
         return job if job and job.leased_by == self._server_id else None
 
     async def _fail(self, job: Job, reason: str) -> bool:
+        redacted = await self._vault.redacted(reason)
         async with self._database.transaction() as connection:
             if stored := await self._lock_if_held(connection, job.id):
-                stored.reason = reason
+                stored.reason = redacted
                 await end_early(connection, stored, "FAILED")
         return True
 
-    async def _select(self, job: Job) -> bool:
+    async def _work_on(self, job: Job) -> bool:
         try:
-            found = await selection.next_matches(self._database, job)
+            terms = await selection.terms_of_job(job, self._vault)
+        except MissingSecret as error:
+            return await self._fail(job, f"Its query holds a secret's value that is no longer known. {error}")
+        return await (self._select(job, terms) if job.status == "SELECTING" else self._act(job, terms))
+
+    async def _select(self, job: Job, terms: list[Term]) -> bool:
+        try:
+            found = await selection.next_matches(self._database, job, terms)
         except Invalid as error:
             return await self._fail(job, f"The runs could not be selected, so none has been changed. {error}")
         async with self._database.transaction() as connection:
@@ -113,12 +125,13 @@ class BulkRunner:
             await _end_slice(connection, stored, selection.add_matches(stored, found))
         return True
 
-    async def _act(self, job: Job) -> bool:
+    async def _act(self, job: Job, terms: list[Term]) -> bool:
         rate = job.request.rate_per_second
         async with self._database.reading() as connection:
             selected = await queries.pending(connection, job, slice_size(rate))
+        turns = Turns(self._database, self._commands, self._recoveries, job, terms)
         try:
-            results = await Turns(self._database, self._commands, self._recoveries, job).take(selected, SLICE_SECONDS)
+            results = await turns.take(selected, SLICE_SECONDS)
         except Unanswerable as error:
             return await self._fail(job, str(error))
         async with self._database.transaction() as connection:

@@ -4,8 +4,11 @@ import asyncio
 import time
 from collections import Counter
 
+from msgspec.structs import replace
+
 from podium_engine.features.bulk import queries, selection
 from podium_engine.features.bulk.model import (
+    MAX_REASON_LENGTH,
     BulkJobView,
     BulkPreview,
     BulkRequest,
@@ -26,6 +29,7 @@ from podium_engine.features.bulk.turns import Turns
 from podium_engine.features.recovery.service import Recoveries
 from podium_engine.features.search.model import SearchResult
 from podium_engine.features.search.service import Searches
+from podium_engine.features.secrets.service import Vault
 from podium_engine.model.errors import Busy, Conflict, Invalid, NotFound, Violation
 from podium_engine.model.records import is_id, receipt_key
 from podium_engine.model.wire import name_problem
@@ -50,14 +54,16 @@ class BulkJobs:
         commands: Commands,
         recoveries: Recoveries,
         searches: Searches,
+        vault: Vault,
         keep_days: float | None,
     ) -> None:
         self._searches = searches
         self._database = database
         self._commands = commands
         self._recoveries = recoveries
+        self._vault = vault
         self._keep_days = keep_days
-        self.runner = BulkRunner(database, commands, recoveries)
+        self.runner = BulkRunner(database, commands, recoveries, vault)
 
     def loops(self) -> list[Loop]:
         return [
@@ -74,7 +80,7 @@ class BulkJobs:
             now, matched = await connection.now(), await queries.count_matches(connection, terms)
             found = await queries.matches(connection, terms, Cursor(), now, sample_size)
         job = self._new_job(request, None, None, now)
-        turns = Turns(self._database, self._commands, self._recoveries, job, is_dry_run=True)
+        turns = Turns(self._database, self._commands, self._recoveries, job, terms, is_dry_run=True)
         sample, results = selection.add_matches(job, found), list[Result]()
         deadline = time.monotonic() + PREVIEW_SECONDS
         for start in range(0, len(sample), RUNS_PER_SLICE):
@@ -96,12 +102,14 @@ class BulkJobs:
         _check(request)
         if idempotency_key and (problem := name_problem(idempotency_key)):
             raise Invalid.at("idempotencyKey", problem)
+        terms, request = selection.terms_of(request), await self._without_secrets(request)
         async with self._database.reading() as connection:
             job = self._new_job(request, idempotency_key or None, actor, await connection.now())
             is_repeat = idempotency_key and await queries.keyed_job(connection, idempotency_key)
         if not is_repeat:
-            await self._searches.wait_for_index(selection.terms_of(request))
-        rows = selection.add_matches(job, [] if is_repeat else await selection.next_matches(self._database, job))
+            await self._searches.wait_for_index(terms)
+        found = [] if is_repeat else await selection.next_matches(self._database, job, terms)
+        rows = selection.add_matches(job, found)
         if not rows:
             job.end("COMPLETED", job.created_at)
         async with self._database.transaction() as connection:
@@ -166,6 +174,11 @@ class BulkJobs:
                 connection, await self._kept_since(connection), DELETED_PER_BATCH
             )
         return _BETWEEN_BATCHES_SECONDS if has_more else _REMOVAL_PAUSE_SECONDS
+
+    async def _without_secrets(self, request: BulkRequest) -> BulkRequest:
+        redactor = await self._vault.redactor_of_all()
+        reason = request.reason and redactor.text(request.reason)[:MAX_REASON_LENGTH]
+        return replace(request, query=redactor.data(request.query), reason=reason)
 
     def _new_job(self, request: BulkRequest, key: str | None, actor: str | None, now: int) -> Job:
         job_id = self._commands.new_id()

@@ -16,7 +16,6 @@ from podium_engine.decider.bulk import BeingTerminated, RunChanged, bulk_key, ch
 from podium_engine.features.bulk import queries
 from podium_engine.features.bulk.model import BulkAction, Job, Result, RunOutcome
 from podium_engine.features.bulk.queries import RunNow
-from podium_engine.features.bulk.selection import terms_of
 from podium_engine.features.recovery.service import Recoveries
 from podium_engine.features.search.index_queries import planned
 from podium_engine.features.search.model import Term
@@ -118,14 +117,21 @@ class Turns:
     """The turns of one slice. `job.leased_until` is read for each command, since the lease is renewed meanwhile."""
 
     def __init__(
-        self, database: Database, commands: Commands, recoveries: Recoveries, job: Job, *, is_dry_run: bool = False
+        self,
+        database: Database,
+        commands: Commands,
+        recoveries: Recoveries,
+        job: Job,
+        terms: list[Term],
+        *,
+        is_dry_run: bool = False,
     ) -> None:
         self._database = database
         self._commands = commands
         self._recoveries = recoveries
         self._job = job
         self._action = job.request.action
-        self._terms = terms_of(job.request)
+        self._terms = terms
         self._is_dry_run = is_dry_run
         # Only for a dry run: the receipts that would have been written, and the tasks of the retries by reference.
         self._would_change: dict[str, str] = {}

@@ -143,6 +143,15 @@ class Vault:
         """Return a redactor for these secrets, each written as it follows `workflow.secrets.` in an expression."""
         return Redactor(references, self.secrets)
 
+    async def redactor_of_all(self) -> Redactor:
+        """Return a redactor for what a person has typed, which may quote any secret. This costs a database read."""
+        await self.catch_up()
+        return self.redactor(self.secrets.every_name())
+
+    async def redacted(self, reason: str | None) -> str | None:
+        """Return an operator's reason as it may be stored."""
+        return reason and (await self.redactor_of_all()).text(reason)
+
     def variable_for(self, kind: ValueKind, name: str) -> str | None:
         """Return the name of the environment variable that supplies this value, if there is one."""
         variable = _PREFIXES[kind] + name

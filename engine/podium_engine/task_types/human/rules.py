@@ -34,6 +34,7 @@ from podium_engine.model.records import Task
 from podium_engine.model.secret_text import map_scalars
 from podium_engine.views.masked_values import HIDDEN
 from podium_engine.views.masking import Mask
+from podium_engine.views.message_secrets import redactor_of
 
 
 class Human(Operator):
@@ -75,7 +76,8 @@ class Human(Operator):
     def answer(self, run: RunState, task: Task, command: AnswerTask) -> None:
         step, state = run.step(task), state_of(task)
         name = command.person.name if command.person else None
-        record = {"answeredBy": name, "answerTime": run.now, "comment": command.comment}
+        comment = command.comment and redactor_of(run.context.secrets).data(command.comment)
+        record = {"answeredBy": name, "answerTime": run.now, "comment": comment}
         if command.is_mock:
             _apply_mock(run, task, state, command.output, record)
             return
