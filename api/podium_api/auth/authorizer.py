@@ -12,6 +12,7 @@ from podium_api.auth.rules import Audit, Rule, shape_of
 from podium_api.http.messages import body_object, one_or_many
 from podium_api.settings import Settings
 from podium_engine.features.access.audit_log import AuditLog
+from podium_engine.features.access.credentials import Token, parse_token
 from podium_engine.features.access.keyring import Keyring
 from podium_engine.features.access.model import AccessKey, Role
 from podium_engine.model.errors import Forbidden, PodiumError, Unauthenticated
@@ -83,9 +84,7 @@ async def _is_dry_run(request: Request) -> bool:
 async def _identify(keyring: Keyring, headers: RawHeaders, rule: Rule) -> AccessKey | None:
     if not rule.roles:
         return None
-    given = (headers.get(b"x-authorization") or headers.get(b"authorization", b"")).decode("latin-1")
-    scheme, _, credentials = given.rpartition(" ")
-    scheme = scheme.strip().lower()
+    scheme, credentials = _credentials_in(headers)
     if scheme == "basic" and rule.takes_basic:
         return await keyring.key_with_secret(*_basic_pair(credentials))
     if not credentials or scheme not in ("", "bearer"):
@@ -95,6 +94,12 @@ async def _identify(keyring: Keyring, headers: RawHeaders, rule: Rule) -> Access
             "as X-Authorization. The SDKs do that when given CONDUCTOR_AUTH_KEY and CONDUCTOR_AUTH_SECRET.",
         )
     return await keyring.key_of_token(credentials)
+
+
+def _credentials_in(headers: RawHeaders) -> tuple[str, str]:
+    given = (headers.get(b"x-authorization") or headers.get(b"authorization", b"")).decode("latin-1")
+    scheme, _, credentials = given.rpartition(" ")
+    return scheme.strip().lower(), credentials
 
 
 def _basic_pair(credentials: str) -> tuple[str, str]:
@@ -108,6 +113,11 @@ def key_of(request: Request) -> AccessKey | None:
     """Return the caller's key, or None while authentication is off."""
     key: AccessKey | None = request.scope["access_key"]
     return key
+
+
+def token_of(request: Request) -> Token | None:
+    """Return the token that the caller was admitted with, or None while authentication is off."""
+    return parse_token(_credentials_in(request.scope["headers_by_name"])[1]) if key_of(request) else None
 
 
 def role_of(request: Request) -> str:

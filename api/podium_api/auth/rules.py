@@ -107,7 +107,7 @@ RULES = [
         GET /api/podium/task-definitions/{name}/usage /api/podium/workflow-definitions/{name}/usage
         GET /api/podium/workflow-definitions/{name}/{version}/usage /api/podium/webhooks/{name}/usage
         GET /api/podium/secrets/{name}/usage /api/podium/environment/{name}/usage
-        GET /api/environment /api/environment/{key}
+        GET /api/environment /api/environment/{key} /api/podium/environment /api/podium/environment/{key}
         GET /api/environment/{key}/tags /api/scheduler/schedules/{name}/tags /api/event/{name}/tags
         """,
     ),
@@ -177,7 +177,7 @@ RULES = [
         GET /api/scheduler/admin/requeue
         POST /api/podium/bulk-jobs/preview /api/podium/handlers/test
         GET,POST /api/secrets
-        GET /api/secrets/{key}/exists /api/secrets/{key}/tags
+        GET /api/secrets/{key}/exists /api/secrets/{key}/tags /api/podium/secrets /api/podium/secrets/{key}
         """,
     ),
     # Changing definitions and settings, removing runs, and reading secrets.

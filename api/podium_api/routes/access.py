@@ -3,12 +3,13 @@
 import contextlib
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Header, Query
 from starlette.requests import Request
 from starlette.responses import Response
 
-from podium_api.auth.authorizer import key_of
+from podium_api.auth.authorizer import key_of, token_of
 from podium_api.dependencies import TheServices
+from podium_api.http.conditions import ThePrecondition
 from podium_api.http.messages import Segment, body_json, json_response
 from podium_api.http.openapi import spec
 from podium_api.http.parameters import PageSize, Start
@@ -18,12 +19,22 @@ from podium_engine.features.access.queries import AuditFilter
 from podium_engine.features.access.service import AccessKeys
 from podium_engine.features.search.model import SearchResult
 from podium_engine.model.errors import NotFound, Unavailable
-from podium_engine.model.wire import Wire, read
+from podium_engine.model.http.preconditions import etag_of
+from podium_engine.model.wire import MAX_NAME_LENGTH, Wire, read
 from podium_engine.model.wire.view import View
 
 router = APIRouter(tags=["access"])
 
 _MAX_TOKEN_REQUEST_BYTES = 4096
+
+_IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        max_length=MAX_NAME_LENGTH,
+        description="For an hour, a repeat by the same caller returns the same key and secret.",
+    ),
+]
 
 
 class TokenRequest(Wire):
@@ -50,6 +61,8 @@ class KeyView(View):
     name: str
     role: Role
     create_time: int
+    # For the If-Match of a change to the groups.
+    etag: str
     revoke_time: int | None = None
     key_secret: str | None = None
     groups: list[str] = []
@@ -81,7 +94,8 @@ def _access_keys(services: Services) -> AccessKeys:
 
 
 def _key_view(key: AccessKey, secret: str | None = None) -> KeyView:
-    return KeyView(key.id, key.name, Role(key.role), key.created_at, key.revoked_at, secret, key.group_names)
+    etag = etag_of(key.version)
+    return KeyView(key.id, key.name, Role(key.role), key.created_at, etag, key.revoked_at, secret, key.group_names)
 
 
 def _entry_view(entry: AuditEntry) -> AuditEntryView:
@@ -115,20 +129,22 @@ async def list_keys(services: TheServices) -> Response:
 
 
 @router.post("/podium/keys", **spec(takes=KeyRequest, gives=KeyView))
-async def create_key(services: TheServices, request: Request) -> Response:
+async def create_key(services: TheServices, request: Request, idempotency_key: _IdempotencyKey = None) -> Response:
     """Create a key. Its secret is shown only in this response."""
     access_keys = _access_keys(services)
     given = read(await body_json(request), KeyRequest)
-    key, secret = await access_keys.create(given.name, given.role, given.groups)
+    key, secret = await access_keys.create(given.name, given.role, given.groups, token_of(request), idempotency_key)
     return json_response(_key_view(key, secret))
 
 
 @router.put("/podium/keys/{key_id}/groups", **spec(takes=GroupsRequest, gives=KeyView))
-async def set_groups(services: TheServices, request: Request, key_id: Segment) -> Response:
+async def set_groups(
+    services: TheServices, request: Request, key_id: Segment, precondition: ThePrecondition
+) -> Response:
     """Replace the groups of a key. HUMAN tasks can be assigned to a group."""
     access_keys = _access_keys(services)
     given = read(await body_json(request), GroupsRequest)
-    return json_response(_key_view(await access_keys.set_groups(key_id, given.groups)))
+    return json_response(_key_view(await access_keys.set_groups(key_id, given.groups, precondition)))
 
 
 @router.delete("/podium/keys/{key_id}", **spec(gives=KeyView))

@@ -5,10 +5,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from podium_api.dependencies import TheServices
+from podium_api.http.conditions import ThePrecondition, with_etag
 from podium_api.http.messages import Segment, empty_response, json_response, text_response
 from podium_api.http.openapi import spec
 from podium_api.http.text_values import text_value
 from podium_engine.expressions.secrets.redaction import redaction_warning
+from podium_engine.features.secrets.model import ValueList, ValueView
 from podium_engine.model.wire.view import View
 
 router = APIRouter(tags=["secrets"])
@@ -26,10 +28,10 @@ async def list_secret_names(services: TheServices) -> Response:
 
 
 @router.put("/secrets/{key}", **spec(takes=str))
-async def put_secret(services: TheServices, request: Request, key: Segment) -> Response:
+async def put_secret(services: TheServices, request: Request, key: Segment, precondition: ThePrecondition) -> Response:
     """The body is the value. It is stored encrypted, which needs PODIUM_SECRET_KEYS."""
     value = await text_value(request)
-    await services.vault.put("secret", key, value)
+    await services.vault.put("secret", key, value, precondition)
     response = empty_response()
     if warning := redaction_warning("This secret", value):
         response.headers["Warning"] = f'299 - "{warning}"'
@@ -49,9 +51,22 @@ async def secret_exists(services: TheServices, key: Segment) -> Response:
 
 
 @router.delete("/secrets/{key}", **spec())
-async def delete_secret(services: TheServices, key: Segment) -> Response:
-    await services.vault.delete("secret", key)
+async def delete_secret(services: TheServices, key: Segment, precondition: ThePrecondition) -> Response:
+    await services.vault.delete("secret", key, precondition)
     return empty_response()
+
+
+@router.get("/podium/secrets", **spec(gives=ValueList))
+async def describe_secrets(services: TheServices) -> Response:
+    """Each secret's name and where it comes from, without its value."""
+    return json_response(await services.vault.describe_all("secret"))
+
+
+@router.get("/podium/secrets/{key}", **spec(gives=ValueView))
+async def describe_secret(services: TheServices, key: Segment) -> Response:
+    """Where a secret comes from, and its ETag, without its value."""
+    view, version = await services.vault.describe("secret", key)
+    return with_etag(json_response(view), [version])
 
 
 @router.post("/podium/secrets/re-encrypt", **spec(gives=ReEncrypted))

@@ -10,6 +10,7 @@ import hashlib
 import hmac
 import re
 import secrets
+import uuid
 from typing import NamedTuple
 
 from podium_engine.features.access.model import AccessKey, Role
@@ -32,6 +33,23 @@ def new_key(key_id: str, name: str, role: Role, now: int) -> tuple[AccessKey, st
     """Return the key to store, and its secret."""
     secret = f"podium_{secrets.token_hex(32)}"
     return AccessKey(key_id, name, role.value, _hash(_hash(secret)), secrets.token_hex(32), now), secret
+
+
+def repeatable_id(idempotency_key: str) -> str:
+    return str(uuid.UUID(_hash(f"key:{idempotency_key}")[:32], version=4))
+
+
+def repeatable_secret(key: AccessKey, creator: Token, idempotency_key: str) -> str:
+    """Return a secret that a repeated request can be given again, although it is not stored.
+
+    It takes both the key's random signing value, which only the database has, and the creator's proof, which it lacks.
+    """
+    message = f"secret:{creator.proof}:{idempotency_key}".encode()
+    return f"podium_{hmac.new(bytes.fromhex(key.signing_key), message, 'sha256').hexdigest()}"
+
+
+def with_secret(key: AccessKey, secret: str) -> AccessKey:
+    return key._replace(secret_hash=_hash(_hash(secret)))
 
 
 def is_secret_of(key: AccessKey, secret: str) -> bool:

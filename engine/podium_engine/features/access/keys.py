@@ -4,15 +4,25 @@ from collections.abc import Sequence
 
 from podium_engine.definitions.checks import check_name
 from podium_engine.features.access import queries as access_queries
-from podium_engine.features.access.credentials import new_key
+from podium_engine.features.access.credentials import (
+    Token,
+    is_secret_of,
+    new_key,
+    repeatable_id,
+    repeatable_secret,
+    with_secret,
+)
 from podium_engine.features.access.model import AccessKey, Role
-from podium_engine.model.errors import Invalid, NotFound
+from podium_engine.model.errors import Conflict, Invalid, NotFound
+from podium_engine.model.http.preconditions import UNCONDITIONAL, Precondition
 from podium_engine.model.ids import Ids
 from podium_engine.model.payload import to_text
 from podium_engine.model.records import is_id
 from podium_engine.store.database import Connection
 
 MAX_GROUPS = 100
+# How long a repeated request can get a new key's secret again.
+REPEAT_WINDOW_MS = 3_600_000
 
 
 async def create(connection: Connection, name: str, role: Role, groups: Sequence[str] = ()) -> tuple[AccessKey, str]:
@@ -25,6 +35,27 @@ async def create(connection: Connection, name: str, role: Role, groups: Sequence
     return key, secret
 
 
+async def create_once(
+    connection: Connection, name: str, role: Role, groups: Sequence[str], creator: Token, idempotency_key: str
+) -> tuple[AccessKey, str]:
+    """As `create`, but a repeat returns the same key and secret."""
+    _check_name("name", name)
+    now = await connection.now()
+    wanted = new_key(repeatable_id(idempotency_key), name, role, now)[0]._replace(groups=_stored_groups(groups))
+    await access_queries.add_key_if_new(
+        connection, with_secret(wanted, repeatable_secret(wanted, creator, idempotency_key))
+    )
+    key = await _locked(connection, wanted.id)
+    secret = repeatable_secret(key, creator, idempotency_key)
+    is_same = (key.name, key.role, key.groups) == (name, role, wanted.groups) and is_secret_of(key, secret)
+    if is_same and key.revoked_at is None and now - key.created_at <= REPEAT_WINDOW_MS:
+        return key, secret
+    advice = (
+        "It has been revoked." if key.revoked_at else "Its secret cannot be shown again. If that is lost, revoke it."
+    )
+    raise Conflict(f"An earlier request with this idempotency key created the key {key.name!r} ({key.id}). {advice}")
+
+
 async def revoke(connection: Connection, key_id: str) -> AccessKey:
     key = await access_queries.revoke_key(connection, key_id, await connection.now()) if is_id(key_id) else None
     if not key:
@@ -32,9 +63,20 @@ async def revoke(connection: Connection, key_id: str) -> AccessKey:
     return key
 
 
-async def set_groups(connection: Connection, key_id: str, groups: Sequence[str]) -> AccessKey:
+async def set_groups(
+    connection: Connection, key_id: str, groups: Sequence[str], precondition: Precondition = UNCONDITIONAL
+) -> AccessKey:
     stored = _stored_groups(groups)
-    if not (key := await access_queries.set_groups(connection, key_id, stored) if is_id(key_id) else None):
+    key = await _locked(connection, key_id)
+    # A caller whose answer was lost repeats the write with its old ETag, and succeeds.
+    if key.groups != stored:
+        precondition.check(f"key {key.name}", key.version)
+        await access_queries.set_groups(connection, key_id, stored)
+    return key._replace(groups=stored)
+
+
+async def _locked(connection: Connection, key_id: str) -> AccessKey:
+    if not (key := await access_queries.lock_key(connection, key_id) if is_id(key_id) else None):
         raise _no_such_key(key_id)
     return key
 

@@ -27,6 +27,11 @@ class AccessKey(NamedTuple):
     def group_names(self) -> list[str]:
         return json.loads(self.groups) if self.groups else []
 
+    @property
+    def version(self) -> str:
+        """The text that the key's ETag is made from."""
+        return f"{self.id}:{self.groups}"
+
 
 class AuditEntry(NamedTuple):
     """One action on one target. `status` is the HTTP status of the response, or None until that is known."""

@@ -12,6 +12,7 @@ from podium_engine.store.statements import Insert, Lookup, columns_of
 
 _LIVE_KEYS = Lookup(lambda: select(*columns_of(access_keys)).where(access_keys.c.revoked_at.is_(None)))
 _ADD_KEY = Insert(access_keys)
+_ADD_KEY_IF_NEW = Insert(access_keys, on_conflict="skip")
 _PUT_ENTRY = Insert(audit_log, on_conflict="update")
 
 
@@ -33,11 +34,23 @@ async def live_keys(connection: Connection) -> tuple[list[AccessKey], int]:
 
 
 async def all_keys(connection: Connection) -> list[AccessKey]:
-    return sorted(AccessKey(*row) for row in await connection.run(select(*columns_of(access_keys))))
+    oldest_first = select(*columns_of(access_keys)).order_by(access_keys.c.created_at, access_keys.c.id)
+    return [AccessKey(*row) for row in await connection.run(oldest_first)]
 
 
 async def add_key(connection: Connection, key: AccessKey) -> None:
     await connection.write([(_ADD_KEY, [key])])
+
+
+async def add_key_if_new(connection: Connection, key: AccessKey) -> None:
+    await connection.write([(_ADD_KEY_IF_NEW, [key])])
+
+
+async def lock_key(connection: Connection, key_id: str) -> AccessKey | None:
+    """Read a key, and keep others from changing it until the transaction ends."""
+    locking = select(*columns_of(access_keys)).where(access_keys.c.id == key_id).with_for_update()
+    rows = await connection.run(locking)
+    return AccessKey(*rows[0]) if rows else None
 
 
 async def revoke_key(connection: Connection, key_id: str, now: int) -> AccessKey | None:
@@ -47,10 +60,9 @@ async def revoke_key(connection: Connection, key_id: str, now: int) -> AccessKey
     return AccessKey(*rows[0]) if rows else None
 
 
-async def set_groups(connection: Connection, key_id: str, groups: str | None) -> AccessKey | None:
+async def set_groups(connection: Connection, key_id: str, groups: str | None) -> None:
     setting = update(access_keys).values(groups=groups).where(access_keys.c.id == key_id)
-    rows = await connection.run(setting.returning(*columns_of(access_keys)))
-    return AccessKey(*rows[0]) if rows else None
+    await connection.run(setting.returning(access_keys.c.id))
 
 
 async def put_entries(connection: Connection, entries: Sequence[AuditEntry]) -> None:

@@ -4,9 +4,11 @@ import contextlib
 from collections.abc import Sequence
 
 from podium_engine.features.access import keys, queries
+from podium_engine.features.access.credentials import Token
 from podium_engine.features.access.keyring import Keyring
 from podium_engine.features.access.model import AccessKey, Role
 from podium_engine.model.errors import Unavailable
+from podium_engine.model.http.preconditions import Precondition
 from podium_engine.runtime.background import Loop
 from podium_engine.store.database import Database
 
@@ -23,15 +25,19 @@ class AccessKeys:
         async with self._database.reading() as connection:
             return await queries.all_keys(connection)
 
-    async def create(self, name: str, role: Role, groups: Sequence[str]) -> tuple[AccessKey, str]:
+    async def create(
+        self, name: str, role: Role, groups: Sequence[str], creator: Token | None, idempotency_key: str | None
+    ) -> tuple[AccessKey, str]:
         """Return the new key and its secret."""
         async with self._database.transaction() as connection:
+            if creator and idempotency_key:
+                return await keys.create_once(connection, name, role, groups, creator, idempotency_key)
             return await keys.create(connection, name, role, groups)
 
-    async def set_groups(self, key_id: str, groups: Sequence[str]) -> AccessKey:
+    async def set_groups(self, key_id: str, groups: Sequence[str], precondition: Precondition) -> AccessKey:
         """Replace a key's groups. Like a revocation, this applies to its existing tokens, and here at once."""
         async with self._database.transaction() as connection:
-            key = await keys.set_groups(connection, key_id, groups)
+            key = await keys.set_groups(connection, key_id, groups, precondition)
         with contextlib.suppress(Unavailable):
             await self.keyring.catch_up()
         return key

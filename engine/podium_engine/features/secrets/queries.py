@@ -33,6 +33,9 @@ class Contents(NamedTuple):
     # The oldest first.
     former: list[Former]
 
+    def of(self, kind: ValueKind) -> dict[str, str]:
+        return self.secrets if kind == "secret" else self.environment
+
 
 async def revision(connection: Connection) -> int:
     number: int = (await connection.find(REVISION))[0][0]
@@ -49,6 +52,12 @@ async def contents(connection: Connection) -> Contents:
 async def names(connection: Connection, kind: ValueKind) -> set[str]:
     column = _TABLES[kind].c.name
     return {name for (name,) in await connection.run(select(column).order_by(column))}
+
+
+async def stored_value(connection: Connection, kind: ValueKind, name: str) -> str | None:
+    table = _TABLES[kind]
+    rows = await connection.run(select(table.c.value).where(table.c.name == name))
+    return rows[0][0] if rows else None
 
 
 async def put(connection: Connection, kind: ValueKind, values: Mapping[str, str]) -> None:

@@ -13,9 +13,11 @@ from podium_engine.expressions.secrets.redaction import Redactor, redaction_warn
 from podium_engine.expressions.secrets.values import Secrets
 from podium_engine.features.secrets import queries
 from podium_engine.features.secrets.keyring import HOW_TO_MAKE_A_KEY, Decrypted, Keyring, Purpose, is_encrypted
+from podium_engine.features.secrets.model import ValueList, ValueView
 from podium_engine.features.secrets.queries import Contents, Former, ValueKind
 from podium_engine.features.tags import queries as tag_queries
 from podium_engine.model.errors import CannotStart, Conflict, Invalid, NotFound, TooLarge, Unavailable, Violation
+from podium_engine.model.http.preconditions import UNCONDITIONAL, Precondition
 from podium_engine.model.payload import decode, to_text
 from podium_engine.model.wire import name_problem
 from podium_engine.runtime.options import ENV_PREFIX, SECRET_PREFIX, Options
@@ -30,6 +32,7 @@ MAX_VALUE_BYTES = 64 * 1024
 MAX_STORED_VALUES = 2000
 # The limit for each secret. All former values together are limited to MAX_STORED_VALUES.
 MAX_FORMER_VALUES = 20
+MAX_LISTED_CHARACTERS = 200
 
 _NOUNS = {"secret": "secret", "environment": "environment value"}
 _PREFIXES = {"secret": SECRET_PREFIX, "environment": ENV_PREFIX}
@@ -168,7 +171,33 @@ class Vault:
             raise _no_such(kind, name)
         return value
 
-    async def put(self, kind: ValueKind, name: str, value: str) -> None:
+    async def describe_all(self, kind: ValueKind) -> ValueList:
+        views = [self._view(kind, name, MAX_LISTED_CHARACTERS) for name in sorted(await self.values(kind))]
+        return ValueList(can_store=kind != "secret" or self.has_key, results=views)
+
+    async def describe(self, kind: ValueKind, name: str) -> tuple[ValueView, str]:
+        """Return the view, and the text that its ETag is made from."""
+        await self.catch_up()
+        if (version := self._version(kind, name, self._contents.of(kind).get(name))) is None:
+            raise _no_such(kind, name)
+        return self._view(kind, name), version
+
+    def _view(self, kind: ValueKind, name: str, max_characters: int | None = None) -> ValueView:
+        view = ValueView(name, name in self._contents.of(kind), self.variable_for(kind, name))
+        if kind == "secret":
+            view.unreadable = not self.secrets.knows_of(name)
+        else:
+            value = self.env[ENV_PREFIX + name]
+            view.value = value[:max_characters]
+            view.truncated = len(view.value) < len(value)
+        return view
+
+    def _version(self, kind: ValueKind, name: str, stored: str | None) -> str | None:
+        """Return the text that an ETag is made from. A secret's ciphertext lets nobody test a guess at its value."""
+        source = stored or self.variable_for(kind, name)
+        return source and f"{kind}:{name}:{source}"
+
+    async def put(self, kind: ValueKind, name: str, value: str, precondition: Precondition = UNCONDITIONAL) -> None:
         if violations := list(_check(kind, name, value)):
             raise Invalid(violations)
         if (size := len(value.encode())) > MAX_VALUE_BYTES:
@@ -180,6 +209,10 @@ class Vault:
             await definitions.begin_change(connection)
             if len(await queries.names(connection, kind) | {name}) > MAX_STORED_VALUES:
                 raise Conflict(f"There are {MAX_STORED_VALUES} stored {_NOUNS[kind]}s, which is the limit. Delete one.")
+            # A caller whose answer was lost repeats the write with its old ETag, and succeeds (RFC 9110, 13.1.1).
+            old = await queries.stored_value(connection, kind, name)
+            if old is None or value != (self._value_or_none(name, old) if kind == "secret" else decode(old)):
+                precondition.check(f"{_NOUNS[kind]} {name}", self._version(kind, name, old))
             if kind == "secret":
                 await self._save_former_value(connection, name, value)
             await queries.put(connection, kind, {name: stored})
@@ -201,9 +234,11 @@ class Vault:
         surplus = own[: 1 - MAX_FORMER_VALUES] or contents.former[: 1 - MAX_STORED_VALUES]
         await queries.remove_former(connection, [each.revision for each in surplus])
 
-    async def delete(self, kind: ValueKind, name: str) -> None:
+    async def delete(self, kind: ValueKind, name: str, precondition: Precondition = UNCONDITIONAL) -> None:
         async with self._database.transaction() as connection:
             await definitions.begin_change(connection)
+            if not name_problem(name) and (old := await queries.stored_value(connection, kind, name)):
+                precondition.check(f"{_NOUNS[kind]} {name}", self._version(kind, name, old))
             if kind == "secret":
                 await self._save_former_value(connection, name, None)
             if not name_problem(name) and await queries.remove(connection, kind, name):

@@ -156,7 +156,7 @@ def test_a_page_of_another_origin_can_read_and_send_a_tag(embed, database_url):
     )
 
 
-@pytest.mark.parametrize("path", ["/environment/REGION", "/podium/webhooks/out", "/metadata/workflow/flow/tags"])
+@pytest.mark.parametrize("path", ["/environment/REGION/tags", "/podium/webhooks/out", "/metadata/workflow/flow/tags"])
 def test_a_write_that_cannot_check_an_etag_is_refused(shared_podium, path):
     answer = shared_podium.http.put(path, json={}, headers={"If-Match": '"stale"'})
     assert (answer.status_code, "If-Match" in answer.text) == (412, True)
