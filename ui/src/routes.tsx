@@ -15,6 +15,10 @@ const screens: RouteObject[] = [
   },
   { path: 'events', lazy: async () => ({ Component: (await import('./screens/events/EventsPage')).EventsPage }) },
   {
+    path: 'webhooks',
+    lazy: async () => ({ Component: (await import('./screens/webhooks/WebhooksPage')).WebhooksPage }),
+  },
+  {
     path: 'schedules',
     lazy: async () => ({ Component: (await import('./screens/schedules/SchedulesPage')).SchedulesPage }),
   },

@@ -1,4 +1,15 @@
-import { CalendarClock, Gauge, Inbox, ListChecks, ListTree, MailWarning, Radio, Rows3, Workflow } from 'lucide-react';
+import {
+  CalendarClock,
+  Gauge,
+  Inbox,
+  ListChecks,
+  ListTree,
+  MailWarning,
+  Radio,
+  Rows3,
+  Webhook,
+  Workflow,
+} from 'lucide-react';
 
 export const SCREEN_GROUPS = [
   {
@@ -14,9 +25,10 @@ export const SCREEN_GROUPS = [
   {
     name: 'Define',
     screens: [
-      { to: '/definitions', label: 'Workflows', Icon: Workflow },
+      { to: '/definitions', label: 'Workflows', Icon: Webhook, Workflow },
       { to: '/task-definitions', label: 'Tasks', Icon: ListChecks },
       { to: '/events', label: 'Events', Icon: Radio },
+      { to: '/webhooks', label: 'Webhooks', Icon: Webhook },
       { to: '/schedules', label: 'Schedules', Icon: CalendarClock },
     ],
   },

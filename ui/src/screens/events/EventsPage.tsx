@@ -1,124 +1,109 @@
-import { Anchor, Code, Drawer, Group, Text } from '@mantine/core';
+import { Drawer, Pagination } from '@mantine/core';
 import { useQuery } from '@tanstack/react-query';
-import { CircleCheck, CirclePause, History as HistoryIcon, Pause, Play, Radio } from 'lucide-react';
-import { useState } from 'react';
+import { Plus, Radio } from 'lucide-react';
+import { useRef, useState } from 'react';
 
-import { api, parseJson, type Schemas } from '../../api';
-import { ActionButton, Confirm, DataTable, Empty, JsonView, Loaded, Page, Panel, ToneBadge } from '../../components';
+import { api } from '../../api';
+import { ActionButton, Empty, FilterInput, JsonView, Loaded, Page, Panel } from '../../components';
 import { useUrlState } from '../../useUrlState';
+import { EditHandler, NewHandler } from './EditHandler';
+import { Activate, Deactivate, Pause, Remove, Resume } from './HandlerDialogs';
+import type { Health } from './handlers';
+import { HandlerTable, type Job } from './HandlerTable';
 import { History } from './History';
+import { TryHandler } from './TryOut';
 
-type Handler = Schemas['EventHandler'];
-
-function describe(action: Schemas['Action']) {
-  const target = action.start_workflow?.name ?? (action.complete_task ?? action.fail_task)?.taskRefName;
-  return [action.action.replaceAll('_', ' '), target].filter(Boolean).join(' ');
-}
-
-/** Saving replaces the whole handler, so fetch its current version first. */
-async function setActive(name: string, active: boolean) {
-  const { text, etag } = await api.getTagged('/api/event/handler/{name}', { path: { name } });
-  await api.put('/api/event', { body: { ...(parseJson(text) as Handler), active }, expects: etag });
-}
+const HANDLERS_PER_PAGE = 20;
+const DIALOGS = {
+  try: TryHandler,
+  edit: EditHandler,
+  pause: Pause,
+  resume: Resume,
+  activate: Activate,
+  deactivate: Deactivate,
+  remove: Remove,
+};
 
 export function EventsPage() {
   const url = useUrlState();
-  const [shown, setShown] = useState<Handler>();
-  const [switching, setSwitching] = useState<Handler>();
-  const handlers = useQuery({ queryKey: ['handlers'], queryFn: ({ signal }) => api.get('/api/event', { signal }) });
-  const verb = (handler: Handler) => (handler.active ? 'Deactivate' : 'Activate');
+  const history = useRef<HTMLDivElement>(null);
+  const [opened, setOpened] = useState<{ job: Exclude<Job, 'history'> | 'new'; name: string }>();
+  const [page, setPage] = useState(1);
+  const states = useQuery({
+    queryKey: ['handlers', 'health'],
+    queryFn: ({ signal }) => api.get('/api/podium/handlers', { signal }),
+    refetchInterval: 5000,
+  });
+  const handlers = useQuery({
+    queryKey: ['handlers'],
+    queryFn: ({ signal }) => api.get('/api/event', { signal }),
+    refetchInterval: 30_000,
+  });
+  const definitions = new Map(handlers.data?.map((handler) => [handler.name, handler]));
+  const names = states.data?.map((health) => health.name) ?? [];
+  const search = url.get('name').toLowerCase();
+  const matches = ({ name, event }: Health) => `${name} ${event}`.toLowerCase().includes(search);
+  const close = () => setOpened(undefined);
+  const Dialog = opened && opened.job !== 'new' && opened.job !== 'show' ? DIALOGS[opened.job] : undefined;
+
+  function open(job: Job, name: string) {
+    if (job !== 'history') return setOpened({ job, name });
+    url.set({ handler: name });
+    history.current?.scrollIntoView();
+  }
+
   return (
-    <Page title="Events" description="Handlers act on incoming messages. The history says what each message did.">
-      <Panel title="Handlers">
-        <Loaded query={handlers}>
-          {(rows) =>
-            rows.length ? (
-              <div style={{ maxHeight: '45vh', overflowY: 'auto' }}>
-                <DataTable
-                  label="Handlers"
-                  rows={rows}
-                  keyOf={(handler) => handler.name ?? ''}
-                  columns={[
-                    {
-                      name: 'State',
-                      width: 124,
-                      cell: ({ active }) =>
-                        active ? (
-                          <ToneBadge tone="good" Icon={CircleCheck}>
-                            Active
-                          </ToneBadge>
-                        ) : (
-                          <ToneBadge tone="idle" Icon={CirclePause}>
-                            Inactive
-                          </ToneBadge>
-                        ),
-                    },
-                    {
-                      name: 'Name',
-                      cell: (handler) => (
-                        <Anchor component="button" fw={500} title={handler.name} onClick={() => setShown(handler)}>
-                          {handler.name}
-                        </Anchor>
-                      ),
-                    },
-                    { name: 'Event', cell: (handler) => handler.event },
-                    { name: 'Condition', cell: (handler) => handler.condition },
-                    { name: 'Does', cell: (handler) => handler.actions?.map(describe).join(', ') },
-                    {
-                      name: 'Actions',
-                      heading: null,
-                      width: 240,
-                      cell: (handler) => (
-                        <Group gap={6} justify="flex-end" wrap="nowrap">
-                          <ActionButton Icon={HistoryIcon} onClick={() => url.set({ handler: handler.name })}>
-                            History
-                          </ActionButton>
-                          <ActionButton
-                            w={116}
-                            Icon={handler.active ? Pause : Play}
-                            needs="admin"
-                            onClick={() => setSwitching(handler)}
-                          >
-                            {verb(handler)}
-                          </ActionButton>
-                        </Group>
-                      ),
-                    },
-                  ]}
-                />
-              </div>
+    <Page
+      title="Events"
+      description="Handlers act on incoming messages. The history says what each message did."
+      actions={
+        <ActionButton variant="filled" Icon={Plus} needs="admin" onClick={() => setOpened({ job: 'new', name: '' })}>
+          New handler
+        </ActionButton>
+      }
+    >
+      <Panel
+        title="Handlers"
+        actions={
+          <FilterInput
+            label="Search"
+            value={url.get('name')}
+            onChange={(name) => {
+              url.set({ name });
+              setPage(1);
+            }}
+          />
+        }
+      >
+        <Loaded query={states}>
+          {(all) => {
+            const found = all.filter(matches);
+            const pages = Math.ceil(found.length / HANDLERS_PER_PAGE);
+            const shown = Math.min(page, pages);
+            const rows = found.slice((shown - 1) * HANDLERS_PER_PAGE, shown * HANDLERS_PER_PAGE);
+            return found.length ? (
+              <>
+                <HandlerTable rows={rows} definitions={definitions} onOpen={open} />
+                {pages > 1 && (
+                  <Pagination size="sm" p="xs" withControls={false} total={pages} value={shown} onChange={setPage} />
+                )}
+              </>
             ) : (
-              <Empty title="No event handlers" Icon={Radio}>
-                A handler starts a run or ends a task when a message arrives. Add one from a file with{' '}
-                <Code>podium apply</Code>.
+              <Empty title={all.length ? 'No handler matches' : 'No event handlers'} Icon={Radio}>
+                A handler starts a run or ends a task when a message arrives.
               </Empty>
-            )
-          }
+            );
+          }}
         </Loaded>
       </Panel>
-      <History handlers={handlers.data?.flatMap((handler) => handler.name ?? []) ?? []} />
-      <Drawer
-        opened={Boolean(shown)}
-        onClose={() => setShown(undefined)}
-        title={shown?.name}
-        position="right"
-        size="lg"
-      >
-        <JsonView label="Handler" value={shown} maxHeight="85vh" />
+      <div ref={history}>
+        <History handlers={names} />
+      </div>
+      <Drawer opened={opened?.job === 'show'} onClose={close} title={opened?.name} position="right" size="lg">
+        <JsonView label="Handler" value={definitions.get(opened?.name)} maxHeight="85vh" />
       </Drawer>
-      {switching && (
-        <Confirm
-          title={`${verb(switching)} ${switching.name}?`}
-          verb={verb(switching)}
-          danger={switching.active}
-          onClose={() => setSwitching(undefined)}
-          onConfirm={() => setActive(switching.name ?? '', !switching.active)}
-        >
-          <Text inherit className="wrap">
-            It will {switching.active && 'no longer '}act on messages from {switching.event}.
-          </Text>
-        </Confirm>
-      )}
+      {opened?.job === 'new' && <NewHandler taken={names} onClose={close} />}
+      {opened && Dialog && <Dialog name={opened.name} onClose={close} />}
     </Page>
   );
 }

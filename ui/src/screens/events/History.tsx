@@ -54,7 +54,7 @@ export function History({ handlers }: { handlers: string[] }) {
                 keyOf={(entry) => entry.id}
                 columns={[
                   { name: 'Outcome', width: 130, cell: (entry) => <OutcomeBadge outcome={entry.outcome} /> },
-                  { name: 'When', width: 168, cell: (entry) => <Time value={entry.createTime} absolute /> },
+                  { name: 'When', width: 200, cell: (entry) => <Time value={entry.createTime} absolute /> },
                   {
                     name: 'Source and message',
                     width: '20%',

@@ -1,0 +1,43 @@
+import { Text } from '@mantine/core';
+
+import { api, parseJson } from '../../api';
+import { Confirm, Loaded } from '../../components';
+import { Usage, useIsUsageLoading } from '../../definitions/Usage';
+import { useRemove } from '../../definitions/useRemove';
+import { readWebhook, type Webhook } from './webhooks';
+
+function effect({ url }: Webhook) {
+  return url
+    ? `Nothing more is sent to ${url}. EVENT tasks that send to it fail, and its status notifications become dead letters.`
+    : 'New calls get a 404. Calls that are already stored still go to their handlers.';
+}
+
+export function RemoveWebhook({ name, onClose }: { name: string; onClose: () => void }) {
+  const isUsageLoading = useIsUsageLoading({ kind: 'webhook', name });
+  const { stored, confirm } = useRemove({
+    item: `the webhook ${name}`,
+    read: () => readWebhook(name),
+    remove: (expects) => api.delete('/api/podium/webhooks/{name}', { path: { name }, expects }),
+  });
+  return (
+    <Confirm
+      title={`Remove ${name}?`}
+      verb="Remove"
+      danger
+      onClose={onClose}
+      {...confirm}
+      disabled={confirm.disabled || isUsageLoading}
+    >
+      <Loaded query={stored}>
+        {(found) => (
+          <Text inherit>
+            {found
+              ? `${effect(parseJson(found.text) as Webhook)} Its secret is deleted permanently.`
+              : 'This webhook has been removed.'}
+          </Text>
+        )}
+      </Loaded>
+      <Usage kind="webhook" name={name} />
+    </Confirm>
+  );
+}
