@@ -25,7 +25,7 @@ export const SCREEN_GROUPS = [
   {
     name: 'Define',
     screens: [
-      { to: '/definitions', label: 'Workflows', Icon: Webhook, Workflow },
+      { to: '/definitions', label: 'Workflows', Icon: Workflow },
       { to: '/task-definitions', label: 'Tasks', Icon: ListChecks },
       { to: '/events', label: 'Events', Icon: Radio },
       { to: '/webhooks', label: 'Webhooks', Icon: Webhook },
