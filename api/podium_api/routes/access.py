@@ -159,6 +159,7 @@ async def read_audit_log(
     actor: str | None = None,
     key_id: Annotated[str | None, Query(alias="keyId")] = None,
     action: str | None = None,
+    action_part: Annotated[str | None, Query(alias="actionContains", max_length=255)] = None,
     target: str | None = None,
     since: Annotated[int | None, Query(ge=0, le=2**53)] = None,
     until: Annotated[int | None, Query(ge=0, le=2**53)] = None,
@@ -166,6 +167,6 @@ async def read_audit_log(
     size: PageSize = 100,
 ) -> Response:
     """Who changed a definition or acted on a run, newest first. Times are epoch milliseconds."""
-    wanted = AuditFilter(actor, key_id, action, target, since, until)
+    wanted = AuditFilter(actor, key_id, action, target, since, until, action_part)
     total, entries = await services.audit_log.page(wanted, start, size)
     return json_response(SearchResult(total, list(map(_entry_view, entries))))

@@ -38,6 +38,8 @@ def test_it_tells_who_changed_a_definition_or_acted_on_a_run_and_holds_no_payloa
     operator.call("POST", "/workflow/bulk/terminate", [first, second], reason="private")
     operator.run(first)
 
+    assert trail(admin, "target", actionContains="BULK/term") == [(first,), (second,)]
+    assert trail(admin, actionContains="%") == trail(admin, actionContains="\0") == []
     assert trail(admin, "actor", "action", "target", "status") == [
         ("ada", "PUT /api/metadata/workflow", "flow", 200),
         ("ada", "PUT /api/metadata/workflow", "a b/c", 200),

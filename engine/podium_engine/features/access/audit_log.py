@@ -58,7 +58,7 @@ class AuditLog:
         batch.is_saved = True
 
     async def page(self, wanted: AuditFilter, start: int, size: int) -> tuple[int, list[AuditEntry]]:
-        texts = (wanted.actor, wanted.action, wanted.target)
+        texts = (wanted.actor, wanted.action, wanted.action_part, wanted.target)
         if any(text and "\0" in text for text in texts) or (wanted.key_id and not is_id(wanted.key_id)):
             return 0, []
         # Statuses are written after the response. Wait for this server's pending writes, so that the page shows them.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import func, select, update
 
 from podium_engine.features.access.model import AccessKey, AuditEntry
+from podium_engine.features.search.sql_terms import like
 from podium_engine.store.database import NOW, Connection
 from podium_engine.store.schema.access import access_keys, audit_log
 from podium_engine.store.statements import Insert, Lookup, columns_of
@@ -25,6 +26,8 @@ class AuditFilter(NamedTuple):
     target: str | None = None
     since: int | None = None
     until: int | None = None
+    # Matches whatever the case.
+    action_part: str | None = None
 
 
 async def live_keys(connection: Connection) -> tuple[list[AccessKey], int]:
@@ -73,6 +76,8 @@ async def entries(connection: Connection, wanted: AuditFilter, start: int, size:
     """Return the number of matching entries and one page of them, newest first."""
     equal = {"actor": wanted.actor, "key_id": wanted.key_id, "action": wanted.action, "target": wanted.target}
     matching = [audit_log.c[name] == value for name, value in equal.items() if value is not None]
+    if wanted.action_part:
+        matching.append(like(audit_log.c.action, f"*{wanted.action_part}*"))
     if wanted.since is not None:
         matching.append(audit_log.c.created_at >= wanted.since)
     if wanted.until is not None:

@@ -19,6 +19,15 @@ ConcernKind: TypeAlias = Literal[
     "HUMAN_TASKS",
     "QUEUE_PAUSED",
     "HANDLER_PAUSED",
+    "RUNS_PAUSED",
+    "HUMAN_TASKS_OVERDUE",
+    "SCHEDULER_PAUSED",
+    "SCHEDULES_OVERDUE",
+    "SCHEDULES_PAUSED",
+    "SCHEDULE_FAILING",
+    "SCHEDULE_WAITING",
+    "BULK_JOB_RUNNING",
+    "BULK_JOB_FAILED",
 ]
 
 
@@ -59,6 +68,10 @@ class Totals(View):
     running_tasks: int
     human_tasks: int
     dead_letters: int
+    # The runs that ended in the window and have that status now, as a search finds them. Absent if there are too many
+    # runs to read.
+    still_completed: int | None = None
+    still_failed: int | None = None
 
 
 class Concern(View, kw_only=True):
@@ -73,6 +86,8 @@ class Concern(View, kw_only=True):
     workflow_id: str | None = None
     sink: str | None = None
     handler: str | None = None
+    schedule: str | None = None
+    bulk_job_id: str | None = None
 
 
 class Overview(View):
@@ -85,3 +100,5 @@ class Overview(View):
     attention: list[Concern]
     has_definitions: bool
     has_runs: bool
+    # How many more items there are of each kind that has reached its limit.
+    omitted: dict[ConcernKind, int] = {}

@@ -1,14 +1,22 @@
-"""Paused queues and handlers, as items that need attention."""
+"""Paused runs, queues and handlers, as items that need attention."""
 
 from collections import Counter
 from collections.abc import Iterator
 
-from podium_engine.features.explain.wording import about_pause, sentences
+from podium_engine.features.explain.wording import about_pause, are, sentences
 from podium_engine.features.messaging.pauses.model import HandlerState
 from podium_engine.features.overview.model import Concern
 from podium_engine.features.queues.backlog_queries import QueueCounts
 from podium_engine.model.pauses import QueuePauses
 from podium_engine.model.wording import counted, duration_in_words
+
+
+def of_runs(paused: int, quarantined: int) -> Iterator[Concern]:
+    """Quarantined runs are paused too, and have an item of their own."""
+    if paused > quarantined:
+        faults = f", {quarantined:,} of them after a fault" if quarantined else ""
+        message = f"{counted(paused, 'run')} {are(paused)} paused{faults}."
+        yield Concern(kind="RUNS_PAUSED", severity="action", message=message, count=paused)
 
 
 def of_queues(pauses: QueuePauses, busy: list[QueueCounts], system_tasks: Counter[str], now: int) -> Iterator[Concern]:

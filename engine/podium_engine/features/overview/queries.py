@@ -1,6 +1,6 @@
 """Counts over many runs, for operators. These queries can be slow, so run them on a search connection."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from sqlalchemy import exists, func, select, true, union
@@ -24,6 +24,8 @@ class Failures(NamedTuple):
     name: str
     runs: int
     newest_id: str
+    # Failed sub-workflows that have been replaced. They are not among `runs`.
+    replaced: int
 
 
 class FailingSink(NamedTuple):
@@ -78,12 +80,27 @@ async def recent_failures(connection: Connection, since: int) -> list[Failures]:
     )
     rows = await connection.run(union(*failed))
     replaced = await lineage.replaced(connection, [run_id for _, run_id, is_child in rows if is_child])
-    by_name = defaultdict(list)
+    by_name, totals = defaultdict(list), Counter(name for name, _, _ in rows)
     for name, run_id, _ in rows:
         if run_id not in replaced:
             by_name[name].append(run_id)
-    found = (Failures(name, len(run_ids), max(run_ids)) for name, run_ids in by_name.items())
+    found = (Failures(name, len(ids), max(ids), totals[name] - len(ids)) for name, ids in by_name.items())
     return sorted(found, key=lambda each: (-each.runs, each.name))
+
+
+async def still_ended(connection: Connection, since: int) -> tuple[int | None, int | None]:
+    """Count the runs that ended after `since` and are now completed, and those that are now failed or timed out.
+
+    A count is None if it would take reading more than a sample.
+    """
+    ended = select(_run.status).where(_run.ended_at >= since, is_set(_run.ended_at)).limit(FAILURE_SAMPLE).subquery().c
+    counts = Counter({row[0]: row[1] for row in await connection.run(select(*ended, func.count()).group_by(*ended))})
+    if counts.total() < FAILURE_SAMPLE:
+        return counts["COMPLETED"], sum(counts[status] for status in _FAILED)
+    # Among many ended runs, the failed ones may still be few.
+    failed = select(_run.ended_at).where(_run.status.in_(_FAILED)).limit(FAILURE_SAMPLE).subquery().c
+    [(read, recent)] = await connection.run(select(func.count(), func.count().filter(failed.ended_at >= since)))
+    return None, recent if read < FAILURE_SAMPLE else None
 
 
 async def failing_sinks(connection: Connection) -> list[FailingSink]:

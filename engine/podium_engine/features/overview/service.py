@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 from typing import get_args
 
 from podium_engine.features.explain import deciders, pollers
@@ -10,7 +9,8 @@ from podium_engine.features.explain.wording import about_refusal, are, in_one_li
 from podium_engine.features.human_tasks.model import Filter
 from podium_engine.features.human_tasks.queries import open_ids
 from podium_engine.features.messaging.pauses import queries as handler_pauses
-from podium_engine.features.overview import pauses, queries
+from podium_engine.features.overview import bulk_jobs, pauses, queries, schedules
+from podium_engine.features.overview.attention import Attention
 from podium_engine.features.overview.model import (
     Bucket,
     Concern,
@@ -36,7 +36,6 @@ from podium_engine.store.queues import LastPoll
 
 # For each window, the length of a bucket in seconds and the number of buckets.
 _WINDOWS: dict[Window, tuple[int, int]] = {"hour": (60, 60), "day": (15 * 60, 96), "week": (2 * 3600, 84)}
-MAX_CONCERNS_PER_KIND = 10
 
 
 class Overviews:
@@ -60,16 +59,21 @@ class Overviews:
             paused = await queue_pauses.read(connection)
             held = await backlog_queries.held_system_tasks(connection, paused)
             unpaused = [each for each in busy if not paused.of_worker_queue(each.task_type, each.domain)]
-            attention = [
-                *_deciding(await deciders.absence(connection, now, decides=self._decides), backlog),
-                *_unpolled(unpaused, await queues.last_polls(connection), now),
-                *await _faults(connection, backlog.runs_quarantined),
-                *await _undelivered(connection),
-                *await _failures(connection, since, window),
-                *islice(pauses.of_queues(paused, busy, held, now), MAX_CONCERNS_PER_KIND),
-                *islice(pauses.of_handlers(await handler_pauses.states(connection), now), MAX_CONCERNS_PER_KIND),
-                *_awaiting(backlog.dead_letters, human_count),
-            ]
+            overdue_count, _ = await open_ids(connection, Filter(is_overdue=True), 0, 0)
+            still_completed, still_failed = await queries.still_ended(connection, since)
+
+            attention = Attention()
+            attention.add(_deciding(await deciders.absence(connection, now, decides=self._decides), backlog))
+            attention.add(_unpolled(attention, unpaused, await queues.last_polls(connection), now))
+            attention.add(await _faults(connection, backlog.runs_quarantined))
+            attention.add(await _undelivered(connection))
+            attention.add(await _failures(connection, since, window))
+            attention.add(pauses.of_queues(paused, busy, held, now))
+            attention.add(pauses.of_handlers(await handler_pauses.states(connection), now))
+            attention.add(pauses.of_runs(open_runs.get("PAUSED", 0), backlog.runs_quarantined))
+            await schedules.add_to(attention, connection, now)
+            attention.add(await bulk_jobs.concerns(connection, since))
+            attention.add(_awaiting(backlog.dead_letters, human_count, overdue_count))
             has_definitions, has_runs = await queries.what_exists(connection)
 
         ready, last = sum(queue.ready for queue in busy), trends.floor(now, step)
@@ -87,8 +91,11 @@ class Overviews:
             running_tasks=sum(queue.running for queue in busy),
             human_tasks=human_count,
             dead_letters=backlog.dead_letters,
+            still_completed=still_completed,
+            still_failed=still_failed,
         )
-        return Overview(now, window, seconds, buckets, totals, attention, has_definitions, has_runs)
+        items, omitted = attention.items, dict(attention.omitted)
+        return Overview(now, window, seconds, buckets, totals, items, has_definitions, has_runs, omitted)
 
     async def run_counts(self, search: Search) -> RunCounts:
         counts = {}
@@ -112,12 +119,13 @@ def _deciding(absence: str | None, backlog: Backlog) -> Iterator[Concern]:
         yield Concern(kind="OVERDUE", severity="problem", message=message, count=1)
 
 
-def _unpolled(busy: list[QueueCounts], polls: list[LastPoll], now: int) -> Iterator[Concern]:
+def _unpolled(attention: Attention, busy: list[QueueCounts], polls: list[LastPoll], now: int) -> Iterator[Concern]:
     by_queue = {(poll.task_type, poll.domain): poll for poll in polls}
     idle = [
         each for each in busy if each.ready and not pollers.is_recent(by_queue.get((each.task_type, each.domain)), now)
     ]
-    for queue in sorted(idle, key=lambda each: (-each.ready, each.task_type, each.domain))[:MAX_CONCERNS_PER_KIND]:
+    idle.sort(key=lambda each: (-each.ready, each.task_type, each.domain))
+    for queue in idle[: attention.limit("NO_WORKER", len(idle))]:
         task_type, domain, own = queue.task_type, queue.domain or None, by_queue.get((queue.task_type, queue.domain))
         why = pollers.why_unpolled(
             task_type, domain, own, polls[: pollers.MAX_POLLS_READ], now, is_busy=queue.running > 0
@@ -155,7 +163,7 @@ async def _undelivered(connection: Connection) -> list[Concern]:
             workflow_id=run_id,
             sink=sink,
         )
-        for sink, count, tries, error, run_id in (await queries.failing_sinks(connection))[:MAX_CONCERNS_PER_KIND]
+        for sink, count, tries, error, run_id in await queries.failing_sinks(connection)
     ]
 
 
@@ -166,19 +174,23 @@ async def _failures(connection: Connection, since: int, window: Window) -> list[
         Concern(
             kind="FAILURES",
             severity="problem",
-            message=f"{floor}{counted(count, 'run')} of {name!r} failed or timed out in the last {window}.",
+            message=f"{floor}{counted(count, 'run')} of {name!r} failed or timed out in the last {window}"
+            + (f", apart from {counted(replaced, 'sub-workflow')} replaced since." if replaced else "."),
             count=count,
             workflow_type=name,
             workflow_id=newest_id,
         )
-        for name, count, newest_id in found[:MAX_CONCERNS_PER_KIND]
+        for name, count, newest_id, replaced in found
     ]
 
 
-def _awaiting(dead_letters: int, human_tasks: int) -> Iterator[Concern]:
+def _awaiting(dead_letters: int, human_tasks: int, overdue: int) -> Iterator[Concern]:
     if count := dead_letters:
         message = f"{counted(count, 'message')} could not be applied or sent. Replay or discard each dead letter."
         yield Concern(kind="DEAD_LETTERS", severity="problem", message=message, count=count)
+    if count := overdue:
+        message = f"{counted(count, 'task')} for a person {are(count)} overdue."
+        yield Concern(kind="HUMAN_TASKS_OVERDUE", severity="problem", message=message, count=count)
     if count := human_tasks:
         message = f"{counted(count, 'task')} {are(count)} waiting for a person."
         yield Concern(kind="HUMAN_TASKS", severity="action", message=message, count=count)

@@ -20,6 +20,8 @@ from podium_engine.features.schedules.model import (
 from podium_engine.features.schedules.occurrences import occurrences_between, schedule_of
 from podium_engine.features.schedules.queue import ScheduleQueues, Standing, admit, clear, enqueue, standings
 from podium_engine.model.errors import Conflict, Invalid, Violation
+from podium_engine.model.http.preconditions import UNCONDITIONAL, Precondition
+from podium_engine.model.records import receipt_key
 from podium_engine.model.wording import counted
 from podium_engine.runtime.threads import in_thread
 from podium_engine.store import definitions
@@ -38,9 +40,14 @@ class OnDemand:
         self._database = database
         self._queues = queues
 
-    async def backfill(self, name: str, request: BackfillRequest, actor: str | None) -> Backfill:
+    async def backfill(
+        self, name: str, request: BackfillRequest, actor: str | None, precondition: Precondition = UNCONDITIONAL
+    ) -> Backfill:
         async with self._database.reading() as connection:
-            schedule, now = schedule_of(await queries.get(connection, name)), await connection.now()
+            stored, now = await queries.get(connection, name), await connection.now()
+        # The slots come from this copy, so the check needs no lock.
+        precondition.check(f"schedule {name}", stored.body)
+        schedule = schedule_of(stored)
         first, last = _range_of(request, schedule, now)
         starts = await in_thread(lambda: _starts_between(schedule, first, last, now, actor))
         found = await self._standings(schedule, starts)
@@ -92,11 +99,18 @@ class OnDemand:
                 return progress
         raise Conflict(f"No run was started. {await self._reason([start]) or ''}".strip())
 
-    async def clear_queue(self, name: str, actor: str | None) -> ClearedQueue:
+    async def clear_queue(self, name: str, actor: str | None, idempotency_key: str | None = None) -> ClearedQueue:
+        """A repeat with the same key leaves the firings that have been queued since."""
+        key = idempotency_key and receipt_key("cleared queue", name, idempotency_key)
         async with self._database.transaction() as connection:
             await queries.get_locked(connection, name)
+            if key and (earlier := await queue_queries.cleared_count(connection, key)) is not None:
+                return ClearedQueue(earlier)
             reason = f"The schedule's queue was cleared{f' by {actor}' if actor else ''}."
-            return ClearedQueue(await clear(connection, name, reason))
+            removed = await clear(connection, name, reason)
+            if key:
+                await queue_queries.record_cleared(connection, key, removed)
+            return ClearedQueue(removed)
 
     async def _standings(self, schedule: WorkflowSchedule, starts: Sequence[PendingStart]) -> list[Standing]:
         found: list[Standing] = []

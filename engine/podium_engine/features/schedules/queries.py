@@ -147,17 +147,17 @@ async def lock(connection: Connection, name: str) -> StoredSchedule | None:
 
 async def get(connection: Connection, name: str) -> StoredSchedule:
     if name_problem(name) or not (found := await find(connection, [name])):
-        raise _no_such_schedule(name)
+        raise no_such_schedule(name)
     return found[0]
 
 
 async def get_locked(connection: Connection, name: str) -> StoredSchedule:
     if name_problem(name) or not (stored := await lock(connection, name)):
-        raise _no_such_schedule(name)
+        raise no_such_schedule(name)
     return stored
 
 
-def _no_such_schedule(name: str) -> NotFound:
+def no_such_schedule(name: str) -> NotFound:
     return NotFound(f"Schedule {name!r} not found")
 
 

@@ -35,6 +35,8 @@ _RECEIPT = Lookup(lambda key: select(as_text(receipts.c.execution_id)).where(rec
 _OPEN_RUN = Lookup(
     lambda event: select(as_text(executions.c.id)).where(executions.c.event == event, SCHEDULED_AND_OPEN).limit(1), Name
 )
+_ANSWER = Lookup(lambda key: select(receipts.c.answer).where(receipts.c.key == key), Name)
+_ADD_RECEIPT = Insert(receipts)
 _ADD = Insert(queue)
 _REMOVE = Delete(queue, "once_key")
 
@@ -100,3 +102,12 @@ async def remove_waiting(connection: Connection, name: str, shown: int) -> tuple
     rows = await connection.run(_STARTS.where(*waiting).order_by(queue.c.position).limit(shown))
     removed = await connection.run(delete(queue).where(*waiting).returning(queue.c.position))
     return len(removed), [PendingStart(*row) for row in rows]
+
+
+async def cleared_count(connection: Connection, key: str) -> int | None:
+    """Return how many firings the request with this receipt key dropped, or None if there was no such request."""
+    return next((int(answer) for (answer,) in await connection.find(_ANSWER, key)), None)
+
+
+async def record_cleared(connection: Connection, key: str, count: int) -> None:
+    await connection.write([(_ADD_RECEIPT, [(key, None, await connection.now(), None, str(count))])])

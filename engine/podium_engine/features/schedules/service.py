@@ -12,6 +12,7 @@ from podium_engine.definitions.schedules.model import CONDUCTOR_STATES, Schedule
 from podium_engine.features.metadata.service import Metadata
 from podium_engine.features.schedules import queries, queue_queries
 from podium_engine.features.schedules.firing import Firing
+from podium_engine.features.schedules.health import SchedulesHealth
 from podium_engine.features.schedules.model import PendingStart, start_of_occurrence
 from podium_engine.features.schedules.occurrences import (
     first_occurrences,
@@ -48,6 +49,7 @@ class Schedules:
         self._ids = ids
         self.queues = ScheduleQueues(database, commands, background)
         self.on_demand = OnDemand(database, self.queues)
+        self.health = SchedulesHealth(database)
         self._firing = Firing(database, commands, self.queues, ids, background)
 
     def loops(self) -> list[Loop]:
