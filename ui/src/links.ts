@@ -13,3 +13,5 @@ type RunFilter = 'name' | 'version' | 'status' | 'correlationId' | 'since' | 'en
 export const runsLink = (filters: Partial<Record<RunFilter, string>>) => `/runs?${new URLSearchParams(filters)}`;
 
 export const taskLink = (runId: string, taskId: string) => `${runLink(runId)}?task=${encodeURIComponent(taskId)}`;
+
+export const scheduleLink = (name: string) => `/schedules?${new URLSearchParams({ schedule: name })}`;

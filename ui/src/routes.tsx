@@ -22,6 +22,7 @@ const screens: RouteObject[] = [
     path: 'schedules',
     lazy: async () => ({ Component: (await import('./screens/schedules/SchedulesPage')).SchedulesPage }),
   },
+  { path: 'audit', lazy: async () => ({ Component: (await import('./screens/audit/AuditPage')).AuditPage }) },
   { path: 'runs/:id', lazy: async () => ({ Component: (await import('./screens/run/RunPage')).RunPage }) },
   {
     path: 'definitions',

@@ -1,9 +1,11 @@
-"""The overview's counts of ended runs, and its items about paused runs, overdue tasks and bulk jobs."""
+"""The overview's counts of ended runs, and its items about paused runs, overdue tasks, handlers and bulk jobs."""
 
 from podium_engine.features.overview import queries as stored
 from podium_engine.features.trends import service as trends
+from tests.integration.messaging.test_replays import starts
 from tests.support.bulk import create, ended, wait_for_applied
-from tests.support.definitions import simple, task, wait, workflow
+from tests.support.definitions import event, simple, task, wait, workflow
+from tests.support.waiting import eventually
 
 
 def concerns(podium):
@@ -36,6 +38,19 @@ def test_paused_runs_and_overdue_tasks_are_listed(podium, clock):
     assert list(concerns(podium)) == ["RUNS_PAUSED", "HUMAN_TASKS"]
     clock.advance(61)
     assert list(concerns(podium)) == ["HUMAN_TASKS_OVERDUE", "RUNS_PAUSED", "HUMAN_TASKS"]
+
+
+def test_messages_that_wait_for_an_inactive_handler_are_listed_and_then_its_failure(podium):
+    handler = {"name": "orders", "event": "conductor:flow:e", "active": False, "actions": starts("missing")}
+    podium.call("POST", "/event", handler)
+    assert concerns(podium) == {}
+    podium.start(workflow(event("e", "conductor")))
+    [waiting] = concerns(podium).values()
+    assert (waiting["kind"], waiting["handler"], waiting["count"]) == ("HANDLER_INACTIVE", "orders", 1)
+
+    podium.call("PUT", "/event", handler | {"active": True})
+    eventually(lambda: list(concerns(podium)) == ["HANDLER_FAILING", "DEAD_LETTERS"])
+    assert "missing" in concerns(podium)["HANDLER_FAILING"]["message"]
 
 
 def test_a_bulk_job_is_listed_while_it_runs_and_afterwards_only_if_it_had_failures(podium, clock):

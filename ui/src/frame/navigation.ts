@@ -7,6 +7,7 @@ import {
   MailWarning,
   Radio,
   Rows3,
+  ScrollText,
   Webhook,
   Workflow,
 } from 'lucide-react';
@@ -20,6 +21,7 @@ export const SCREEN_GROUPS = [
       { to: '/inbox', label: 'Inbox', Icon: Inbox },
       { to: '/queues', label: 'Queues', Icon: Rows3 },
       { to: '/dead-letters', label: 'Dead letters', Icon: MailWarning },
+      { to: '/audit', label: 'Audit log', Icon: ScrollText },
     ],
   },
   {

@@ -19,6 +19,8 @@ ConcernKind: TypeAlias = Literal[
     "HUMAN_TASKS",
     "QUEUE_PAUSED",
     "HANDLER_PAUSED",
+    "HANDLER_FAILING",
+    "HANDLER_INACTIVE",
     "RUNS_PAUSED",
     "HUMAN_TASKS_OVERDUE",
     "SCHEDULER_PAUSED",

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from podium_engine.features.explain.wording import about_pause, are, sentences
-from podium_engine.features.messaging.pauses.model import HandlerState
+from podium_engine.features.messaging.health.model import HandlerHealth
 from podium_engine.features.overview.model import Concern
 from podium_engine.features.queues.backlog_queries import QueueCounts
 from podium_engine.model.pauses import QueuePauses
@@ -40,7 +40,7 @@ def of_queues(pauses: QueuePauses, busy: list[QueueCounts], system_tasks: Counte
         )
 
 
-def of_handlers(states: list[HandlerState], now: int) -> Iterator[Concern]:
+def of_handlers(states: list[HandlerHealth], now: int) -> Iterator[Concern]:
     for each in sorted(states, key=lambda each: -each.held_messages):
         if each.pause_time is not None:
             why = about_pause(each.pause_time, each.paused_by, each.reason, now)

@@ -8,8 +8,8 @@ from podium_engine.features.explain import deciders, pollers
 from podium_engine.features.explain.wording import about_refusal, are, in_one_line
 from podium_engine.features.human_tasks.model import Filter
 from podium_engine.features.human_tasks.queries import open_ids
-from podium_engine.features.messaging.pauses import queries as handler_pauses
-from podium_engine.features.overview import bulk_jobs, pauses, queries, schedules
+from podium_engine.features.messaging.health import queries as handler_health
+from podium_engine.features.overview import bulk_jobs, handlers, pauses, queries, schedules
 from podium_engine.features.overview.attention import Attention
 from podium_engine.features.overview.model import (
     Bucket,
@@ -60,6 +60,7 @@ class Overviews:
             held = await backlog_queries.held_system_tasks(connection, paused)
             unpaused = [each for each in busy if not paused.of_worker_queue(each.task_type, each.domain)]
             overdue_count, _ = await open_ids(connection, Filter(is_overdue=True), 0, 0)
+            all_handlers = await handler_health.of_handlers(connection)
             still_completed, still_failed = await queries.still_ended(connection, since)
 
             attention = Attention()
@@ -69,7 +70,8 @@ class Overviews:
             attention.add(await _undelivered(connection))
             attention.add(await _failures(connection, since, window))
             attention.add(pauses.of_queues(paused, busy, held, now))
-            attention.add(pauses.of_handlers(await handler_pauses.states(connection), now))
+            attention.add(pauses.of_handlers(all_handlers, now))
+            attention.add(handlers.concerns(all_handlers))
             attention.add(pauses.of_runs(open_runs.get("PAUSED", 0), backlog.runs_quarantined))
             await schedules.add_to(attention, connection, now)
             attention.add(await bulk_jobs.concerns(connection, since))

@@ -1,54 +1,53 @@
-import { Group, Table } from '@mantine/core';
-import { CircleCheck, Hand, Info, TriangleAlert } from 'lucide-react';
+import { Group } from '@mantine/core';
+import { CircleCheck, Ellipsis, Hand, Info, TriangleAlert } from 'lucide-react';
+import { Fragment } from 'react';
 
 import type { Schemas } from '../../api';
 import { Panel, TextLink } from '../../components';
-import { runLink, runsLink } from '../../links';
+import classes from './Attention.module.css';
+import { nextStep } from './links';
 
-type Concern = Schemas['Concern'];
-
-const SEVERITIES = {
+const MARKS = {
   problem: { Icon: TriangleAlert, tone: 'bad', label: 'Problem' },
   action: { Icon: Hand, tone: 'warn', label: 'Waits for someone' },
   info: { Icon: Info, tone: 'busy', label: 'Note' },
+  more: { Icon: Ellipsis, tone: 'idle', label: 'More' },
 };
 
-function nextStep({ kind, taskType, workflowType, workflowId }: Concern, since: string): [string, string] | undefined {
-  if (kind === 'NO_WORKER') return ['See the queue', `/queues?${new URLSearchParams({ name: taskType ?? '' })}`];
-  if (kind === 'DEAD_LETTERS') return ['See dead letters', '/dead-letters'];
-  if (kind === 'HUMAN_TASKS') return ['Open the inbox', '/inbox'];
-  if (kind === 'FAILURES') {
-    return [
-      'See the runs',
-      runsLink({ ...(workflowType && { name: workflowType }), status: 'FAILED,TIMED_OUT', ended: since }),
-    ];
-  }
-  return workflowId ? ['Open the run', runLink(workflowId)] : undefined;
+function Item({ mark, text, step }: { mark: keyof typeof MARKS; text: string; step: [string, string] }) {
+  const { Icon, tone, label } = MARKS[mark];
+  return (
+    <li className={classes.item}>
+      <Icon size={16} color={`var(--tone-${tone})`} role="img" aria-label={label} />
+      <span className="wrap">{text}</span>
+      <TextLink to={step[1]}>{step[0]}</TextLink>
+    </li>
+  );
 }
 
-export function Attention({ concerns, since }: { concerns: Concern[]; since: string }) {
+export function Attention({ overview }: { overview: Schemas['Overview'] }) {
+  const { attention, omitted = {} } = overview;
   return (
     <Panel title="Needs attention">
-      {concerns.length ? (
-        <Table>
-          <Table.Tbody>
-            {concerns.map((concern, index) => {
-              const { Icon, tone, label } = SEVERITIES[concern.severity];
-              const step = nextStep(concern, since);
-              return (
-                <Table.Tr key={index}>
-                  <Table.Td w={28} pr={0}>
-                    <Icon size={16} color={`var(--tone-${tone})`} role="img" aria-label={label} display="block" />
-                  </Table.Td>
-                  <Table.Td className="wrap">{concern.message}</Table.Td>
-                  <Table.Td ta="right" className="figure">
-                    {step && <TextLink to={step[1]}>{step[0]}</TextLink>}
-                  </Table.Td>
-                </Table.Tr>
-              );
-            })}
-          </Table.Tbody>
-        </Table>
+      {attention.length ? (
+        <ul className={classes.list}>
+          {attention.map((concern, index) => {
+            const { kind, severity, message } = concern;
+            const more = !attention.slice(index + 1).some((each) => each.kind === kind) && omitted[kind];
+            return (
+              <Fragment key={index}>
+                <Item mark={severity} text={message} step={nextStep(overview, concern)} />
+                {more && (
+                  <Item
+                    mark="more"
+                    text={`${more.toLocaleString()} more like this.`}
+                    step={nextStep(overview, { kind })}
+                  />
+                )}
+              </Fragment>
+            );
+          })}
+        </ul>
       ) : (
         <Group p="sm" gap="xs" fz="sm">
           <CircleCheck size={16} color="var(--tone-good)" aria-hidden />

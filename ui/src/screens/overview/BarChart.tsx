@@ -38,6 +38,7 @@ export function BarChart({ title, times, series, summary }: Props) {
   );
   const spansDays = (times[last] ?? 0) - (times[0] ?? 0) > 2 * 86_400_000;
   const minute = (at: number) => formatTime(times[at] ?? 0).slice(spansDays ? 5 : 11, 16);
+  const withZone = (at: number) => `${minute(at)}${formatTime(times[at] ?? 0).slice(19)}`;
 
   function figure({ values }: Series) {
     if (picked !== undefined) return values[picked]?.toLocaleString() ?? 'not measured';
@@ -53,7 +54,7 @@ export function BarChart({ title, times, series, summary }: Props) {
   const legend = (
     <Group gap="sm" fz="xs" className="figure">
       <Text span inherit c="dimmed">
-        {picked === undefined ? (summary === 'peak' ? 'Peak' : 'Total') : minute(picked)}
+        {picked === undefined ? (summary === 'peak' ? 'Peak' : 'Total') : withZone(picked)}
       </Text>
       {series.map((each) => (
         <span key={each.name}>
@@ -81,7 +82,7 @@ export function BarChart({ title, times, series, summary }: Props) {
           aria-valuemin={0}
           aria-valuemax={last}
           aria-valuenow={picked ?? last}
-          aria-valuetext={`${picked === undefined ? summary : minute(picked)}: ${reading}`}
+          aria-valuetext={`${picked === undefined ? summary : withZone(picked)}: ${reading}`}
           onKeyDown={step}
           onBlur={() => setPicked(undefined)}
           onPointerLeave={() => setPicked(undefined)}
@@ -103,7 +104,7 @@ export function BarChart({ title, times, series, summary }: Props) {
         </div>
         <div className={classes.times} aria-hidden>
           {Array.from({ length: TICKS + 1 }, (_, tick) => (
-            <span key={tick}>{minute(Math.round((tick * last) / TICKS))}</span>
+            <span key={tick}>{tick === TICKS ? withZone(last) : minute(Math.round((tick * last) / TICKS))}</span>
           ))}
         </div>
       </div>

@@ -1,15 +1,13 @@
 import { SegmentedControl, SimpleGrid, Text } from '@mantine/core';
 import { keepPreviousData, useQuery } from '@tanstack/react-query';
-import { Link } from 'react-router';
 
 import { api, type Schemas } from '../../api';
-import { formatDuration, Loaded, Page } from '../../components';
-import { runsLink } from '../../links';
+import { formatDuration, Loaded, Page, Time } from '../../components';
 import { useUrlState } from '../../useUrlState';
 import { Attention } from './Attention';
 import { BarChart } from './BarChart';
 import { FirstSteps } from './FirstSteps';
-import classes from './OverviewPage.module.css';
+import { Tiles } from './Tiles';
 
 const WINDOWS = [
   { value: 'hour', label: 'Hour' },
@@ -17,83 +15,14 @@ const WINDOWS = [
   { value: 'week', label: 'Week' },
 ] as const;
 
-function Figure({
-  label,
-  value,
-  note,
-  to,
-  isAlert,
-}: {
-  label: string;
-  value: number;
-  note: string;
-  to: string;
-  isAlert?: boolean;
-}) {
-  return (
-    <Link to={to} className={classes.figure}>
-      <Text size="xs" fw={600} c="dimmed">
-        {label}
-      </Text>
-      <Text fz={24} fw={600} lh={1.35} className="figure" c={isAlert && value ? 'var(--tone-bad)' : undefined}>
-        {value.toLocaleString()}
-      </Text>
-      <Text size="xs" c="dimmed">
-        {note}
-      </Text>
-    </Link>
-  );
-}
-
-function Activity({
-  overview: { totals, buckets, attention, window, bucketSeconds },
-}: {
-  overview: Schemas['Overview'];
-}) {
+function Activity({ overview }: { overview: Schemas['Overview'] }) {
+  const { buckets, bucketSeconds } = overview;
   const times = buckets.map((bucket) => bucket.startTime);
   const of = (field: keyof Schemas['Bucket']) => buckets.map((bucket) => bucket[field]);
-  const ended = totals.completed + totals.failed + totals.terminated;
-  const share = (totals.failed / ended).toLocaleString(undefined, { style: 'percent', maximumSignificantDigits: 2 });
-  // The first bucket starts at a rounded time, so links filter by that time and not by the window's name.
-  const since = String(times[0]);
   return (
     <>
-      <SimpleGrid cols={{ base: 2, sm: 3, lg: 6 }} spacing="sm">
-        <Figure
-          label="Running"
-          value={totals.running}
-          note={`${totals.paused.toLocaleString()} paused`}
-          to={runsLink({ status: 'RUNNING' })}
-        />
-        <Figure
-          label="Completed"
-          value={totals.completed}
-          note={`in the last ${window}`}
-          to={runsLink({ status: 'COMPLETED', ended: since })}
-        />
-        <Figure
-          label="Failed or timed out"
-          value={totals.failed}
-          isAlert
-          note={ended ? `${share} of ended runs` : `in the last ${window}`}
-          to={runsLink({ status: 'FAILED,TIMED_OUT', ended: since })}
-        />
-        <Figure
-          label="Tasks in queues"
-          value={totals.readyTasks}
-          note={`${totals.runningTasks.toLocaleString()} held by workers`}
-          to="/queues"
-        />
-        <Figure label="Human tasks" value={totals.humanTasks} note="to answer" to="/inbox" />
-        <Figure
-          label="Dead letters"
-          value={totals.deadLetters}
-          isAlert
-          note="to replay or discard"
-          to="/dead-letters"
-        />
-      </SimpleGrid>
-      <Attention concerns={attention} since={since} />
+      <Tiles overview={overview} />
+      <Attention overview={overview} />
       <SimpleGrid cols={{ base: 1, md: 2 }} spacing="sm">
         <BarChart
           title="Runs started"
@@ -124,7 +53,9 @@ function Activity({
         />
       </SimpleGrid>
       <Text size="xs" c="dimmed">
-        Each bar is {formatDuration(bucketSeconds * 1000)}, and the last is still filling.
+        The charts begin at <Time value={times[0]} absolute />, and use that time zone. Each bar is{' '}
+        {formatDuration(bucketSeconds * 1000)}, and the last is still filling. They count what happened, so a run that
+        has been retried or removed since may still be in them.
       </Text>
     </>
   );
@@ -160,7 +91,7 @@ export function OverviewPage() {
             <Activity overview={found} />
           ) : (
             <>
-              {found.attention.length > 0 && <Attention concerns={found.attention} since={window} />}
+              {found.attention.length > 0 && <Attention overview={found} />}
               <FirstSteps hasDefinitions={found.hasDefinitions} />
             </>
           )

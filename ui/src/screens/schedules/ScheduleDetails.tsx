@@ -1,108 +1,99 @@
-import { Group, Stack, Table, Text, Title } from '@mantine/core';
+import { Group, Stack, Text, Title } from '@mantine/core';
 import { useQuery } from '@tanstack/react-query';
-import { CircleCheck, CircleX } from 'lucide-react';
+import { CalendarOff, ListX } from 'lucide-react';
 
-import { api, type Schemas } from '../../api';
-import { JsonView, Loaded, RunLink, Time, ToneBadge } from '../../components';
-import { quoted } from '../../format';
+import { api } from '../../api';
+import { ActionButton, Empty, JsonView, Loaded, RunLink, TextLink } from '../../components';
+import { counted } from '../../format';
+import { definitionLink } from '../../links';
+import { ActionButtons, type OpenDialog } from './actions/ActionButtons';
+import { Firings } from './Firings';
+import { healthQuery, policyOf, runsOf, StateBadge, type Health } from './health';
+import { NextTimes } from './ZonedTime';
 
-export type Schedule = Schemas['WorkflowSchedule'];
-
-const TIMES_SHOWN = 5;
-const OCCURRENCES_SHOWN = 10;
-
-export const cronsOf = (schedule: Schedule) =>
-  (schedule.cronSchedules?.length ? schedule.cronSchedules : [schedule]).map(({ cronExpression, zoneId }) => ({
-    cronExpression: cronExpression ?? '',
-    zoneId: zoneId || 'UTC',
-  }));
-
-async function nextTimes(schedule: Schedule) {
-  if (!schedule.nextRunTime) return [];
-  const { scheduleStartTime, scheduleEndTime } = schedule;
-  const lists = await Promise.all(
-    cronsOf(schedule).map((cron) =>
-      api.get('/api/scheduler/nextFewSchedules', { query: { ...cron, scheduleStartTime, scheduleEndTime } }),
-    ),
+function Summary({ schedule, onOpen }: { schedule: Health; onOpen: OpenDialog }) {
+  const { name, state, pausedReason, description, workflowName, workflowRegistered, openWorkflowId, queued } = schedule;
+  return (
+    <>
+      <Group gap="xs">
+        <StateBadge state={state} />
+        {pausedReason}
+      </Group>
+      {description && <Text inherit>{description}</Text>}
+      <Text inherit>
+        It starts{' '}
+        {workflowRegistered ? (
+          <TextLink to={definitionLink(workflowName)} underline="always">
+            {workflowName}
+          </TextLink>
+        ) : (
+          `${workflowName}, which is ${workflowRegistered === false ? 'not registered' : 'defined in the schedule'}`
+        )}
+        . {policyOf(schedule.overlapPolicy).effect}
+      </Text>
+      <Group gap="4px 16px">
+        <TextLink to={runsOf(name)}>All its runs</TextLink>
+        {openWorkflowId && (
+          <Group gap={6}>
+            Open now: <RunLink id={openWorkflowId} />
+          </Group>
+        )}
+      </Group>
+      <ActionButtons schedule={schedule} onOpen={onOpen} />
+      {queued > 0 && (
+        <Group gap="xs">
+          {counted(queued, 'firing')} queued
+          <ActionButton Icon={ListX} needs="operate" onClick={() => onOpen('clearQueue', schedule)}>
+            Clear queue
+          </ActionButton>
+        </Group>
+      )}
+    </>
   );
-  return lists
-    .flat()
-    .sort((a, b) => a - b)
-    .slice(0, TIMES_SHOWN);
 }
 
-export function ScheduleDetails({ schedule }: { schedule: Schedule }) {
-  const times = useQuery({ queryKey: ['next-times', schedule], queryFn: () => nextTimes(schedule) });
-  const occurrences = useQuery({
-    queryKey: ['occurrences', schedule.name, schedule.nextRunTime],
-    queryFn: () =>
-      api.get('/api/scheduler/search/executions', {
-        query: { query: `scheduleName=${quoted(schedule.name ?? '')}`, size: OCCURRENCES_SHOWN },
-      }),
+function Definition({ name, etag }: Health) {
+  const stored = useQuery({
+    queryKey: ['schedules', 'definition', name, etag],
+    queryFn: ({ signal }) => api.get('/api/scheduler/schedules/{name}', { path: { name }, signal }),
   });
+  return <Loaded query={stored}>{(value) => <JsonView label="Schedule" value={value} />}</Loaded>;
+}
+
+export function ScheduleDetails({ name, onOpen }: { name: string; onOpen: OpenDialog }) {
+  const health = useQuery(healthQuery(name));
   return (
-    <Stack gap="xs" fz="sm">
-      <Title order={3}>Next times</Title>
-      <Loaded query={times}>
-        {(found) =>
-          found.length ? (
-            found.map((time, index) => (
-              <Group key={index}>
-                <Time value={time} absolute />
-                <Text span inherit c="dimmed">
-                  <Time value={time} />
-                </Text>
-              </Group>
-            ))
-          ) : (
-            <Text inherit c="dimmed">
-              None: it is {schedule.paused ? 'paused' : 'over'}.
-            </Text>
-          )
-        }
-      </Loaded>
-      <Title order={3} mt="sm">
-        Latest occurrences
-      </Title>
-      <Loaded query={occurrences}>
-        {({ results }) =>
-          results.length ? (
-            <Table aria-label="Latest occurrences" horizontalSpacing={0}>
-              <Table.Tbody>
-                {results.map((occurrence) => (
-                  <Table.Tr key={occurrence.executionId}>
-                    <Table.Td w={156}>
-                      <Time value={occurrence.scheduledTime} absolute />
-                    </Table.Td>
-                    <Table.Td w={116}>
-                      {occurrence.workflowId ? (
-                        <ToneBadge tone="good" Icon={CircleCheck}>
-                          Started
-                        </ToneBadge>
-                      ) : (
-                        <ToneBadge tone="bad" Icon={CircleX}>
-                          Not started
-                        </ToneBadge>
-                      )}
-                    </Table.Td>
-                    <Table.Td className="wrap">
-                      {occurrence.workflowId ? <RunLink id={occurrence.workflowId} /> : occurrence.reason}
-                    </Table.Td>
-                  </Table.Tr>
-                ))}
-              </Table.Tbody>
-            </Table>
-          ) : (
-            <Text inherit c="dimmed">
-              It has not fired yet.
-            </Text>
-          )
-        }
-      </Loaded>
-      <Title order={3} mt="sm">
-        Definition
-      </Title>
-      <JsonView label="Schedule" value={schedule} />
-    </Stack>
+    <Loaded query={health}>
+      {(schedule) =>
+        schedule ? (
+          <Stack gap="xs" fz="sm" className="wrap">
+            <Summary schedule={schedule} onOpen={onOpen} />
+            <Title order={3} mt="sm">
+              Next times
+            </Title>
+            {schedule.state === 'ALL_PAUSED' && <Text inherit>These apply once all firing is resumed.</Text>}
+            {schedule.nextTimes.length ? (
+              <NextTimes times={schedule.nextTimes} />
+            ) : (
+              <Text inherit c="dimmed">
+                None: it {schedule.state === 'PAUSED' ? 'is paused' : 'has ended'}.
+              </Text>
+            )}
+            <Title order={3} mt="sm">
+              Latest firings
+            </Title>
+            <Firings name={name} />
+            <Title order={3} mt="sm">
+              Definition
+            </Title>
+            <Definition {...schedule} />
+          </Stack>
+        ) : (
+          <Empty title="There is no such schedule" Icon={CalendarOff}>
+            It may have been deleted. <TextLink to={runsOf(name)}>See the runs that it started</TextLink>
+          </Empty>
+        )
+      }
+    </Loaded>
   );
 }
