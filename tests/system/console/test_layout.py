@@ -1,5 +1,6 @@
 import re
 import subprocess
+import uuid
 
 from playwright.sync_api import expect
 
@@ -62,6 +63,23 @@ def test_the_keyboard_skips_the_sidebar_and_jumps_to_a_run_or_a_page(console, se
             console.check_accessibility()
         page.keyboard.press("Enter")
         expect(page.get_by_role("heading", level=1)).to_have_text(heading)
+
+
+def test_the_jump_box_finds_runs_by_a_uuid_that_is_not_their_id_and_by_a_business_key(console, server):
+    bare, inner = uuid.uuid4(), uuid.uuid4()
+    server.register(workflow(wait("w"), name="keyed", indexedFields=["input.customer"]))
+    cases = {
+        str(bare): server.start("keyed", correlationId=str(bare)),
+        f"order-{inner}": server.start("keyed", correlationId=f"order-{inner}"),
+        "input.customer=O'Neil & Sons": server.start("keyed", {"customer": "O'Neil & Sons"}),
+    }
+    page = console.open(server, "/nowhere")
+    for text, run_id in cases.items():
+        page.get_by_role("button", name="Jump to").click()
+        page.get_by_role("combobox", name="Jump to").fill(text)
+        expect(page.get_by_role("dialog").get_by_role("option", selected=True)).to_contain_text(text[-20:])
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("table", name="Runs").locator("tbody tr")).to_have_text([re.compile(run_id[-12:])])
 
 
 def test_the_chosen_theme_is_remembered(console, server):

@@ -1,17 +1,21 @@
-import { useComputedColorScheme, useMantineColorScheme } from '@mantine/core';
-import { useHotkeys, useOs } from '@mantine/hooks';
+import { Drawer, useComputedColorScheme, useMantineColorScheme } from '@mantine/core';
+import { useHotkeys, useMediaQuery, useOs } from '@mantine/hooks';
 import { useQuery } from '@tanstack/react-query';
-import { LogOut, Moon, Search, Sun } from 'lucide-react';
+import { LogOut, Menu as MenuIcon, Moon, Search, Sun } from 'lucide-react';
 import { useContext, useState } from 'react';
 import { Link, NavLink } from 'react-router';
 
 import { api } from '../api';
 import { SignedInKey } from '../api/roles';
+import { useReturnedFocus } from '../components';
 import classes from './Frame.module.css';
 import { signOut } from './AuthGate';
 import { JumpBox } from './JumpBox';
 import logo from './logo.svg';
 import { SCREEN_GROUPS } from './navigation';
+
+// The same width as in Frame.module.css.
+const NARROW = '(width < 1000px)';
 
 /** The number of items that need a person, by screen. */
 function useWaiting(enabled: boolean) {
@@ -34,33 +38,19 @@ function useWaiting(enabled: boolean) {
   return counts.data;
 }
 
-export function Sidebar() {
+function Menu({ onChoose }: { onChoose?: () => void }) {
   const key = useContext(SignedInKey);
   const waiting = useWaiting(key?.role !== 'worker');
   const { setColorScheme } = useMantineColorScheme();
   const isDark = useComputedColorScheme() === 'dark';
-  const isMac = useOs() === 'macos';
-  const [isJumping, setJumping] = useState(false);
-  useHotkeys([['mod+K', () => setJumping(true)]], [], true);
-
   return (
-    <header className={classes.side}>
-      <Link to="/" className={classes.brand}>
-        <img src={logo} alt="" width={24} height={24} />
-        Podium
-      </Link>
-      <button type="button" className={`${classes.item} ${classes.jump}`} onClick={() => setJumping(true)}>
-        <Search size={15} aria-hidden />
-        Jump to
-        <kbd className={classes.count}>{isMac ? '⌘K' : 'Ctrl K'}</kbd>
-      </button>
-      {isJumping && <JumpBox onClose={() => setJumping(false)} />}
+    <>
       <nav aria-label="Screens">
         {SCREEN_GROUPS.map(({ name, screens }) => (
           <div key={name} className={classes.group}>
             <div className={classes.groupName}>{name}</div>
             {screens.map(({ to, label, Icon }) => (
-              <NavLink key={to} to={to} className={classes.item}>
+              <NavLink key={to} to={to} className={classes.item} onClick={onChoose}>
                 <Icon size={16} aria-hidden />
                 {label}{' '}
                 {Boolean(waiting?.get(to)) && (
@@ -88,6 +78,48 @@ export function Sidebar() {
           </>
         )}
       </div>
+    </>
+  );
+}
+
+function FoldedMenu({ onClose }: { onClose: () => void }) {
+  useReturnedFocus();
+  return (
+    <Drawer opened onClose={onClose} title="Menu" position="right" size={260} returnFocus={false}>
+      <Menu onChoose={onClose} />
+    </Drawer>
+  );
+}
+
+/** The menu beside the screen. In a narrow window it is a bar across the top, with a button that opens the menu. */
+export function Sidebar() {
+  const isFolded = useMediaQuery(NARROW, undefined, { getInitialValueInEffect: false });
+  const isMac = useOs() === 'macos';
+  const [isJumping, setJumping] = useState(false);
+  const [isOpen, setOpen] = useState(false);
+  useHotkeys([['mod+K', () => setJumping(true)]], [], true);
+
+  return (
+    <header className={classes.side}>
+      <Link to="/" className={classes.brand}>
+        <img src={logo} alt="" width={24} height={24} />
+        Podium
+      </Link>
+      <button type="button" className={`${classes.item} ${classes.jump}`} onClick={() => setJumping(true)}>
+        <Search size={15} aria-hidden />
+        Jump to
+        {!isFolded && <kbd className={classes.count}>{isMac ? '⌘K' : 'Ctrl K'}</kbd>}
+      </button>
+      {isFolded ? (
+        <button type="button" className={classes.item} aria-haspopup="dialog" onClick={() => setOpen(true)}>
+          <MenuIcon size={18} aria-hidden />
+          Menu
+        </button>
+      ) : (
+        <Menu />
+      )}
+      {isFolded && isOpen && <FoldedMenu onClose={() => setOpen(false)} />}
+      {isJumping && <JumpBox onClose={() => setJumping(false)} />}
     </header>
   );
 }
