@@ -48,6 +48,12 @@ const screens: RouteObject[] = [
     path: 'new-task-definition',
     lazy: async () => ({ Component: (await import('./screens/task-definitions/NewTaskDef')).NewTaskDef }),
   },
+  { path: 'secrets', lazy: async () => ({ Component: (await import('./screens/settings/ValuesPage')).SecretsPage }) },
+  {
+    path: 'environment',
+    lazy: async () => ({ Component: (await import('./screens/settings/ValuesPage')).EnvironmentPage }),
+  },
+  { path: 'keys', lazy: async () => ({ Component: (await import('./screens/settings/KeysPage')).KeysPage }) },
   { path: '*', Component: NotFoundPage },
 ];
 

@@ -97,8 +97,11 @@ async function send(method: Method, template: string, request: Request = {}) {
   const time = response.headers.get('Podium-Time');
   if (time) noteServerTime(Number(time));
   const isJson = Boolean(text && response.headers.get('Content-Type')?.includes('json'));
-  // A proxy that compresses a response marks its ETag as weak, and If-Match accepts no weak ETag.
-  if (response.ok) return { text, isJson, etag: response.headers.get('ETag')?.replace(/^W\//, '') };
+  if (response.ok) {
+    // A proxy that compresses a response marks its ETag as weak, and If-Match accepts no weak ETag.
+    const etag = response.headers.get('ETag')?.replace(/^W\//, '');
+    return { text, isJson, etag, warning: /"(.*)"/.exec(response.headers.get('Warning') ?? '')?.[1] };
+  }
 
   if (response.status === 401 && template !== '/api/token' && token === currentToken()) tokenRefused();
   const problem = isJson ? parseJson(text) : undefined;
@@ -120,6 +123,9 @@ export const api = {
   post: caller('post'),
   put: caller('put'),
   delete: caller('delete'),
+  /** Like `put`, but returns the text of the response's `Warning` header. */
+  putForWarning: async <P extends PathOf<'put'>>(template: P, ...[options]: Arguments<paths[P]['put']>) =>
+    (await send('put', template, options as Request)).warning,
   /** Returns the body unparsed, which preserves the order of keys that look like numbers. */
   getText: async <P extends PathOf<'get'>>(template: P, ...[options]: Arguments<paths[P]['get']>) =>
     (await send('get', template, options as Request)).text,

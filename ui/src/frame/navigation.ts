@@ -1,9 +1,12 @@
 import {
+  Braces,
   CalendarClock,
   Gauge,
   Inbox,
+  KeyRound,
   ListChecks,
   ListTree,
+  LockKeyhole,
   MailWarning,
   Radio,
   Rows3,
@@ -32,6 +35,14 @@ export const SCREEN_GROUPS = [
       { to: '/events', label: 'Events', Icon: Radio },
       { to: '/webhooks', label: 'Webhooks', Icon: Webhook },
       { to: '/schedules', label: 'Schedules', Icon: CalendarClock },
+    ],
+  },
+  {
+    name: 'Administer',
+    screens: [
+      { to: '/secrets', label: 'Secrets', Icon: LockKeyhole },
+      { to: '/environment', label: 'Environment', Icon: Braces },
+      { to: '/keys', label: 'Keys', Icon: KeyRound },
     ],
   },
 ];
