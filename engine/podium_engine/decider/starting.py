@@ -17,16 +17,27 @@ from podium_engine.definitions.written_names import Name, failure_workflow_of
 from podium_engine.model.commands import Begin
 from podium_engine.model.errors import Invalid
 from podium_engine.model.payload import JsonObject, Payload, size_problem, storable, to_text
-from podium_engine.model.progress import Progress
+from podium_engine.model.progress import Action, Progress
 from podium_engine.model.records import Execution
 from podium_engine.model.requests import StartWorkflowRequest
 from podium_engine.views.masking import with_masks_of
 
-_FRESH_PROGRESS = to_text(Progress(agenda=[("begin", "")]))
+_BEGIN: list[tuple[Action, str]] = [("begin", "")]
+_FRESH_PROGRESS = to_text(Progress(agenda=_BEGIN))
 
 
 def with_defaults(plan: Plan, given: JsonObject) -> JsonObject:
     return given | {key: value for key, value in plan.definition.input_template.items() if given.get(key) is None}
+
+
+def overridden_defaults(plan: Plan, given: JsonObject) -> list[str] | None:
+    template = plan.definition.input_template
+    return [key for key in template if given.get(key) is not None] if template else None
+
+
+def _first_progress(plan: Plan, given: JsonObject) -> str:
+    overridden = overridden_defaults(plan, given)
+    return _FRESH_PROGRESS if overridden is None else to_text(Progress(agenda=_BEGIN, overridden_defaults=overridden))
 
 
 def input_payload(value: JsonObject) -> Payload:
@@ -86,7 +97,7 @@ def _execution_of(
         updated_at=context.now,
         created_by=request.created_by and storable(request.created_by),
         task_to_domain=to_text(request.task_to_domain),
-        progress=_FRESH_PROGRESS,
+        progress=_first_progress(plan, request.input),
         variables=Payload.of(plan.definition.variables),
         input=input_payload(given),
         idempotency_key=request.idempotency_key or None,

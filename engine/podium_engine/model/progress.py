@@ -247,6 +247,9 @@ class Progress(msgspec.Struct, omit_defaults=True):
     other_parents: list[ParentTask] = []
     # The names of the tasks whose input was replaced by a rerun.
     corrected: list[str] = []
+    # The keys of the definition's `inputTemplate` whose values in the input were given, and are not its defaults. None
+    # if it has no such keys, or if the run was started by a release that did not record them.
+    overridden_defaults: list[str] | None = None
     is_terminated_by_request: bool = False
     # Whether it is a sub-workflow that was restarted after its parent had replaced it.
     was_restarted_alone: bool = False
@@ -279,6 +282,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
             cleans_up=self.cleans_up,
             children_clean_up=self.children_clean_up,
             corrected=self.corrected,
+            overridden_defaults=self.overridden_defaults,
             is_terminated_by_request=self.is_terminated_by_request,
             was_restarted_alone=self.was_restarted_alone,
         )

@@ -6,9 +6,10 @@ from podium_engine.decider.control_flow.for_each.output import with_list
 from podium_engine.decider.control_flow.loop_lists import forget_loop
 from podium_engine.decider.inputs import BadInput, CannotMap, input_of
 from podium_engine.decider.operator import operator_for
+from podium_engine.decider.recovery.defaults import take_defaults
 from podium_engine.decider.schema_checks import admit_run_input
 from podium_engine.decider.slices.opening import state_to_continue
-from podium_engine.decider.starting import input_payload, with_defaults
+from podium_engine.decider.starting import input_payload
 from podium_engine.decider.state import RunState
 from podium_engine.definitions.checks import check_name
 from podium_engine.model.errors import Invalid
@@ -36,7 +37,7 @@ def amend_run(run: RunState, request: RerunWorkflowRequest, going_on: list[Task]
     before = [_what_it_fixes(run, task) for task in fixed.values()]
     masked = run.plan.definition.masked_fields
     given = restored_edit(request.workflow_input, run.json(run.input), masked, "workflowInput")
-    new_input = input_payload(with_defaults(run.plan, given))
+    new_input = input_payload(take_defaults(run, run.plan, given))
     refuse_change_of_approved(run, new_input, target)
     run.execution.input = new_input
     run.progress.cached_reads.clear()

@@ -51,8 +51,9 @@ _Reach: TypeAlias = Literal["open", "joined", "closed"]
 class Unmappable(Conflict):
     """A run's finished work does not fit its corrected definition."""
 
-    def __init__(self, run: RunState, why: str) -> None:
-        name, version = run.execution.name, run.plan.definition.version
+    def __init__(self, run: RunState, why: str, plan: Plan | None = None) -> None:
+        """`plan` is the corrected definition, if the run has not moved to it yet."""
+        name, version = run.execution.name, (plan or run.plan).definition.version
         super().__init__(f"Workflow {run.execution.id} cannot continue on version {version} of {name}: {why}.")
 
 

@@ -13,6 +13,7 @@ from podium_engine.decider.recovery.corrections import (
     keep_corrected_list,
     refuse_change_under_key,
 )
+from podium_engine.decider.recovery.defaults import with_corrected_defaults
 from podium_engine.decider.recovery.discarding import cancel_replaced_child, discard
 from podium_engine.decider.recovery.fitting import Unmappable
 from podium_engine.decider.recovery.lineage import depends_on, is_replaced
@@ -30,7 +31,7 @@ from podium_engine.decider.recovery.starters import count_actor_as_starter
 from podium_engine.decider.recovery.unwinding import unwind
 from podium_engine.decider.recovery.variables import reset_variables
 from podium_engine.decider.schema_checks import admit_run_input
-from podium_engine.decider.starting import input_payload, with_defaults
+from podium_engine.decider.starting import input_payload
 from podium_engine.decider.state import RunState
 from podium_engine.definitions.steps import Plan
 from podium_engine.model.commands import Recover, ReviveChild
@@ -175,10 +176,11 @@ def _rerun_corrected(
 def _restart(run: RunState, operation: Restart) -> None:
     execution = run.execution
     if operation.use_latest_definitions:
-        run.plan = plan = with_masks_after(run.plan, run.context.catalog.registered_plan(execution.name, None))
+        old = run.plan
+        run.plan = plan = with_masks_after(old, run.context.catalog.registered_plan(execution.name, None))
         run.changes.snapshots.append((plan.hash, plan.text))
         execution.snapshot_hash, execution.version = plan.hash, plan.definition.version
-        execution.input = input_payload(with_defaults(plan, run.json(run.input)))
+        execution.input = input_payload(with_corrected_defaults(run, old, plan))
         admit_run_input(plan, run.json(execution.input), run.context)
         execution.variables = Payload.of(plan.definition.variables | run.json(execution.variables))
     if execution.status == "COMPLETED" and not run.plan.definition.restartable:

@@ -10,11 +10,12 @@ from podium_engine.decider.control_flow.sub_workflow import SubWorkflow, is_as_w
 from podium_engine.decider.inputs import input_of, set_input
 from podium_engine.decider.operator import operator_for
 from podium_engine.decider.records import TaskPosition, conclude, draft
+from podium_engine.decider.recovery.defaults import with_corrected_defaults
 from podium_engine.decider.recovery.discarding import discard
 from podium_engine.decider.recovery.fitting import UNRESOLVABLE, Fit, Unmappable, fit_run
 from podium_engine.decider.schema_checks import admit_run_input
 from podium_engine.decider.secrets.mask_spreading import take_on_masks
-from podium_engine.decider.starting import input_payload, spawned_plan, with_defaults
+from podium_engine.decider.starting import input_payload, spawned_plan
 from podium_engine.decider.state import RunState
 from podium_engine.definitions.registry import spec_of
 from podium_engine.definitions.steps import Plan, Step, plan_from_text
@@ -77,7 +78,7 @@ def redefine(
     stale = {task.name for task in tasks if task.ref in gone and task is not again}
     progress.corrected = [name for name in progress.corrected if name not in stale]
     progress.cached_reads.clear()
-    if _correct_input(run, correction, again) | _correct_variables(run, old, tasks):
+    if _correct_input(run, old, correction, again) | _correct_variables(run, old, tasks):
         readers = {ref for ref, step in plan.steps.items() if "workflow" in step.parameters.roots}
         found = found._replace(changed=found.changed | readers, readers=frozenset(readers - found.changed))
     if progress.has_for_each:
@@ -88,20 +89,19 @@ def redefine(
     return fit
 
 
-def _correct_input(run: RunState, correction: ChildCorrection | None, again: Task | None) -> bool:
+def _correct_input(run: RunState, old: Plan, correction: ChildCorrection | None, again: Task | None) -> bool:
     """Return whether the run's input has changed."""
-    given = run.json(run.input)
-    before = to_text(given)
+    before = to_text(run.json(run.input))
     if correction:
-        given = {key: value for key, value in given.items() if key not in correction.removed_input}
-        given |= run.json(Payload(correction.input))
+        changed = run.json(Payload(correction.input))
+        given = with_corrected_defaults(run, old, run.plan, changed, correction.removed_input)
         run.execution.task_to_domain = correction.task_to_domain or run.execution.task_to_domain
-    given = with_defaults(run.plan, given)
+    else:
+        given = with_corrected_defaults(run, old, run.plan)
     try:
         admit_run_input(run.plan, given, run.context)
         if is_changed := to_text(given) != before:
-            if correction:
-                refuse_change_of_approved(run, input_payload(given), again)
+            refuse_change_of_approved(run, input_payload(given), again)
             run.execution.input = input_payload(given)
     except Invalid as error:
         raise Unmappable(run, f"it cannot take the corrected input ({error})") from None

@@ -9,16 +9,18 @@ from podium_engine.decider.controls import add_skipped, refuse_while_ending
 from podium_engine.decider.inputs import set_input
 from podium_engine.decider.limits.permits import hold_again, review_permit
 from podium_engine.decider.operator import operator_for
+from podium_engine.decider.recovery.defaults import take_defaults, with_corrected_defaults
+from podium_engine.decider.recovery.fitting import Unmappable
 from podium_engine.decider.recovery.rebuilding import rebuild_progress
 from podium_engine.decider.recovery.starters import count_actor_as_starter
 from podium_engine.decider.schema_checks import admit_run_input
-from podium_engine.decider.starting import input_payload, with_defaults
+from podium_engine.decider.starting import input_payload
 from podium_engine.decider.state import RunState
 from podium_engine.definitions.steps import Plan
 from podium_engine.definitions.upgrades import obstacles, passed_over
 from podium_engine.model.commands import ReviewPermit, Upgrade
 from podium_engine.model.errors import Conflict, Invalid
-from podium_engine.model.payload import Payload
+from podium_engine.model.payload import JsonObject, Payload
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK
 from podium_engine.views.masking import with_masks_after
 
@@ -52,18 +54,10 @@ def upgrade(run: RunState, command: Upgrade) -> None:
     if stray := sorted(request.task_output.keys() - set(behind)):
         raise Invalid.at(f"taskOutput.{stray[0]}", f"the upgrade skips only these tasks: {', '.join(behind) or 'none'}")
 
-    given = with_defaults(plan, run.json(run.input) if request.workflow_input is None else request.workflow_input)
-    admit_run_input(plan, given, run.context)
-    if request.workflow_input is not None:
-        refuse_change_of_approved(run, input_payload(given))
-        count_actor_as_starter(run)
+    given = _new_input(run, plan, request.workflow_input)
     run.plan = plan
     run.changes.snapshots.append((plan.hash, plan.text))
-    execution.snapshot_hash, execution.version, execution.input = (
-        plan.hash,
-        plan.definition.version,
-        input_payload(given),
-    )
+    execution.snapshot_hash, execution.version, execution.input = plan.hash, plan.definition.version, given
     execution.variables = Payload.of(plan.definition.variables | run.json(execution.variables))
     for ref in behind:
         add_skipped(run, plan.steps[ref], {}, request.task_output.get(ref, {}))
@@ -75,6 +69,21 @@ def upgrade(run: RunState, command: Upgrade) -> None:
     rebuild_progress(run)
     _redirect_joins(run)
     run.reviewed.update(task.id for task in run.open_tasks())
+
+
+def _new_input(run: RunState, plan: Plan, asked: JsonObject | None) -> Payload:
+    given = with_corrected_defaults(run, run.plan, plan) if asked is None else take_defaults(run, plan, asked)
+    admit_run_input(plan, given, run.context)
+    payload = input_payload(given)
+    if asked is not None:
+        refuse_change_of_approved(run, payload)
+        count_actor_as_starter(run)
+    elif payload != run.input:
+        try:
+            refuse_change_of_approved(run, payload)
+        except Invalid as error:
+            raise Unmappable(run, f"it cannot take the new defaults ({error})", plan) from None
+    return payload
 
 
 def _obstacles_in_attempts(run: RunState, plan: Plan) -> Iterator[str]:
