@@ -1,8 +1,9 @@
-"""ReadResult the documents in the files and folders that a user names."""
+"""Reading the documents in the files and folders that a user names."""
 
 import os
 import re
 import sys
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -118,10 +119,8 @@ def read_files(
     """Read the documents of these kinds. A file of another kind is an error if named, and skipped if in a folder."""
     result = ReadResult()
     files: dict[str, tuple[str, bool]] = {}
-    for path in map(str, paths):
-        is_folder = path != STDIN and os.path.isdir(path)
-        for file in _files_in(path, recursive, result.problems) if is_folder else [path]:
-            files.setdefault(os.path.realpath(file), (file, not is_folder))
+    for file, named in _Listing(recursive, result.problems).files(map(str, paths)):
+        files.setdefault(os.path.realpath(file), (file, named))
     for file, named in files.values():
         result._add(file, kinds, named=named)
     return result
@@ -139,17 +138,45 @@ def read_value(path: str | Path) -> Json:
     return first.value
 
 
-def _files_in(folder: str, recursive: bool, problems: list[FileProblem]) -> Iterator[str]:
-    def note(error: OSError) -> None:
-        problems.append(_problem(error.filename, _cannot_open(error)))
+class _Listing:
+    """Lists each folder once. Links to folders come last, so that a file keeps its own path if that is listed too."""
 
-    for parent, folders, names in os.walk(folder, onerror=note):
-        folders[:] = sorted(name for name in folders if not is_passed_over(name, is_folder=True))
-        for name in sorted(names):
-            if not is_passed_over(name, is_folder=False):
-                yield str(Path(parent, name))
-        if not recursive:
-            return
+    def __init__(self, recursive: bool, problems: list[FileProblem]) -> None:
+        self._recursive = recursive
+        self._problems = problems
+        self._listed: set[Path] = set()
+        self._links: deque[Path] = deque()
+
+    def files(self, paths: Iterable[str]) -> Iterator[tuple[str, bool]]:
+        """Yield each file, with whether it was named."""
+        for path in paths:
+            yield from self._files_in(path) if path != STDIN and os.path.isdir(path) else [(path, True)]
+        while self._links:
+            link = self._links.popleft()
+            if (target := link.resolve()) in self._listed:
+                continue
+            if link.parent.resolve().is_relative_to(target):
+                cause = f"This symbolic link leads up to {target}, which contains it."
+                self._problems.append(FileProblem(str(link), 1, cause, "Remove it, or name that folder."))
+            else:
+                yield from self._files_in(str(link))
+
+    def _files_in(self, folder: str) -> Iterator[tuple[str, bool]]:
+        for parent, folders, names in os.walk(folder, onerror=self._note):
+            if (real := Path(parent).resolve()) in self._listed:
+                folders.clear()
+                continue
+            self._listed.add(real)
+            folders[:] = sorted(
+                each for each in folders if self._recursive and not is_passed_over(each, is_folder=True)
+            )
+            self._links += filter(Path.is_symlink, (Path(parent, each) for each in folders))
+            for name in sorted(names):
+                if not is_passed_over(name, is_folder=False):
+                    yield str(Path(parent, name)), False
+
+    def _note(self, error: OSError) -> None:
+        self._problems.append(_problem(error.filename, _cannot_open(error)))
 
 
 def is_passed_over(name: str, *, is_folder: bool) -> bool:

@@ -241,7 +241,7 @@ def test_a_file_without_an_overlap_policy_means_allow(cli, server, tmp_path, nam
     cli("apply", fill(tmp_path / "flows", tick=schedule | {"overlapPolicy": "allow"}), "--check")
 
 
-@pytest.mark.parametrize("cause", ["sparse checkout", "submodule", "symbolic link", "broken symbolic link"])
+@pytest.mark.parametrize("cause", ["sparse checkout", "submodule", "broken symbolic link"])
 def test_files_that_this_checkout_lacks_are_not_taken_for_deleted(cli, prune, server, tmp_path, cause):
     name = cause.replace(" ", "_")
     folder = fill(checkout(tmp_path, f"git@git.example:acme/{name}"), keep=flow(f"{name}_keep"))
@@ -256,13 +256,29 @@ def test_files_that_this_checkout_lacks_are_not_taken_for_deleted(cli, prune, se
         part.mkdir()
         (tmp_path / ".gitmodules").write_text('[submodule "part"]\n\tpath = flows/part\n\turl = ../part\n')
     else:
-        part.symlink_to(tmp_path / ("away" if cause == "symbolic link" else "nowhere"))
+        part.symlink_to(tmp_path / "nowhere")
 
     refused = cli("apply", folder, "--prune", "--yes", "--force", code=ExitCode.FAILED)
 
-    assert "only.json" in refused.stderr and cause.removeprefix("broken ") in refused.stderr
+    assert "only.json" in refused.stderr and cause in refused.stderr
     assert registered(server, name)
     assert prune(folder, "--moved-from", f"git.example/acme/{name}:/flows/part") == {name: "removed"}
+
+
+def test_a_linked_folder_is_applied_and_pruned_like_any_other(cli, prune, server, tmp_path, name):
+    folder = fill(checkout(tmp_path, f"git@git.example:acme/{name}"), keep=flow(f"{name}_keep"))
+    shared = fill(tmp_path / "shared", stays=flow(f"{name}_stays"), goes=flow(name))
+    for link, target in ((folder / "part", shared), (folder / "same", shared), (shared / "back", folder)):
+        link.symlink_to(target)
+    cli("apply", folder)
+    (shared / "goes.json").unlink()
+
+    assert prune(folder) == {name: "removed"}
+    assert registered(server, f"{name}_stays")
+    assert prune(folder, shared) == {}
+
+    (folder / "up").symlink_to("..")
+    assert "leads up to" in cli("apply", folder, "--prune", "--yes", code=ExitCode.FAILED).output
 
 
 def test_a_project_without_git_is_not_pruned_from_one_of_its_subfolders(cli, prune, tmp_path, name, monkeypatch):

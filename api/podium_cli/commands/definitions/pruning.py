@@ -113,10 +113,12 @@ class Addresses:
 
 
 def _why_unread(folder: Path, inner: str) -> str | None:
-    # Reading a folder does not follow the links to other folders.
-    if link := next((each for each in Path(inner).parents if os.path.islink(folder / each)), None):
-        return f"{link} is a symbolic link"
-    return None if os.path.exists(folder / inner) else why_left_out(folder / inner)
+    for each in Path(inner).parents:
+        if os.path.islink(folder / each) and not os.path.isdir(folder / each):
+            return f"{each} is a broken symbolic link"
+    if os.path.exists(file := folder / inner):
+        return None
+    return why_left_out(file) or why_left_out(Path(os.path.realpath(file)))
 
 
 def _is_plain_file(path: str) -> bool:
