@@ -15,7 +15,7 @@ from podium_engine.decider.events.listeners import notifications
 from podium_engine.decider.flow import advance
 from podium_engine.decider.idempotency import use_key
 from podium_engine.decider.indexing import index_run
-from podium_engine.decider.limits.pauses import note_ended_task, paused_times_in
+from podium_engine.decider.limits.pauses import child_was_held, note_ended_tasks, paused_times_in
 from podium_engine.decider.limits.permits import review_permit, update_permit
 from podium_engine.decider.limits.task_limits import queue_to_wake
 from podium_engine.decider.messages import inbox, replies, sub_workflows
@@ -190,6 +190,7 @@ _HANDLERS: dict[type[c.Command], Callable[[RunState, Any], Any]] = {
     c.Recover: once_per_job(keeping_payloads(recover)),
     c.ChildCleansUp: sub_workflows.child_cleans_up,
     c.ChildEnded: sub_workflows.child_ended,
+    c.ChildWasHeld: child_was_held,
     c.ChildReopened: keeping_payloads(sub_workflows.child_reopened),
     c.CancelChild: sub_workflows.cancel_child,
     c.ReviveChild: keeping_payloads(sub_workflows.revive_child),
@@ -203,6 +204,9 @@ def _changes(run: RunState) -> Changes:
     # Notifications show and mask the payloads, so they come before `_task_changes` drops the unchanged ones.
     changes.loop_items += run.changed_items.values()
     changes.outgoing[:0] = notifications(run)
+    if run.context.pauses.last_end > execution.created_at:
+        were_open = (run.tasks.get(task.id) for task in before.tasks.values() if task.is_open)
+        note_ended_tasks(run, (task for task in were_open if task and not task.is_open))
     for task in run.tasks.values():
         _task_changes(run, task, before.tasks.get(task.id))
     for task in before.tasks.values():
@@ -250,7 +254,6 @@ def _task_changes(run: RunState, task: Task, before: Task | None) -> None:
             changes.task_labels += ((label, task.id) for label in operator_for(task.kind).labels(run, task))
     elif before and not is_open and before.is_open:
         changes.closed_task_ids.append(task.id)
-        note_ended_task(run, task)
         if before.own_state:
             changes.unlabelled_task_ids.append(task.id)
     if before and changed and (queue := queue_to_wake(run, task, before)):

@@ -53,7 +53,7 @@ def review(run: RunState, task: Task) -> None:
     run.reviewed.add(task.id)
     step = run.step(task)
     passed = _passed_deadlines(run, task, step)
-    if passed and task.kind in pauses.CONTROL_FLOW:
+    if passed and task.kind in pauses.WAITS_FOR_OTHERS:
         pauses.note_open_tasks(run)
         passed = _passed_deadlines(run, task, step)
     # If several deadlines have passed, the earliest one applies, as if its timer had fired on time.

@@ -307,6 +307,12 @@ class ChildReopened(TaskCommand, frozen=True):
     child_id: str
 
 
+class ChildWasHeld(TaskCommand, frozen=True):
+    """A task below this SUB_WORKFLOW task has ended, and a paused queue held the child in these periods."""
+
+    times: list[tuple[int, int]]
+
+
 class ChildCleansUp(Command, frozen=True):
     """A descendant of this run has a finally list that must run before it ends."""
 
@@ -358,5 +364,5 @@ class PermitGranted(Command, frozen=True, tag="SlotGranted"):
 # The commands that another run, or a claim, can put in a run's mailbox. They are stored, so their tags and field names
 # must not change.
 MailboxMessage: TypeAlias = (
-    Begin | Wake | ChildEnded | ChildReopened | ChildCleansUp | CancelChild | ReviveChild | Admitted | PermitGranted
+    Begin | Wake | ChildEnded | ChildReopened | ChildWasHeld | ChildCleansUp | CancelChild | ReviveChild | Admitted | PermitGranted
 )

@@ -42,6 +42,8 @@ NeedKind: TypeAlias = Literal[
     "keyed_run",  # (workflow name, idempotency key)
     "ancestors",
     "open_runs",  # (root id, tree id)
+    "open_work",  # the kinds of open task in the run and in the sub-workflows that it waits for, at any depth
+    "unread_holds",  # the `ChildWasHeld` messages in the mailboxes of those runs
     "root_stop",  # (root id): the reason, if every run with this root is being terminated
 ]
 

@@ -215,7 +215,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
     # The length of the longest input or output of a task, if any is large. It limits how many tasks a slice loads.
     largest_payload: int = 0
     skipped: list[str] = []
-    # The start and end of each period in which a paused queue is known to have held one of the run's tasks.
+    # The start and end of each period in which a paused queue is known to have held a task in or below the run.
     paused_times: list[tuple[int, int]] = []
     # The id of a pause that has held a task since the given time, and may still do so.
     held_by: tuple[int, int] | None = None

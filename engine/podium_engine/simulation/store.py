@@ -2,21 +2,27 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
+
+import msgspec
 
 from podium_engine.decider.context import DecisionContext
 from podium_engine.decider.loading import Target
 from podium_engine.definitions.catalog import Catalog
 from podium_engine.definitions.steps import Plan, plan_from_text
 from podium_engine.model.changes import Changes
+from podium_engine.model.commands import ChildWasHeld, MailboxMessage
+from podium_engine.model.pauses import OpenWork
 from podium_engine.model.needs import CATALOG_NEEDS, Loaded, Need
 from podium_engine.model.payload import to_text
-from podium_engine.model.records import BufferedMessage, Execution, KeyedRun, Receipt
+from podium_engine.model.records import BufferedMessage, Execution, KeyedRun, Receipt, Task
 from podium_engine.simulation.loops import MemoryLoops
 from podium_engine.simulation.memory import MemoryRun
 
 T = TypeVar("T")
+
+_read_mailbox_message = msgspec.json.Decoder(MailboxMessage).decode
 
 # Meets each need by putting the definition, or None, in the catalog.
 FillCatalog = Callable[[Catalog, Collection[Need]], Awaitable[None]]
@@ -77,7 +83,26 @@ class MemoryRunStore:
                 return [self._snapshots[key] for key in need.key if key in self._snapshots]
             case "keyed_run":
                 return self.keyed_run(*need.key)
+            case "open_work":
+                return [
+                    OpenWork(task.kind, task.task_type, task.def_name, task.domain, task.first_scheduled_at)
+                    for task in self._open_tasks_below(run_id)
+                ]
+            case "unread_holds":
+                below = {run_id, *(task.child_id for task in self._open_tasks_below(run_id))}
+                unread = (_read_mailbox_message(body) for to, body in self.mailbox.values() if to in below)
+                return [each for each in unread if isinstance(each, ChildWasHeld)]
         return self.loops.facts(need)
+
+    def _open_tasks_below(self, run_id: str) -> Iterator[Task]:
+        remaining, seen = [run_id], {run_id}
+        while remaining:
+            run = self.runs[remaining.pop()]
+            for task in map(run.tasks.__getitem__, run.open):
+                yield task
+                if task.child_id and task.child_id not in seen:
+                    seen.add(task.child_id)
+                    remaining.append(task.child_id)
 
     def keyed_run(self, name: str, key: str) -> list[KeyedRun]:
         """Return one open run with this idempotency key, or else the one that ended last."""

@@ -9,9 +9,12 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
+import msgspec
 from sqlalchemy import ColumnElement, case, literal_column, select, true, tuple_, update
 
 from podium_engine.model.changes import Changes
+from podium_engine.model.commands import ChildWasHeld
+from podium_engine.model.pauses import OpenWork
 from podium_engine.model.events import FAULT, RecordBeforeHistory, RunEvent
 from podium_engine.model.needs import MAILBOX, Ancestor, Loaded, Need, NeedKind
 from podium_engine.model.payload import NOT_LOADED, Payload
@@ -20,7 +23,7 @@ from podium_engine.model.statuses import OPEN_WORKFLOW, UNSUCCESSFUL_TASK
 from podium_engine.store import lineage, loops
 from podium_engine.store.columns import Id, LongText, Name, Number
 from podium_engine.store.database import NOW, Connection
-from podium_engine.store.pauses import REVISION_FOR_BATCH
+from podium_engine.store.pauses import REVISION_FOR_BATCH, held_work
 from podium_engine.store.rows import execution_from, task_from
 from podium_engine.store.schema import executions, kept, mailbox, open_tasks, poll_data, receipts, snapshots, tasks
 from podium_engine.store.statements import ByteLength, Lookup, Query, Row, as_text, columns_of, probe
@@ -125,6 +128,8 @@ FACT_LOOKUPS: dict[NeedKind, Lookup] = {
     "snapshot": Lookup(lambda _, key: select(snapshots.c.body).where(snapshots.c.hash == key), Id, Name),
     "ancestors": lineage.ANCESTORS,
     "open_runs": lineage.OPEN_RUNS,
+    "open_work": held_work.OPEN_WORK,
+    "unread_holds": held_work.UNREAD_HOLDS,
     "root_stop": lineage.ROOT_STOP,
     "polled_domains": Lookup(
         lambda _, task_type: select(poll_data.c.domain, poll_data.c.polled_at).where(
@@ -230,6 +235,10 @@ def _facts(kind: NeedKind, rows: list[Row], now: int) -> list[Any]:
             return [Receipt(*row) for row in rows]
         case "ancestors":
             return sorted(Ancestor(*row) for row in rows)
+        case "open_work":
+            return [OpenWork(*row) for row in rows]
+        case "unread_holds":
+            return [msgspec.json.decode(body, type=ChildWasHeld) for (body,) in rows]
         case "polled_domains":
             return [domain for domain, polled_at in rows if now - polled_at < DOMAIN_ACTIVE_MS]
     return [row[0] for row in rows]

@@ -12,10 +12,11 @@ from podium_engine.decider.context import DecisionContext
 from podium_engine.decider.loading import Target, load_and_decide, resume
 from podium_engine.definitions.catalog import Catalog
 from podium_engine.model.changes import Changes
-from podium_engine.model.commands import Begin, Start, UpdateTask, Wake
+from podium_engine.model.commands import Begin, ChildWasHeld, Start, UpdateTask, Wake
 from podium_engine.model.ids import Ids
 from podium_engine.model.messages import Listeners
 from podium_engine.model.needs import MAILBOX, Loaded, Need
+from podium_engine.model.pauses import OpenWork
 from podium_engine.model.payload import Payload, to_text
 from podium_engine.model.records import BufferedMessage, KeyedRun, OpenTask, Receipt, Task
 from podium_engine.model.requests import StartWorkflowRequest, TaskResult
@@ -25,7 +26,7 @@ from podium_engine.simulation.store import MemoryRunStore
 from podium_engine.store import runs
 from podium_engine.store.database import real_time
 from podium_engine.store.drivers.urls import database_at
-from tests.support.definitions import simple, wait, workflow
+from tests.support.definitions import simple, sub, wait, workflow
 
 NOW = 1_900_000_000_000
 IDS = Ids()
@@ -189,6 +190,18 @@ def test_a_mailbox_keeps_its_order_and_is_emptied_by_a_decision(store):
     store.apply(run_id, Wake())
 
     assert (len(store.facts(run_id, "mailbox")), len(store.facts(other_id, "mailbox"))) == (0, 1)
+
+
+def test_open_work_and_unread_holds_are_found_in_the_sub_workflows_that_a_run_waits_for(store):
+    run_id, other_id = store.start(sub("child", workflow(simple("a"), name="child"))), store.start()
+    [task] = store.load(run_id, Need("open")).tasks.values()
+    store.apply(task.child_id, Wake())
+    held = ChildWasHeld(task.id, [(1, 2)])
+    store.save(mailbox_messages=[(task.child_id, Wake()), (task.child_id, held), (other_id, held)])
+
+    expected = [OpenWork("SIMPLE", "a", "a", None, NOW), OpenWork("SUB_WORKFLOW", "SUB_WORKFLOW", "child", None, NOW)]
+    assert sorted(store.facts(run_id, "open_work")) == expected
+    assert store.facts(run_id, "unread_holds") == [held]
 
 
 def test_buffered_messages_are_loaded_by_kind_in_order_of_arrival(store):

@@ -35,6 +35,9 @@ HOT_LOOKUPS = {
     "run timers": (timers.RUN_TIMERS, {"executions_by_wake"}),
 }
 
+# This one groups its rows, so it may sort them.
+OPEN_WORK = {"open work": (runs.FACT_LOOKUPS["open_work"], {"open_tasks_by_execution", "tasks_pkey"})}
+
 
 def nodes(plan):
     yield plan
@@ -59,12 +62,12 @@ def test_hot_queries_on_postgres_probe_their_own_indexes(embed, postgres_url, ta
         podium.start(workflow(fan_out(list(range(2000)), forkTaskName="a")))
     if tables != "empty":
         query(postgres_url, "VACUUM ANALYZE")
-    for name, (lookup, indexes) in HOT_LOOKUPS.items():
+    for name, (lookup, indexes) in (HOT_LOOKUPS | OPEN_WORK).items():
         plan = asyncio.run(explain(postgres_url, lookup))
         scans = [node for node in plan if "Relation Name" in node]
         assert {node.get("Index Name") for node in scans} == indexes, name
         assert all("Index Cond" in node for node in scans), name
-        assert "Sort" not in {node["Node Type"] for node in plan}, name
+        assert name in OPEN_WORK or "Sort" not in {node["Node Type"] for node in plan}, name
 
 
 def test_hot_queries_on_sqlite_neither_scan_nor_sort(embed, tmp_path):

@@ -41,6 +41,7 @@ def rebuild_progress(run: RunState) -> None:
         has_dynamic_fork=any(task.kind == "FORK_JOIN_DYNAMIC" for task in tasks)
         # The attempts of items that have ended are not among `tasks`, and a JOIN in a resumed item must find them.
         or (old.has_dynamic_fork and any(task.kind == "FOR_EACH" and task.passes for task in tasks)),
+        paused_times=old.paused_times,
         cleaning=old.cleaning,
         other_parents=old.other_parents,
     )

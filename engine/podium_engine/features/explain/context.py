@@ -151,7 +151,7 @@ class RunContext:
 
     def timeout(self, task: Task) -> tuple[str, int | None]:
         """Return a sentence about the task's next timeout, and the time of that timeout."""
-        paused = paused_times(self.explain_context.pauses, self.progress, self.plan, task)
+        paused = paused_times(self.explain_context.pauses, self.progress, task)
         first = min(deadlines(task, self.step(task), paused), key=lambda each: each.at, default=None)
         if first is None or first.at - self.now > _NEVER_MS:
             return "", None

@@ -18,7 +18,7 @@ STORED_CAUSES = {
     "timer": ("Wake",),
     "continuation": (events.CONTINUATION,),
     "limit": ("Admitted", "PermitGranted", "ReviewPermit"),
-    "sub-workflow": ("ChildEnded", "ChildReopened", "ChildCleansUp"),
+    "sub-workflow": ("ChildEnded", "ChildReopened", "ChildWasHeld", "ChildCleansUp"),
     "parent": ("CancelChild",),
     "pause": ("Pause",),
     "resume": ("Resume",),

@@ -41,6 +41,16 @@ class PausedTime(NamedTuple):
     pause_id: int = 0
 
 
+class OpenWork(NamedTuple):
+    """Some open tasks that the same pauses hold, and when the first of them was scheduled."""
+
+    kind: str
+    task_type: str
+    def_name: str
+    domain: str | None
+    since: int
+
+
 class QueuePauses:
     """The pauses in force, and the recent ones that have ended."""
 
@@ -49,13 +59,9 @@ class QueuePauses:
         self.in_force = {pause.queue: pause for pause in self.by_id.values() if not pause.resumed_at}
         # Whatever began at this time or later overlaps no pause.
         self.last_end = max((pause.resumed_at or SUSPENDED for pause in self.by_id.values()), default=0)
-        self._by_name: dict[str, list[QueuePause]] = defaultdict(list)
         self._by_queue: dict[str, list[QueuePause]] = defaultdict(list)
         for pause in self.by_id.values():
             self._by_queue[pause.queue].append(pause)
-            # A queue may be named as `<domain>:<type>`.
-            for name in {pause.name, pause.name.partition(":")[2]} - {""}:
-                self._by_name[name].append(pause)
 
     def holding(self, queues: Iterable[str]) -> QueuePause | None:
         """Return the pause in force of the first of these queues that has one."""
@@ -66,12 +72,6 @@ class QueuePauses:
 
     def times_of_queues(self, queues: Iterable[str], since: int) -> list[PausedTime]:
         return _times((pause for queue in queues for pause in self._by_queue.get(queue, ())), since)
-
-    def times_in_any_domain(self, names: frozenset[str] | None, since: int) -> list[PausedTime]:
-        """None stands for every name."""
-        if names is None:
-            return _times(self.by_id.values(), since)
-        return _times((pause for name in self._by_name.keys() & names for pause in self._by_name[name]), since)
 
 
 NO_PAUSES: Final = QueuePauses()

@@ -230,10 +230,48 @@ def test_a_runs_timeout_stops_for_held_work_that_is_chosen_at_run_time(decider, 
     assert_times_out_after(decider, run, 70)
 
 
-@pytest.mark.parametrize("case", WRITTEN_CHILDREN)
-def test_a_pause_that_no_written_child_names_stops_no_timeout(decider, case):
+@pytest.mark.parametrize("case", WRITTEN_CHILDREN | CHILDREN_FROM_DATA)
+def test_a_pause_that_holds_none_of_its_work_stops_no_timeout(decider, case):
     decider.pause_queue("unrelated")
-    assert_times_out_after(decider, start_with(decider, *WRITTEN_CHILDREN[case]), 100)
+    assert_times_out_after(decider, start_with(decider, *(WRITTEN_CHILDREN | CHILDREN_FROM_DATA)[case]), 100)
+
+
+@pytest.mark.parametrize(
+    "tasks",
+    [[child_with(wait("w"), simple("a"))], [*fan_out([{}] * 150, forkTaskName="b"), simple("a")]],
+    ids=["child", "wide fork"],
+)
+def test_a_pause_of_a_queue_that_a_run_has_yet_to_reach_stops_no_timeout(decider, tasks):
+    decider.pause_queue("a")
+    assert_times_out_after(decider, start_with(decider, tasks, None), 100)
+
+
+@pytest.mark.parametrize("paused_seconds", [20, DAY])
+@pytest.mark.parametrize("is_resumed", [True, False])
+@pytest.mark.parametrize("limited", ["run", "task"])
+def test_a_parent_gets_exactly_the_time_for_which_a_grandchild_was_held(decider, limited, is_resumed, paused_seconds):
+    child = child_with(sub("inner", workflow(simple("a"), name="inner")), wait("w"))
+    if limited == "task":
+        child["taskDefinition"] = {"name": "child", "retryCount": 0, "responseTimeoutSeconds": 50, **TIMES_OUT}
+    run = decider.start(child, **(TIMES_OUT if limited == "run" else {}))
+    decider.advance(30)
+    decider.pause_queue("a")
+    decider.advance(paused_seconds)
+    if is_resumed:
+        decider.resume_queue("a")
+    run.child("child").child("inner").answer("a")
+    assert_times_out_after(decider, run, 70)
+
+
+def test_an_upgraded_run_remembers_the_time_for_which_it_was_held(decider):
+    decider.register(workflow(simple("a"), wait("w"), **TIMES_OUT))
+    decider.pause_queue("a")
+    run = decider.start_registered("flow")
+    decider.advance(60)
+    decider.resume_queue("a")
+    decider.complete(decider.take("a"))
+    run.upgrade()
+    assert_times_out_after(decider, run, 100)
 
 
 def test_a_pause_of_a_type_stops_the_timeout_above_a_fork_of_that_type(decider):
