@@ -24,6 +24,7 @@ from podium_engine.decider.messages.resends import once, once_per_key
 from podium_engine.decider.operator import job_done, operator_for
 from podium_engine.decider.recovery import upgrade
 from podium_engine.decider.recovery.operations import recover
+from podium_engine.decider.secrets import late_masks
 from podium_engine.decider.secrets.mask_spreading import take_on_masks_of_sender
 from podium_engine.decider.slices.closing import cancel_more
 from podium_engine.decider.state import RunState
@@ -101,6 +102,8 @@ def decide(
             if is_applied or (index < len(mailbox_messages) and not is_refusal):
                 faults[index] = error
         else:
+            if run.plan is not plan:
+                late_masks.spread_new_masks(run, plan)
             index_run(run, plan)
             changes = _changes(run)
             # Otherwise the values of every run in the batch would stay in memory until the commit.
@@ -192,6 +195,8 @@ _HANDLERS: dict[type[c.Command], Callable[[RunState, Any], Any]] = {
     c.ChildEnded: sub_workflows.child_ended,
     c.ChildWasHeld: child_was_held,
     c.ChildReopened: keeping_payloads(sub_workflows.child_reopened),
+    c.SpreadMasks: late_masks.spread_masks,
+    c.InheritMasks: late_masks.inherit_masks,
     c.CancelChild: sub_workflows.cancel_child,
     c.ReviveChild: keeping_payloads(sub_workflows.revive_child),
 }

@@ -12,7 +12,7 @@ from podium_engine.model.payload import Json, to_text, with_members_decoded
 REASON_KEYS = ("reason", "reasonForIncompletion", "terminationReason", "error", "response")
 
 # A shorter value could appear under other keys by chance.
-_MIN_LENGTH = 6
+MIN_COPY_LENGTH = 6
 # With more masked values than this, look only for exact copies and not for substrings.
 _MAX_SEARCHED = 100
 _PATH_SEPARATOR = re.compile(r"""[.\[\]'"(){}$,]+""")
@@ -20,9 +20,16 @@ _PATH_SEPARATOR = re.compile(r"""[.\[\]'"(){}$,]+""")
 _CASE_KEYS = ("case", "selectedCase", "evaluationResult", "caseOutput")
 
 
-def keys_of_written_copies(definition: WorkflowDef, keys: Collection[str]) -> list[str]:
+def written_copies(definition: WorkflowDef) -> set[tuple[str, str]]:
+    """Return each key whose value comes from expressions, with each member that those expressions name."""
+    return {(key, member) for key, members in _reads(definition) for member in members if member != key}
+
+
+def keys_of_written_copies(
+    definition: WorkflowDef, keys: Collection[str], former_copies: Iterable[tuple[str, str]] = ()
+) -> list[str]:
     """Return the further keys whose expressions read a masked key, directly or through another such key."""
-    reads = list(_reads(definition))
+    reads = [*_reads(definition), *((key, {member}) for key, member in former_copies)]
     masked = dict.fromkeys(keys)
     while more := [key for key, members in reads if key not in masked and not members.isdisjoint(masked)]:
         masked |= dict.fromkeys(more)
@@ -31,7 +38,7 @@ def keys_of_written_copies(definition: WorkflowDef, keys: Collection[str]) -> li
 
 def keys_of_copies(sources: Iterable[Json], copies: Iterable[Json], keys: Collection[str]) -> list[str]:
     """Return the further keys under which `copies` hold a value that is masked in `sources`, alone or inside text."""
-    values = {text for _, text, is_masked in _scalars(sources, keys) if is_masked and len(text) >= _MIN_LENGTH}
+    values = {text for _, text, is_masked in _scalars(sources, keys) if is_masked and len(text) >= MIN_COPY_LENGTH}
     searched = values if len(values) <= _MAX_SEARCHED else ()
     found = (
         key

@@ -317,6 +317,18 @@ class ChildCleansUp(Command, frozen=True):
     """A descendant of this run has a finally list that must run before it ends."""
 
 
+class SpreadMasks(Command, frozen=True):
+    """The run masks new keys, and passes them on to the children that its history names from this row on."""
+
+    first_row: int = 0
+
+
+class InheritMasks(Command, frozen=True):
+    """A parent or a child of this run has come to mask these keys."""
+
+    masked_fields: list[str]
+
+
 class CancelChild(Command, frozen=True):
     reason: str
     # The parent's task that stopped waiting for this run.
@@ -364,5 +376,16 @@ class PermitGranted(Command, frozen=True, tag="SlotGranted"):
 # The commands that another run, or a claim, can put in a run's mailbox. They are stored, so their tags and field names
 # must not change.
 MailboxMessage: TypeAlias = (
-    Begin | Wake | ChildEnded | ChildReopened | ChildWasHeld | ChildCleansUp | CancelChild | ReviveChild | Admitted | PermitGranted
+    Begin
+    | Wake
+    | ChildEnded
+    | ChildReopened
+    | ChildWasHeld
+    | ChildCleansUp
+    | CancelChild
+    | ReviveChild
+    | Admitted
+    | PermitGranted
+    | SpreadMasks
+    | InheritMasks
 )

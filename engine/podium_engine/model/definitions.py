@@ -278,6 +278,8 @@ class Snapshot(msgspec.Struct, omit_defaults=True):
     written_names: list[str] = []
     # The added task types that the server ran when the run began. Any other unknown type goes to a worker.
     added_types: list[str] = []
+    # The copies that only the run's earlier definitions made: each a key, and a member that its expression read.
+    former_copies: list[tuple[str, str]] = []
 
 
 def walk(tasks: list[WorkflowTask], path: str = "tasks") -> Iterator[tuple[str, WorkflowTask]]:

@@ -42,6 +42,7 @@ NeedKind: TypeAlias = Literal[
     "keyed_run",  # (workflow name, idempotency key)
     "ancestors",
     "open_runs",  # (root id, tree id)
+    "past_children",  # (row id): the next few rows of the history, each as its id and the sub-workflows that it names
     "open_work",  # the kinds of open task in the run and in the sub-workflows that it waits for, at any depth
     "unread_holds",  # the `ChildWasHeld` messages in the mailboxes of those runs
     "root_stop",  # (root id): the reason, if every run with this root is being terminated
@@ -57,6 +58,8 @@ MAILBOX: Final = Need("mailbox")
 ANCESTORS: Final = Need("ancestors")
 # The most rows that meet an "unfinished_items" need.
 UNFINISHED_ITEMS_AT_ONCE: Final = 100
+# The most rows that meet a "past_children" need.
+HISTORY_ROWS_AT_ONCE: Final = 20
 # The kinds that are met in the catalog of definitions, and not in a run's `Loaded`.
 CATALOG_NEEDS: Final = ("workflow_def", "task_def", "schema")
 

@@ -253,6 +253,8 @@ class Progress(msgspec.Struct, omit_defaults=True):
     is_terminated_by_request: bool = False
     # Whether it is a sub-workflow that was restarted after its parent had replaced it.
     was_restarted_alone: bool = False
+    # Whether an upgrade or another run has made it mask keys, under which it may have held data before.
+    was_masked_late: bool = False
 
     @property
     def is_deciding(self) -> bool:
@@ -285,4 +287,5 @@ class Progress(msgspec.Struct, omit_defaults=True):
             overridden_defaults=self.overridden_defaults,
             is_terminated_by_request=self.is_terminated_by_request,
             was_restarted_alone=self.was_restarted_alone,
+            was_masked_late=self.was_masked_late,
         )

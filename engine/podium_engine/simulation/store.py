@@ -13,8 +13,8 @@ from podium_engine.definitions.catalog import Catalog
 from podium_engine.definitions.steps import Plan, plan_from_text
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import ChildWasHeld, MailboxMessage
-from podium_engine.model.pauses import OpenWork
 from podium_engine.model.needs import CATALOG_NEEDS, Loaded, Need
+from podium_engine.model.pauses import OpenWork
 from podium_engine.model.payload import to_text
 from podium_engine.model.records import BufferedMessage, Execution, KeyedRun, Receipt, Task
 from podium_engine.simulation.loops import MemoryLoops

@@ -14,18 +14,20 @@ from sqlalchemy import ColumnElement, case, literal_column, select, true, tuple_
 
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import ChildWasHeld
-from podium_engine.model.pauses import OpenWork
 from podium_engine.model.events import FAULT, RecordBeforeHistory, RunEvent
-from podium_engine.model.needs import MAILBOX, Ancestor, Loaded, Need, NeedKind
+from podium_engine.model.needs import HISTORY_ROWS_AT_ONCE, MAILBOX, Ancestor, Loaded, Need, NeedKind
+from podium_engine.model.pauses import OpenWork
 from podium_engine.model.payload import NOT_LOADED, Payload
 from podium_engine.model.records import BufferedMessage, Receipt
 from podium_engine.model.statuses import OPEN_WORKFLOW, UNSUCCESSFUL_TASK
 from podium_engine.store import lineage, loops
 from podium_engine.store.columns import Id, LongText, Name, Number
 from podium_engine.store.database import NOW, Connection
+from podium_engine.store.history import events_from
 from podium_engine.store.pauses import REVISION_FOR_BATCH, held_work
 from podium_engine.store.rows import execution_from, task_from
 from podium_engine.store.schema import executions, kept, mailbox, open_tasks, poll_data, receipts, snapshots, tasks
+from podium_engine.store.schema.history import history_events
 from podium_engine.store.statements import ByteLength, Lookup, Query, Row, as_text, columns_of, probe
 
 # A larger input is loaded only for the steps that refer to it.
@@ -128,6 +130,16 @@ FACT_LOOKUPS: dict[NeedKind, Lookup] = {
     "snapshot": Lookup(lambda _, key: select(snapshots.c.body).where(snapshots.c.hash == key), Id, Name),
     "ancestors": lineage.ANCESTORS,
     "open_runs": lineage.OPEN_RUNS,
+    "past_children": Lookup(
+        lambda run, first: (
+            select(history_events.c.id, history_events.c.events)
+            .where(history_events.c.execution_id == run, history_events.c.id >= first)
+            .order_by(history_events.c.id)
+            .limit(HISTORY_ROWS_AT_ONCE)
+        ),
+        Id,
+        Number,
+    ),
     "open_work": held_work.OPEN_WORK,
     "unread_holds": held_work.UNREAD_HOLDS,
     "root_stop": lineage.ROOT_STOP,
@@ -235,6 +247,8 @@ def _facts(kind: NeedKind, rows: list[Row], now: int) -> list[Any]:
             return [Receipt(*row) for row in rows]
         case "ancestors":
             return sorted(Ancestor(*row) for row in rows)
+        case "past_children":
+            return sorted((row[0], [each.child_id for each in events_from(row[1]) if each.child_id]) for row in rows)
         case "open_work":
             return [OpenWork(*row) for row in rows]
         case "unread_holds":

@@ -58,6 +58,11 @@ class JsonText:
         for token in _TOKEN.finditer(self._plain, member.start, member.end):
             yield self.text[token.start() : token.end()] if token.lastindex else None
 
+    def spans_of_strings_and_numbers(self) -> Iterator[tuple[int, int]]:
+        """Yield where each string and number is in the whole text. A key gives an empty span."""
+        for token in _TOKEN.finditer(self._plain):
+            yield token.span() if token.lastindex else (0, 0)
+
     def _end_of_value(self, start: int) -> Incremental[int]:
         if not self._plain.startswith((b"{", b"["), start) and (scalar := _SCALAR.match(self._plain, start)):
             return scalar.end()

@@ -62,6 +62,14 @@ class MaskedValues:
             return (yield from _replace_in_turn(text, possible))
         return (yield from _replace_occurrences(text, quoted, found))
 
+    def occur_in(self, text: str, min_length: int) -> Incremental[bool]:
+        """Return whether the text may hold a value of at least this length."""
+        if self.is_full:
+            return True
+        found = (yield from self._find(text)) if len(self._values) > _FEW_VALUES else None
+        candidates = self._values if found is None else self._values.intersection(found)
+        return any(len(value) >= min_length and value in text for value in candidates)
+
     def _index(self, string: str) -> None:
         size = 1
         while size <= len(string):

@@ -7,7 +7,7 @@ from functools import lru_cache
 from msgspec import Raw
 from msgspec.structs import replace
 
-from podium_engine.definitions.masked_copies import REASON_KEYS, keys_of_written_copies
+from podium_engine.definitions.masked_copies import MIN_COPY_LENGTH, REASON_KEYS, keys_of_written_copies, written_copies
 from podium_engine.definitions.steps import Plan
 from podium_engine.model.payload import NOT_LOADED, Payload, decode, encode, to_text
 from podium_engine.model.records import Execution, Task
@@ -97,6 +97,18 @@ class Mask:
             done = member.end
         return bytes(shown) + json[done:]
 
+    def hiding_copies(self, json: bytes) -> Incremental[bytes]:
+        """Hide each string or number that holds one of the longer values of the added sources, under any key."""
+        shown, done = bytearray(), 0
+        for start, end in JsonText(json).spans_of_strings_and_numbers():
+            yield
+            if end - start >= MIN_COPY_LENGTH:
+                text = value if isinstance(value := decode(json[start:end]), str) else to_text(value)
+                if (yield from self._values.occur_in(text, MIN_COPY_LENGTH)):
+                    shown += json[done:start] + encode(HIDDEN)
+                    done = end
+        return bytes(shown) + json[done:]
+
     def hiding_task(self, view: TaskView) -> Incremental[TaskView]:
         if not self:
             return view
@@ -154,13 +166,15 @@ def with_masks_of(source: Plan, plan: Plan) -> Plan:
     return with_masks(plan, source.definition.masked_fields)
 
 
+@lru_cache(maxsize=32)
 def with_masks_after(old: Plan, plan: Plan) -> Plan:
-    """Return `plan` for a run that moves to it. The run still holds the copies that `old` made of newly masked keys."""
-    while True:
-        wider = with_masks_of(with_masks_of(plan, old), plan)
-        if set(wider.definition.masked_fields) == set(plan.definition.masked_fields):
-            return plan
-        plan = wider
+    """Return `plan` for a run that moves to it.
+
+    The run still holds the copies that `old` and its predecessors made, and this or any later plan may mask their
+    source. So the result keeps a list of them.
+    """
+    former = written_copies(old.definition).union(old.snapshot.former_copies) - written_copies(plan.definition)
+    return with_masks_of(old, Plan(replace(plan.snapshot, former_copies=sorted(former))) if former else plan)
 
 
 def with_masks(plan: Plan, keys: Iterable[str]) -> Plan:
@@ -171,7 +185,7 @@ def with_masks(plan: Plan, keys: Iterable[str]) -> Plan:
 
 @lru_cache(maxsize=256)
 def _masking(plan: Plan, keys: tuple[str, ...]) -> Plan:
-    masked = [*keys, *keys_of_written_copies(plan.definition, keys)]
+    masked = [*keys, *keys_of_written_copies(plan.definition, keys, plan.snapshot.former_copies)]
     if set(masked) == set(plan.definition.masked_fields):
         return plan
     return Plan(replace(plan.snapshot, definition=replace(plan.definition, masked_fields=masked)))

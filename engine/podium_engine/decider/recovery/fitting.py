@@ -33,8 +33,10 @@ from podium_engine.expressions import ExpressionTooLarge
 from podium_engine.model.definitions import WorkflowTask, walk
 from podium_engine.model.errors import Conflict
 from podium_engine.model.loops import item_path
+from podium_engine.model.needs import Need
 from podium_engine.model.payload import JsonObject, Payload, to_text
 from podium_engine.model.records import Task
+from podium_engine.views.masking import Mask
 
 # A FOR_EACH that has started more items is taken to have finished work, since one transaction cannot read them all.
 _MAX_ITEMS_READ = 200
@@ -53,8 +55,13 @@ class Unmappable(Conflict):
 
     def __init__(self, run: RunState, why: str, plan: Plan | None = None) -> None:
         """`plan` is the corrected definition, if the run has not moved to it yet."""
-        name, version = run.execution.name, (plan or run.plan).definition.version
-        super().__init__(f"Workflow {run.execution.id} cannot continue on version {version} of {name}: {why}.")
+        definition, execution = (plan or run.plan).definition, run.execution
+        # The cause may be an error that quotes the run's data.
+        with_input = (replace(execution, input=each) for each in run.loaded.met.get(Need("input"), ()))
+        shown = Mask(definition.masked_fields, [execution, *with_input, *run.tasks.values()]).reason(why)
+        super().__init__(
+            f"Workflow {execution.id} cannot continue on version {definition.version} of {execution.name}: {shown}."
+        )
 
 
 class Start(NamedTuple):

@@ -56,6 +56,7 @@ def upgrade(run: RunState, command: Upgrade) -> None:
 
     given = _new_input(run, plan, request.workflow_input)
     run.plan = plan
+    run.progress.was_masked_late |= bool(plan.definition.masked_fields)
     run.changes.snapshots.append((plan.hash, plan.text))
     execution.snapshot_hash, execution.version, execution.input = plan.hash, plan.definition.version, given
     execution.variables = Payload.of(plan.definition.variables | run.json(execution.variables))

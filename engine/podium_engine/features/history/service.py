@@ -3,9 +3,11 @@
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
+import msgspec
 from msgspec import UNSET, Raw, UnsetType
 from msgspec.structs import replace
 
+from podium_engine.decider.secrets.late_masks import may_mask_late
 from podium_engine.definitions.steps import Plan
 from podium_engine.features.history import queries
 from podium_engine.features.history.causes import word_for
@@ -15,6 +17,7 @@ from podium_engine.features.runs.reader import Reader, Reads, slices
 from podium_engine.features.runs.spool import Spool
 from podium_engine.features.runs.writing import LATER, around, write_logs
 from podium_engine.model.payload import Payload, encode
+from podium_engine.model.progress import Progress
 from podium_engine.model.records import Execution
 from podium_engine.runtime.plans import Plans
 from podium_engine.store import task_logs
@@ -72,6 +75,8 @@ class _EventWriter:
         self._plan = plan
         self._mask = Mask(plan.definition.masked_fields)
         self._knows_values = not self._mask
+        # Such a run may have discarded a copy of a value before it came to mask that value.
+        self._hides_copies = bool(self._mask) and may_mask_late(run, msgspec.json.decode(run.progress, type=Progress))
         self._separator = b""
 
     async def write(self, event: StoredEvent) -> None:
@@ -98,8 +103,10 @@ class _EventWriter:
         if not (payload := Payload(column)).is_loaded:
             return UNSET
         self._reader.count(len(column))
-        mask = await self._mask_for_text() if self._mask and holds_reason(payload) else self._mask
-        return Raw(await self._reader.compute(mask.hiding_json(payload.shown.encode())))
+        needs_values = self._hides_copies or (self._mask and holds_reason(payload))
+        mask = await self._mask_for_text() if needs_values else self._mask
+        json = await self._reader.compute(mask.hiding_json(payload.shown.encode()))
+        return Raw(await self._reader.compute(mask.hiding_copies(json)) if self._hides_copies else json)
 
     async def _mask_for_text(self) -> Mask:
         """Return a mask that knows every masked value that the run has or had, since a text may quote any."""
