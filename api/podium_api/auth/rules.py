@@ -91,7 +91,7 @@ RULES = [
         GET /api/workflow/search /api/workflow/search-v2 /api/workflow/search-by-tasks /api/workflow/search-by-tasks-v2
         GET /api/workflow/running/{name} /api/workflow/{name}/correlated/{correlationId}
         POST /api/workflow/{name}/correlated /api/workflow/correlated/batch /api/workflow/bulk/search
-        GET /api/tasks/search /api/tasks/search-v2
+        GET /api/tasks/search /api/tasks/search-v2 /api/podium/indexed-fields
         GET /api/tasks/queue/all /api/tasks/queue/all/verbose /api/tasks/queue/polldata /api/tasks/queue/polldata/all
         GET /api/admin/task/{type} /api/admin/queues /api/queue /api/queue/ /api/queue/size
         GET /api/event /api/event/{event} /api/event/handler/{name}

@@ -74,6 +74,15 @@ def test_a_run_that_changes_before_its_turn_is_skipped_and_says_why(podium, cloc
     assert podium.get(f"{JOBS}/{job_id}/results", outcome="SKIPPED", size=0)["totalHits"] == 3
 
 
+def test_free_text_selects_what_a_search_finds_and_no_masked_value(podium):
+    plain, masking = workflow(wait("w")), workflow(wait("w"), name="masking", maskedFields=["note"])
+    wanted = podium.start(plain, {"note": "Fragile glass"})
+    others = [podium.start(plain, {"note": "sturdy"}), podium.start(masking, {"note": "fragile"})]
+    assert preview(podium, "pause", "status=RUNNING", freeText="fragile")["matched"] == 1
+    assert outcomes(podium, create(podium, "pause", "", freeText="fragile")) == {wanted: "APPLIED"}
+    assert {podium.status(each) for each in others} == {"RUNNING"}
+
+
 def test_a_query_can_name_an_indexed_field(podium):
     podium.register(workflow(wait("w"), indexedFields=["input.orderId"]))
     wanted, _ = (podium.start("flow", {"orderId": order_id}) for order_id in ("123", "124"))

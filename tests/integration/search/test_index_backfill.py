@@ -58,6 +58,14 @@ def test_a_search_is_refused_until_the_last_run_is_indexed_and_a_restart_loses_n
     by_hand(podium)
     assert "still indexing input.shop in the existing runs of order, and has" in refusal(podium, "input.shop=s", 503)
     assert found(podium, "workflowType=other AND input.shop=s") == {other}
+    reached = podium.run(runs[1])["createTime"]
+    assert podium.get("/podium/indexed-fields", size=1) == {
+        "totalHits": 2,
+        "results": [{"workflowType": "order", "field": "input.shop", "indexing": True, "indexedUntil": reached}],
+    }
+    assert podium.get("/podium/indexed-fields", workflowType="other")["results"] == [
+        {"workflowType": "other", "field": "input.shop", "indexing": False}
+    ]
 
     podium.stop()
     podium = embed(database_url)

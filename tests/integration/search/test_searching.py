@@ -157,6 +157,21 @@ def test_sorting_and_paging(shop):
     assert shop.podium.get("/workflow/search?start=&size=&sort=&freeText=&query=&skipCache=false")["totalHits"] == 6
 
 
+def test_an_open_run_is_sorted_by_how_long_it_has_lasted(podium, clock):
+    def lasting(name, seconds):
+        run_id = podium.start(workflow(simple(name), name=name))
+        clock.advance(seconds)
+        return run_id
+
+    old, long = lasting("old", 1), lasting("long", 9)
+    podium.complete("long")
+    young, short = lasting("young", 2), lasting("short", 1)
+    podium.complete("short")
+    for route in ("search", "search-by-tasks"):
+        found = podium.get(f"/workflow/{route}", sort="executionTime:DESC")["results"]
+        assert [each["workflowId"] for each in found] == [old, long, young, short]
+
+
 def test_summaries_have_conductors_shape(shop):
     [run] = shop.podium.get("/workflow/search", query="status=FAILED")["results"]
     assert "no funds" in run.pop("reasonForIncompletion")

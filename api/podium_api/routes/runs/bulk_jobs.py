@@ -1,4 +1,4 @@
-"""Bulk jobs, which retry, terminate, pause or resume every run that matches a query."""
+"""Bulk jobs, which retry, restart, terminate, pause or resume every run that matches a query."""
 
 from typing import Annotated
 

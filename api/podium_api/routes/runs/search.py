@@ -9,9 +9,9 @@ from starlette.responses import Response
 from podium_api.dependencies import TheServices
 from podium_api.http.messages import Segment, body_json, json_response
 from podium_api.http.openapi import spec
-from podium_api.http.parameters import FreeText, IncludeTasks, SearchSize, Start, items_in
+from podium_api.http.parameters import FreeText, IncludeTasks, PageSize, SearchSize, Start, items_in
 from podium_api.routes.spooled import spooled_response
-from podium_engine.features.search.model import Clause, Search, SearchResult
+from podium_engine.features.search.model import Clause, IndexedFieldView, Search, SearchResult
 from podium_engine.features.search.parser import (
     MAX_VALUES,
     checked,
@@ -117,6 +117,17 @@ async def search_tasks(services: TheServices, parameters: SearchParameters) -> R
 async def search_whole_tasks(services: TheServices, parameters: SearchParameters) -> Response:
     """Like `/tasks/search`, but returns whole tasks."""
     return spooled_response(await services.searches.tasks(parameters.about(TASK_FIELDS)))
+
+
+@router.get("/podium/indexed-fields", **spec(gives=SearchResult[IndexedFieldView]))
+async def list_indexed_fields(
+    services: TheServices,
+    workflow_type: Annotated[str, Query(alias="workflowType")] = "",
+    start: Start = 0,
+    size: PageSize = 100,
+) -> Response:
+    """The fields that registered workflows list in `indexedFields`, and how far their older runs are indexed."""
+    return json_response(await services.searches.indexed_fields(checked("workflowType", workflow_type), start, size))
 
 
 @router.get("/workflow/running/{name}", **spec(gives=list[str]))

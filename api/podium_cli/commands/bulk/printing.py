@@ -62,7 +62,8 @@ def print_job(job: Any) -> None:
         {
             "Job": job["id"],
             "Action": request["action"] + (" on the latest definitions" if request.get("latestDefinition") else ""),
-            "Query": request.get("query") or "every run",
+            "Query": request.get("query") or (None if request.get("freeText") else "every run"),
+            "Text": request.get("freeText"),
             "Rate": rate and f"{rate:g} a second",
             "Status": job["status"],
             "Reason": job.get("reason"),

@@ -15,6 +15,7 @@ from podium_engine.model.commands import BulkCommand, Recover, Terminate
 from podium_engine.model.errors import Busy, Conflict, Unavailable
 from podium_engine.model.needs import ANCESTORS
 from podium_engine.model.records import Receipt, receipt_key
+from podium_engine.model.recovery import Retry
 
 C = TypeVar("C", bound=BulkCommand)
 
@@ -34,7 +35,7 @@ def bulk_key(job_id: str, run_id: str) -> str:
 
 def changed_by(command: BulkCommand, run_id: str) -> list[str]:
     """Return the runs that get a receipt: the one whose turn it is, and the ended ancestors that its retry reopens."""
-    if isinstance(command, Recover):
+    if isinstance(command, Recover) and isinstance(command.operation, Retry):
         return [planned.run_id for planned in command.path if planned.ended_as]
     return [run_id]
 

@@ -11,7 +11,7 @@ from podium_engine.model.wire.view import View
 MAX_SAMPLE = 1000
 MAX_REASON_LENGTH = 10_000
 
-BulkAction: TypeAlias = Literal["retry", "terminate", "pause", "resume"]
+BulkAction: TypeAlias = Literal["retry", "restart", "terminate", "pause", "resume"]
 JobStatus: TypeAlias = Literal["SELECTING", "RUNNING", "CANCELING", "COMPLETED", "CANCELED", "FAILED"]
 # CANCELED is never stored. It is how PENDING is shown once the job has ended.
 RunOutcome: TypeAlias = Literal["PENDING", "APPLIED", "COVERED", "SKIPPED", "REFUSED", "FAILED", "CANCELED"]
@@ -21,14 +21,18 @@ class BulkRequest(Wire, kw_only=True, omit_defaults=True):
     """What a job does. It is stored with the job."""
 
     action: BulkAction
-    # In a stored job it holds references in place of any secrets, so read it with `selection.terms_of_job`.
+    # In a stored job these two hold references in place of any secrets, so read them with `selection.criteria_of_job`.
     query: str = ""
-    # Allows an empty query.
+    free_text: str = ""
+    # Allows a request with no query and no free text.
     all: bool = False
     rate_per_second: Annotated[float, Meta(ge=0.001, le=1_000_000)] | None = None
-    # For a retry.
+    # For a retry or a restart.
     latest_definition: bool = False
+    # For a retry.
     resume_subworkflow_tasks: bool = True
+    # For a restart.
+    reset_variables: bool = False
     # For a termination.
     reason: Annotated[str, Meta(max_length=MAX_REASON_LENGTH)] | None = None
     trigger_failure_workflow: bool = False
@@ -132,7 +136,7 @@ class BulkPreview(View, kw_only=True):
     # The rest describes only this many of the matches, the oldest.
     sampled: int
     counts: BulkCounts
-    # For a retry, the tasks in the lists of these names in each `RecoveryPreview`, most frequent first.
+    # For a retry or a restart, the tasks in the lists of these names in each `RecoveryPreview`, most frequent first.
     will_run: list[TaskCount]
     kept: list[TaskCount]
     discarded: list[TaskCount]

@@ -9,8 +9,7 @@ from sqlalchemy import and_, case, delete, func, literal, select, true, tuple_
 from podium_engine.features.bulk.model import BulkRequest, Cursor, Job, JobProgress, JobStatus, Result, RunOutcome
 from podium_engine.features.search.index_queries import planned
 from podium_engine.features.search.model import Term
-from podium_engine.features.search.queries import WORKFLOW_FIELDS
-from podium_engine.features.search.sql_terms import conditions
+from podium_engine.features.search.queries import run_conditions
 from podium_engine.model.payload import to_text
 from podium_engine.model.statuses import WorkflowStatus
 from podium_engine.store.columns import Id, Name, Number
@@ -52,6 +51,13 @@ _PENDING = Lookup(
     Number,
 )
 _RECEIPT_ANSWER = Lookup(lambda key: select(receipts.c.answer).where(receipts.c.key == key), Name)
+
+
+class Criteria(NamedTuple):
+    """What a run must match, as in a search."""
+
+    terms: Sequence[Term]
+    free_text: str | None
 
 
 class OpenJob(NamedTuple):
@@ -139,21 +145,21 @@ async def delete_some_ended(connection: Connection, before: int, count: int) -> 
     return bool(found)
 
 
-async def count_matches(connection: Connection, terms: Sequence[Term]) -> int:
-    terms = await planned(connection, terms)
-    query = select(func.count()).select_from(executions).where(*conditions(terms, WORKFLOW_FIELDS))
+async def count_matches(connection: Connection, criteria: Criteria) -> int:
+    terms = await planned(connection, criteria.terms)
+    query = select(func.count()).select_from(executions).where(*run_conditions(terms, criteria.free_text))
     total: int = (await connection.run(query))[0][0]
     return total
 
 
 async def matches(
-    connection: Connection, terms: Sequence[Term], after: Cursor, started_by: int, count: int
+    connection: Connection, criteria: Criteria, after: Cursor, started_by: int, count: int
 ) -> list[Match]:
-    terms = await planned(connection, terms)
+    terms = await planned(connection, criteria.terms)
     order = _run["created_at", "depth", "id"]
     query = (
         select(*map(as_text, order), _run.generation)
-        .where(*conditions(terms, WORKFLOW_FIELDS))
+        .where(*run_conditions(terms, criteria.free_text))
         # The first condition repeats part of the second, in the form that the indexes on the start time can serve.
         .where(_run.created_at.between(after.created_at, started_by))
         .where(tuple_(*order) > tuple_(*after, types=[Number, Number, Id]))
@@ -163,10 +169,10 @@ async def matches(
     return [Match(Cursor(*row[:3]), row[3]) for row in await connection.run(query)]
 
 
-async def runs_now(connection: Connection, terms: Sequence[Term], run_ids: Collection[str]) -> dict[str, RunNow]:
+async def runs_now(connection: Connection, criteria: Criteria, run_ids: Collection[str]) -> dict[str, RunNow]:
     """Runs that do not exist are left out."""
     # As a filter, the terms could lead the planner to an index in which it would read every match to find these few.
-    is_match = case((and_(true(), *conditions(terms, WORKFLOW_FIELDS)), literal(1, Number)), else_=literal(0, Number))
+    is_match = case((and_(true(), *run_conditions(*criteria)), literal(1, Number)), else_=literal(0, Number))
     query = select(as_text(_run.id), _run.status, _run.generation, is_match).where(_run.id.in_(run_ids))
     return {row[0]: RunNow(row[1], row[2], bool(row[3])) for row in await connection.run(query)}
 

@@ -13,10 +13,9 @@ from collections.abc import AsyncIterator, Sequence
 from podium_engine.expressions.secrets.values import MissingSecret
 from podium_engine.features.bulk import queries, selection
 from podium_engine.features.bulk.model import Job, JobStatus, Result
-from podium_engine.features.bulk.queries import OpenJob
+from podium_engine.features.bulk.queries import Criteria, OpenJob
 from podium_engine.features.bulk.turns import Turns, Unanswerable, changes_by_job
 from podium_engine.features.recovery.service import Recoveries
-from podium_engine.features.search.model import Term
 from podium_engine.features.secrets.service import Vault
 from podium_engine.model.errors import Invalid, Unavailable
 from podium_engine.runtime.background import TICK_SECONDS
@@ -109,14 +108,14 @@ class BulkRunner:
 
     async def _work_on(self, job: Job) -> bool:
         try:
-            terms = await selection.terms_of_job(job, self._vault)
+            criteria = await selection.criteria_of_job(job, self._vault)
         except MissingSecret as error:
             return await self._fail(job, f"Its query holds a secret's value that is no longer known. {error}")
-        return await (self._select(job, terms) if job.status == "SELECTING" else self._act(job, terms))
+        return await (self._select(job, criteria) if job.status == "SELECTING" else self._act(job, criteria))
 
-    async def _select(self, job: Job, terms: list[Term]) -> bool:
+    async def _select(self, job: Job, criteria: Criteria) -> bool:
         try:
-            found = await selection.next_matches(self._database, job, terms)
+            found = await selection.next_matches(self._database, job, criteria)
         except Invalid as error:
             return await self._fail(job, f"The runs could not be selected, so none has been changed. {error}")
         async with self._database.transaction() as connection:
@@ -125,11 +124,11 @@ class BulkRunner:
             await _end_slice(connection, stored, selection.add_matches(stored, found))
         return True
 
-    async def _act(self, job: Job, terms: list[Term]) -> bool:
+    async def _act(self, job: Job, criteria: Criteria) -> bool:
         rate = job.request.rate_per_second
         async with self._database.reading() as connection:
             selected = await queries.pending(connection, job, slice_size(rate))
-        turns = Turns(self._database, self._commands, self._recoveries, job, terms)
+        turns = Turns(self._database, self._commands, self._recoveries, job, criteria)
         try:
             results = await turns.take(selected, SLICE_SECONDS)
         except Unanswerable as error:

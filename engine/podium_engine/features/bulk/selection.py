@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from podium_engine.expressions.secrets.references import filled
 from podium_engine.features.bulk import queries
 from podium_engine.features.bulk.model import BulkRequest, Job, Result
-from podium_engine.features.bulk.queries import Match
-from podium_engine.features.search.model import Term
-from podium_engine.features.search.parser import parse_query
+from podium_engine.features.bulk.queries import Criteria, Match
+from podium_engine.features.search.parser import parse_free_text, parse_query
 from podium_engine.features.search.queries import WORKFLOW_FIELDS
 from podium_engine.features.secrets.service import Vault
 from podium_engine.model.secret_text import SecretText
@@ -16,22 +17,23 @@ from podium_engine.store.database import Database
 SELECTED_PER_SLICE = 1000
 
 
-def terms_of(request: BulkRequest) -> list[Term]:
-    return parse_query(request.query, WORKFLOW_FIELDS)
+def criteria_of(request: BulkRequest) -> Criteria:
+    return Criteria(parse_query(request.query, WORKFLOW_FIELDS), parse_free_text(request.free_text))
 
 
-async def terms_of_job(job: Job, vault: Vault) -> list[Term]:
-    """Raise `MissingSecret` if the query holds a secret's value that is no longer known."""
-    query = job.request.query
-    if isinstance(query, SecretText):
-        await vault.catch_up()
-        query = filled(query, vault.secrets)
-    return parse_query(query, WORKFLOW_FIELDS)
+async def criteria_of_job(job: Job, vault: Vault) -> Criteria:
+    """Raise `MissingSecret` if the query or the free text holds a secret's value that is no longer known."""
+    request = job.request
+    for name in ("query", "free_text"):
+        if isinstance(text := getattr(request, name), SecretText):
+            await vault.catch_up()
+            request = replace(request, **{name: filled(text, vault.secrets)})
+    return criteria_of(request)
 
 
-async def next_matches(database: Database, job: Job, terms: list[Term]) -> list[Match]:
+async def next_matches(database: Database, job: Job, criteria: Criteria) -> list[Match]:
     async with database.searching() as connection:
-        return await queries.matches(connection, terms, job.progress.cursor, job.created_at, SELECTED_PER_SLICE)
+        return await queries.matches(connection, criteria, job.progress.cursor, job.created_at, SELECTED_PER_SLICE)
 
 
 def add_matches(job: Job, found: Sequence[Match]) -> list[Result]:

@@ -74,13 +74,13 @@ class BulkJobs:
     async def preview(self, request: BulkRequest, sample_size: int) -> BulkPreview:
         """Count the matches, and give the oldest a turn that changes nothing."""
         _check(request)
-        terms = selection.terms_of(request)
-        await self._searches.wait_for_index(terms)
+        criteria = selection.criteria_of(request)
+        await self._searches.wait_for_index(criteria.terms)
         async with self._database.searching() as connection:
-            now, matched = await connection.now(), await queries.count_matches(connection, terms)
-            found = await queries.matches(connection, terms, Cursor(), now, sample_size)
+            now, matched = await connection.now(), await queries.count_matches(connection, criteria)
+            found = await queries.matches(connection, criteria, Cursor(), now, sample_size)
         job = self._new_job(request, None, None, now)
-        turns = Turns(self._database, self._commands, self._recoveries, job, terms, is_dry_run=True)
+        turns = Turns(self._database, self._commands, self._recoveries, job, criteria, is_dry_run=True)
         sample, results = selection.add_matches(job, found), list[Result]()
         deadline = time.monotonic() + PREVIEW_SECONDS
         for start in range(0, len(sample), RUNS_PER_SLICE):
@@ -102,13 +102,13 @@ class BulkJobs:
         _check(request)
         if idempotency_key and (problem := name_problem(idempotency_key)):
             raise Invalid.at("idempotencyKey", problem)
-        terms, request = selection.terms_of(request), await self._without_secrets(request)
+        criteria, request = selection.criteria_of(request), await self._without_secrets(request)
         async with self._database.reading() as connection:
             job = self._new_job(request, idempotency_key or None, actor, await connection.now())
             is_repeat = idempotency_key and await queries.keyed_job(connection, idempotency_key)
         if not is_repeat:
-            await self._searches.wait_for_index(terms)
-        found = [] if is_repeat else await selection.next_matches(self._database, job, terms)
+            await self._searches.wait_for_index(criteria.terms)
+        found = [] if is_repeat else await selection.next_matches(self._database, job, criteria)
         rows = selection.add_matches(job, found)
         if not rows:
             job.end("COMPLETED", job.created_at)
@@ -178,7 +178,8 @@ class BulkJobs:
     async def _without_secrets(self, request: BulkRequest) -> BulkRequest:
         redactor = await self._vault.redactor_of_all()
         reason = request.reason and redactor.text(request.reason)[:MAX_REASON_LENGTH]
-        return replace(request, query=redactor.data(request.query), reason=reason)
+        query, free_text = redactor.data(request.query), redactor.data(request.free_text)
+        return replace(request, query=query, free_text=free_text, reason=reason)
 
     def _new_job(self, request: BulkRequest, key: str | None, actor: str | None, now: int) -> Job:
         job_id = self._commands.new_id()
@@ -197,16 +198,17 @@ class BulkJobs:
 
 def _check(request: BulkRequest) -> None:
     violations = [
-        Violation(name, f"applies only to the action {action}.")
-        for name, action, is_given in (
-            ("latestDefinition", "retry", request.latest_definition),
-            ("resumeSubworkflowTasks", "retry", not request.resume_subworkflow_tasks),
-            ("reason", "terminate", request.reason is not None),
-            ("triggerFailureWorkflow", "terminate", request.trigger_failure_workflow),
+        Violation(name, f"applies only to the action {' or '.join(actions)}.")
+        for name, actions, is_given in (
+            ("latestDefinition", ["retry", "restart"], request.latest_definition),
+            ("resumeSubworkflowTasks", ["retry"], not request.resume_subworkflow_tasks),
+            ("resetVariables", ["restart"], request.reset_variables),
+            ("reason", ["terminate"], request.reason is not None),
+            ("triggerFailureWorkflow", ["terminate"], request.trigger_failure_workflow),
         )
-        if is_given and request.action != action
+        if is_given and request.action not in actions
     ]
-    if not (selection.terms_of(request) or request.all):
+    if not (any(selection.criteria_of(request)) or request.all):
         violations.append(Violation("query", 'is empty, which matches every run. If that is meant, add "all": true.'))
     if violations:
         raise Invalid(violations)

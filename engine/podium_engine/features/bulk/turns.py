@@ -15,14 +15,13 @@ from msgspec.structs import replace
 from podium_engine.decider.bulk import BeingTerminated, RunChanged, bulk_key, changed_by
 from podium_engine.features.bulk import queries
 from podium_engine.features.bulk.model import BulkAction, Job, Result, RunOutcome
-from podium_engine.features.bulk.queries import RunNow
+from podium_engine.features.bulk.queries import Criteria, RunNow
 from podium_engine.features.recovery.service import Recoveries
 from podium_engine.features.search.index_queries import planned
-from podium_engine.features.search.model import Term
 from podium_engine.model.commands import BulkCommand, BulkTurn, Pause, Recover, Resume, Terminate
-from podium_engine.model.errors import Full, Invalid, PodiumError, Unavailable
+from podium_engine.model.errors import Conflict, Full, Invalid, PodiumError, Unavailable
 from podium_engine.model.payload import storable
-from podium_engine.model.recovery import Retry
+from podium_engine.model.recovery import Restart, Retry
 from podium_engine.model.statuses import OPEN_WORKFLOW
 from podium_engine.runtime.commands import Commands
 from podium_engine.store import lineage
@@ -32,24 +31,35 @@ log = logging.getLogger(__name__)
 
 C = TypeVar("C", bound=BulkCommand)
 
-# Each retry is planned on a database connection, so only a few run at once. Other actions share their commits.
-_RETRIES_AT_ONCE = 4
+_RECOVERIES = ("retry", "restart")
+# Each recovery is planned on a database connection, so only a few run at once. Other actions share their commits.
+_RECOVERIES_AT_ONCE = 4
 # A run that has changed under this many commands in a row is left for a later slice.
 _MAX_TRIES = 3
 _MAX_DETAIL_LENGTH = 2000
 _UNSUCCESSFUL = {"FAILED", "TIMED_OUT", "TERMINATED"}
 _ACCEPTED_STATUSES: dict[BulkAction, Collection[str]] = {
     "retry": _UNSUCCESSFUL,
+    "restart": _UNSUCCESSFUL | {"COMPLETED"},
     "terminate": OPEN_WORKFLOW | _UNSUCCESSFUL,
     "pause": OPEN_WORKFLOW,
     "resume": {"PAUSED"},
 }
-_PARTICIPLES = {"retry": "retried", "terminate": "terminated", "pause": "paused", "resume": "resumed"}
+_PARTICIPLES = {
+    "retry": "retried",
+    "restart": "restarted",
+    "terminate": "terminated",
+    "pause": "paused",
+    "resume": "resumed",
+}
 
 
 class Verdict(NamedTuple):
     outcome: RunOutcome
     detail: str | None = None
+
+
+_REOPENED = Verdict("SKIPPED", "It has been reopened since it was selected.")
 
 
 class Seen(NamedTuple):
@@ -75,8 +85,14 @@ def verdict_without_acting(action: BulkAction, selected: Result, seen: Seen) -> 
         return Verdict("APPLIED")
     if not run:
         return Verdict("SKIPPED", "It has been removed.")
+    if action == "restart":
+        # An ancestor's restart starts its own children. Restarting this one too would do the work twice.
+        if restarted := next((each for each in seen.chain if seen.changed_with.get(each) == each), None):
+            return Verdict("COVERED", f"It is discarded by the restart of {restarted}, which is above it.")
+        if run.generation != selected.generation or selected.run_id in seen.changed_with:
+            return _REOPENED
     if action == "retry" and run.generation != selected.generation:
-        return _covered(action, cause) if cause else Verdict("SKIPPED", "It has been reopened since it was selected.")
+        return _covered(action, cause) if cause else _REOPENED
     if action == "terminate" and run.status == "TERMINATED" and cause:
         return _covered(action, cause)
     if not run.matches:
@@ -102,9 +118,9 @@ class Unanswerable(Unavailable):
     """The job's query names a field that is no longer indexed, so no run can be checked against it."""
 
 
-async def _as_filters(connection: Connection, terms: Sequence[Term]) -> list[Term]:
+async def _as_filters(connection: Connection, criteria: Criteria) -> Criteria:
     try:
-        return await planned(connection, terms, only_filters=True)
+        return criteria._replace(terms=await planned(connection, criteria.terms, only_filters=True))
     except Invalid as error:
         raise Unanswerable(f"The query can no longer be answered. {error}") from error
 
@@ -122,7 +138,7 @@ class Turns:
         commands: Commands,
         recoveries: Recoveries,
         job: Job,
-        terms: list[Term],
+        criteria: Criteria,
         *,
         is_dry_run: bool = False,
     ) -> None:
@@ -131,9 +147,9 @@ class Turns:
         self._recoveries = recoveries
         self._job = job
         self._action = job.request.action
-        self._terms = terms
+        self._criteria = criteria
         self._is_dry_run = is_dry_run
-        # Only for a dry run: the receipts that would have been written, and the tasks of the retries by reference.
+        # Only for a dry run: the receipts that would have been written, and the tasks of the recoveries by reference.
         self._would_change: dict[str, str] = {}
         self.tasks = {name: Counter[str]() for name in ("will_run", "kept", "discarded", "interrupted", "skipped")}
 
@@ -163,14 +179,14 @@ class Turns:
                     # On SQLite a read never suspends, so yield to other requests.
                     await asyncio.sleep(0)
 
-        at_once, waiting = _RETRIES_AT_ONCE if self._action == "retry" else len(trees), iter(trees.values())
+        at_once, waiting = _RECOVERIES_AT_ONCE if self._action in _RECOVERIES else len(trees), iter(trees.values())
         await asyncio.gather(*(work_through(waiting) for _ in range(at_once)))
         return sorted(results)
 
     async def _read(self, run_ids: list[str]) -> dict[str, Seen]:
         try:
             async with self._database.searching() as connection:
-                runs = await queries.runs_now(connection, await _as_filters(connection, self._terms), run_ids)
+                runs = await queries.runs_now(connection, await _as_filters(connection, self._criteria), run_ids)
                 chains = {run_id: [run_id] for run_id in run_ids} | await lineage.chains(connection, run_ids)
                 related = {each for chain in chains.values() for each in chain}
                 changed = (
@@ -208,7 +224,7 @@ class Turns:
         return None
 
     async def _refused(self, run_id: str, refusal: PodiumError) -> Verdict:
-        if self._action == "retry":
+        if self._action in _RECOVERIES:
             async with self._database.reading() as connection:
                 if await lineage.replaced(connection, [run_id]):
                     return Verdict("SKIPPED", str(refusal))
@@ -218,8 +234,8 @@ class Turns:
         run_id, request, cause = selected.run_id, self._job.request, seen.cause
         assert seen.now
         try:
-            if self._action == "retry":
-                await self._retry(selected, seen)
+            if self._action in _RECOVERIES:
+                await self._recover(selected, seen)
             elif not self._is_dry_run:
                 commands: dict[BulkAction, BulkCommand] = {
                     "terminate": Terminate(request.reason, request.trigger_failure_workflow),
@@ -235,19 +251,25 @@ class Turns:
             return _covered(self._action, cause) if cause else Verdict("SKIPPED", str(why))
         return Verdict("APPLIED")
 
-    async def _retry(self, selected: Result, seen: Seen) -> None:
+    async def _recover(self, selected: Result, seen: Seen) -> None:
         run_id, request, changed = selected.run_id, self._job.request, list[str]()
 
         def prepare(command: Recover) -> Recover:
             if command.path[-1].generation != selected.generation:
                 raise RunChanged(f"Workflow {run_id} has been reopened meanwhile.")
-            if any(planned.run_id in seen.changed_with for planned in command.path):
+            if command.path[-1].restarts_alone:
+                raise Conflict(f"Workflow {run_id} has been replaced or discarded by its parent.")
+            if self._action == "retry" and any(planned.run_id in seen.changed_with for planned in command.path):
                 raise _LeftToAncestor
             changed[:] = changed_by(command, run_id)
             return self._in_turn(command, run_id, seen)
 
-        retry = Retry(request.resume_subworkflow_tasks, request.latest_definition)
-        preview = await self._recoveries.recover(run_id, retry, is_dry_run=self._is_dry_run, prepare=prepare)
+        operation = (
+            Retry(request.resume_subworkflow_tasks, request.latest_definition)
+            if self._action == "retry"
+            else Restart(request.latest_definition, request.reset_variables)
+        )
+        preview = await self._recoveries.recover(run_id, operation, is_dry_run=self._is_dry_run, prepare=prepare)
         if self._is_dry_run:
             self._would_change |= dict.fromkeys([*changed, *preview.reopens], run_id)
             for name, counts in self.tasks.items():

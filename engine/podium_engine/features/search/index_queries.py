@@ -7,9 +7,9 @@ because the index does not cover them.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, and_, func, literal, or_, select
+from sqlalchemy import ColumnElement, and_, func, literal, or_, select, true
 
-from podium_engine.features.search.model import Clause, Group, Term
+from podium_engine.features.search.model import Clause, Group, IndexedFieldView, SearchResult, Term
 from podium_engine.features.search.parser import suggestion
 from podium_engine.features.search.sql_functions import HasAnyLine, IsAmong
 from podium_engine.model import indexing
@@ -154,6 +154,16 @@ async def unfinished(connection: Connection, terms: Sequence[Term]) -> list[Unfi
             if backfill is not None and (names is None or name in names)
         ]
     return backfills
+
+
+async def page_of_fields(
+    connection: Connection, name: str | None, start: int, size: int
+) -> SearchResult[IndexedFieldView]:
+    wanted = _field.name == name if name else true()
+    [(total,)] = await connection.run(select(func.count()).select_from(indexed_fields).where(wanted))
+    query = select(_field.name, _field.field, _field.backfill, _field.after_time).where(wanted)
+    rows = await connection.run(query.order_by(_field.name, _field.field).offset(start).limit(size))
+    return SearchResult(total, [IndexedFieldView(row[0], row[1], row[2] is not None, row[3]) for row in rows])
 
 
 def _uses(terms: Sequence[Term], names: frozenset[str] | None) -> Iterator[_Use]:

@@ -58,3 +58,12 @@ class Search(NamedTuple):
 class SearchResult(View, Generic[T]):
     total_hits: int
     results: list[T]
+
+
+class IndexedFieldView(View):
+    workflow_type: str
+    field: str
+    # Whether the workflow's older runs are still being indexed. Until that is done, a search by the field is refused.
+    indexing: bool
+    # The start time of the newest of those runs that has been indexed.
+    indexed_until: int | None = None

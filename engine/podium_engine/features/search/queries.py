@@ -9,7 +9,7 @@ from typing import Any, get_args
 from sqlalchemy import ColumnElement, FromClause, and_, case, exists, literal, or_, select, true
 
 from podium_engine.features.search.index_queries import planned, uses_index
-from podium_engine.features.search.model import Clause, Search
+from podium_engine.features.search.model import Clause, Search, Term
 from podium_engine.features.search.sql_functions import Classifier, MaskedFields, ShowsText
 from podium_engine.features.search.sql_terms import (
     Condition,
@@ -27,6 +27,7 @@ from podium_engine.features.search.sql_terms import (
 from podium_engine.model.payload import to_text
 from podium_engine.model.statuses import OPEN_TASK, OPEN_WORKFLOW, TaskStatus, WorkflowStatus
 from podium_engine.store import reading
+from podium_engine.store.columns import Number
 from podium_engine.store.database import Connection
 from podium_engine.store.schema import executions, open_tasks, snapshots, tasks
 from podium_engine.store.statements import Query, as_text
@@ -135,14 +136,20 @@ TASK_FIELDS = WithIndexedFields(_TASK_FIELDS, _task.execution_id)
 
 async def find_workflows(connection: Connection, search: Search) -> tuple[int, list[str]]:
     search = search._replace(terms=await planned(connection, search.terms))
-    query = select(as_text(_run.id)).where(*conditions(search.terms, WORKFLOW_FIELDS))
-    if text := search.free_text:
-        names = (
-            like(column, f"*{text}*") for column in (_run.id, _run.name, _run.correlation_id, _run.idempotency_key)
-        )
-        own = _mentions(text, _run.reason, (_run.input, _run.output, _run.variables), _MASK_OF_RUN)
-        query = query.where(or_(*names, own, exists().where(_task.execution_id == _run.id, _task_mentions(text))))
-    return await _ids(connection, query, _workflow_order(search), search, *await _page_end(connection, query, search))
+    query = select(as_text(_run.id)).where(*run_conditions(search.terms, search.free_text))
+    order = await _workflow_order(connection, search)
+    return await _ids(connection, query, order, search, *await _page_end(connection, query, search))
+
+
+def run_conditions(terms: Sequence[Term], free_text: str | None) -> list[Condition]:
+    """Return what a run must satisfy to be found. The terms must come from `planned`."""
+    return [*conditions(terms, WORKFLOW_FIELDS), *([_run_mentions(free_text)] if free_text else [])]
+
+
+def _run_mentions(text: str) -> Condition:
+    names = (like(column, f"*{text}*") for column in (_run.id, _run.name, _run.correlation_id, _run.idempotency_key))
+    own = _mentions(text, _run.reason, (_run.input, _run.output, _run.variables), _MASK_OF_RUN)
+    return or_(*names, own, exists().where(_task.execution_id == _run.id, _task_mentions(text)))
 
 
 async def _page_end(connection: Connection, query: Query, search: Search) -> list[Condition]:
@@ -169,7 +176,8 @@ async def find_workflows_by_tasks(connection: Connection, search: Search) -> tup
     """Find the runs that have a matching task. The terms and free text apply to one task, and the order to its run."""
     search = search._replace(terms=await planned(connection, search.terms))
     owners = _matching_tasks(_task.execution_id, search, ()).correlate(None)
-    return await _ids(connection, select(as_text(_run.id)).where(_run.id.in_(owners)), _workflow_order(search), search)
+    query = select(as_text(_run.id)).where(_run.id.in_(owners))
+    return await _ids(connection, query, await _workflow_order(connection, search), search)
 
 
 async def find_tasks(connection: Connection, search: Search) -> tuple[int, list[str]]:
@@ -210,8 +218,13 @@ async def _ids(
     return total, [row[0] for row in rows]
 
 
-def _workflow_order(search: Search) -> list[ColumnElement[Any]]:
-    return ordering(_ending_with(search.order, "startTime", "workflowId"), WORKFLOW_FIELDS)
+async def _workflow_order(connection: Connection, search: Search) -> list[ColumnElement[Any]]:
+    """An open run has no `executionTime` yet, so it is sorted by how long it has lasted."""
+    fields = _RUN_FIELDS
+    if "executionTime" in search.order:
+        end = case((_run.ended_at > 0, _run.ended_at), else_=literal(await connection.now(), Number))
+        fields = {**fields, "executionTime": _span(_run.created_at, end)}
+    return ordering(_ending_with(search.order, "startTime", "workflowId"), fields)
 
 
 def _ending_with(order: dict[str, bool], *tie_breakers: str) -> dict[str, bool]:

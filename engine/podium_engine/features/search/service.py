@@ -13,7 +13,7 @@ from podium_engine.features.runs.spool import Spool
 from podium_engine.features.runs.writing import LATER, ShownTask, around, show_tasks, write_run, write_task
 from podium_engine.features.search import index_queries, queries
 from podium_engine.features.search.backfill import Backfills
-from podium_engine.features.search.model import Search, SearchResult, Term
+from podium_engine.features.search.model import IndexedFieldView, Search, SearchResult, Term
 from podium_engine.model.errors import Invalid, no_such_workflow
 from podium_engine.model.payload import encode
 from podium_engine.model.records import Execution, Task, is_id
@@ -63,6 +63,10 @@ class Searches:
             async with self._database.searching() as connection:
                 unfinished = await index_queries.unfinished(connection, terms)
             await self._backfills.catch_up({each.name for each in unfinished})
+
+    async def indexed_fields(self, name: str | None, start: int, size: int) -> SearchResult[IndexedFieldView]:
+        async with self._database.searching() as connection:
+            return await index_queries.page_of_fields(connection, name, start, size)
 
     async def workflow_summaries(self, search: Search, *, by_tasks: bool = False) -> SearchResult[WorkflowSummary]:
         await self.wait_for_index(search.terms)
