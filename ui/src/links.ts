@@ -7,6 +7,8 @@ export const definitionLink = (name: string, version?: number) =>
 
 export const taskDefLink = (name: string) => `/task-definitions/${encodeURIComponent(name)}`;
 
+export const bulkJobLink = (id: string) => `/bulk-jobs/${encodeURIComponent(id)}`;
+
 type RunFilter = 'name' | 'version' | 'status' | 'correlationId' | 'since' | 'ended' | 'text' | 'query';
 
 /** `status` may list several, joined by commas. */

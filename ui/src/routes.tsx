@@ -7,6 +7,14 @@ import { Frame } from './frame/Frame';
 const screens: RouteObject[] = [
   { index: true, lazy: async () => ({ Component: (await import('./screens/overview/OverviewPage')).OverviewPage }) },
   { path: 'runs', lazy: async () => ({ Component: (await import('./screens/runs/RunsPage')).RunsPage }) },
+  {
+    path: 'bulk-jobs',
+    lazy: async () => ({ Component: (await import('./screens/bulk-jobs/BulkJobsPage')).BulkJobsPage }),
+  },
+  {
+    path: 'bulk-jobs/:id',
+    lazy: async () => ({ Component: (await import('./screens/bulk-jobs/BulkJobPage')).BulkJobPage }),
+  },
   { path: 'inbox', lazy: async () => ({ Component: (await import('./screens/inbox/InboxPage')).InboxPage }) },
   { path: 'queues', lazy: async () => ({ Component: (await import('./screens/queues/QueuesPage')).QueuesPage }) },
   {

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Header, Query
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -18,7 +18,7 @@ from podium_engine.model.errors import Invalid
 from podium_engine.model.payload import storable
 from podium_engine.model.records import queue_name
 from podium_engine.model.requests import MAX_REASON_LENGTH
-from podium_engine.model.wire import read
+from podium_engine.model.wire import MAX_NAME_LENGTH, read
 from podium_engine.model.wire.view import View
 
 router = APIRouter(tags=["queues"])
@@ -27,6 +27,14 @@ _MAX_TYPES = 1000
 _PURGED = "The task's queue was purged."
 
 TaskType = Annotated[str, Query(alias="taskType")]
+PauseKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        max_length=MAX_NAME_LENGTH,
+        description="A repeat with the same key changes nothing, even if the queue has been resumed since.",
+    ),
+]
 
 
 class Shard(View):
@@ -148,6 +156,7 @@ async def pause(
     task_type: Segment,
     domain: str | None = None,
     reason: str | None = None,
+    key: PauseKey = None,
 ) -> Response:
     """Stop handing out the tasks of this type, in one domain or in all, and hold the system tasks of this name.
 
@@ -157,15 +166,16 @@ async def pause(
     domain = given_once("domain", domain, body.domain)
     _check_pausable(task_type, domain)
     reason = await services.vault.redacted(pause_reason(reason, body.reason))
-    return json_response(await services.pausing.pause(task_type, domain, actor, reason))
+    return json_response(await services.pausing.pause(task_type, domain, actor, reason, key))
 
 
 @router.put("/podium/queues/{task_type}/resume", **spec(takes=ResumeRequest | None, gives=QueueState))
 async def resume(services: TheServices, request: Request, task_type: Segment, domain: str | None = None) -> Response:
     """End the pause with this name and domain. `pauses` lists those of other domains that are still in force."""
-    domain = given_once("domain", domain, (await optional_body(request, ResumeRequest)).domain)
+    body = await optional_body(request, ResumeRequest)
+    domain = given_once("domain", domain, body.domain)
     _check_pausable(task_type, domain)
-    return json_response(await services.pausing.resume(task_type, domain))
+    return json_response(await services.pausing.resume(task_type, domain, body.pause_time))
 
 
 def _check_pausable(task_type: str, domain: str | None) -> None:

@@ -83,6 +83,14 @@ def test_free_text_selects_what_a_search_finds_and_no_masked_value(podium):
     assert {podium.status(each) for each in others} == {"RUNNING"}
 
 
+def test_free_text_is_shown_without_its_secret_and_still_selects_by_it(podium):
+    wanted = podium.start(workflow(wait("w")), correlationId="open sesame")
+    podium.http.put("/secrets/WORD", content="open sesame").raise_for_status()
+    job_id = create(podium, "pause", "", freeText="open sesame")
+    assert outcomes(podium, job_id) == {wanted: "APPLIED"}
+    assert ended(podium, job_id)["request"]["freeText"] == "[redacted]"
+
+
 def test_a_query_can_name_an_indexed_field(podium):
     podium.register(workflow(wait("w"), indexedFields=["input.orderId"]))
     wanted, _ = (podium.start("flow", {"orderId": order_id}) for order_id in ("123", "124"))

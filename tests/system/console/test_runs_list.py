@@ -1,7 +1,11 @@
+import re
+
 from playwright.sync_api import expect
 
-from tests.support.definitions import simple, wait, workflow
+from tests.support.bulk import JOBS, ended
+from tests.support.definitions import simple, sub, wait, workflow
 from tests.system.console.browser import MARKUP
+from tests.system.console.editing import confirm, press
 
 
 def rows(page):
@@ -43,36 +47,89 @@ def test_filters_are_kept_in_the_address_and_a_bad_query_is_explained(console, s
     expect(page.get_by_role("alert")).to_contain_text("Did you mean 'workflowType'?")
 
 
-def test_a_bulk_action_spans_pages_and_reports_each_run_that_refused(console, server):
+def test_a_bulk_action_takes_exactly_the_selected_runs_that_the_filters_show(console, server):
     server.register(workflow(wait("w"), name="batch"))
-    done, racing, *others = [server.start("batch") for _ in range(53)]
-    bystander = server.start(workflow(wait("w"), name="bystander"))
+    spared, done, *others = [server.start("batch", {"note": "fragile"}) for _ in range(53)]
+    bystanders = [
+        spared,
+        server.start("batch", {"note": "sturdy"}),
+        server.start(workflow(wait("w"), name="bystander"), {"note": "fragile"}),
+    ]
     server.call("POST", f"/tasks/{done}/w/COMPLETED", {})
-    page = console.open(server, "/runs?name=batch&page=9")
+    page = console.open(server, "/runs?name=batch&text=fragile&top=true&page=9")
     expect(page.get_by_text("51\N{EN DASH}53 of 53")).to_be_visible()
     expect(page.get_by_role("button", name="Terminate", exact=True)).to_be_disabled()
 
-    page.get_by_label("Select this page").check()
     page.get_by_role("button", name="Select all 53").click()
-    expect(page.get_by_text("53 selected of 53 runs")).to_be_visible()
-    page.get_by_role("button", name="Terminate", exact=True).click()
-    expect(page.get_by_role("dialog")).to_contain_text("This leaves out 1 selected run")
+    page.get_by_label(f"Select {spared}").uncheck()
+    expect(page.get_by_text("52 selected of 53 runs")).to_be_visible()
+    press(page, "Terminate")
     page.get_by_role("textbox", name="Reason").fill("wrong batch")
-    console.check_accessibility()
-    server.call("POST", f"/tasks/{racing}/w/COMPLETED", {})
-    page.get_by_role("button", name="Terminate 52 runs").click()
+    expect(page.get_by_role("region", name="Preview")).to_contain_text("51 runs match")
+    # The browser's clock runs on, while the server's stands still.
+    server.clock.advance(3600)
+    bystanders.append(server.start("batch", {"note": "fragile"}))
+    page.get_by_role("button", name="Terminate 51 runs").dblclick()
 
-    expect(page.get_by_role("alert")).to_contain_text("Terminated 51 runs. It did not work for 1")
-    expect(page.get_by_role("alert")).to_contain_text(f"Cannot terminate a COMPLETED workflow: {racing}")
-    expect(page.get_by_role("button", name="Terminated 51")).to_be_visible()
+    expect(page.get_by_text("51 of 51 runs done: 51 applied.")).to_be_visible()
+    assert server.get(JOBS)["totalHits"] == 1
     assert server.run(others[0])["reasonForIncompletion"] == "wrong batch"
-    assert [server.status(each) for each in (done, bystander)] == ["COMPLETED", "RUNNING"]
+    assert {server.status(each) for each in bystanders} == {"RUNNING"}
 
 
-def test_a_change_of_filters_drops_the_selection(console, server):
-    server.start(workflow(wait("w"), name="chosen"))
-    page = console.open(server, "/runs?name=chosen")
+def test_a_parent_and_its_child_are_retried_once_even_if_the_answer_is_lost(console, server):
+    parent = server.start(workflow(sub("s", workflow(simple("pay"), simple("send"), name="kin_child")), name="kin"))
+    server.complete("pay")
+    server.fail(sending := server.take("send"))
+    server.start(workflow(wait("w"), name="kin_open"))
+    page = console.open(server, "/runs?name=kin*")
     page.get_by_label("Select this page").check()
-    expect(page.get_by_role("button", name="Pause", exact=True)).to_be_enabled()
-    page.get_by_role("button", name="Clear filters").click()
-    expect(page.get_by_role("button", name="Pause", exact=True)).to_be_disabled()
+    press(page, "Retry")
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("This leaves out 1 selected run")
+    expect(dialog.get_by_role("row")).to_have_text(["Would be1 applied, 1 covered", "Will runsend (1)", "Keepspay (1)"])
+    console.check_accessibility()
+
+    dropped = console.drop_answer("**/bulk-jobs")
+    press(page, "Retry 2 runs")
+    expect(dialog).to_contain_text("may have taken effect")
+    expect(dialog.get_by_label("Use the latest definition")).to_be_disabled()
+    ended(server, dropped[0].json()["id"])
+    server.fail("send")
+    press(page, "Retry 2 runs")
+
+    expect(page.get_by_text("2 of 2 runs done: 1 applied, 1 covered.")).to_be_visible()
+    page.get_by_label("Outcome").select_option("COVERED")
+    covered = page.get_by_role("table", name="Results").locator("tbody tr")
+    expect(covered).to_contain_text([f"FailedIt is retried with {parent}"])
+    console.check_accessibility()
+    covered.get_by_role("link").click()
+    expect(page).to_have_url(re.compile(sending["workflowInstanceId"]))
+    assert server.records(sending["workflowInstanceId"]) == ["pay COMPLETED", "send FAILED", "send FAILED"]
+    assert server.poll("pay") is None
+
+
+def test_a_restart_keeps_to_its_rate_and_can_be_cancelled(console, server):
+    server.register(workflow(simple("again"), name="again"))
+    for _ in range(3):
+        server.start("again")
+        server.complete("again")
+    page = console.open(server, "/runs?name=again&status=COMPLETED")
+    page.get_by_label("Select this page").check()
+    page.get_by_role("button", name="Completed 3").click()
+    expect(page.get_by_role("button", name="Restart", exact=True)).to_be_disabled()
+
+    press(page, "Select all 3")
+    press(page, "Restart")
+    expect(page.get_by_role("row", name="Discards")).to_contain_text("again (3)")
+    page.get_by_label("Rate").fill("1")
+    press(page, "Restart 3 runs")
+    expect(page.get_by_text("1 of 3 runs done: 1 applied, 2 pending.")).to_be_visible()
+    press(page, "Cancel job")
+    confirm(page, "Stop the job")
+    expect(page.get_by_role("button", name="Cancel job")).to_be_disabled()
+
+    page.get_by_role("navigation").get_by_role("link", name="Bulk jobs").click()
+    expect(page.get_by_role("row", name="Restart 3 runs")).to_contain_text("1 applied, 2 canceled")
+    console.check_accessibility()
+    assert len(server.poll_many("again", 9)) == 1

@@ -32,7 +32,7 @@ type ResponseBody<Op> = Op extends { responses: infer R } ? Content<R[keyof R & 
 
 type Options<Op> = (Op extends { parameters: { path: infer P } } ? { path: P } : { path?: never }) & {
   query?: Op extends { parameters: { query?: infer Q } } ? Q : never;
-  body?: Op extends { requestBody: infer B } ? Content<B> : never;
+  body?: Op extends { requestBody?: infer B } ? Content<NonNullable<B>> : never;
   /** JSON text to send as it is, in place of `body`. */
   rawBody?: string;
   /** The ETag of the item to replace, or null if it must not exist yet. On a mismatch the response is a 412. */

@@ -4,6 +4,7 @@ import {
   Gauge,
   Inbox,
   KeyRound,
+  Layers,
   ListChecks,
   ListTree,
   LockKeyhole,
@@ -21,6 +22,7 @@ export const SCREEN_GROUPS = [
     screens: [
       { to: '/', label: 'Overview', Icon: Gauge },
       { to: '/runs', label: 'Runs', Icon: ListTree },
+      { to: '/bulk-jobs', label: 'Bulk jobs', Icon: Layers },
       { to: '/inbox', label: 'Inbox', Icon: Inbox },
       { to: '/queues', label: 'Queues', Icon: Rows3 },
       { to: '/dead-letters', label: 'Dead letters', Icon: MailWarning },

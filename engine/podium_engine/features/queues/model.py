@@ -19,6 +19,8 @@ class PauseRequest(Wire, kw_only=True):
 
 class ResumeRequest(Wire, kw_only=True):
     domain: str | None = None
+    # If given, only the pause that began at this time is ended.
+    pause_time: int | None = None
 
 
 class PauseView(View):
@@ -40,6 +42,8 @@ class QueueState(View):
     # The pauses of this name that are in force, in any domain.
     pauses: list[PauseView]
     domain: str | None = None
+    # For a pause with an idempotency key: a request without that key had already paused the queue.
+    already_paused: bool = False
 
 
 class QueueView(View):

@@ -7,10 +7,10 @@ from podium_engine.features.queues.model import PauseView, QueueState
 from podium_engine.model.changes import Changes
 from podium_engine.model.errors import Conflict, Unavailable
 from podium_engine.model.pauses import QueuePauses
-from podium_engine.model.records import ADMISSION_PREFIX, queue_name
+from podium_engine.model.records import ADMISSION_PREFIX, Receipt, queue_name, receipt_key
 from podium_engine.runtime.background import Loop
 from podium_engine.runtime.protocols import SaveChanges
-from podium_engine.store import definitions, pauses, queues
+from podium_engine.store import definitions, pauses, queues, receipts
 from podium_engine.store.database import Database
 
 MAX_PAUSES_IN_FORCE = 1000
@@ -21,6 +21,7 @@ WAIT_FOR_BATCHES_SECONDS = 25
 # Leaves SQLite's only writer to the workers for most of the time.
 _SECONDS_BETWEEN_SLICES = 0.02
 _MAX_DOMAINS_NOTIFIED = 100
+_ALREADY_PAUSED = "already paused"
 
 
 class Pausing:
@@ -38,12 +39,23 @@ class Pausing:
             found = (await pauses.read(connection)).in_force
         return [PauseView.of(found[queue]) for queue in sorted(found)]
 
-    async def pause(self, name: str, domain: str | None, actor: str | None, reason: str | None) -> QueueState:
-        """Return once no server can hand out a task of the queue. A repeat keeps the first pause as it is."""
+    async def pause(
+        self, name: str, domain: str | None, actor: str | None, reason: str | None, key: str | None = None
+    ) -> QueueState:
+        """Return once no server can hand out a task of the queue. A repeat keeps the first pause as it is.
+
+        A repeat with the same idempotency `key` changes nothing, even if the queue has been resumed since.
+        """
+        receipt = key and receipt_key("queue pause", queue_name(name, domain), key)
         async with self._database.transaction() as connection:
             await definitions.begin_change(connection)
             known = await pauses.read(connection)
-            if queue_name(name, domain) not in known.in_force:
+            was_paused = queue_name(name, domain) in known.in_force
+            earlier = await receipts.find(connection, receipt) if receipt else None
+            if receipt and not earlier:
+                new = Receipt(receipt, None, await connection.now(), answer=_ALREADY_PAUSED if was_paused else None)
+                await self._save(connection, Changes(receipts=[new]))
+            if not (was_paused or earlier):
                 if len(known.in_force) >= MAX_PAUSES_IN_FORCE:
                     raise Conflict(f"{MAX_PAUSES_IN_FORCE:,} queues are paused, which is the limit. Resume one first.")
                 await pauses.add(connection, name, domain, actor, reason)
@@ -53,10 +65,15 @@ class Pausing:
                 "The pause is stored, but a server has yet to finish a transaction in which it may hand out tasks. "
                 "Ask again."
             )
-        return _state(known, name, domain)
+        state = _state(known, name, domain)
+        state.already_paused = earlier.answer == _ALREADY_PAUSED if earlier else bool(key) and was_paused
+        return state
 
-    async def resume(self, name: str, domain: str | None) -> QueueState:
-        """End the pause that was made with the same name and domain, if there is one."""
+    async def resume(self, name: str, domain: str | None, pause_time: int | None = None) -> QueueState:
+        """End the pause that was made with the same name and domain, if there is one.
+
+        With `pause_time`, refuse to end a pause that began at another time, which the caller has not seen.
+        """
         async with self._database.transaction() as connection:
             await definitions.begin_change(connection)
             known = await pauses.read(connection)
@@ -67,6 +84,11 @@ class Pausing:
                     "Pause the domains that must stay paused, and resume the queue without a domain."
                 )
             if pause := known.in_force.get(queue_name(name, domain)):
+                if pause_time not in (None, pause.paused_at):
+                    raise Conflict(
+                        f"That pause of {pause.queue!r} has ended, and the queue has been paused again since"
+                        f"{f' by {pause.actor}' if pause.actor else ''}. The new pause is still in force."
+                    )
                 await pauses.end(connection, pause)
                 ended = sorted((each.resumed_at, each.id) for each in known.by_id.values() if each.resumed_at)
                 if (excess := len(ended) + 1 - MAX_ENDED_PAUSES) > 0:

@@ -38,6 +38,25 @@ def wait_for_a_waiting_poll(server, queue):
     eventually(lambda: server.engine.commit_loop.polls.is_empty(queue, has_reporters=False))
 
 
+def test_a_late_repeat_of_a_pause_or_a_resume_undoes_nothing(podium, clock):
+    def keyed_pause(key):
+        return podium.http.put("/podium/queues/ship/pause", headers={"Idempotency-Key": key}).json()
+
+    first = keyed_pause("first")
+    assert keyed_pause("first") == first
+    assert keyed_pause("second") == keyed_pause("second") == first | {"alreadyPaused": True}
+    seen = {"pauseTime": first["pauses"][0]["pauseTime"]}
+    for _ in range(2):
+        assert not podium.call("PUT", "/podium/queues/ship/resume", seen).json()["paused"]
+    assert not keyed_pause("first")["paused"]
+    assert not keyed_pause("second")["paused"]
+
+    clock.advance(1)
+    pause(podium, "ship")
+    assert podium.http.put("/podium/queues/ship/resume", json=seen).status_code == 409
+    assert listed(podium, "ship")["paused"]
+
+
 def test_no_route_hands_out_a_task_until_the_resume(shared_podium):
     podium, flow = shared_podium, workflow(simple("route"))
     in_progress = podium.start(flow)

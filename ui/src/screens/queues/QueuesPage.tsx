@@ -1,48 +1,36 @@
-import { Alert, Text } from '@mantine/core';
+import { Alert } from '@mantine/core';
 import { useQuery } from '@tanstack/react-query';
-import { Activity, CircleDashed, Rows3, Search, TriangleAlert } from 'lucide-react';
+import { CirclePause, Pause as PauseIcon, Rows3, Search, TriangleAlert } from 'lucide-react';
+import { useState } from 'react';
 
-import { api, serverNow, type Schemas } from '../../api';
-import { DataTable, Duration, Empty, FilterInput, Loaded, Page, Pager, Panel, Time, ToneBadge } from '../../components';
+import { api, serverNow } from '../../api';
+import { ActionButton, Empty, FilterInput, Loaded, Page, Pager, Panel } from '../../components';
 import { useUrlState } from '../../useUrlState';
 import { counted } from '../../format';
+import { PauseDialog, ResumeDialog } from './PauseDialogs';
+import { inWords, rowsOf, type Named, type Pause, type Row } from './queues';
+import { QueuesTable } from './QueuesTable';
 
-type Queue = Schemas['QueueView'];
+const REFRESH_MS = 3000;
+const MAX_NAMED = 10;
 
-// The same threshold that the server uses on the overview and in a run's explanation.
-const SILENCE_MS = 60_000;
-
-const STATES = {
-  unpolled: { tone: 'bad', Icon: TriangleAlert, children: 'Nobody polls' },
-  polled: { tone: 'good', Icon: Activity, children: 'Polled' },
-  busy: { tone: 'busy', Icon: Activity, children: 'Working' },
-  idle: { tone: 'idle', Icon: CircleDashed, children: 'No recent poll' },
-} as const;
-
-function stateOf({ lastPollTime, ready, running }: Queue, now: number): keyof typeof STATES {
-  if (lastPollTime && now - lastPollTime < SILENCE_MS) return 'polled';
-  if (ready) return 'unpolled';
-  return running ? 'busy' : 'idle';
-}
-
-const count = (value: number) => (
-  <Text span inherit className="figure" c={value ? undefined : 'dimmed'} fw={value ? 600 : undefined}>
-    {value.toLocaleString()}
-  </Text>
-);
-
-function QueueList({ queues, readAt }: { queues: Queue[]; readAt: number }) {
-  const url = useUrlState();
-  const wanted = url.get('name').toLowerCase();
-  const isUnpolled = (queue: Queue) => stateOf(queue, readAt) === 'unpolled';
-  const unpolled = queues.filter(isUnpolled);
-  const rows = [...unpolled, ...queues.filter((queue) => !isUnpolled(queue))].filter(
-    ({ taskType, domain, lastWorkerId }) =>
-      [taskType, domain, lastWorkerId].some((each) => each?.toLowerCase().includes(wanted)),
-  );
-  const { start, size } = url.paging;
+function Warnings({ rows }: { rows: Row[] }) {
+  const paused = rows.filter((row) => row.pause);
+  const unpolled = rows.filter((row) => row.health === 'unpolled');
   return (
     <>
+      {paused.length > 0 && (
+        <Alert
+          color="violet"
+          role="status"
+          className="wrap"
+          icon={<CirclePause size={18} />}
+          title={`${counted(paused.length, 'queue')} ${paused.length === 1 ? 'is' : 'are'} paused`}
+        >
+          No task is handed out for {paused.slice(0, MAX_NAMED).map(inWords).join(', ')}
+          {paused.length > MAX_NAMED && ', and others'}.
+        </Alert>
+      )}
       {unpolled.length > 0 && (
         <Alert
           color="red"
@@ -53,68 +41,77 @@ function QueueList({ queues, readAt }: { queues: Queue[]; readAt: number }) {
           task type and domain, and is not stuck on a task.
         </Alert>
       )}
-      <Panel>
-        {rows.length ? (
-          <DataTable
-            label="Queues"
-            rows={rows.slice(start, start + size)}
-            keyOf={(queue) => `${queue.domain}:${queue.taskType}`}
-            columns={[
-              { name: 'Workers', width: 146, cell: (queue) => <ToneBadge {...STATES[stateOf(queue, readAt)]} /> },
-              { name: 'Task type', cell: (queue) => queue.taskType },
-              { name: 'Domain', width: '9%', cell: (queue) => queue.domain },
-              { name: 'Ready', width: 80, right: true, cell: (queue) => count(queue.ready) },
-              { name: 'Delayed', width: 80, right: true, cell: (queue) => count(queue.delayed) },
-              { name: 'Running', width: 80, right: true, cell: (queue) => count(queue.running) },
-              {
-                name: 'Longest wait',
-                width: 116,
-                right: true,
-                cell: (queue) => <Duration ms={queue.ready ? queue.oldestAgeMs : null} />,
-              },
-              {
-                name: 'Last poll',
-                width: 110,
-                right: true,
-                cell: (queue) => (queue.lastPollTime ? <Time value={queue.lastPollTime} /> : 'never'),
-              },
-              { name: 'Last worker', width: '17%', cell: (queue) => queue.lastWorkerId },
-            ]}
-          />
-        ) : (
-          <Empty title={queues.length ? 'No queue matches' : 'No queues yet'} Icon={Rows3}>
-            A queue appears when a worker polls it, or a task waits in it.
-          </Empty>
-        )}
-        <Pager total={rows.length} {...url.pager} />
-      </Panel>
     </>
   );
 }
 
 export function QueuesPage() {
   const url = useUrlState();
-  const queues = useQuery({
+  const [pausing, setPausing] = useState<{ queue?: Named }>();
+  const [resuming, setResuming] = useState<Pause>();
+  // Read apart from the counts, which can take too long just when a backlog makes a pause urgent.
+  const pauses = useQuery({
+    queryKey: ['paused-queues'],
+    queryFn: ({ signal }) => api.get('/api/podium/paused-queues', { signal }),
+    refetchInterval: REFRESH_MS,
+  });
+  const counts = useQuery({
     queryKey: ['queues'],
     // Judge a queue at the time of the fetch, so that a stale cached response raises no false alarm.
     queryFn: async ({ signal }) => ({ queues: await api.get('/api/podium/queues', { signal }), readAt: serverNow() }),
-    refetchInterval: 3000,
+    refetchInterval: REFRESH_MS,
   });
+  const rows = rowsOf(counts.data?.queues ?? [], pauses.data ?? [], counts.data?.readAt ?? 0);
+  const wanted = url.get('name').toLowerCase();
+  const shown = rows.filter(({ taskType, domain, queue }) =>
+    [taskType, domain, queue?.lastWorkerId].some((each) => each?.toLowerCase().includes(wanted)),
+  );
+  const { start, size } = url.paging;
   return (
     <Page
       title="Queues"
       description="Tasks that wait for workers, and who polls for them."
       actions={
-        <FilterInput
-          label="Task type, domain or worker"
-          w={260}
-          leftSection={<Search size={14} />}
-          value={url.get('name')}
-          onChange={(name) => url.set({ name })}
-        />
+        <>
+          <FilterInput
+            label="Task type, domain or worker"
+            w={220}
+            leftSection={<Search size={14} />}
+            value={url.get('name')}
+            onChange={(name) => url.set({ name })}
+          />
+          <ActionButton Icon={PauseIcon} needs="operate" onClick={() => setPausing({})}>
+            Pause a queue
+          </ActionButton>
+        </>
       }
     >
-      <Loaded query={queues}>{(found) => <QueueList {...found} />}</Loaded>
+      <Loaded query={pauses}>
+        {() => (
+          <>
+            {!pauses.error && <Loaded query={counts}>{() => null}</Loaded>}
+            <Warnings rows={rows} />
+            {(counts.data || shown.length > 0) && (
+              <Panel>
+                {shown.length ? (
+                  <QueuesTable
+                    rows={shown.slice(start, start + size)}
+                    onPause={(queue) => setPausing({ queue })}
+                    onResume={setResuming}
+                  />
+                ) : (
+                  <Empty title={rows.length ? 'No queue matches' : 'No queues yet'} Icon={Rows3}>
+                    A queue appears when a worker polls it, a task waits in it, or it is paused.
+                  </Empty>
+                )}
+                <Pager total={shown.length} isStale={!counts.data} {...url.pager} />
+              </Panel>
+            )}
+          </>
+        )}
+      </Loaded>
+      {pausing && <PauseDialog {...pausing} rows={rows} onClose={() => setPausing(undefined)} />}
+      {resuming && <ResumeDialog pause={resuming} rows={rows} onClose={() => setResuming(undefined)} />}
     </Page>
   );
 }

@@ -3,6 +3,7 @@ import { Search } from 'lucide-react';
 
 import { useWorkflowNames } from '../../api/names';
 import { FilterInput, formatTime } from '../../components';
+import { FieldFilter } from './FieldFilter';
 import { FILTERS, PERIODS, type Filters } from './filters';
 
 const describeTime = (text: string) =>
@@ -24,6 +25,7 @@ export function FilterBar({ filters, onChange }: { filters: Filters; onChange: (
     <>
       <Group gap="xs" role="search">
         <FilterInput label="Workflow" suggestions={names} w={190} {...bound('name')} />
+        <FieldFilter filters={filters} onChange={onChange} />
         <FilterInput label="Correlation id" w={150} {...bound('correlationId')} />
         <FilterInput
           label="Text"

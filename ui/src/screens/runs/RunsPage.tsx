@@ -1,75 +1,46 @@
 import { Button, Group, Text } from '@mantine/core';
-import { keepPreviousData, useQuery } from '@tanstack/react-query';
+import { keepPreviousData, useQuery, useQueryClient } from '@tanstack/react-query';
 import { ListTree, RefreshCw, SearchX } from 'lucide-react';
 import { useState } from 'react';
 
-import { api, stringifyJson, useAction } from '../../api';
+import { api, isUnanswered } from '../../api';
 import { ActionButton, Empty, Loaded, Page, Pager, Panel, TextLink } from '../../components';
 import { useUrlState } from '../../useUrlState';
 import { counted } from '../../format';
-import { BulkActions, BulkOutcome, type Outcome } from './BulkActions';
+import { BulkActions } from './BulkActions';
+import { BulkDialog, type Asked } from './BulkDialog';
+import { IndexingProgress } from './FieldFilter';
 import { FilterBar } from './FilterBar';
-import { FILTERS, searchFor, type Filters, type Status } from './filters';
-import { RunsTable, type Run } from './RunsTable';
+import { FILTERS, searchFor, type Filters } from './filters';
+import { RunsTable } from './RunsTable';
+import { selectedCount, useSelection } from './selection';
 import { StatusCounts } from './StatusCounts';
 
-// The maximum page size of a search.
-const MAX_SELECTED = 5000;
-const NONE = new Map<string, Status>();
-
-/** The selected runs, each with its status as last seen. It lasts across pages, but not past a change of filters. */
-function useSelection(filters: Filters, shown: Run[]) {
-  const scope = stringifyJson(filters);
-  const [state, setState] = useState({ scope, runs: NONE });
-  if (state.scope !== scope) setState({ scope, runs: NONE });
-  const selected = new Map(state.runs);
-  for (const run of shown) if (selected.has(run.workflowId)) selected.set(run.workflowId, run.status);
-
-  function select(runs: Run[], isOn: boolean) {
-    const next = new Map(selected);
-    for (const run of runs) {
-      if (isOn) next.set(run.workflowId, run.status);
-      else next.delete(run.workflowId);
-    }
-    setState({ scope, runs: next });
-  }
-
-  // A response that arrives after the filters have changed carries the old scope, and so is dropped.
-  const replace = (runs: Run[]) => setState({ scope, runs: new Map(runs.map((run) => [run.workflowId, run.status])) });
-  return { selected, select, replace };
-}
+const REFRESH_MS = 5000;
 
 export function RunsPage() {
   const url = useUrlState();
+  const queries = useQueryClient();
   const filters = Object.fromEntries(FILTERS.map((name) => [name, url.get(name)])) as Filters;
   const sort = url.get('sort') || 'startTime:DESC';
-  const [outcome, setOutcome] = useState<Outcome>();
-  const [isSelecting, setSelecting] = useState(false);
+  const selection = useSelection(filters);
+  const [asked, setAsked] = useState<Asked>();
   // Do not refresh while selecting, since rows would move under the pointer, nor for a text or query filter, which may
   // scan every run.
-  const refetchInterval = isSelecting || filters.text || filters.query ? false : 5000;
+  const refetchInterval = selection.isActive || filters.text || filters.query ? false : REFRESH_MS;
   const found = useQuery({
     queryKey: ['runs', filters, sort, url.paging],
-    queryFn: ({ signal }) =>
-      api.get('/api/workflow/search', { query: { ...searchFor(filters), sort: [sort], ...url.paging }, signal }),
+    queryFn: async ({ signal }) => {
+      const search = searchFor(filters);
+      const query = { ...search, sort: [sort], ...url.paging };
+      return { search, ...(await api.get('/api/workflow/search', { query, signal })) };
+    },
     placeholderData: keepPreviousData,
-    refetchInterval,
+    // A search by a field that is still being indexed gets a 503 until that is done.
+    refetchInterval: ({ state }) => (isUnanswered(state.error) ? REFRESH_MS : refetchInterval),
     refetchOnWindowFocus: Boolean(refetchInterval),
   });
-  const { selected, select, replace } = useSelection(filters, found.data?.results ?? []);
-  if (isSelecting !== selected.size > 0) setSelecting(!isSelecting);
-  const selectAll = useAction(async () => {
-    replace(
-      (await api.get('/api/workflow/search', { query: { ...searchFor(filters), sort: [sort], size: MAX_SELECTED } }))
-        .results,
-    );
-  });
-  const refresh = useAction(async () => {});
-
-  function finish(done: Outcome) {
-    setOutcome(done);
-    replace([]);
-  }
+  const isStale = found.isPlaceholderData;
 
   return (
     <Page
@@ -79,7 +50,7 @@ export function RunsPage() {
           <Text size="xs" c="dimmed">
             {refetchInterval ? 'Refreshes every 5 s' : 'Not refreshing'}
           </Text>
-          <ActionButton Icon={RefreshCw} onClick={() => refresh.mutate()}>
+          <ActionButton Icon={RefreshCw} onClick={() => void queries.invalidateQueries()}>
             Refresh
           </ActionButton>
         </>
@@ -87,61 +58,74 @@ export function RunsPage() {
     >
       <StatusCounts filters={filters} refetchInterval={refetchInterval} onChange={(status) => url.set({ status })} />
       <FilterBar filters={filters} onChange={url.set} />
-      {outcome && <BulkOutcome outcome={outcome} onClose={() => setOutcome(undefined)} />}
+      <IndexingProgress filters={filters} />
       <Loaded query={found}>
-        {({ totalHits, results }) => (
-          <div aria-busy={found.isPlaceholderData} style={{ opacity: found.isPlaceholderData ? 0.6 : 1 }}>
-            <Panel>
-              {results.length ? (
-                <>
-                  <Group justify="space-between" px="sm" py={6} style={{ borderBottom: '1px solid var(--line)' }}>
-                    <Group gap="xs">
-                      <Text size="sm" fw={600} role="status">
-                        {isSelecting && `${selected.size.toLocaleString()} selected of `}
-                        {counted(totalHits, 'run')}
-                      </Text>
-                      {isSelecting && selected.size < Math.min(totalHits, MAX_SELECTED) && (
+        {({ search, totalHits, results }) => {
+          const count = selectedCount(selection, totalHits);
+          return (
+            <div aria-busy={isStale} style={{ opacity: isStale ? 0.6 : 1 }}>
+              <Panel>
+                {results.length ? (
+                  <>
+                    <Group
+                      justify="space-between"
+                      gap={6}
+                      px="sm"
+                      py={6}
+                      style={{ borderBottom: '1px solid var(--line)' }}
+                    >
+                      <Group gap="xs">
+                        <Text size="sm" fw={600} role="status">
+                          {selection.isActive && `${count.toLocaleString()} selected of `}
+                          {counted(totalHits, 'run')}
+                        </Text>
+                        {/* One button for both, so that it keeps the focus. */}
                         <Button
                           size="compact-xs"
                           variant="subtle"
-                          loading={selectAll.isPending}
-                          onClick={() => selectAll.mutate()}
+                          disabled={isStale}
+                          onClick={selection.isAll ? selection.clear : selection.selectAll}
                         >
-                          Select {totalHits > MAX_SELECTED ? 'the first' : 'all'}{' '}
-                          {Math.min(totalHits, MAX_SELECTED).toLocaleString()}
+                          {selection.isAll ? 'Select none' : `Select all ${totalHits.toLocaleString()}`}
                         </Button>
-                      )}
-                      {isSelecting && (
-                        <Button size="compact-xs" variant="subtle" onClick={() => replace([])}>
-                          Select none
-                        </Button>
-                      )}
+                        {selection.isActive && !selection.isAll && (
+                          <Button size="compact-xs" variant="subtle" onClick={selection.clear}>
+                            Select none
+                          </Button>
+                        )}
+                      </Group>
+                      <BulkActions
+                        selection={selection}
+                        count={count}
+                        onChoose={(action) => setAsked({ action, search, selection })}
+                      />
                     </Group>
-                    <BulkActions selected={selected} onDone={finish} />
-                  </Group>
-                  <RunsTable
-                    runs={results}
-                    isStale={found.isPlaceholderData}
-                    selected={selected}
-                    onSelect={select}
-                    sort={sort}
-                    onSort={(to) => url.set({ sort: to })}
-                  />
-                </>
-              ) : Object.values(filters).some(Boolean) ? (
-                <Empty title="No run matches" Icon={SearchX}>
-                  A workflow or a correlation id must match exactly. In either, * stands for any text.
-                </Empty>
-              ) : (
-                <Empty title="No runs yet" Icon={ListTree}>
-                  <TextLink to="/">See how to start one</TextLink>
-                </Empty>
-              )}
-              <Pager total={totalHits} isStale={found.isPlaceholderData} {...url.pager} />
-            </Panel>
-          </div>
-        )}
+                    <RunsTable
+                      runs={results}
+                      isStale={isStale}
+                      isSelected={selection.has}
+                      onSelect={selection.select}
+                      sort={sort}
+                      onSort={(to) => url.set({ sort: to })}
+                    />
+                  </>
+                ) : Object.values({ ...filters, field: '' }).some(Boolean) ? (
+                  <Empty title="No run matches" Icon={SearchX}>
+                    A workflow or a correlation id must match exactly. In either, * stands for any text.
+                    {filters.value && ' An indexed field’s value must match exactly too, and takes no *.'}
+                  </Empty>
+                ) : (
+                  <Empty title="No runs yet" Icon={ListTree}>
+                    <TextLink to="/">See how to start one</TextLink>
+                  </Empty>
+                )}
+                <Pager total={totalHits} isStale={isStale} {...url.pager} />
+              </Panel>
+            </div>
+          );
+        }}
       </Loaded>
+      {asked && <BulkDialog {...asked} onClose={() => setAsked(undefined)} />}
     </Page>
   );
 }

@@ -23,15 +23,16 @@ interface Props {
   runs: Run[];
   /** The rows belong to the previous filters, so they cannot be selected. */
   isStale: boolean;
-  selected: Map<string, unknown>;
-  onSelect: (runs: Run[], isOn: boolean) => void;
+  isSelected: (id: string) => boolean;
+  onSelect: (ids: string[], isOn: boolean) => void;
   /** Such as "startTime:DESC". */
   sort: string;
   onSort: (sort: string) => void;
 }
 
-export function RunsTable({ runs, isStale, selected, onSelect, sort, onSort }: Props) {
-  const count = runs.filter((run) => selected.has(run.workflowId)).length;
+export function RunsTable({ runs, isStale, isSelected, onSelect, sort, onSort }: Props) {
+  const ids = runs.map((run) => run.workflowId);
+  const count = ids.filter(isSelected).length;
 
   function sortable(name: string, field: string) {
     const isDown = sort === `${field}:DESC`;
@@ -61,7 +62,7 @@ export function RunsTable({ runs, isStale, selected, onSelect, sort, onSort }: P
               aria-label="Select this page"
               checked={count === runs.length}
               indeterminate={count > 0 && count < runs.length}
-              onChange={() => onSelect(runs, count < runs.length)}
+              onChange={() => onSelect(ids, count < runs.length)}
             />
           ),
           cell: (run) => (
@@ -69,8 +70,8 @@ export function RunsTable({ runs, isStale, selected, onSelect, sort, onSort }: P
               size="xs"
               disabled={isStale}
               aria-label={`Select ${run.workflowId}`}
-              checked={selected.has(run.workflowId)}
-              onChange={(event) => onSelect([run], event.currentTarget.checked)}
+              checked={isSelected(run.workflowId)}
+              onChange={(event) => onSelect([run.workflowId], event.currentTarget.checked)}
             />
           ),
         },
@@ -96,7 +97,7 @@ export function RunsTable({ runs, isStale, selected, onSelect, sort, onSort }: P
         },
         { name: 'Id', width: 122, cell: (run) => <RunLink id={run.workflowId} /> },
         { name: 'Correlation id', width: '15%', cell: (run) => run.correlationId },
-        { ...sortable('Started', 'startTime'), width: 168, cell: (run) => <Time value={run.startTime} absolute /> },
+        { ...sortable('Started', 'startTime'), width: 200, cell: (run) => <Time value={run.startTime} absolute /> },
         {
           ...sortable('Duration', 'executionTime'),
           width: 112,

@@ -18,6 +18,8 @@ export const FILTERS = [
   'version',
   'status',
   'correlationId',
+  'field',
+  'value',
   'since',
   'ended',
   'text',
@@ -34,8 +36,12 @@ function timeOf(text: string) {
   return period ? serverNow() - period : quoted(text);
 }
 
+const FIELD_PATH = /^(input|output)(\.[\p{L}\p{N}_$@-]+)+$/u;
+
+export type Search = ReturnType<typeof searchFor>;
+
 export function searchFor(filters: Filters) {
-  const { name, version, correlationId, since, ended, text, query, top } = filters;
+  const { name, version, correlationId, field, value, since, ended, text, query, top } = filters;
   const statuses = statusesIn(filters);
   const clauses = [
     // The user's query goes first, so that a position in an error message is off by only the parenthesis.
@@ -43,6 +49,7 @@ export function searchFor(filters: Filters) {
     name && `workflowType=${quoted(name)}`,
     version && `version=${quoted(version)}`,
     correlationId && `correlationId=${quoted(correlationId)}`,
+    value && `${FIELD_PATH.test(field) ? field : quoted(field)}=${quoted(value)}`,
     since && `startTime>=${timeOf(since)}`,
     ended && `endTime>=${timeOf(ended)}`,
     statuses.length && `status IN (${statuses.join()})`,
