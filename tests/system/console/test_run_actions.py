@@ -66,8 +66,10 @@ def test_pause_resume_terminate_and_restart(console, server):
     expect(run.page.get_by_role("tooltip")).to_contain_text("still running")
 
     run.button("Pause").click()
+    run.confirm("Pause")
     run.expect_status("Paused")
     run.button("Resume").click()
+    run.confirm("Resume")
     run.expect_status("Running")
 
     run.button("Terminate").click()
@@ -87,7 +89,7 @@ def test_pause_resume_terminate_and_restart(console, server):
 
 
 def test_complete_and_fail_waiting_tasks_and_rerun_with_another_input(console, server):
-    steps = task("HUMAN", "approve"), wait("payment", card="4242-4242")
+    steps = wait("approve"), wait("payment", card="4242-4242")
     run_id = server.start(workflow(*steps, maskedFields=["card"]))
     run = open_run(console, server, run_id)
     output = run.dialog.get_by_label("Output")
@@ -113,6 +115,7 @@ def test_complete_and_fail_waiting_tasks_and_rerun_with_another_input(console, s
     run.dialog.get_by_label("Change its input").check()
     expect(run.dialog.get_by_role("textbox")).to_contain_text("***")
     run.dialog.get_by_role("textbox").fill(f'{{"account": {BIG}}}')
+    expect(run.previewed_node("payment")).to_contain_text("Will run")
     run.confirm("Rerun")
     run.expect_status("Running")
     assert server.records(run_id) == ["approve COMPLETED", "payment IN_PROGRESS"]
@@ -132,6 +135,8 @@ def test_a_failure_is_followed_down_to_its_sub_workflow_and_retried_from_above(c
     run.page.get_by_role("link", name="Parent run").click()
     expect(run.node("deliver")).to_have_attribute("aria-pressed", "true")
     run.button("Retry").click()
+    expect(run.listed("Kept")).to_contain_text("pack (in")
+    expect(run.previewed_node("deliver")).to_contain_text("Resumes")
     run.confirm("Retry")
 
     run.graph.get_by_role("link", name="Open the sub-workflow of deliver").click()

@@ -17,6 +17,7 @@ const OVERSCAN = 400;
 
 interface Props {
   layout: Layout;
+  label?: string;
   /** What to bring into view: at first, when `focusKey` changes, and on request. */
   focus?: () => Box | undefined;
   focusKey?: string;
@@ -27,7 +28,7 @@ const styleOf = ({ x, y, width, height }: Box) => ({ left: x, top: y, width, hei
 const clamp = (value: number, min: number, max: number) => Math.max(min, Math.min(value, max));
 
 /** The graph scrolls as a page does, so the wheel, the arrow keys and Tab all work as usual. */
-export function Canvas({ layout, focus, focusKey, children }: Props) {
+export function Canvas({ layout, label = 'Graph', focus, focusKey, children }: Props) {
   const { ref: frame, width, height } = useElementSize();
   const view = useRef<HTMLDivElement>(null);
   const [zoom, setZoom] = useState<number>();
@@ -92,7 +93,7 @@ export function Canvas({ layout, focus, focusKey, children }: Props) {
         ref={view}
         className={classes.view}
         role="group"
-        aria-label="Graph"
+        aria-label={label}
         tabIndex={0}
         onPointerMove={drag}
         onScroll={({ currentTarget }) => setCorner({ x: currentTarget.scrollLeft, y: currentTarget.scrollTop })}

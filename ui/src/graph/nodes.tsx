@@ -3,7 +3,7 @@ import { ArrowUpRight, ChevronLeft, ChevronRight } from 'lucide-react';
 import { useState, type CSSProperties } from 'react';
 import { Link } from 'react-router';
 
-import { formatDuration, statusStyle, StatusIcon } from '../components';
+import { formatDuration, statusStyle, StatusIcon, type Tone } from '../components';
 import { runLink } from '../links';
 import { counted } from '../format';
 import classes from './Graph.module.css';
@@ -14,9 +14,29 @@ import { typeOf } from '../model/taskTypes';
 
 type ItemOf<Kind> = Extract<Item, { kind: Kind }>;
 
-export function toneOf(status: string) {
-  const { tone } = statusStyle(status);
-  return { '--tone': `var(--tone-${tone})`, '--tone-soft': `var(--tone-${tone}-soft)` } as CSSProperties;
+/** What a retry, rerun or restart would do with a task. */
+export interface Mark {
+  label: string;
+  tone: Tone;
+}
+
+export type MarkOf = (name: string, row?: TaskRow) => Mark | undefined;
+
+const colours = (tone: Tone) =>
+  ({ '--tone': `var(--tone-${tone})`, '--tone-soft': `var(--tone-${tone}-soft)` }) as CSSProperties;
+
+export const toneOf = (status: string) => colours(statusStyle(status).tone);
+
+function Marks({ of }: { of: Mark[] }) {
+  return (
+    <span className={classes.marks}>
+      {of.map(({ label, tone }) => (
+        <span key={label} style={colours(tone)}>
+          {label}
+        </span>
+      ))}
+    </span>
+  );
 }
 
 function describeStep({ type, name, ref, optional }: Step) {
@@ -45,10 +65,11 @@ interface TaskProps {
   /** A run with no `row` has not reached this task. */
   run?: { row?: TaskRow; now: number };
   isSelected: boolean;
+  mark?: Mark;
   onClick?: () => void;
 }
 
-export function TaskNode({ step, run, isSelected, onClick }: TaskProps) {
+export function TaskNode({ step, run, isSelected, mark, onClick }: TaskProps) {
   const row = run?.row;
   const { Icon } = typeOf(step);
   const about = (row ? describeAttempt(row, run.now) : describeStep(step)).filter(Boolean).join(' · ');
@@ -57,8 +78,8 @@ export function TaskNode({ step, run, isSelected, onClick }: TaskProps) {
   return (
     <div
       className={classes.task}
-      style={row && toneOf(row.status)}
-      data-state={row ? (row.status === 'COMPLETED' ? 'done' : 'notable') : run && 'unreached'}
+      style={mark ? colours(mark.tone) : row && toneOf(row.status)}
+      data-state={mark ? 'notable' : row ? (row.status === 'COMPLETED' ? 'done' : 'notable') : run && 'unreached'}
       data-selected={isSelected || undefined}
     >
       <Body
@@ -72,6 +93,7 @@ export function TaskNode({ step, run, isSelected, onClick }: TaskProps) {
           <span className="clip">{about}</span>
         </span>
         {row && <StatusIcon status={row.status} />}
+        {mark && <Marks of={[mark]} />}
       </Body>
       {row?.subWorkflowId && (
         <Link to={runLink(row.subWorkflowId)} className={classes.down} aria-label={`Open the sub-workflow of ${name}`}>
@@ -92,17 +114,25 @@ export function Marker({ item }: { item: Item }) {
   );
 }
 
-export function Counts({ item, onList }: { item: ItemOf<'counts'>; onList: (status?: TaskStatus) => void }) {
+interface CountsProps {
+  item: ItemOf<'counts'>;
+  /** Each is true of some of the tasks. */
+  marks: Mark[];
+  onList?: (status?: TaskStatus) => void;
+}
+
+export function Counts({ item, marks, onList }: CountsProps) {
   return (
     <div className={classes.counts}>
-      <button type="button" onClick={() => onList()}>
+      <Marks of={marks} />
+      <button type="button" disabled={!onList} onClick={() => onList?.()}>
         <b>{item.branches === 1 ? '1 branch' : `${item.branches.toLocaleString()} branches`}</b>
-        <ChevronRight size={14} aria-hidden />
+        {onList && <ChevronRight size={14} aria-hidden />}
       </button>
       {item.counts.map(([status, count]) => {
         const { Icon, label, tone } = statusStyle(status);
         return (
-          <button key={status} type="button" onClick={() => onList(status)}>
+          <button key={status} type="button" disabled={!onList} onClick={() => onList?.(status)}>
             <Icon size={15} color={`var(--tone-${tone})`} aria-hidden />
             <span className="clip">{label}</span> <b className="figure">{count.toLocaleString()}</b>
           </button>
@@ -117,14 +147,14 @@ export function IterationPicker({
   onChange,
 }: {
   item: ItemOf<'iterations'>;
-  onChange: (iteration: number) => void;
+  onChange?: (iteration: number) => void;
 }) {
   const { loop, iteration, first, last } = item;
   const [typed, setTyped] = useState<string | number>();
   // An item is shown by its index, which counts from 0.
   const [noun, offset] = loop.items ? ['Item', 1] : ['Iteration', 0];
   const stepButton = (label: string, to: number, Icon: typeof ChevronLeft) => {
-    const isPastTheEnd = to < first || to > last;
+    const isPastTheEnd = !onChange || to < first || to > last;
     return (
       <ActionIcon
         variant="subtle"
@@ -133,7 +163,7 @@ export function IterationPicker({
         aria-label={`${label} ${noun.toLowerCase()} of ${loop.ref}`}
         aria-disabled={isPastTheEnd}
         data-disabled={isPastTheEnd || undefined}
-        onClick={() => isPastTheEnd || onChange(to)}
+        onClick={() => isPastTheEnd || onChange?.(to)}
       >
         <Icon size={15} aria-hidden />
       </ActionIcon>
@@ -147,13 +177,14 @@ export function IterationPicker({
         aria-label={`${noun} of ${loop.ref}`}
         variant="unstyled"
         hideControls
+        readOnly={!onChange}
         allowDecimal={false}
         allowNegative={false}
         w={`${String(last).length + 2}ch`}
         value={typed ?? iteration - offset}
         onChange={(value) => {
           setTyped(value);
-          if (typeof value === 'number') onChange(value + offset);
+          if (typeof value === 'number') onChange?.(value + offset);
         }}
         onBlur={() => setTyped(undefined)}
       />

@@ -42,6 +42,8 @@ export interface TaskType {
   waits?: boolean;
   /** It can be completed or failed from outside, so the console offers both while it is open. */
   awaitsExternalResult?: boolean;
+  /** A person answers it in the Inbox. */
+  isForPerson?: boolean;
   /** It repeats a call, and `pollCount` counts those calls. For other types it counts workers' polls. */
   polls?: boolean;
   /** Once it has started, `dueTime` is when it ends. */
@@ -78,7 +80,7 @@ const TASK_TYPES = new Map<string, TaskType>(
     SUB_WORKFLOW: { label: 'Sub-workflow', Icon: Workflow, runsSubWorkflow: true, waits: true },
     START_WORKFLOW: { label: 'Start workflow', Icon: Rocket, startedRunKey: 'workflowId' },
     WAIT: { label: 'Wait', Icon: Hourglass, waits: true, awaitsExternalResult: true, endsWhenDue: true },
-    HUMAN: { label: 'Human', Icon: UserRound, waits: true, awaitsExternalResult: true },
+    HUMAN: { label: 'Human', Icon: UserRound, waits: true, isForPerson: true },
     EVENT: { label: 'Event', Icon: Send },
     PULL_WORKFLOW_MESSAGES: { label: 'Pull messages', Icon: Mail, waits: true },
     HTTP: { label: 'HTTP', Icon: Globe },

@@ -1,6 +1,6 @@
 import { Anchor, Button, Code, Group, Popover, Stack, Text } from '@mantine/core';
 import { keepPreviousData, useQuery } from '@tanstack/react-query';
-import { CircleAlert, Hand, Info } from 'lucide-react';
+import { CircleAlert, CirclePause, Hand, Info } from 'lucide-react';
 import { useState, type CSSProperties } from 'react';
 import { Link } from 'react-router';
 
@@ -9,7 +9,7 @@ import { Copy } from '../../components';
 import { taskLink } from '../../links';
 import { counted } from '../../format';
 import classes from './Run.module.css';
-import { CompleteOrFailButtons, awaitsExternalResult } from './actions/TaskActions';
+import { EndTaskButtons, InboxButton } from './actions/TaskActions';
 import { isRunOpen, type Outline } from './useOutline';
 import { useView } from './useView';
 
@@ -22,6 +22,9 @@ const SEVERITIES = {
   action: { tone: 'warn', Icon: Hand, label: 'Needs an answer' },
   info: { tone: 'busy', Icon: Info, label: 'Note' },
 };
+const PAUSE = { tone: 'warn', Icon: CirclePause, label: 'Paused' };
+
+const isPause = ({ kind }: Reason) => kind === 'QUEUE_PAUSED' || kind === 'HANDLER_PAUSED';
 
 /** Why the run is not moving, or why it failed. */
 export function Explanation({ outline }: { outline: Outline }) {
@@ -49,10 +52,11 @@ export function Explanation({ outline }: { outline: Outline }) {
   if (!reasons.length) return null;
   // Reasons are sorted with the most severe first.
   const atFirst = reasons[1]?.severity === 'info' && reasons[0]?.kind !== 'ITEMS' ? 1 : 2;
-  const hidden = reasons.length - atFirst;
+  const brief = reasons.filter((reason, index) => index < atFirst || isPause(reason));
+  const hidden = reasons.length - brief.length;
   return (
     <section aria-label="Explanation" className={classes.reasons}>
-      {(isExpanded ? reasons : reasons.slice(0, atFirst)).map((reason, index) => (
+      {(isExpanded ? reasons : brief).map((reason, index) => (
         <Line key={`${reason.kind} ${reason.taskId ?? index}`} reason={reason} outline={outline} />
       ))}
       {hidden > 0 && (
@@ -66,16 +70,28 @@ export function Explanation({ outline }: { outline: Outline }) {
 
 function Line({ reason, outline: { run, tasks } }: { reason: Reason; outline: Outline }) {
   const [, change] = useView();
-  const { tone, Icon, label } = SEVERITIES[reason.severity];
+  const { tone, Icon, label } = isPause(reason) ? PAUSE : SEVERITIES[reason.severity];
   const row = tasks.byId.get(reason.taskId ?? '');
   const colours = { '--tone': `var(--tone-${tone})`, '--tone-soft': `var(--tone-${tone}-soft)` } as CSSProperties;
   return (
     <div className={classes.reason} style={colours}>
       <Icon size={16} role="img" aria-label={label} />
       <div className="wrap">{reason.summary}</div>
-      <Group gap={6} wrap="nowrap">
-        {row && reason.severity === 'action' && awaitsExternalResult(row, tasks) && (
-          <CompleteOrFailButtons run={run} row={row} />
+      <Group gap={6}>
+        {reason.kind === 'AWAITING_HUMAN' && reason.taskId ? (
+          <InboxButton taskId={reason.taskId} />
+        ) : (
+          row && reason.severity === 'action' && !isPause(reason) && <EndTaskButtons row={row} tasks={tasks} />
+        )}
+        {reason.kind === 'QUEUE_PAUSED' && reason.taskType && (
+          <Button
+            variant="default"
+            size="xs"
+            component={Link}
+            to={`/queues?${new URLSearchParams({ name: reason.taskType })}`}
+          >
+            Open the queue
+          </Button>
         )}
         {(reason.http ?? reason.sqs) && <Commands reason={reason} />}
         {reason.workflowId === run.workflowId && reason.taskId && (
@@ -95,7 +111,7 @@ function Line({ reason, outline: { run, tasks } }: { reason: Reason; outline: Ou
 
 function Commands({ reason: { http, sqs } }: { reason: Reason }) {
   return (
-    <Popover width={560} position="bottom-end" shadow="md" trapFocus returnFocus>
+    <Popover width="min(560px, 100vw - 24px)" position="bottom-end" shadow="md" trapFocus returnFocus>
       <Popover.Target>
         <Button variant="default" size="xs">
           {sqs ? 'Message' : 'Command'}

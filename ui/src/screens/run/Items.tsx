@@ -1,11 +1,12 @@
-import { Anchor, Button, Group, Progress, Select, Table, Text } from '@mantine/core';
+import { Anchor, Group, Progress, Select, Text } from '@mantine/core';
 import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { useState } from 'react';
 
 import { api, stringifyJson, type Schemas } from '../../api';
-import { Empty, Loaded, StatusBadge, statusStyle } from '../../components';
+import { DataTable, Empty, Loaded, StatusBadge, statusStyle, type Column } from '../../components';
 import { counted } from '../../format';
 import { isOpen, nameOf, type RunTasks, type TaskRow } from '../../model/runTasks';
+import { PageButtons, usePages } from './PageButtons';
 import classes from './Run.module.css';
 import { useView } from './useView';
 
@@ -42,7 +43,7 @@ function Bar({ loop }: { loop: TaskRow }) {
       />
     );
   return (
-    <Group gap="sm" mih={28}>
+    <Group gap="2px 12px" mih={28}>
       <Text size="sm" fw={600} maw={240} className="clip">
         {nameOf(loop)}
       </Text>
@@ -51,7 +52,7 @@ function Bar({ loop }: { loop: TaskRow }) {
         {section(failed, 'FAILED')}
         {section(unfinished, isOpen(loop) ? 'IN_PROGRESS' : 'CANCELED')}
       </Progress.Root>
-      <Text size="sm" className="figure">
+      <Text size="sm">
         {completed.toLocaleString()} of {counted(total, 'item')} completed
         {unfinished > 0 && `, ${unfinished.toLocaleString()} ${isOpen(loop) ? 'open' : 'cancelled'}`}
       </Text>
@@ -69,8 +70,10 @@ export function ItemList({ tasks }: { tasks: RunTasks }) {
   const [view, change] = useView();
   const loops = tasks.itemLoops;
   const loop = loops.find((each) => each.taskId === view.loop) ?? loops[0];
+  // Decided once, so that the first failure does not replace the list that is being read.
+  const [atFirst] = useState(loop?.items?.failed ? 'FAILED' : ALL);
   if (!loop) return <Empty title="No FOR_EACH task has started" />;
-  const wanted = view.items ?? (loop.items?.failed ? 'FAILED' : ALL);
+  const wanted = view.items ?? atFirst;
   const status = STATUSES.find((each) => each === wanted);
   return (
     <div className={classes.rows}>
@@ -105,9 +108,8 @@ export function ItemList({ tasks }: { tasks: RunTasks }) {
 }
 
 function Pages({ loop, status }: { loop: TaskRow; status?: (typeof STATUSES)[number] }) {
-  // The first index of each page after the first, up to the current one.
-  const [starts, setStarts] = useState<number[]>([]);
-  const start = starts.at(-1) ?? 0;
+  const pages = usePages(0);
+  const { start } = pages;
   const page = useQuery({
     queryKey: ['items', loop.taskId, loop.status, loop.endTime, status, start],
     queryFn: ({ signal }) =>
@@ -123,82 +125,61 @@ function Pages({ loop, status }: { loop: TaskRow; status?: (typeof STATUSES)[num
     <Loaded query={page}>
       {({ items, nextStart }) => (
         <>
-          <div key={start} className={classes.scroller}>
+          <div key={start} className={classes.scroller} tabIndex={0}>
             {items.length ? <ItemTable loop={loop} items={items} /> : <Empty title="No item matches" />}
           </div>
-          {(starts.length > 0 || nextStart !== null) && (
-            <Group justify="flex-end" gap="xs" p="xs" style={{ borderTop: '1px solid var(--line)' }}>
-              <Button
-                size="xs"
-                variant="default"
-                disabled={!starts.length}
-                onClick={() => setStarts(starts.slice(0, -1))}
-              >
-                Previous page
-              </Button>
-              <Button
-                size="xs"
-                variant="default"
-                disabled={nextStart === null}
-                onClick={() => nextStart !== null && nextStart > start && setStarts([...starts, nextStart])}
-              >
-                Next page
-              </Button>
-            </Group>
-          )}
+          <PageButtons pages={pages} next={nextStart} isStale={page.isPlaceholderData} />
         </>
       )}
     </Loaded>
   );
 }
 
-const inBrief = (value: unknown) => (value === undefined ? '' : stringifyJson(value).slice(0, MAX_VALUE_LENGTH));
+function Value({ of }: { of: unknown }) {
+  const text = stringifyJson(of);
+  const brief = text.length > MAX_VALUE_LENGTH ? `${text.slice(0, MAX_VALUE_LENGTH)}…` : text;
+  return (
+    <span className="mono" title={brief}>
+      {brief}
+    </span>
+  );
+}
 
 function ItemTable({ loop, items }: { loop: TaskRow; items: Schemas['ItemView'][] }) {
   const [view, change] = useView();
+  const columns: Column<Schemas['ItemView']>[] = [
+    { name: 'Index', width: 80, cell: ({ loopIndex }) => <span className="figure">{loopIndex}</span> },
+    { name: 'Status', width: 130, cell: ({ status }) => <StatusBadge status={status} /> },
+    { name: 'Item', width: '25%', cell: ({ loopItem }) => <Value of={loopItem} /> },
+    {
+      name: 'Failed task',
+      width: 140,
+      cell: ({ error, loopIndex }) =>
+        error?.taskId ? (
+          <Anchor
+            component="button"
+            className="clip"
+            display="block"
+            maw="100%"
+            aria-label={`${error.taskReferenceName} of item ${loopIndex} of ${nameOf(loop)}`}
+            aria-pressed={view.task === error.taskId}
+            onClick={() => change({ task: error.taskId ?? undefined })}
+          >
+            {error.taskReferenceName}
+          </Anchor>
+        ) : (
+          error?.taskReferenceName
+        ),
+    },
+    {
+      name: 'Reason or result',
+      cell: ({ error, result }) =>
+        error ? (error.reason ?? 'No reason was given.') : result === undefined ? null : <Value of={result} />,
+    },
+  ];
   return (
-    <Table stickyHeader layout="fixed" aria-label="Items" className={classes.table}>
-      <Table.Thead>
-        <Table.Tr>
-          <Table.Th w={80}>Index</Table.Th>
-          <Table.Th w={135}>Status</Table.Th>
-          <Table.Th className={classes.minor}>Item</Table.Th>
-          <Table.Th w="20%">Failed task</Table.Th>
-          <Table.Th w="36%">Reason or result</Table.Th>
-        </Table.Tr>
-      </Table.Thead>
-      <Table.Tbody>
-        {items.map(({ loopIndex, loopItem, status, error, result }) => {
-          const reason = error && (error.reason ?? 'No reason was given.');
-          return (
-            <Table.Tr key={loopIndex}>
-              <Table.Td className="figure">{loopIndex}</Table.Td>
-              <Table.Td py={0}>{status === 'NOT_STARTED' ? 'Not started' : <StatusBadge status={status} />}</Table.Td>
-              <Table.Td className={`${classes.minor} mono clip`} title={inBrief(loopItem)}>
-                {inBrief(loopItem)}
-              </Table.Td>
-              <Table.Td>
-                {error?.taskId ? (
-                  <button
-                    type="button"
-                    className={classes.name}
-                    aria-label={`${error.taskReferenceName} of item ${loopIndex} of ${nameOf(loop)}`}
-                    aria-pressed={view.task === error.taskId}
-                    onClick={() => change({ task: error.taskId ?? undefined })}
-                  >
-                    <span className="clip">{error.taskReferenceName}</span>
-                  </button>
-                ) : (
-                  error?.taskReferenceName
-                )}
-              </Table.Td>
-              <Table.Td className={reason ? 'clip' : 'mono clip'} title={reason ?? inBrief(result)}>
-                {reason ?? inBrief(result)}
-              </Table.Td>
-            </Table.Tr>
-          );
-        })}
-      </Table.Tbody>
-    </Table>
+    <div className={classes.table}>
+      <DataTable label="Items" columns={columns} rows={items} keyOf={({ loopIndex }) => String(loopIndex)} />
+    </div>
   );
 }

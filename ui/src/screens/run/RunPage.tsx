@@ -6,7 +6,10 @@ import { useParams } from 'react-router';
 import { ApiError } from '../../api';
 import { Empty, Loaded, Page, StatusBadge, TextLink } from '../../components';
 import { RunGraph } from '../../graph/RunGraph';
+import { Dialogs } from './actions/Dialogs';
 import { Explanation } from './Explanation';
+import { History } from './history/History';
+import { KeptReplies } from './KeptReplies';
 import { ItemList, ItemProgress } from './Items';
 import classes from './Run.module.css';
 import { RunActions } from './actions/RunActions';
@@ -15,7 +18,7 @@ import { RunFacts } from './RunFacts';
 import { TaskList } from './tasks/TaskList';
 import { TaskPanel } from './tasks/TaskPanel';
 import { Timeline } from './tasks/Timeline';
-import { useOutline, type Outline } from './useOutline';
+import { isRunOpen, useOutline, type Outline } from './useOutline';
 import { useView } from './useView';
 
 const TABS = {
@@ -23,6 +26,7 @@ const TABS = {
   timeline: 'Timeline',
   tasks: 'Tasks',
   items: 'Items',
+  history: 'History',
   data: 'Input and output',
   definition: 'Definition',
 };
@@ -31,23 +35,37 @@ const MAX_CHOSEN_ITEMS = 10;
 
 export function RunPage() {
   const { id = '' } = useParams();
+  return <LoadedRun key={id} id={id} />;
+}
+
+function LoadedRun({ id }: { id: string }) {
   const [{ task }] = useView();
   const [chosenItems, setChosenItems] = useState<string[]>([]);
   const outline = useOutline(id, task ? [task, ...chosenItems] : chosenItems);
   const chooseItem = (name: string) => setChosenItems([...chosenItems, name].slice(-MAX_CHOSEN_ITEMS));
-  if (outline.error instanceof ApiError && outline.error.status === 404) {
-    return (
-      <Page title="Run not found">
-        <Empty title="There is no run with this id" Icon={SearchX}>
-          <p className="wrap">
-            The id <span className="mono">{id}</span> may be mistyped, or the run may have been removed.{' '}
-            <TextLink to="/runs">Search the runs</TextLink>
-          </p>
-        </Empty>
-      </Page>
-    );
-  }
-  return <Loaded query={outline}>{(data) => <Run key={id} outline={data} onChooseItem={chooseItem} />}</Loaded>;
+  const isMissing = outline.error instanceof ApiError && outline.error.status === 404;
+  return (
+    <Dialogs outline={outline.data}>
+      {isMissing ? (
+        <NotFound id={id} />
+      ) : (
+        <Loaded query={outline}>{(data) => <Run outline={data} onChooseItem={chooseItem} />}</Loaded>
+      )}
+    </Dialogs>
+  );
+}
+
+function NotFound({ id }: { id: string }) {
+  return (
+    <Page title="Run not found">
+      <Empty title="There is no run with this id" Icon={SearchX}>
+        <p className="wrap">
+          The id <span className="mono">{id}</span> may be mistyped, or the run may have been removed.{' '}
+          <TextLink to="/runs">Search the runs</TextLink>
+        </p>
+      </Empty>
+    </Page>
+  );
 }
 
 function Run({ outline, onChooseItem }: { outline: Outline; onChooseItem: (name: string) => void }) {
@@ -65,6 +83,7 @@ function Run({ outline, onChooseItem }: { outline: Outline; onChooseItem: (name:
       >
         <RunFacts run={run} now={now} />
         <Explanation outline={outline} />
+        {isRunOpen(run) && <KeptReplies run={run} />}
         <ItemProgress tasks={tasks} />
         <div className={classes.body}>
           <Paper withBorder className={classes.card}>
@@ -102,6 +121,9 @@ function Run({ outline, onChooseItem }: { outline: Outline; onChooseItem: (name:
               </Tabs.Panel>
               <Tabs.Panel value="items">
                 <ItemList tasks={tasks} />
+              </Tabs.Panel>
+              <Tabs.Panel value="history">
+                <History outline={outline} />
               </Tabs.Panel>
               <Tabs.Panel value="data">
                 <RunData run={run} />

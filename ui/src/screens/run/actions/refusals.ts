@@ -1,4 +1,4 @@
-/** Each function returns why the server would refuse an operation on a run, or false if it would accept it. */
+/** Each function returns why a run's status rules an operation out, or false if it does not. */
 
 import type { TaskRow } from '../../../model/runTasks';
 import { isRunOpen, type Outline, type Run } from '../useOutline';
@@ -14,7 +14,8 @@ export const whyNotTerminate = ({ status }: Run) =>
 
 export function whyNotRetry(run: Run) {
   if (isRunOpen(run)) return `The run is still ${run.status.toLowerCase()}. Only one that has ended can be retried.`;
-  return !run.retryable && 'The run has no failed task to retry. Restart it, or rerun it from a task.';
+  // Only a dry run can tell for the others, since a corrected definition may give them something to retry.
+  return run.status === 'COMPLETED' && 'The run has no failed task to retry. Restart it, or rerun it from a task.';
 }
 
 export const whyNotRestart = ({ run, definition }: Outline) =>

@@ -3,7 +3,7 @@ import { useQuery } from '@tanstack/react-query';
 import { ScrollText } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 
-import { api } from '../../../api';
+import { api, type Schemas } from '../../../api';
 import { Duration, Empty, formatTime, Loaded, StatusIcon, Time } from '../../../components';
 import { isOpen, type TaskRow } from '../../../model/runTasks';
 import classes from '../Run.module.css';
@@ -27,6 +27,23 @@ function Latest<T>({ of, children }: { of: T[]; children: (shown: T[]) => ReactN
   );
 }
 
+export function LogLines({ lines }: { lines: Schemas['LogView'][] }) {
+  return (
+    <Latest of={lines}>
+      {(shown) => (
+        <ol className={`${classes.logs} mono`} aria-label="Logs">
+          {shown.map(({ createdTime, log }, index) => (
+            <li key={index}>
+              <time title={formatTime(createdTime)}>{formatTime(createdTime).slice(11)}</time>
+              <span className="wrap">{log}</span>
+            </li>
+          ))}
+        </ol>
+      )}
+    </Latest>
+  );
+}
+
 export function Logs({ row }: { row: TaskRow }) {
   const logs = useQuery({
     queryKey: ['logs', row.taskId, row.status],
@@ -38,18 +55,7 @@ export function Logs({ row }: { row: TaskRow }) {
     <Loaded query={logs}>
       {(lines) =>
         lines.length ? (
-          <Latest of={lines}>
-            {(shown) => (
-              <ol className={`${classes.logs} mono`} aria-label="Logs">
-                {shown.map(({ createdTime, log }, index) => (
-                  <li key={index}>
-                    <time title={formatTime(createdTime)}>{formatTime(createdTime).slice(-8)}</time>
-                    <span className="wrap">{log}</span>
-                  </li>
-                ))}
-              </ol>
-            )}
-          </Latest>
+          <LogLines lines={lines} />
         ) : (
           <Empty title="No logs" Icon={ScrollText}>
             Lines that a worker logs for this attempt appear here.

@@ -16,14 +16,14 @@ export function TaskList({ outline: { tasks, now } }: { outline: Outline }) {
             <Table.Tr>
               <Table.Th>Task</Table.Th>
               <Table.Th className={classes.minor}>Type</Table.Th>
-              <Table.Th w={205}>Status</Table.Th>
-              <Table.Th w={165} className={classes.minor}>
+              <Table.Th className={classes.statusColumn}>Status</Table.Th>
+              <Table.Th w={190} className={classes.minor}>
                 Scheduled
               </Table.Th>
-              <Table.Th w={104} ta="right">
+              <Table.Th w={104} ta="right" className={classes.roomy}>
                 Queue wait
               </Table.Th>
-              <Table.Th w={104} ta="right">
+              <Table.Th w={96} ta="right">
                 Took
               </Table.Th>
             </Table.Tr>
@@ -40,13 +40,13 @@ export function TaskList({ outline: { tasks, now } }: { outline: Outline }) {
                     {typeOf(row).label}
                     {row.name !== row.ref && typeOf(row).isForWorker && ` · ${row.name}`}
                   </Table.Td>
-                  <Table.Td py={0}>
+                  <Table.Td py={0} className="clip">
                     <StatusBadge status={row.status} />
                   </Table.Td>
                   <Table.Td className={classes.minor}>
                     <Time value={row.scheduledTime} absolute />
                   </Table.Td>
-                  <Table.Td ta="right">
+                  <Table.Td ta="right" className={classes.roomy}>
                     <Duration ms={timeIn(spans, 'queue')} />
                   </Table.Td>
                   <Table.Td ta="right">

@@ -1,10 +1,8 @@
 import { Button, CloseButton, Group, Paper, Stack, Tabs, Text, Title } from '@mantine/core';
-import { useQuery } from '@tanstack/react-query';
 import { ArrowUpRight } from 'lucide-react';
 import { useEffect, useRef } from 'react';
 import { Link } from 'react-router';
 
-import { api, type Schemas } from '../../../api';
 import { Copy, Duration, JsonView, Loaded, StatusBadge, Time, TextLink } from '../../../components';
 import { toneOf } from '../../../graph/nodes';
 import { isOpen, nameOf, type TaskRow } from '../../../model/runTasks';
@@ -14,24 +12,12 @@ import { Facts } from '../Facts';
 import classes from '../Run.module.css';
 import { Payload } from '../RunData';
 import { SPAN_NAMES, spansOf } from './spans';
-import { CompleteOrFailButtons, awaitsExternalResult, RerunButton } from '../actions/TaskActions';
+import { EndTaskButtons, RerunButton } from '../actions/TaskActions';
+import { Decision } from './Decision';
 import { Attempts, Logs } from './TaskHistory';
+import { useTask, type Task } from './useTask';
 import type { Outline } from '../useOutline';
 import { useView } from '../useView';
-
-type Task = Schemas['TaskView'];
-
-function useTask(row: TaskRow) {
-  return useQuery<Task>({
-    queryKey: ['task', row.taskId, row.status, row.scheduledTime, row.endTime],
-    queryFn: ({ signal }) => api.get('/api/tasks/{task_id}', { path: { task_id: row.taskId }, signal }),
-    placeholderData: (old) => (old?.taskId === row.taskId ? old : undefined),
-    // Never refetch an ended attempt: it does not change, and a rerun may have given its task a new id.
-    staleTime: isOpen(row) ? 0 : 'static',
-    // An open loop's output is computed from all of its attempts, so poll it less often.
-    refetchInterval: isOpen(row) && (typeOf(row).nesting === 'loop' && !row.items ? 15_000 : 3000),
-  });
-}
 
 /** Takes the focus for each task that is opened, and gives it back on closing. */
 function useFocusFor(taskId: string) {
@@ -41,6 +27,8 @@ function useFocusFor(taskId: string) {
     if (panel.current?.contains(document.activeElement)) return;
     opener.current = document.activeElement;
     panel.current?.focus({ preventScroll: true });
+    // In a narrow window the panel is below the view that it was opened from.
+    panel.current?.scrollIntoView({ block: 'nearest' });
   }, [taskId]);
   return [panel, () => opener.current instanceof HTMLElement && opener.current.focus()] as const;
 }
@@ -68,14 +56,16 @@ export function TaskPanel({ outline: { run, tasks, now }, row }: { outline: Outl
       // React also bubbles key events here from dialogs, which are outside the panel in the DOM.
       onKeyDown={(event) => event.key === 'Escape' && event.currentTarget.contains(event.target as Node) && close()}
     >
-      <Stack gap={8} p="sm">
-        <Group wrap="nowrap" gap="xs" align="flex-start">
-          <Title order={2} fz="lg" lh="22px" className="wrap">
+      <Group wrap="nowrap" gap="xs" align="flex-start" className={classes.panelHead}>
+        <Group gap="4px 10px" miw={0}>
+          <Title order={2} fz="lg" lh="22px" className="wrap" lineClamp={3} title={nameOf(row)}>
             {nameOf(row)}
           </Title>
           <StatusBadge status={row.status} />
-          <CloseButton size="sm" ml="auto" aria-label="Close the task" onClick={close} />
         </Group>
+        <CloseButton size="sm" ml="auto" aria-label="Close the task" onClick={close} />
+      </Group>
+      <Stack gap={8} p="sm" pt={0}>
         {reason && (
           <Text size="sm" className={`${classes.taskReason} wrap`} style={toneOf(row.status)}>
             {isOpen(row) && !!row.retryCount && 'The previous attempt: '}
@@ -83,7 +73,7 @@ export function TaskPanel({ outline: { run, tasks, now }, row }: { outline: Outl
           </Text>
         )}
         <Group gap={6}>
-          {awaitsExternalResult(row, tasks) && <CompleteOrFailButtons key={row.taskId} run={run} row={row} />}
+          <EndTaskButtons row={row} tasks={tasks} />
           {child && (
             <Button
               component={Link}
@@ -95,7 +85,7 @@ export function TaskPanel({ outline: { run, tasks, now }, row }: { outline: Outl
               Open its run
             </Button>
           )}
-          <RerunButton run={run} row={row} input={task.data?.inputData} />
+          <RerunButton run={run} row={row} />
         </Group>
       </Stack>
       <Tabs defaultValue="data" keepMounted={false}>
@@ -109,6 +99,7 @@ export function TaskPanel({ outline: { run, tasks, now }, row }: { outline: Outl
         </Tabs.List>
         <Tabs.Panel value="data" p="sm">
           <Stack key={row.taskId} gap="sm">
+            {typeOf(row).isForPerson && <Decision row={row} />}
             <TaskFacts row={row} task={task.data} now={now} isOfItem={!!tasks.byId.get(row.loopId ?? '')?.items} />
             <Loaded query={task}>
               {({ inputData, outputData }) => (

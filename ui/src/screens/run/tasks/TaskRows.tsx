@@ -39,7 +39,8 @@ export function TaskRows({ tasks, aside, children }: Props) {
       <Group gap="xs" p="xs">
         <TextInput
           size="xs"
-          w={200}
+          flex="1 1 140px"
+          maw={200}
           aria-label="Find tasks"
           placeholder="Reference, name or type"
           leftSection={<Search size={14} aria-hidden />}
@@ -52,7 +53,8 @@ export function TaskRows({ tasks, aside, children }: Props) {
         />
         <Select
           size="xs"
-          w={190}
+          flex="1 1 140px"
+          maw={190}
           aria-label="Status"
           allowDeselect={false}
           value={status ?? ''}

@@ -38,7 +38,7 @@ function Chart({ rows, origin, now }: { rows: TaskRow[]; origin: number; now: nu
     <Table stickyHeader layout="fixed" aria-label="Timeline" className={classes.table} verticalSpacing={5}>
       <Table.Thead>
         <Table.Tr>
-          <Table.Th w="30%">Task</Table.Th>
+          <Table.Th className={styles.names}>Task</Table.Th>
           <Table.Th aria-label="Time since the start">
             <div className={styles.axis}>
               {TICKS.map((tick) => (
@@ -51,7 +51,7 @@ function Chart({ rows, origin, now }: { rows: TaskRow[]; origin: number; now: nu
           <Table.Th w={104} ta="right" className={classes.minor}>
             Queue wait
           </Table.Th>
-          <Table.Th w={96} ta="right">
+          <Table.Th w={96} ta="right" className={classes.roomy}>
             Took
           </Table.Th>
         </Table.Tr>
@@ -85,7 +85,7 @@ function Chart({ rows, origin, now }: { rows: TaskRow[]; origin: number; now: nu
               <Table.Td ta="right" className={classes.minor}>
                 <Duration ms={timeIn(spans, 'queue')} />
               </Table.Td>
-              <Table.Td ta="right" className={classes.minor}>
+              <Table.Td ta="right" className={classes.roomy}>
                 <Duration ms={timeIn(spans, 'work', 'waiting')} />
               </Table.Td>
             </Table.Tr>

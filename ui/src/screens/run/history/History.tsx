@@ -1,0 +1,101 @@
+import { Anchor } from '@mantine/core';
+import { keepPreviousData, useQuery } from '@tanstack/react-query';
+import { useState } from 'react';
+
+import { api } from '../../../api';
+import { Aside, DataTable, Empty, Loaded, StatusIcon, Time, type Column } from '../../../components';
+import { PageButtons, usePages } from '../PageButtons';
+import classes from '../Run.module.css';
+import { isRunOpen, type Outline } from '../useOutline';
+import { useView } from '../useView';
+import { EventDetails } from './EventDetails';
+import { describe, hasPayloads, type HistoryEvent } from './events';
+
+const PAGE_SIZE = 100;
+
+export function History({ outline: { run, tasks } }: { outline: Outline }) {
+  const [, change] = useView();
+  const [opened, setOpened] = useState<HistoryEvent>();
+  const pages = usePages('0');
+  const page = useQuery({
+    queryKey: ['history', run.workflowId, run.status, run.endTime, pages.start],
+    queryFn: ({ signal }) =>
+      api.get('/api/podium/workflows/{workflow_id}/history', {
+        path: { workflow_id: run.workflowId },
+        query: { start: pages.start, size: PAGE_SIZE },
+        signal,
+      }),
+    placeholderData: keepPreviousData,
+    // Only the last page grows. That of an ended run can still get a worker's late result.
+    refetchInterval: ({ state }) => !state.data?.nextStart && (isRunOpen(run) ? 2000 : 10_000),
+  });
+
+  const columns: Column<HistoryEvent>[] = [
+    { name: 'Time', width: 180, cell: ({ time }) => <Time value={time} absolute /> },
+    {
+      name: 'Event',
+      width: '28%',
+      cell: (event) => (
+        <>
+          <div className={classes.event}>
+            <StatusIcon status={event.reportedStatus ?? event.status} size={14} />
+            {describe(event)}
+          </div>
+          <Aside>{event.reason}</Aside>
+          {(hasPayloads(event) || event.reason) && (
+            <Anchor component="button" fz="xs" onClick={() => setOpened(event)}>
+              {event.taskId && event.input ? 'Input and output' : 'Details'}
+            </Anchor>
+          )}
+        </>
+      ),
+    },
+    {
+      name: 'Task',
+      width: '16%',
+      cell: ({ taskId, referenceTaskName }) =>
+        taskId && tasks.byId.has(taskId) ? (
+          <Anchor
+            component="button"
+            title={referenceTaskName ?? ''}
+            className="clip"
+            maw="100%"
+            display="block"
+            onClick={() => change({ task: taskId })}
+          >
+            {referenceTaskName}
+          </Anchor>
+        ) : (
+          referenceTaskName
+        ),
+    },
+    { name: 'Worker', width: 120, cell: (event) => event.workerId },
+    { name: 'Cause', width: 110, cell: (event) => event.cause },
+    { name: 'Actor', width: 110, cell: (event) => event.actor },
+  ];
+
+  return (
+    <div className={classes.rows}>
+      <Loaded query={page}>
+        {({ events, nextStart }) => (
+          <>
+            <div key={pages.start} className={classes.scroller} tabIndex={0}>
+              {events.length ? (
+                <DataTable
+                  label="History"
+                  columns={columns}
+                  rows={events}
+                  keyOf={(event) => String(events.indexOf(event))}
+                />
+              ) : (
+                <Empty title="Nothing has happened yet" />
+              )}
+            </div>
+            <PageButtons pages={pages} next={nextStart} isStale={page.isPlaceholderData} />
+          </>
+        )}
+      </Loaded>
+      {opened && <EventDetails event={opened} onClose={() => setOpened(undefined)} />}
+    </div>
+  );
+}
