@@ -15,4 +15,4 @@ FLAGS = [
 
 
 def installed_program() -> str | None:
-    return shutil.which("chromium") or shutil.which("chromium-browser")
+    return shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("chromium-headless-shell")
