@@ -7,7 +7,15 @@ const lossy = 'This rounds big numbers. Use parseJson of api/json.';
 const markup = "Render users' text as text, never as HTML.";
 
 // The folders of src/, from the top layer down. A folder imports only from the layers below its own.
-const LAYERS = [['screens', 'frame'], ['definitions'], ['editor', 'graph'], ['model'], ['components'], ['api']];
+const LAYERS = [
+  ['screens', 'frame'],
+  ['definitions'],
+  ['forms'],
+  ['editor', 'graph'],
+  ['model'],
+  ['components'],
+  ['api'],
+];
 const SCREENS = readdirSync(new URL('src/screens', import.meta.url));
 
 const importsFrom = (folders, message) => ({ regex: `^(\\.\\./)+(${folders.join('|')})(/|$)`, message });

@@ -21,16 +21,17 @@ def open_task(office, name):
 
 def test_a_rejection_fails_the_task_once_with_the_comment_as_its_reason(office):
     run_id, task_id = office.ask(approval(assignees=FINANCE))
-    rejection = {"key": "k", "comment": "No receipt", "status": FAILED}
+    rejection = {"key": "k", "comment": "No receipt for s3cret", "status": FAILED}
     assert answer(office.dana, task_id, NO, **rejection).status_code == 403
 
     first, repeat = (answer(office.bob, task_id, NO, **rejection).json() for _ in range(2))
 
     assert (first, first["status"]) == (repeat, FAILED)
-    assert answer(office.bob, task_id, NO, key="k", comment="No receipt").status_code == 409
+    assert answer(office.bob, task_id, NO, key="k", comment=rejection["comment"]).status_code == 409
     [record] = office.bob.wait_for(run_id, "FAILED")["tasks"]
-    assert record["reasonForIncompletion"] == "Rejected by bob: No receipt"
-    assert record["outputData"]["_answer"]["comment"] == "No receipt"
+    assert record["reasonForIncompletion"].startswith("Rejected by bob: No receipt for ")
+    assert record["outputData"]["_answer"]["comment"].startswith("No receipt for ")
+    assert "s3cret" not in str([record, listed(office.bob, record["workflowType"], decided=True)])
 
 
 def test_a_task_with_a_form_cannot_be_failed(office):

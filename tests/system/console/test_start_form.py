@@ -1,5 +1,7 @@
 """Starting a run from the form that its definition gives."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.support.definitions import simple, wait, workflow
@@ -74,12 +76,71 @@ def test_an_input_is_the_same_after_going_through_the_form_and_back(console, ser
     write(box, "[]")
     expect(form).to_contain_text("This must be a JSON object")
     write(box, text)
+    expect(form).to_contain_text("This workflow does not enforce it")
     form.get_by_text("Form", exact=True).click()
     expect(form.get_by_label("amount")).to_have_value("9007199254740993")
     form.get_by_text("JSON", exact=True).first.click()
     expect(box).to_be_visible()
     assert text_of(box) == text
     assert f'"input":{"".join(text.split())}' in server.call("GET", f"/workflow/{started(console.page)}").text
+
+
+def test_both_views_mark_what_breaks_the_schema_and_text_stays_text(console, server):
+    line = {"type": "object", "properties": {"sku": {"type": "string", "format": "email"}}, "required": ["sku"]}
+    fields = {
+        "count": {"type": ["integer", "null"], "minimum": 1},
+        "tags": {"type": "array"},
+        "code": {"type": ["string", "null"]},
+        "lines": {"type": "array", "items": {"$ref": "#/$defs/line"}},
+        "gift": {"type": "boolean"},
+        "size": {"enum": [2**53, 2**53 + 1]},
+    }
+    wrapped = {"properties": {"gift": {"const": True}}, "required": ["gift"]}
+    schema = {"properties": fields, "required": ["count"], "$defs": {"line": line}}
+    schema |= {"if": wrapped, "then": {"properties": {"card": {"type": "string"}}}}
+    declared = {"inputParameters": ["price", "id"], "inputTemplate": {"agent": "007"}, "inputSchema": {"data": schema}}
+    server.register(workflow(wait("a"), name="typed", **declared))
+    form = open_form(console, server, "typed")
+    press(console.page, "Start")
+    expect(form).to_contain_text("This is required.")
+    wrong = [("count", "many", "a whole number"), ("count", "-5", "at least 1"), ("tags", '{"a":1}', "a list")]
+    for label, text, wanted in wrong:
+        form.get_by_role("textbox", name=label).fill(text)
+        expect(form.get_by_role("textbox", name=label)).to_have_accessible_description(re.compile(f"must be {wanted}"))
+    form.get_by_text("JSON", exact=True).first.click()
+    box = editor(console.page, "Input as JSON")
+    write(box, '{"count": "ten", "lines": [{}]}')
+    expect(form).to_contain_text("count: This must be a whole number or null.lines[0].sku: This is required.")
+    expect(form.get_by_role("button", name="Start", exact=True)).to_be_disabled()
+    write(box, '{"count": 2}')
+    form.get_by_text("Form", exact=True).click()
+
+    form.get_by_label("gift").select_option(label="Yes")
+    form.get_by_label("card").fill("Hidden again")
+    form.get_by_label("gift").select_option(label="Not given")
+    form.get_by_label("size").select_option(index=2)
+    press(console.page, "Add an item to lines")
+    for label, text in {"price": "1.10", "id": "42", "agent": "123", "code": "900", "sku": "1e3"}.items():
+        form.get_by_role("textbox", name=label, exact=True).fill(text)
+    press(console.page, "Send it as text")
+
+    texts = {"price": "1.10", "id": "42", "agent": "123", "code": "900", "lines": [{"sku": "1e3"}]}
+    assert server.run(started(console.page))["input"] == texts | {"count": 2, "size": 2**53 + 1}
+
+
+def test_a_lost_answer_starts_one_run_and_says_which_input_it_has(console, server):
+    server.register(workflow(wait("a"), name="lost", inputParameters=["order"]))
+    form = open_form(console, server, "lost")
+    console.drop_answer("**/api/workflow")
+    form.get_by_label("order").fill("first")
+    press(console.page, "Start")
+    expect(form).to_contain_text("may have taken effect")
+    form.get_by_label("order").fill("second")
+
+    run_id = started(console.page)
+
+    expect(console.page.get_by_text("your changes were not applied")).to_contain_text('{"order":"first"}')
+    assert server.get("/workflow/running/lost") == [run_id]
 
 
 def test_a_refused_start_keeps_the_form(console, server):

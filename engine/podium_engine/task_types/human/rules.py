@@ -103,7 +103,7 @@ def _reject(
         # An optional task would let the run continue with an output that the form has not checked.
         raise Invalid.at("status", "must be COMPLETED, since the task has a form. Give a refusal in the output")
     reason = f"Rejected by {name}" if name else "Rejected"
-    reason += f": {comment}" if comment else ", with no comment."
+    reason += f": {redactor_of(run.context.secrets).message(comment)}" if comment else ", with no comment."
     task.worker_id = name
     finish(run, task, "FAILED_WITH_TERMINAL_ERROR", output=output, reason=reason)
 

@@ -1,49 +1,62 @@
-import { Group } from '@mantine/core';
+import { Tabs } from '@mantine/core';
 import { keepPreviousData, useQuery } from '@tanstack/react-query';
-import { Check, X } from 'lucide-react';
-import { useState } from 'react';
+import { useContext } from 'react';
+import { useSearchParams } from 'react-router';
 
-import { api, stringifyJson, type Schemas } from '../../api';
+import { api } from '../../api';
 import { useWorkflowNames } from '../../api/names';
-import {
-  ActionButton,
-  Aside,
-  DataTable,
-  Empty,
-  FilterInput,
-  Loaded,
-  Page,
-  Pager,
-  Panel,
-  TextLink,
-  Time,
-} from '../../components';
-import { taskLink } from '../../links';
+import { SignedInKey } from '../../api/roles';
+import { Empty, FilterInput, Loaded, Page, Pager, Panel } from '../../components';
 import { useUrlState } from '../../useUrlState';
-import { DecisionDialog } from './DecisionDialog';
+import { useAnswerDialog } from './AnswerButtons';
+import { TaskPage } from './TaskPage';
+import { REFETCH_MS } from './tasks';
+import { TaskTable } from './TaskTable';
 
-type Task = Schemas['HumanTask'];
+const VIEWS = {
+  mine: { label: 'My tasks', filter: { mine: true }, none: 'is assigned to you' },
+  open: { label: 'All open', filter: {}, none: 'waits for a person' },
+  overdue: { label: 'Overdue', filter: { overdue: true }, none: 'is overdue' },
+  decided: { label: 'Decided', filter: { decided: true }, none: 'has been decided' },
+};
 
-function preview({ inputData }: Task) {
-  if (!inputData) return 'Too long to show here';
-  const members = Object.entries(inputData).map(([key, value]) => `${key}: ${stringifyJson(value)}`);
-  return members.join(', ').slice(0, 400) || undefined;
-}
+type View = keyof typeof VIEWS;
 
 export function InboxPage() {
+  const [params] = useSearchParams();
+  const taskId = params.get('task');
+  if (!taskId) return <TaskList />;
+  const others = new URLSearchParams([...params].filter(([name]) => name !== 'task'));
+  return <TaskPage key={taskId} taskId={taskId} listLink={`/inbox?${others}`} />;
+}
+
+function TaskList() {
   const url = useUrlState();
+  const key = useContext(SignedInKey);
+  const [dialog, openDialog] = useAnswerDialog();
   const workflowType = url.get('name') || undefined;
-  const [answering, setAnswering] = useState<{ task: Task; approves: boolean }>();
+  const views = (Object.keys(VIEWS) as View[]).filter((each) => key || each !== 'mine');
+  const view = views.find((each) => each === url.get('view')) ?? 'open';
+  const list = (shown: View, paging: object, signal: AbortSignal) =>
+    api.get('/api/podium/human-tasks', { query: { workflowType, ...VIEWS[shown].filter, ...paging }, signal });
   const tasks = useQuery({
-    queryKey: ['human-tasks', workflowType, url.paging],
-    queryFn: ({ signal }) => api.get('/api/podium/human-tasks', { query: { workflowType, ...url.paging }, signal }),
+    queryKey: ['human-tasks', view, workflowType, url.paging],
+    queryFn: async ({ signal }) => ({ view, ...(await list(view, url.paging, signal)) }),
     placeholderData: keepPreviousData,
-    refetchInterval: 5000,
+    refetchInterval: view === 'decided' ? false : REFETCH_MS,
+  });
+  const mine = useQuery({
+    queryKey: ['human-tasks', 'count of mine', workflowType],
+    queryFn: async ({ signal }) => (await list('mine', { size: 0 }, signal)).totalHits,
+    enabled: Boolean(key),
+    refetchInterval: REFETCH_MS,
   });
   return (
     <Page
       title="Inbox"
-      description="HUMAN tasks that wait for an answer, oldest first."
+      description={
+        view === 'decided' ? 'Who decided what, latest first.' : 'Tasks that wait for a person, oldest first.'
+      }
       actions={
         <FilterInput
           label="Workflow"
@@ -54,70 +67,39 @@ export function InboxPage() {
         />
       }
     >
-      <Loaded query={tasks}>
-        {({ totalHits, results }) => (
-          <Panel>
-            {results.length ? (
-              <DataTable
-                label="Human tasks"
-                rows={results}
-                keyOf={(task) => task.taskId}
-                columns={[
-                  {
-                    name: 'Task',
-                    width: '20%',
-                    cell: (task) => (
-                      <>
-                        <TextLink to={taskLink(task.workflowId, task.taskId)} fw={500}>
-                          {task.taskReferenceName}
-                        </TextLink>
-                        <Aside>{task.description}</Aside>
-                      </>
-                    ),
-                  },
-                  {
-                    name: 'Workflow',
-                    width: '18%',
-                    cell: (task) => (
-                      <>
-                        {task.workflowType}
-                        {task.workflowStatus === 'PAUSED' && ' (paused)'}
-                        <Aside>{task.correlationId}</Aside>
-                      </>
-                    ),
-                  },
-                  { name: 'Input', cell: preview },
-                  { name: 'Opened', width: 104, cell: (task) => <Time value={task.scheduledTime} /> },
-                  { name: 'Times out', width: 96, cell: (task) => <Time value={task.timeoutTime} /> },
-                  {
-                    name: 'Answer',
-                    heading: null,
-                    width: 216,
-                    cell: (task) => (
-                      <Group gap={6} justify="flex-end" wrap="nowrap">
-                        <ActionButton Icon={Check} needs="act" onClick={() => setAnswering({ task, approves: true })}>
-                          Approve
-                        </ActionButton>
-                        <ActionButton Icon={X} needs="act" onClick={() => setAnswering({ task, approves: false })}>
-                          Reject
-                        </ActionButton>
-                      </Group>
-                    ),
-                  },
-                ]}
-              />
-            ) : (
-              <Empty
-                title={workflowType ? 'Nothing in this workflow waits for a person' : 'Nothing waits for a person'}
-              >
-                A task of the type HUMAN stays here until someone answers it.
-              </Empty>
+      <Tabs value={view} onChange={(next) => url.set({ view: next === 'open' ? null : next })}>
+        <Tabs.List mb="sm" aria-label="Tasks to show">
+          {views.map((each) => (
+            <Tabs.Tab key={each} value={each} px={10}>
+              {VIEWS[each].label}
+              {each === 'mine' && mine.data ? ` (${mine.data.toLocaleString()})` : ''}
+            </Tabs.Tab>
+          ))}
+        </Tabs.List>
+        {views.map((each) => (
+          <Tabs.Panel key={each} value={each}>
+            {each === view && (
+              <Loaded query={tasks}>
+                {({ view: shown, totalHits, results }) => (
+                  <Panel>
+                    {results.length ? (
+                      <TaskTable tasks={results} onChoose={openDialog} />
+                    ) : (
+                      <Empty title={`Nothing ${workflowType ? 'in this workflow ' : ''}${VIEWS[shown].none}`}>
+                        {shown === 'mine'
+                          ? 'Tasks for you and your groups appear here. Those with no assignee are under “All open”.'
+                          : 'When a workflow needs a person’s answer, its task appears in the Inbox.'}
+                      </Empty>
+                    )}
+                    <Pager total={totalHits} isStale={tasks.isPlaceholderData} {...url.pager} />
+                  </Panel>
+                )}
+              </Loaded>
             )}
-            <Pager total={totalHits} isStale={tasks.isPlaceholderData} {...url.pager} />
-          </Panel>
-        )}
-      </Loaded>
-      {answering && <DecisionDialog {...answering} onClose={() => setAnswering(undefined)} />}
+          </Tabs.Panel>
+        ))}
+      </Tabs>
+      {dialog}
     </Page>
   );
 }

@@ -51,7 +51,7 @@ export function OptionFields({ options, onChange }: { options: Options; onChange
   });
   return (
     <>
-      <SimpleGrid cols={2} spacing="sm">
+      <SimpleGrid cols={{ base: 1, xs: 2 }} spacing="sm">
         <TextInput label="Correlation id" description="Your own id, to search by" {...bound('correlationId')} />
         <NumberInput
           label="Priority"
