@@ -84,7 +84,7 @@ def test_a_lost_answer_leaves_one_key_whose_secret_works_until_it_is_revoked(con
     dialog.get_by_role("radio", name="worker").check()
     console.drop_answer("**/api/podium/keys")
     dialog.get_by_role("button", name="Create").click()
-    expect(dialog.get_by_label("Name")).to_be_disabled()
+    expect(dialog.get_by_label("Name")).not_to_be_editable()
     console.check_accessibility()
     dialog.get_by_role("button", name="Create").click()
 

@@ -56,7 +56,7 @@ export function CreateKey({ keys, suggestions, onCreated, onClose }: Props) {
         }
         data-autofocus
         autoComplete="off"
-        disabled={isFixed}
+        readOnly={isFixed}
         value={name}
         onChange={(event) => setName(event.currentTarget.value)}
       />
@@ -67,7 +67,7 @@ export function CreateKey({ keys, suggestions, onCreated, onClose }: Props) {
           ))}
         </Stack>
       </Radio.Group>
-      <GroupsInput value={groups} onChange={setGroups} suggestions={suggestions} disabled={isFixed} />
+      <GroupsInput value={groups} onChange={setGroups} suggestions={suggestions} readOnly={isFixed} />
       {isFixed && (
         <Text inherit>
           Creating it again shows the same key’s secret. If you cancel instead, revoke the key if it is in the list.

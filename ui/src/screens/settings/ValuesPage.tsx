@@ -171,7 +171,7 @@ function ValueTable({ kind, list, open }: { kind: Kind; list: Schemas['ValueList
             columns={[
               { name: 'Name', wraps: true, cell: ({ name }) => <b style={{ fontWeight: 500 }}>{name}</b> },
               ...(kind === 'environment' ? [VALUE_COLUMN] : []),
-              { name: 'Source', width: 260, wraps: true, cell: (value) => <Source {...value} /> },
+              { name: 'Source', width: '27%', wraps: true, cell: (value) => <Source {...value} /> },
               { name: 'Actions', heading: null, width: 210, cell: actions },
             ]}
           />
