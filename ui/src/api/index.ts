@@ -2,4 +2,3 @@ export { api, ApiError, isUnanswered, type Schemas } from './client';
 export { serverNow } from './clock';
 export { ExactNumber, isJsonObject, parseJson, readJsonObject, stringifyJson, type JsonObject } from './json';
 export { useRefusal, type Permission } from './roles';
-export { useAction } from './useAction';
