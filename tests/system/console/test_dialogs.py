@@ -1,6 +1,8 @@
-"""What holds in every dialog. The Environment and Keys screens stand for all the others."""
+"""What holds in every dialog."""
 
 from playwright.sync_api import expect
+
+from tests.support.definitions import wait, workflow
 
 
 def begin_value(page, name):
@@ -41,6 +43,22 @@ def test_every_way_out_of_a_dialog_asks_before_it_drops_typed_text(console, serv
     console.open(server, "/keys")
     page.get_by_role("button", name="Leave").click()
     expect(page.get_by_text("Authentication is off")).to_be_visible()
+
+
+def test_escape_closes_an_editors_search_bar_before_its_dialog(console, server):
+    server.register(workflow(wait("w"), name="searched"))
+    page = console.open(server, "/definitions")
+    page.get_by_role("button", name="Start searched").click()
+    page.get_by_role("dialog").get_by_text("JSON", exact=True).first.click()
+    page.get_by_role("textbox", name="Input as JSON").press("Control+f")
+    find = page.get_by_role("textbox", name="Find")
+    find.fill("not an edit")
+
+    find.press("Escape")
+    expect(find).to_have_count(0)
+    expect(page.get_by_role("dialog")).to_have_count(1)
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_have_count(0)
 
 
 def test_two_presses_send_one_request_and_one_that_hangs_ends_as_unanswered(console, server):
