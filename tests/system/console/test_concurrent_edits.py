@@ -46,3 +46,46 @@ def test_a_task_definition_that_is_saved_while_the_dialog_is_open_keeps_both_tex
     assert server.get("/metadata/taskdefs/pay")["description"] == "theirs again"
     confirm(page, "Overwrite")
     assert server.get("/metadata/taskdefs/pay")["description"] == "mine"
+
+
+def versions_of(server, name):
+    return [each["version"] for each in server.get(f"/metadata/workflow/{name}/versions")]
+
+
+def test_a_newer_version_is_compared_with_and_a_lost_answer_adds_one_version(console, server):
+    console.allow_status(412)
+    server.register(workflow(task("NOOP", "a"), name="raced"))
+    page = console.open(server, "/definitions/raced")
+    dialog = page.get_by_role("dialog")
+    write(editor(page), workflow(task("NOOP", "mine"), name="raced"))
+    server.register(workflow(task("NOOP", "second"), name="raced", version=2))
+    press(page, "Save")
+    expect(dialog).to_contain_text("There is a newer version, 2.")
+    expect(dialog.get_by_label("Version 2 as saved")).to_contain_text("second")
+
+    server.register(workflow(task("NOOP", "third"), name="raced", version=3))
+    press(page, "Save as version 3")
+    expect(dialog).to_contain_text("No version was added")
+    expect(dialog.get_by_label("Version 3 as saved")).to_contain_text("third")
+
+    console.drop_answer("**/api/metadata/workflow?*")
+    press(page, "Save as version 4")
+    expect(dialog).to_contain_text("This may have taken effect")
+    expect(page.get_by_text("Versions (4)")).to_be_visible()
+    confirm(page, "Save as version 4")
+    expect(page.get_by_text("Saved version 4 of raced.")).to_be_visible()
+    assert versions_of(server, "raced") == [1, 2, 3, 4]
+    expect(page.get_by_label("Version", exact=True)).to_have_value("4")
+
+    # The same holds if the dialog is closed and opened again in between.
+    write(editor(page), workflow(task("NOOP", "again"), name="raced", version=4))
+    console.drop_answer("**/api/metadata/workflow?*")
+    press(page, "Save")
+    press(page, "Save as version 5")
+    expect(dialog).to_contain_text("This may have taken effect")
+    confirm(page, "Cancel")
+    press(page, "Save")
+    expect(dialog).to_contain_text("It holds this text already")
+    confirm(page, "Save as version 5")
+    expect(page.get_by_label("Version", exact=True)).to_have_value("5")
+    assert versions_of(server, "raced") == [1, 2, 3, 4, 5]

@@ -91,6 +91,30 @@ def test_completion_follows_the_schema_and_the_definition(console, server):
     assert first_task() == task("WAIT", "rest", {"duration": "1h"})
 
 
+def test_completion_replaces_only_the_part_that_is_being_completed(console, server):
+    console.allow_status(400)
+    page = console.open(server, "/new-definition")
+    box = editor(page)
+    head = (
+        '{"inputParameters": ["id"], "tasks": ['
+        + json.dumps(http("a", "http://127.0.0.1/"))
+        + ',\n{"inputParameters":\n'
+    )
+    for written, label, expected in [
+        ('{"v": "{id: ${workflow.input.i|, n: 2}"}', "workflow.input.id", '{"v": "{id: ${workflow.input.id}, n: 2}"}'),
+        ('{"v": "${a.out|put.result.items[0]}"}', "a.output", '{"v": "${a.output.result.items[0]}"}'),
+        ('{"v": "${a.o|ut.response.body.n}"}', "a.output.response.body", '{"v": "${a.output.response.body.n}"}'),
+        ('{}, "type": "WA|, "name": "b"', "WAIT", '{}, "type": "WAIT", "name": "b"'),
+    ]:
+        box.press("ControlOrMeta+a")
+        page.keyboard.insert_text(head + written.replace("|", "") + "}]}")
+        for _ in written.partition("|")[2] + "}]}":
+            page.keyboard.press("ArrowLeft")
+        page.keyboard.press("Control+Space")
+        pick(page, label)
+        expect(box.locator(".cm-line").last).to_have_text(expected + "}]}")
+
+
 def test_suggestions_are_out_of_use_until_they_catch_up_with_the_typing(console, server):
     console.allow_status(400)
     page = console.open(server, "/new-definition")
@@ -162,7 +186,31 @@ def test_edits_are_not_lost_by_leaving_or_by_someone_elses_save(console, server)
 
     page.get_by_role("link", name="Workflows").click()
     confirm(page, "Leave")
-    expect(page.get_by_role("heading", name="Workflows")).to_be_visible()
+    page.get_by_role("link", name="shared", exact=True).click()
+    expect(editor(page)).to_contain_text("theirs")
+
+
+def test_edits_survive_a_typed_address_an_expired_sign_in_and_a_reload(console, locked, admin):
+    console.allow_status(404)
+    admin.call("POST", "/metadata/taskdefs", [{"name": "kept"}])
+    key, page = console.sign_in(locked, "admin", "/task-definitions/kept"), console.page
+    page.on("dialog", lambda question: question.accept())
+    write(editor(page), {"name": "kept", "description": "mine"})
+    page.evaluate("location.hash = '/runs'")
+    confirm(page, "Keep editing")
+
+    admin.call("DELETE", "/metadata/taskdefs/kept")
+    console.expire_sign_in(locked)
+    page.reload()
+    console.enter_key(key)
+    expect(editor(page)).to_contain_text("mine")
+    expect(page.get_by_text("Deleted", exact=True)).to_be_visible()
+    press(page, "Save")
+    confirm(page, "Create")
+    page.reload()
+    expect(editor(page)).to_contain_text("retryCount")
+    expect(editor(page)).to_contain_text("mine")
+    expect(page.get_by_text("Unsaved edits")).to_have_count(0)
 
 
 @pytest.mark.parametrize("route", ["/new-definition", "/new-task-definition"])

@@ -6,7 +6,7 @@ import shutil
 from playwright.sync_api import expect
 
 from tests.integration.access.helpers import make_key, signed_in
-from tests.support.definitions import task, wait, workflow
+from tests.support.definitions import fan_out, task, wait, workflow
 from tests.system.console.editing import confirm, editor, press, text_of, write
 
 AWKWARD = "<img src=x onerror=alert(1)> a/b%2F?c#d & é"
@@ -50,7 +50,7 @@ def test_versions_show_their_open_runs_and_differences(console, server):
     console.check_accessibility()
 
     press(page, "Delete version 1")
-    expect(page.get_by_role("dialog")).to_contain_text("Its 2 open runs go on")
+    expect(page.get_by_role("dialog")).to_contain_text("2 open runs have their own copy")
     confirm(page, "Delete")
     expect(page.get_by_role("row", name="Version 1")).to_contain_text("not registered")
     press(page, "Delete version 3")
@@ -95,6 +95,62 @@ def test_an_awkward_name_shows_as_text_and_survives_the_address(console, server)
     confirm(page, "Delete")
     expect(page.get_by_role("heading", name="Workflows")).to_be_visible()
     assert AWKWARD not in server.get("/metadata/workflow/names")
+
+
+def test_a_workflow_named_like_a_route_opens_its_own_document(console, server):
+    server.register(workflow(wait("its_own"), name="names"))
+    expect(editor(console.open(server, "/definitions/names"))).to_contain_text("its_own")
+
+
+def test_deleting_a_task_definition_tells_of_its_users_and_is_safe_to_repeat_by_keyboard(console, server):
+    console.allow_status(404, 412)
+    server.call("POST", "/metadata/taskdefs", [{"name": "resize", "retryCount": 5}])
+    server.register(
+        workflow(fan_out([{}], forkTaskName="resize"), name="album"),
+        workflow(wait("a"), name="album", version=2),
+        workflow(wait("a"), fan_out([{}], forkTaskName="${workflow.input.step}"), name="chosen"),
+    )
+    run = server.start("chosen")
+    console.resize(390)
+    page = console.open(server, "/task-definitions/resize")
+    dialog = page.get_by_role("dialog")
+    page.get_by_role("button", name="Delete").press("Enter")
+    expect(dialog).to_contain_text("album, version 1 (older): the dynamic fork “fan”")
+    expect(dialog).to_contain_text("Names that come from data cannot be known")
+    expect(dialog).to_contain_text("1 open run may be affected")
+    expect(dialog.get_by_title(run)).to_be_visible()
+    console.check_fits()
+    console.check_accessibility()
+
+    server.call("PUT", "/metadata/taskdefs", {"name": "resize", "retryCount": 6})
+    dialog.get_by_role("button", name="Delete").press("Enter")
+    expect(dialog).to_contain_text("Someone else has saved the task definition resize")
+    console.drop_answer("**/api/metadata/taskdefs/resize")
+    expect(dialog.get_by_role("button", name="Delete")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(dialog).to_contain_text("This may have taken effect")
+    expect(dialog.get_by_role("button", name="Delete")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Deleted the task definition resize.")).to_be_visible()
+    server.call("DELETE", f"/workflow/{run}")
+
+
+def test_deleting_a_version_links_the_open_parents_that_have_no_copy(console, server):
+    console.allow_status(404, 412)
+    parent = workflow(wait("a"), task("SUB_WORKFLOW", "b", subWorkflowParam={"name": "kid", "version": 1}))
+    early = server.start(parent)
+    server.register(workflow(wait("a"), name="kid"))
+    server.start(parent)
+    console.resize(390)
+    page = console.open(server, "/definitions/kid?tab=versions")
+    dialog = page.get_by_role("dialog")
+    press(page, "Delete version 1")
+    expect(dialog).to_contain_text(re.compile(f"1 open run would be affected.*{early[-12:]}.*1 open run has its own"))
+    console.check_fits()
+
+    server.call("DELETE", "/metadata/workflow/kid/1")
+    confirm(page, "Delete")
+    expect(page.get_by_text("Someone else had already deleted version 1 of kid.")).to_be_visible()
 
 
 def test_what_is_not_there_says_so(console, server):

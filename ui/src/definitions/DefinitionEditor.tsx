@@ -9,7 +9,6 @@ import { JsonEditor, type EditorHandle } from '../editor/JsonEditor';
 import { formatJson, rangeAt } from '../editor/text';
 import { Problems } from './Problems';
 import { schemaQuery, taskDefsQuery, workflowNamesQuery } from './queries';
-import { UnsavedGuard } from './UnsavedGuard';
 import type { Draft } from './useDraft';
 import classes from './DefinitionEditor.module.css';
 
@@ -41,10 +40,10 @@ export function DefinitionEditor({ draft, beside }: Props) {
     <div ref={container} className={classes.container}>
       <div className={classes.source}>
         <Group className={classes.bar} justify="space-between" gap="xs" wrap="nowrap">
-          <Text size="xs" c="dimmed" className="clip">
+          <Text size="xs" c="dimmed" className="clip" visibleFrom="xs">
             <Kbd size="xs">Ctrl</Kbd> <Kbd size="xs">Space</Kbd> suggests. Point at a field for help.
           </Text>
-          <Group gap={2} wrap="nowrap" flex="none">
+          <Group gap={2} wrap="nowrap" flex="none" ml="auto">
             <ActionButton
               variant="subtle"
               color="gray"
@@ -82,7 +81,6 @@ export function DefinitionEditor({ draft, beside }: Props) {
       <div className={classes.beside}>
         {beside(readable.value, (path) => editor.current?.reveal(rangeAt(parsed, path)))}
       </div>
-      {draft.isEdited && <UnsavedGuard />}
       {isDiscarding && (
         <Confirm
           title="Discard your edits?"

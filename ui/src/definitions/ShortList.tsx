@@ -9,7 +9,7 @@ export function ShortList({ items, total }: { items: ReactNode[]; total: number 
   const shown = isWhole ? items : items.slice(0, SHOWN_AT_FIRST);
   return (
     <div>
-      <List size="sm" pl={4}>
+      <List size="sm" pl={18}>
         {shown.map((item, index) => (
           <List.Item key={index}>{item}</List.Item>
         ))}

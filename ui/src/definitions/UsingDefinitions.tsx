@@ -25,7 +25,7 @@ const NAMED_AFTER_TASK = ['task', 'dynamicTask', 'dynamicFork', 'subWorkflow'];
 const VERSIONS = { latest: 'the latest version', any: 'a version from data' };
 
 function describe({ way, taskReferenceName: task, version, isLimitsOnly }: Schemas['UsagePlace']) {
-  const where = task ? `${WAYS[way]}${NAMED_AFTER_TASK.includes(way) ? '' : ' in'} ${task}` : WAYS[way];
+  const where = task ? `${WAYS[way]}${NAMED_AFTER_TASK.includes(way) ? '' : ' in'} “${task}”` : WAYS[way];
   if (isLimitsOnly) return `${where} (limits only)`;
   if (version == null) return where;
   return `${where} (${typeof version === 'number' ? `version ${version}` : VERSIONS[version]})`;
@@ -33,7 +33,7 @@ function describe({ way, taskReferenceName: task, version, isLimitsOnly }: Schem
 
 function nameOf({ kind, name, version, isLatest }: User) {
   const link = (to: string) => (
-    <TextLink to={to} inherit>
+    <TextLink to={to} inherit underline="always">
       {name}
     </TextLink>
   );

@@ -1,8 +1,9 @@
 import { Text } from '@mantine/core';
 
 import type { Schemas } from '../api';
-import { RunLink } from '../components';
+import { TextLink } from '../components';
 import { counted } from '../format';
+import { runLink } from '../links';
 import { ShortList } from './ShortList';
 
 type Usage = Schemas['Usage'];
@@ -33,7 +34,10 @@ function sentence(effect: Effect, count: number, kind: Usage['kind']) {
 
 const lineOf = (run: Schemas['UsingRun']) => (
   <>
-    <RunLink id={run.workflowId} /> {run.workflowName}, version {run.workflowVersion}
+    <TextLink to={runLink(run.workflowId)} title={run.workflowId} ff="monospace" fz="xs" underline="always">
+      …{run.workflowId.slice(-12)}
+    </TextLink>{' '}
+    {run.workflowName}, version {run.workflowVersion}
     {run.status === 'PAUSED' && ' (paused)'}
   </>
 );

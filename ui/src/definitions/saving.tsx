@@ -1,15 +1,14 @@
 /** The components shared by saving a workflow and saving a task definition. */
 
-import { Alert, Paper } from '@mantine/core';
 import { useHotkeys } from '@mantine/hooks';
-import { Pencil, Save, TriangleAlert } from 'lucide-react';
+import { Pencil, Save } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 
 import { useRefusal } from '../api';
 import { ActionButton, ToneBadge } from '../components';
-import { Differences } from '../editor/Differences';
 import { countProblems } from './Problems';
 import type { Draft } from './useDraft';
+import { Warning, type Stored } from './useSave';
 
 interface Props {
   draft: Draft;
@@ -41,26 +40,18 @@ export function UnsavedBadge({ draft }: { draft: Draft }) {
   );
 }
 
-export function SaveWarnings({ draft }: { draft: Draft }) {
-  const warnings = [
-    draft.hasConflict &&
-      'Someone else has saved this definition since you began editing. Their changes are not in your text.',
-    draft.problems?.length && `The check found ${countProblems(draft.problems)}, listed under the editor.`,
-  ];
-  return warnings.map(
-    (warning, index) =>
-      typeof warning === 'string' && (
-        <Alert key={index} color="yellow" py="xs" icon={<TriangleAlert size={18} />}>
-          {warning}
-        </Alert>
-      ),
-  );
-}
-
-export function Changes({ label, stored, text }: { label: string; stored: string; text: string }) {
+/** `replaced` is what the server now has of the definition that the draft began from. */
+export function SaveWarnings({ draft, replaced }: { draft: Draft; replaced?: Stored | null }) {
   return (
-    <Paper withBorder style={{ overflow: 'hidden' }}>
-      <Differences before={{ label, text: stored }} after={{ label: 'Your text', text }} maxHeight="38dvh" />
-    </Paper>
+    <>
+      {replaced && replaced.text !== draft.base.text && (
+        <Warning>
+          Someone else has saved this definition since you began editing. Their changes are not in your text.
+        </Warning>
+      )}
+      {draft.problems?.length ? (
+        <Warning>{`The check found ${countProblems(draft.problems)}, listed under the editor.`}</Warning>
+      ) : null}
+    </>
   );
 }

@@ -1,19 +1,13 @@
 /** Loads definitions for editing. The server stores every default, so these queries remove the defaults again. */
 
-import { queryOptions } from '@tanstack/react-query';
+import { queryOptions, type QueryClient } from '@tanstack/react-query';
 import { parseTree } from 'jsonc-parser';
 
 import { api } from '../api';
 import { ANYTHING, Shape, type Schema } from '../editor/schema';
 import { formatJson, type Omissions } from '../editor/text';
 import { schemaQuery, versionsQuery } from './queries';
-
-/** A text to edit. One loaded from the server also has its definition's id and ETag. */
-export interface Stored {
-  text: string;
-  id?: string;
-  etag?: string;
-}
+import type { Stored } from './useSave';
 
 const SET_BY_SERVER = ['createTime', 'updateTime'];
 const SHOWN_IN_WORKFLOWS = ['version', 'type'];
@@ -41,30 +35,33 @@ function editable(text: string, schema: Schema, alwaysShown: string[]): string {
   return tree ? formatJson(text, tree, omissions) : text;
 }
 
+export async function readWorkflow(client: QueryClient, name: string, version: number): Promise<Stored> {
+  const [{ text, etag }, schema] = await Promise.all([
+    api.getTagged('/api/podium/workflow-definitions/{name}', { path: { name }, query: { version } }),
+    client.ensureQueryData(schemaQuery('workflow')),
+  ]);
+  return { text: editable(text, schema, SHOWN_IN_WORKFLOWS), etag };
+}
+
+export async function readTaskDef(client: QueryClient, name: string): Promise<Stored> {
+  const [{ text, etag }, schema] = await Promise.all([
+    api.getTagged('/api/metadata/taskdefs/{name}', { path: { name } }),
+    client.ensureQueryData(schemaQuery('task')),
+  ]);
+  return { text: editable(text, schema, SHOWN_IN_TASK_DEFS), etag };
+}
+
 export const workflowTextQuery = (name: string, version: number) =>
   queryOptions({
     queryKey: ['definitions', 'text', name, version],
-    queryFn: async ({ client }): Promise<Stored> => {
+    queryFn: async ({ client }) => {
       // A deletion refetches every query before the screen has navigated away from the deleted version.
       if (client.getQueryData(versionsQuery(name).queryKey)?.every((each) => each.version !== version)) {
         throw new Error(`Version ${version} has been deleted.`);
       }
-      const [{ text, etag }, schema] = await Promise.all([
-        api.getTagged('/api/metadata/workflow/{name}', { path: { name }, query: { version } }),
-        client.ensureQueryData(schemaQuery('workflow')),
-      ]);
-      return { text: editable(text, schema, SHOWN_IN_WORKFLOWS), id: `${version} ${name}`, etag };
+      return readWorkflow(client, name, version);
     },
   });
 
 export const taskDefTextQuery = (name: string) =>
-  queryOptions({
-    queryKey: ['task-definitions', 'text', name],
-    queryFn: async ({ client }): Promise<Stored> => {
-      const [{ text, etag }, schema] = await Promise.all([
-        api.getTagged('/api/metadata/taskdefs/{name}', { path: { name } }),
-        client.ensureQueryData(schemaQuery('task')),
-      ]);
-      return { text: editable(text, schema, SHOWN_IN_TASK_DEFS), id: name, etag };
-    },
-  });
+  queryOptions({ queryKey: ['task-definitions', 'text', name], queryFn: ({ client }) => readTaskDef(client, name) });

@@ -1,12 +1,15 @@
 import { useDebouncedValue } from '@mantine/hooks';
 import { useQuery } from '@tanstack/react-query';
-import { useMemo, useState } from 'react';
+import { useMemo } from 'react';
+import type { Location } from 'react-router';
 
 import { api, ApiError, useRefusal, type Schemas } from '../api';
+import { useLeaveGuard } from '../components';
 import { memberOf, scalarOf } from '../editor/schema';
 import { parseText, rangeAt, repeatedKeys, type Parsed, type Problem } from '../editor/text';
+import { useKeptEdit } from './keptEdits';
 import type { Kind } from './queries';
-import type { Stored } from './stored';
+import type { Stored } from './useSave';
 
 const DEBOUNCE_MS = 300;
 const ABOUT_KEYS = ['misspelt-field', 'unknown-field', 'unused-field'];
@@ -51,10 +54,14 @@ function useCheck(kind: Kind, parsed: Parsed) {
 
 export type Draft = ReturnType<typeof useDraft>;
 
-/** Holds the edits to a stored text. Until there are any, the text follows the server's. */
-export function useDraft(kind: Kind, stored: Stored) {
-  const [edit, setEdit] = useState<{ base: Stored; text: string }>();
+const documentAt = ({ pathname, search }: Location) => `${pathname} ${new URLSearchParams(search).get('version')}`;
+
+/** Holds the edits to the stored text that `id` names. Until there are any, the text follows the server's. */
+export function useDraft(kind: Kind, id: string, stored: Stored) {
+  const [edit, setEdit] = useKeptEdit(id);
   const text = edit?.text ?? stored.text;
+  const isEdited = text !== stored.text;
+  useLeaveGuard((to) => isEdited && (!to || documentAt(to.currentLocation) !== documentAt(to.nextLocation)));
   const parsed = useMemo(() => parseText(text), [text]);
   const check = useCheck(kind, parsed);
   const name = scalarOf(parsed.value, 'name');
@@ -69,11 +76,9 @@ export function useDraft(kind: Kind, stored: Stored) {
     parsed,
     ...check,
     name: String(name),
-    isEdited: text !== stored.text,
+    isEdited,
     /** The stored text that the edits are based on. */
     base: edit?.base ?? stored,
-    /** Whether someone else has changed the stored text since these edits began. */
-    hasConflict: edit !== undefined && edit.base.text !== stored.text,
     whyNotSave,
     setText: (next: string) => setEdit(next === stored.text ? undefined : { base: edit?.base ?? stored, text: next }),
     discard: () => setEdit(undefined),

@@ -1,7 +1,8 @@
-import { MergeView } from '@codemirror/merge';
-import { EditorState } from '@codemirror/state';
+import { MergeView, unifiedMergeView } from '@codemirror/merge';
+import { EditorState, type Extension } from '@codemirror/state';
 import { EditorView } from '@codemirror/view';
 import { SimpleGrid, Text } from '@mantine/core';
+import { useMediaQuery } from '@mantine/hooks';
 import { useEffect, useRef } from 'react';
 
 import { jsonAppearance } from './appearance';
@@ -11,29 +12,43 @@ interface Side {
   text: string;
 }
 
-const sideOf = (label: string, doc: string) => ({
+const OPTIONS = { collapseUnchanged: { margin: 4 }, diffConfig: { scanLimit: 20_000, timeout: 1000 } };
+
+const sideOf = (label: string, doc: string, more: Extension = []) => ({
   doc,
-  extensions: [jsonAppearance(label), EditorState.readOnly.of(true), EditorView.editable.of(false)],
+  extensions: [jsonAppearance(label), EditorState.readOnly.of(true), EditorView.editable.of(false), more],
 });
 
-/** A side-by-side diff, with unchanged lines collapsed. */
+/** A diff with unchanged lines collapsed: side by side, or in one column on a narrow screen. */
 export function Differences({ before, after, maxHeight }: { before: Side; after: Side; maxHeight?: string }) {
   const parent = useRef<HTMLDivElement>(null);
+  const isNarrow = useMediaQuery('(max-width: 640px)', false, { getInitialValueInEffect: false });
   useEffect(() => {
-    const view = new MergeView({
-      parent: parent.current ?? undefined,
-      a: sideOf(before.label, before.text),
-      b: sideOf(after.label, after.text),
-      collapseUnchanged: { margin: 4 },
-      diffConfig: { scanLimit: 20_000, timeout: 1000 },
-    });
+    const shared = { parent: parent.current ?? undefined };
+    const unified = () => unifiedMergeView({ ...OPTIONS, original: before.text, mergeControls: false });
+    const view = isNarrow
+      ? new EditorView({ ...shared, ...sideOf(after.label, after.text, unified()) })
+      : new MergeView({
+          ...shared,
+          ...OPTIONS,
+          a: sideOf(before.label, before.text),
+          b: sideOf(after.label, after.text),
+        });
     return () => view.destroy();
-  }, [before.label, before.text, after.label, after.text]);
+  }, [before.label, before.text, after.label, after.text, isNarrow]);
   return (
     <div>
       <SimpleGrid cols={2} spacing={0} style={{ borderBottom: '1px solid var(--line)' }}>
         {[before, after].map(({ label }, index) => (
-          <Text key={index} size="xs" fw={600} c="dimmed" px="sm" py={6}>
+          <Text
+            key={index}
+            size="xs"
+            fw={600}
+            c={isNarrow ? `var(--tone-${index ? 'good' : 'bad'})` : 'dimmed'}
+            px="sm"
+            py={6}
+          >
+            {isNarrow && (index ? '+ ' : '− ')}
             {label}
           </Text>
         ))}

@@ -92,6 +92,9 @@ const theme = EditorView.theme({
   '&.cm-merge-b .cm-changedLine': { backgroundColor: 'var(--tone-good-soft)' },
   '&.cm-editor.cm-merge-a .cm-changedText': { background: tint('bad', 20) },
   '&.cm-editor.cm-merge-b .cm-changedText': { background: tint('good', 20) },
+  '&.cm-editor .cm-deletedChunk': { backgroundColor: 'var(--tone-bad-soft)' },
+  '&.cm-editor .cm-deletedChunk span': { color: TEXT },
+  '&.cm-editor .cm-deletedChunk .cm-deletedText': { background: tint('bad', 20) },
   '.cm-collapsedLines': { color: DIMMED, background: 'var(--surface-sunken)', padding: '3px 10px' },
   '.cm-collapsedLines::before, .cm-collapsedLines::after': { content: '"…"' },
 });

@@ -11,6 +11,7 @@ import {
 
 import { isJsonObject, type Schemas } from '../api';
 import { cursorAt, type Cursor } from './cursor';
+import { expressionTail } from './expressionTail';
 import { referenceOptions, tasksAround } from './references';
 import { Shape, valueAt, type Schema } from './schema';
 import { parseText } from './text';
@@ -34,7 +35,11 @@ export function complete(context: CompletionContext, schema: Schema, registry: R
   const typed = cursor.role === 'value' ? OPEN_EXPRESSION.exec(cursor.typed)?.[1] : undefined;
   if (typed !== undefined) {
     const options = referenceOptions(root, cursor.path, typed, registry.taskDefs);
-    return offer(context, typed, options.map(closingExpression));
+    return offer(
+      context,
+      typed,
+      options.map((option) => inExpression(option, cursor)),
+    );
   }
   const options = cursor.role === 'key' ? keyOptions(cursor, root, registry) : valueOptions(cursor, root, registry);
   return offer(context, cursor.typed, options);
@@ -54,12 +59,13 @@ function similarity(a: string, b: string) {
   return [...first].filter((letter) => second.has(letter)).length / new Set([...first, ...second]).size;
 }
 
-function closingExpression(option: Completion): Completion {
+/** Replaces only the part of the path that the cursor is in, and closes the expression if it is open. */
+function inExpression(option: Completion, cursor: Cursor): Completion {
   return {
     ...option,
     apply(view, _, from, to) {
-      const rest = /^[^"{}]*\}/.exec(view.state.sliceDoc(to, view.state.doc.lineAt(to).to))?.[0] ?? '';
-      view.dispatch(insertCompletionText(view.state, `${option.label}}`, from, to + rest.length));
+      const { length, isClosed } = expressionTail(cursor.typed, cursor.rest, option.label);
+      view.dispatch(insertCompletionText(view.state, option.label + (isClosed ? '' : '}'), from, to + length));
       // Leave the cursor inside the braces, since the path may continue.
       view.dispatch({ selection: { anchor: from + option.label.length } });
     },
@@ -70,9 +76,7 @@ function closingExpression(option: Completion): Completion {
 function replacing(cursor: Cursor, template: string, continues = false): Completion['apply'] {
   const comma = /["{[]/.test(cursor.next) ? ',' : '';
   return (view, completion, from, to) => {
-    // The token may have grown since the options were made.
-    const tail = cursor.token.to - cursor.token.from - Number(cursor.quoted) - cursor.typed.length;
-    snippet(template + comma)(view, completion, from - Number(cursor.quoted), to + tail);
+    snippet(template + comma)(view, completion, from - Number(cursor.quoted), to + cursor.rest.length);
     if (continues) startCompletion(view);
   };
 }

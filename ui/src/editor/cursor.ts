@@ -6,11 +6,12 @@ import { getLocation, type JSONPath } from 'jsonc-parser';
 import type { Range } from './text';
 
 export interface Cursor {
-  /** The string or bare word that the cursor is in, with its quotes. It may be empty. */
-  token: Range;
+  /** Whether the token that the cursor is in is a string. Otherwise it is a bare word, which may be empty. */
   quoted: boolean;
   /** The token up to the cursor, without its opening quote. */
   typed: string;
+  /** The token after the cursor, with its closing quote. */
+  rest: string;
   role: 'key' | 'value';
   /** The path of the value or, for a key, of its object. */
   path: JSONPath;
@@ -26,7 +27,11 @@ function tokenAt(state: EditorState, position: number): Range | undefined {
     const from = line.from + match.index;
     const to = from + match[0].length;
     if (from >= position) break;
-    if (position < to) return { from, to };
+    if (position < to) {
+      // A string that is not closed yet runs to the end of the line, or to the opening quote of the next string.
+      const isUnclosed = match[1] === '' || (match[1] === '"' && /\w/.test(state.sliceDoc(to, to + 1)));
+      return { from, to: isUnclosed ? position + state.sliceDoc(position, to).search(/\W|$/) : to };
+    }
     // There is nothing to complete just after a closing quote.
     if (position === to) return match[1] ? undefined : { from, to };
   }
@@ -41,9 +46,9 @@ export function cursorAt(state: EditorState, text: string, position: number): Cu
   const { path, isAtPropertyKey } = getLocation(`${before} `, before.length + 1);
   const quoted = token.to > token.from && text[token.from] === '"';
   return {
-    token,
     quoted,
     typed: text.slice(token.from + Number(quoted), position),
+    rest: text.slice(position, token.to),
     role: isAtPropertyKey ? 'key' : 'value',
     path: isAtPropertyKey ? path.slice(0, -1) : path,
     next: text.slice(token.to).trimStart().charAt(0),

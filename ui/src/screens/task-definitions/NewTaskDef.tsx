@@ -14,7 +14,7 @@ const TEMPLATE = `{
 }`;
 
 export function NewTaskDef() {
-  const draft = useDraft('task', { text: TEMPLATE });
+  const draft = useDraft('task', 'new task', { text: TEMPLATE });
   return (
     <Page
       title="New task definition"

@@ -1,83 +1,78 @@
-import { Text } from '@mantine/core';
-import { useQuery, useQueryClient } from '@tanstack/react-query';
+import { useQuery } from '@tanstack/react-query';
 import { Trash2 } from 'lucide-react';
 import { useState } from 'react';
-import { Navigate } from 'react-router';
 
-import { api } from '../../api';
-import { ActionButton, Confirm, Loaded, Page } from '../../components';
-import { counted } from '../../format';
-import { useNameInUrl } from '../../definitions/useNameInUrl';
-import { SaveTaskDef } from './SaveTaskDef';
+import { ActionButton, Loaded, Page, ToneBadge } from '../../components';
+import { keptEdit } from '../../definitions/keptEdits';
 import { SaveButton, UnsavedBadge } from '../../definitions/saving';
-import { taskDefTextQuery, type Stored } from '../../definitions/stored';
-import { TaskDefEditor, useWorkflowsUsing } from './TaskDefEditor';
+import { taskDefTextQuery } from '../../definitions/stored';
 import { useDraft } from '../../definitions/useDraft';
+import { useNameInUrl } from '../../definitions/useNameInUrl';
+import { isRefusal, type Stored } from '../../definitions/useSave';
+import { DeleteTaskDef } from './DeleteTaskDef';
+import { SaveTaskDef } from './SaveTaskDef';
+import { TaskDefEditor } from './TaskDefEditor';
+
+const draftId = (name: string) => `task ${name}`;
 
 export function TaskDefPage() {
   const name = useNameInUrl();
-  const [isDeleted, setDeleted] = useState(false);
-  const text = useQuery({ ...taskDefTextQuery(name), enabled: !isDeleted });
-  if (isDeleted) return <Navigate replace to="/task-definitions" />;
-  return text.data === undefined ? (
+  return <Loader key={name} name={name} />;
+}
+
+function Loader({ name }: { name: string }) {
+  const text = useQuery(taskDefTextQuery(name));
+  // Edits from before a reload are shown even if the definition cannot be read.
+  const [kept] = useState(() => keptEdit(draftId(name)));
+  const stored = text.data ?? kept?.base;
+  return stored ? (
+    <TaskDef name={name} stored={stored} isDeleted={isRefusal(text.error, 404)} />
+  ) : (
     <Page title={name}>
       <Loaded query={text}>{() => null}</Loaded>
     </Page>
-  ) : (
-    <TaskDef key={name} name={name} stored={text.data} onDeleted={() => setDeleted(true)} />
   );
 }
 
-function TaskDef({ name, stored, onDeleted }: { name: string; stored: Stored; onDeleted: () => void }) {
-  const draft = useDraft('task', stored);
+function TaskDef({ name, stored, isDeleted }: { name: string; stored: Stored; isDeleted: boolean }) {
+  const draft = useDraft('task', draftId(name), stored);
   const [isDeleting, setDeleting] = useState(false);
   return (
     <Page
       title={name}
-      beside={<UnsavedBadge draft={draft} />}
+      beside={
+        <>
+          {isDeleted && (
+            <ToneBadge tone="bad" Icon={Trash2}>
+              Deleted
+            </ToneBadge>
+          )}
+          <UnsavedBadge draft={draft} />
+        </>
+      }
       description="Task definition"
       actions={
         <>
-          <ActionButton Icon={Trash2} needs="admin" onClick={() => setDeleting(true)}>
+          <ActionButton
+            Icon={Trash2}
+            needs="admin"
+            whyNot={isDeleted && 'It has been deleted.'}
+            onClick={() => setDeleting(true)}
+          >
             Delete
           </ActionButton>
-          <SaveButton draft={draft} dialog={(close) => <SaveTaskDef draft={draft} onClose={close} />} />
+          <SaveButton
+            draft={draft}
+            isNew={isDeleted}
+            dialog={(close) => <SaveTaskDef draft={draft} edited={name} onClose={close} />}
+          />
         </>
       }
     >
-      <TaskDefEditor draft={draft} />
+      <TaskDefEditor draft={draft} name={name} />
       {isDeleting && (
-        <DeleteTaskDef name={name} etag={stored.etag} onDeleted={onDeleted} onClose={() => setDeleting(false)} />
+        <DeleteTaskDef name={name} stored={stored} hasEdits={draft.isEdited} onClose={() => setDeleting(false)} />
       )}
     </Page>
-  );
-}
-
-function DeleteTaskDef(props: { name: string; etag?: string; onDeleted: () => void; onClose: () => void }) {
-  const { name, etag, onDeleted, onClose } = props;
-  const queries = useQueryClient();
-  const users = useWorkflowsUsing(name).data?.length;
-
-  async function remove() {
-    await api.delete('/api/metadata/taskdefs/{name}', { path: { name }, expects: etag });
-    onDeleted();
-    queries.removeQueries(taskDefTextQuery(name));
-  }
-
-  return (
-    <Confirm
-      title={`Delete ${name}?`}
-      verb="Delete"
-      done={`Deleted the task definition ${name}.`}
-      danger
-      onConfirm={remove}
-      onClose={onClose}
-    >
-      <Text size="sm">
-        {users ? `It is used by ${counted(users, 'workflow')}. ` : ''}
-        In runs that start from now on, tasks of this name get the default retries and timeouts, and no limits. Open
-        runs are not affected. This cannot be undone.
-      </Text>
-    </Confirm>
   );
 }

@@ -27,7 +27,7 @@ const TEMPLATE = `{
 }`;
 
 export function NewWorkflow() {
-  const draft = useDraft('workflow', { text: TEMPLATE });
+  const draft = useDraft('workflow', 'new workflow', { text: TEMPLATE });
   return (
     <Page
       title="New workflow"

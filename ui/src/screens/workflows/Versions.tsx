@@ -1,17 +1,18 @@
-import { Group, NativeSelect, Stack, Table, Text } from '@mantine/core';
-import { useQuery, useQueryClient } from '@tanstack/react-query';
+import { Group, NativeSelect, Stack, Text } from '@mantine/core';
+import { useQuery } from '@tanstack/react-query';
 import { GitCompare, Trash2 } from 'lucide-react';
 import { useState } from 'react';
-import { useNavigate, useSearchParams } from 'react-router';
+import { useSearchParams } from 'react-router';
 
-import { api, type Schemas } from '../../api';
-import { ActionButton, Confirm, Empty, Loaded, Panel, TextLink, Time } from '../../components';
+import { type Schemas } from '../../api';
+import { ActionButton, DataTable, Empty, Loaded, Panel, TextLink, Time } from '../../components';
 import { Differences } from '../../editor/Differences';
 import { definitionLink } from '../../links';
+import { DeleteVersion } from './DeleteVersion';
 import { OpenRunsLink } from './OpenRunsLink';
-import { countOpen, openRunsQuery, versionsQuery } from '../../definitions/queries';
+import { countOpen, openRunsQuery } from '../../definitions/queries';
 import { workflowTextQuery } from '../../definitions/stored';
-import { openRunsKeep, versionChoices } from './labels';
+import { versionChoices } from './labels';
 
 interface Props {
   name: string;
@@ -20,7 +21,9 @@ interface Props {
   versions: Schemas['VersionSummary'][];
 }
 
-export function Versions({ name, shown, versions }: Props) {
+const timeOf = (value?: number | null) => (value ? <Time value={value} absolute /> : null);
+
+export function Versions({ name, shown, versions, hasEdits }: Props & { hasEdits: boolean }) {
   const { data: openRuns } = useQuery(openRunsQuery(name));
   const [deleting, setDeleting] = useState<number>();
   const registered = new Map(versions.map((each) => [each.version, each]));
@@ -29,61 +32,60 @@ export function Versions({ name, shown, versions }: Props) {
   return (
     <Stack gap="md">
       <Panel>
-        <Table.ScrollContainer type="native" minWidth={560} maxHeight={280}>
-          <Table stickyHeader aria-label="Versions">
-            <Table.Thead>
-              <Table.Tr>
-                <Table.Th>Version</Table.Th>
-                <Table.Th>Registered</Table.Th>
-                <Table.Th>Overwritten</Table.Th>
-                <Table.Th ta="right">Open runs</Table.Th>
-                <Table.Td w="20%" />
-              </Table.Tr>
-            </Table.Thead>
-            <Table.Tbody>
-              {numbers
-                .toSorted((a, b) => b - a)
-                .map((version) => (
-                  <Table.Tr key={version}>
-                    <Table.Td>
-                      {registered.has(version) ? (
-                        <TextLink to={definitionLink(name, version)} fw={500}>
-                          Version {version}
-                        </TextLink>
-                      ) : (
-                        `Version ${version}`
-                      )}{' '}
-                      <Text span inherit c="dimmed" ml={4}>
-                        {version === versions.at(-1)?.version ? 'latest' : !registered.has(version) && 'not registered'}
-                      </Text>
-                    </Table.Td>
-                    <Table.Td>
-                      <Time value={registered.get(version)?.createTime} absolute />
-                    </Table.Td>
-                    <Table.Td>
-                      <Time value={registered.get(version)?.updateTime} absolute />
-                    </Table.Td>
-                    <Table.Td ta="right">
-                      <OpenRunsLink name={name} version={version} count={openRuns && countOpen(openRuns, version)} />
-                    </Table.Td>
-                    <Table.Td ta="right" py={0}>
-                      {registered.has(version) && (
-                        <ActionButton
-                          size="compact-xs"
-                          Icon={Trash2}
-                          needs="admin"
-                          aria-label={`Delete version ${version}`}
-                          onClick={() => setDeleting(version)}
-                        >
-                          Delete
-                        </ActionButton>
-                      )}
-                    </Table.Td>
-                  </Table.Tr>
-                ))}
-            </Table.Tbody>
-          </Table>
-        </Table.ScrollContainer>
+        <div style={{ maxHeight: 'max(280px, 45dvh)', overflowY: 'auto' }}>
+          <DataTable
+            label="Versions"
+            rows={numbers.toSorted((a, b) => b - a)}
+            keyOf={String}
+            columns={[
+              {
+                name: 'Version',
+                cell: (version) => (
+                  <>
+                    {registered.has(version) ? (
+                      <TextLink to={definitionLink(name, version)} fw={500}>
+                        Version {version}
+                      </TextLink>
+                    ) : (
+                      `Version ${version}`
+                    )}{' '}
+                    <Text span inherit c="dimmed" ml={4}>
+                      {version === versions.at(-1)?.version ? 'latest' : !registered.has(version) && 'not registered'}
+                    </Text>
+                  </>
+                ),
+              },
+              { name: 'Registered', width: 200, cell: (version) => timeOf(registered.get(version)?.createTime) },
+              { name: 'Overwritten', width: 200, cell: (version) => timeOf(registered.get(version)?.updateTime) },
+              {
+                name: 'Open runs',
+                width: 100,
+                right: true,
+                cell: (version) => (
+                  <OpenRunsLink name={name} version={version} count={openRuns && countOpen(openRuns, version)} />
+                ),
+              },
+              {
+                name: 'Actions',
+                heading: null,
+                width: 106,
+                right: true,
+                cell: (version) =>
+                  registered.has(version) && (
+                    <ActionButton
+                      size="compact-xs"
+                      Icon={Trash2}
+                      needs="admin"
+                      aria-label={`Delete version ${version}`}
+                      onClick={() => setDeleting(version)}
+                    >
+                      Delete
+                    </ActionButton>
+                  ),
+              },
+            ]}
+          />
+        </div>
       </Panel>
       {versions.length > 1 ? (
         <Comparison name={name} shown={shown} versions={versions} />
@@ -96,9 +98,10 @@ export function Versions({ name, shown, versions }: Props) {
       )}
       {deleting !== undefined && (
         <DeleteVersion
-          {...{ name, shown, versions }}
+          name={name}
           version={deleting}
-          open={openRuns && countOpen(openRuns, deleting)}
+          isShown={deleting === shown}
+          hasEdits={hasEdits && deleting === shown}
           onClose={() => setDeleting(undefined)}
         />
       )}
@@ -151,38 +154,5 @@ function Comparison({ name, shown, versions }: Props) {
         </Loaded>
       )}
     </Panel>
-  );
-}
-
-function DeleteVersion(props: Props & { version: number; open?: number; onClose: () => void }) {
-  const { name, shown, versions, version, open, onClose } = props;
-  const queries = useQueryClient();
-  const navigate = useNavigate();
-  const latestLeft = versions.findLast((each) => each.version !== version)?.version;
-
-  async function remove() {
-    const seen = version === shown ? queries.getQueryData(workflowTextQuery(name, version).queryKey) : undefined;
-    await api.delete('/api/metadata/workflow/{name}/{version}', { path: { name, version }, expects: seen?.etag });
-    if (version === shown)
-      await navigate(latestLeft === undefined ? '/definitions' : `${definitionLink(name, latestLeft)}&tab=versions`);
-    await queries.invalidateQueries(versionsQuery(name));
-  }
-
-  return (
-    <Confirm
-      title={`Delete version ${version} of ${name}?`}
-      verb="Delete"
-      done={`Deleted version ${version} of ${name}.`}
-      danger
-      onConfirm={remove}
-      onClose={onClose}
-    >
-      <Text size="sm">
-        {latestLeft === undefined
-          ? 'It is the only version, so schedules, handlers and other workflows that start this one will fail.'
-          : `Whatever starts this version by its number will fail. The latest version will be ${latestLeft}.`}
-      </Text>
-      <Text size="sm">{openRunsKeep(open)} This cannot be undone.</Text>
-    </Confirm>
   );
 }

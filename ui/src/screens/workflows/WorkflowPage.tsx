@@ -1,11 +1,11 @@
-import { Group, NativeSelect, Tabs } from '@mantine/core';
+import { Box, Group, NativeSelect, Tabs } from '@mantine/core';
 import { useQuery } from '@tanstack/react-query';
-import { Play, SearchX } from 'lucide-react';
+import { History, Play, SearchX } from 'lucide-react';
 import { useMemo, useState } from 'react';
 import { Navigate, useSearchParams } from 'react-router';
 
 import type { Schemas } from '../../api';
-import { ActionButton, Empty, Loaded, Page, Panel, TextLink } from '../../components';
+import { ActionButton, Empty, Loaded, Page, Panel, TextLink, ToneBadge } from '../../components';
 import { memberOf } from '../../editor/schema';
 import { parseText } from '../../editor/text';
 import { definitionLink, runsLink } from '../../links';
@@ -15,11 +15,18 @@ import { countOpen, openRunsQuery, versionsQuery } from '../../definitions/queri
 import { SaveWorkflow } from './SaveWorkflow';
 import { SaveButton, UnsavedBadge } from '../../definitions/saving';
 import { StartRun } from './start/StartRun';
-import { workflowTextQuery, type Stored } from '../../definitions/stored';
+import { workflowTextQuery } from '../../definitions/stored';
+import { keptEdit } from '../../definitions/keptEdits';
+import { Usage } from '../../definitions/Usage';
+import type { Stored } from '../../definitions/useSave';
 import { useDraft } from '../../definitions/useDraft';
 import { Versions } from './Versions';
 import { versionChoices } from './labels';
 import { WorkflowEditor } from './WorkflowEditor';
+
+const TABS = ['definition', 'versions', 'usage'];
+
+const draftId = (name: string, version: number) => `workflow ${version} ${name}`;
 
 export function WorkflowPage() {
   const name = useNameInUrl();
@@ -31,6 +38,9 @@ export function WorkflowPage() {
   const exists = isNamed && Boolean(versions.data?.some((each) => each.version === version));
   // A fetched text stays in the cache, so a deletion by someone else does not discard the edits.
   const text = useQuery({ ...workflowTextQuery(name, version), enabled: exists });
+  // Edits from before a reload are shown even if their version has been deleted since.
+  const kept = useMemo(() => keptEdit(draftId(name, version)), [name, version]);
+  const stored = text.data ?? kept?.base;
 
   const latest = versions.data?.at(-1)?.version;
   // Put the version in the URL, so that a newer one does not replace the text being edited.
@@ -39,9 +49,9 @@ export function WorkflowPage() {
       <Navigate replace to={`?${new URLSearchParams({ ...Object.fromEntries(search), version: String(latest) })}`} />
     );
   }
-  if (versions.data && text.data !== undefined) {
+  if (versions.data && stored) {
     return (
-      <Version key={`${version} ${name}`} name={name} version={version} versions={versions.data} stored={text.data} />
+      <Version key={`${version} ${name}`} name={name} version={version} versions={versions.data} stored={stored} />
     );
   }
   const missing = (
@@ -71,15 +81,15 @@ interface Props {
 function Version({ name, version, versions, stored }: Props) {
   const [search, setSearch] = useSearchParams();
   const [isStarting, setStarting] = useState(false);
-  const draft = useDraft('workflow', stored);
+  const draft = useDraft('workflow', draftId(name, version), stored);
   const { data: openRuns } = useQuery(openRunsQuery(name));
   const description = useMemo(
     () => memberOf(parseText(stored.text).value, 'description') as string | undefined,
     [stored],
   );
-  const tab = search.get('tab') === 'versions' ? 'versions' : 'definition';
+  const tab = TABS.find((each) => each === search.get('tab')) ?? 'definition';
   const go = (to: number | string, toTab: string | null) =>
-    setSearch({ version: String(to), ...(toTab === 'versions' && { tab: toTab }) });
+    setSearch({ version: String(to), ...(toTab && toTab !== 'definition' && { tab: toTab }) });
   const isDeleted = !versions.some((each) => each.version === version);
 
   return (
@@ -98,6 +108,11 @@ function Version({ name, version, versions, stored }: Props) {
             ]}
             onChange={(event) => go(event.target.value, tab)}
           />
+          {version < (versions.at(-1)?.version ?? version) && (
+            <ToneBadge tone="warn" Icon={History}>
+              There is a newer version
+            </ToneBadge>
+          )}
           <UnsavedBadge draft={draft} />
         </>
       }
@@ -106,7 +121,7 @@ function Version({ name, version, versions, stored }: Props) {
           <SaveButton
             draft={draft}
             isNew={isDeleted}
-            dialog={(close) => <SaveWorkflow draft={draft} onClose={close} />}
+            dialog={(close) => <SaveWorkflow draft={draft} edited={{ name, version }} onClose={close} />}
           />
           <ActionButton
             Icon={Play}
@@ -127,6 +142,7 @@ function Version({ name, version, versions, stored }: Props) {
           <Tabs.List>
             <Tabs.Tab value="definition">Definition</Tabs.Tab>
             <Tabs.Tab value="versions">Versions ({versions.length})</Tabs.Tab>
+            <Tabs.Tab value="usage">Used by</Tabs.Tab>
           </Tabs.List>
           <Group gap="md" fz="sm">
             {openRuns && countOpen(openRuns, version) > 0 && (
@@ -139,7 +155,16 @@ function Version({ name, version, versions, stored }: Props) {
           <WorkflowEditor draft={draft} />
         </Tabs.Panel>
         <Tabs.Panel value="versions">
-          {tab === 'versions' && <Versions name={name} shown={version} versions={versions} />}
+          {tab === 'versions' && <Versions name={name} shown={version} versions={versions} hasEdits={draft.isEdited} />}
+        </Tabs.Panel>
+        <Tabs.Panel value="usage">
+          {tab === 'usage' && (
+            <Panel title={`Users of version ${version}`}>
+              <Box p="sm">
+                <Usage kind="workflow" name={name} version={version} />
+              </Box>
+            </Panel>
+          )}
         </Tabs.Panel>
       </Tabs>
       {isStarting && <StartRun name={name} version={version} onClose={() => setStarting(false)} />}
