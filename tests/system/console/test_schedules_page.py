@@ -59,7 +59,7 @@ def test_a_schedule_is_created_by_keyboard_with_its_times_shown_as_it_is_typed(c
     page.keyboard.press("Enter")
     expect(page.get_by_text("This may have taken effect")).to_be_visible()
     page.keyboard.press("Enter")
-    expect(page.get_by_role("status")).to_contain_text("Saved morning.")
+    expect(page.get_by_text("Saved morning.")).to_be_visible()
     expect(page.get_by_role("row", name="morning")).to_contain_text("09:00:00 -05:00")
     console.check_fits()
 
@@ -135,7 +135,7 @@ def test_the_overview_leads_to_a_failing_schedule_and_to_a_pause_of_all(console,
     dialog.get_by_label("Reason").fill("Mine")
     server.call("PUT", "/scheduler/schedules/broken/pause", reason=MARKUP)
     page.keyboard.press("Enter")
-    expect(page.get_by_role("status")).to_contain_text(f"already paused, with the reason: {MARKUP}")
+    expect(page.get_by_text(f"already paused, with the reason: {MARKUP}")).to_be_visible()
     server.call("POST", "/scheduler/admin/pause")
     expect(row.get_by_role("button", name="Resume")).to_be_focused()
     page.keyboard.press("Enter")

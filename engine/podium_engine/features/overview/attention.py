@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from podium_engine.features.overview.model import Concern, ConcernKind
 
 MAX_PER_KIND = 10
+_MOST_SEVERE_FIRST = ("problem", "action", "info")
 
 
 class Attention:
@@ -16,8 +17,8 @@ class Attention:
 
     @property
     def items(self) -> list[Concern]:
-        """Problems come first, and otherwise the order is that in which they were added."""
-        return sorted(self._items, key=lambda each: each.severity != "problem")
+        """In order of severity, and otherwise in the order in which they were added."""
+        return sorted(self._items, key=lambda each: _MOST_SEVERE_FIRST.index(each.severity))
 
     def add(self, concerns: Iterable[Concern]) -> None:
         for each in concerns:

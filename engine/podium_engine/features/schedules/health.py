@@ -80,21 +80,22 @@ class SchedulesHealth:
     async def page(self, only: Subset | None, search: Search) -> ScheduleHealthPage:
         async with self._database.searching() as connection:
             total, names = await health_queries.names(connection, only, search)
+            now, all_paused = await connection.now(), await queries.are_all_paused(connection)
             found = [
-                await _view(connection, stored, health)
+                await _view(connection, stored, health, now, all_paused=all_paused)
                 for health in await health_queries.of_schedules(connection, names)
                 # One at a time, since a schedule's input may be large.
                 for stored in await queries.find(connection, [health.name])
             ]
-            due = await health_queries.count_due(connection, await connection.now())
-            return ScheduleHealthPage(total, found, await queries.are_all_paused(connection), due)
+            return ScheduleHealthPage(total, found, all_paused, await health_queries.count_due(connection, now))
 
     async def one(self, name: str) -> ScheduleHealth:
         async with self._database.searching() as connection:
             stored = await queries.get(connection, name)
             if not (healths := await health_queries.of_schedules(connection, [name])):
                 raise queries.no_such_schedule(name)
-            found, now = await _view(connection, stored, healths[0]), await connection.now()
+            now, all_paused = await connection.now(), await queries.are_all_paused(connection)
+            found = await _view(connection, stored, healths[0], now, all_paused=all_paused)
         if stored.next_at is not None:
             first = max(stored.next_at, now)
             found.next_times = await in_thread(lambda: _times_from(schedule_of(stored), first))
@@ -106,7 +107,9 @@ def _times_from(schedule: WorkflowSchedule, first: int) -> list[ZonedTime]:
     return [ZonedTime(each.at, each.zone_id) for each in occurrences_between(schedule, first, last, NEXT_TIMES)]
 
 
-async def _view(connection: Connection, stored: StoredSchedule, health: Health) -> ScheduleHealth:
+async def _view(
+    connection: Connection, stored: StoredSchedule, health: Health, now: int, *, all_paused: bool
+) -> ScheduleHealth:
     schedule = schedule_of(stored)
     found = ScheduleHealth(
         name=stored.name,
@@ -126,10 +129,10 @@ async def _view(connection: Connection, stored: StoredSchedule, health: Health) 
     is_skipped = health.last is not None and health.last.state == "SKIPPED"
     states: dict[ScheduleState, object] = {
         "PAUSED": stored.paused,
-        "ALL_PAUSED": stored.next_at is not None and await queries.are_all_paused(connection),
+        "ALL_PAUSED": stored.next_at is not None and all_paused,
         "FAILING": health.is_failing,
         "ENDED": stored.next_at is None,
-        "OVERDUE": stored.next_at is not None and stored.next_at <= await connection.now() - OVERDUE_MS,
+        "OVERDUE": stored.next_at is not None and stored.next_at <= now - OVERDUE_MS,
         "NO_WORKFLOW": found.workflow_registered is False,
         "SKIPPING": is_skipped and found.overlap_policy == "skip" and found.open_workflow_id,
         "QUEUEING": health.queued,

@@ -14,9 +14,10 @@ const LINKS: [RegExp, (target: string) => string][] = [
   [/\/api\/(scheduler|podium\/schedules)\//, scheduleLink],
   [/\/api\/(event|podium\/handlers)(\/|$)/, named('/events')],
   [/\/api\/podium\/bulk-jobs/, (id) => `/bulk-jobs/${encodeURIComponent(id)}`],
+  [/\/api\/podium\/human-tasks\//, (task) => `/inbox?${new URLSearchParams({ task })}`],
   [/\/api\/podium\/webhooks\//, () => '/webhooks'],
-  [/\/api\/secrets\//, () => '/secrets'],
-  [/\/api\/environment\//, () => '/environment'],
+  [/\/api\/secrets\//, named('/secrets')],
+  [/\/api\/environment\//, named('/environment')],
   [/\/api\/podium\/keys|^podium keys/, () => '/keys'],
 ];
 

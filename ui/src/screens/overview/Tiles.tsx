@@ -60,7 +60,7 @@ export function Tiles({ overview }: { overview: Schemas['Overview'] }) {
       <Tile
         label="Tasks in queues"
         value={totals.readyTasks}
-        note={`ready, besides ${totals.runningTasks.toLocaleString()} held by workers`}
+        note={`ready; workers hold ${totals.runningTasks.toLocaleString()}`}
         to="/queues"
       />
       <Tile label="Human tasks" value={totals.humanTasks} note="to answer" to="/inbox" />

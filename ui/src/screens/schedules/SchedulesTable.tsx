@@ -75,6 +75,7 @@ export function SchedulesTable({ schedules, onShow, onOpen }: Props) {
       columns={[
         {
           name: 'Name',
+          wraps: true,
           cell: (schedule) => (
             <>
               <Anchor component="button" fw={500} ta="left" className="wrap" onClick={() => onShow(schedule.name)}>
@@ -99,12 +100,12 @@ export function SchedulesTable({ schedules, onShow, onOpen }: Props) {
           ),
         },
         { name: 'When', width: 160, cell: (schedule) => <Timings {...schedule} /> },
-        { name: 'Next', width: 166, wraps: true, cell: (schedule) => <Next {...schedule} /> },
+        { name: 'Next', width: 166, cell: (schedule) => <Next {...schedule} /> },
         { name: 'Last outcome', cell: (schedule) => <LastOutcome {...schedule} /> },
         {
           name: 'Actions',
           heading: null,
-          width: 214,
+          width: 218,
           cell: (schedule) => <ActionButtons schedule={schedule} onOpen={onOpen} />,
         },
       ]}

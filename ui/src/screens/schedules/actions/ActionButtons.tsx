@@ -1,5 +1,4 @@
 import { Group } from '@mantine/core';
-import { History, Pause, Pencil, Play, Trash2, Zap } from 'lucide-react';
 
 import { ActionButton } from '../../../components';
 import { EditSchedule } from '../form/EditSchedule';
@@ -38,19 +37,19 @@ export function ActionButtons({ schedule, onOpen }: { schedule: Health; onOpen: 
   const opens = (action: Opened['action']) => () => onOpen(action, schedule);
   return (
     <Group gap={4}>
-      <ActionButton Icon={Zap} needs="operate" onClick={opens('run')}>
+      <ActionButton needs="operate" onClick={opens('run')}>
         Run now
       </ActionButton>
-      <ActionButton Icon={History} needs="operate" onClick={opens('backfill')}>
+      <ActionButton needs="operate" onClick={opens('backfill')}>
         Backfill
       </ActionButton>
-      <ActionButton Icon={isPaused ? Play : Pause} needs="operate" onClick={opens(isPaused ? 'resume' : 'pause')}>
+      <ActionButton needs="operate" onClick={opens(isPaused ? 'resume' : 'pause')}>
         {isPaused ? 'Resume' : 'Pause'}
       </ActionButton>
-      <ActionButton Icon={Pencil} needs="admin" onClick={opens('edit')}>
+      <ActionButton needs="admin" onClick={opens('edit')}>
         Edit
       </ActionButton>
-      <ActionButton Icon={Trash2} needs="admin" onClick={opens('delete')}>
+      <ActionButton needs="admin" onClick={opens('delete')}>
         Delete
       </ActionButton>
     </Group>

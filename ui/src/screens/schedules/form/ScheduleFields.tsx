@@ -36,7 +36,8 @@ export function ScheduleFields({ fields, text, isNew, onEdit }: Props) {
           label="Name"
           required
           withAsterisk={false}
-          disabled={!isNew}
+          readOnly={!isNew}
+          variant={isNew ? 'default' : 'filled'}
           data-autofocus={isNew || undefined}
           {...bound('name')}
         />

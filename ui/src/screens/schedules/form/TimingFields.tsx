@@ -65,7 +65,7 @@ export function TimingFields({ timing, window, number, onChange, onRemove }: Pro
             onChange={(zoneId) => onChange({ ...timing, zoneId })}
           />
         </Stack>
-        <Stack gap={4} mih={130}>
+        <Stack gap={4} mih={{ xs: 130 }}>
           <Group justify="space-between">
             <Text inherit fw={500}>
               Next times

@@ -104,7 +104,7 @@ export function textOf(base: string, edits: Edits): string {
     name: edited('name', fields.name.trim()),
     description: edited('description', fields.description),
     cronExpression: edited('timings', only?.cronExpression ?? null),
-    zoneId: only && edited('timings', only.zoneId),
+    zoneId: edited('timings', only?.zoneId ?? 'UTC'),
     cronSchedules: edited('timings', only ? [] : timings),
     overlapPolicy: edited('overlapPolicy', fields.overlapPolicy),
     runCatchupScheduleInstances: edited('catchesUp', fields.catchesUp),
