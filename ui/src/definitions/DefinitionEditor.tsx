@@ -1,4 +1,5 @@
 import { Group, Kbd, Text } from '@mantine/core';
+import { useViewportSize } from '@mantine/hooks';
 import { useQuery } from '@tanstack/react-query';
 import { AlignLeft, Undo2 } from 'lucide-react';
 import type { JSONPath } from 'jsonc-parser';
@@ -31,6 +32,8 @@ export function DefinitionEditor({ draft, beside }: Props) {
   const { data: workflows = [] } = useQuery({ ...workflowNamesQuery, enabled: kind === 'workflow' });
   const { data: taskDefs = [] } = useQuery({ ...taskDefsQuery, enabled: kind === 'workflow' });
 
+  // What is above the editor wraps differently when the window is resized.
+  useViewportSize();
   useLayoutEffect(() => {
     const top = container.current?.getBoundingClientRect().top;
     if (top) container.current?.style.setProperty('--above', `${top + scrollY}px`);
