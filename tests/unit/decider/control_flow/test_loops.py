@@ -68,7 +68,8 @@ def test_a_large_list_is_stored_without_being_decoded(decider, monkeypatch, sour
     run.answer("w")
     assert lengths == []
     for row in rows[:300]:
-        assert (polled := decider.poll("a"))["inputData"] == {"row": row}
+        polled = decider.poll("a")
+        assert polled["inputData"] == {"row": row}
         decider.complete(polled)
 
 
