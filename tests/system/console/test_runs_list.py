@@ -66,8 +66,7 @@ def test_a_bulk_action_takes_exactly_the_selected_runs_that_the_filters_show(con
     press(page, "Terminate")
     page.get_by_role("textbox", name="Reason").fill("wrong batch")
     expect(page.get_by_role("region", name="Preview")).to_contain_text("51 runs match")
-    # The browser's clock runs on, while the server's stands still.
-    server.clock.advance(3600)
+    server.clock.advance(1)
     bystanders.append(server.start("batch", {"note": "fragile"}))
     page.get_by_role("button", name="Terminate 51 runs").dblclick()
 
@@ -101,7 +100,8 @@ def test_a_parent_and_its_child_are_retried_once_even_if_the_answer_is_lost(cons
     expect(page.get_by_text("2 of 2 runs done: 1 applied, 1 covered.")).to_be_visible()
     page.get_by_label("Outcome").select_option("COVERED")
     covered = page.get_by_role("table", name="Results").locator("tbody tr")
-    expect(covered).to_contain_text([f"FailedIt is retried with {parent}"])
+    expect(covered).to_have_count(1)
+    expect(covered).to_contain_text(f"FailedIt is retried with {parent}")
     console.check_accessibility()
     covered.get_by_role("link").click()
     expect(page).to_have_url(re.compile(sending["workflowInstanceId"]))

@@ -132,6 +132,7 @@ class TaskCount(View):
 
 
 class BulkPreview(View, kw_only=True):
+    preview_time: int
     matched: int
     # The rest describes only this many of the matches, the oldest.
     sampled: int

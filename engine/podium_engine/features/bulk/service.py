@@ -87,6 +87,7 @@ class BulkJobs:
             if (seconds := deadline - time.monotonic()) > 0:
                 results += await turns.take(sample[start : start + RUNS_PER_SLICE], seconds)
         return BulkPreview(
+            preview_time=now,
             matched=matched,
             sampled=len(results),
             counts=counts_view(Counter(each.outcome for each in results)),

@@ -129,7 +129,7 @@ export function ResumeDialog({ pause, rows, onClose }: Props & { pause: Pause })
       </Text>
       {isInForce ? (
         <Text inherit>
-          {own?.queue && `${counted(waiting, 'task')} ${waiting === 1 ? 'is' : 'are'} ready to go. `}
+          {waiting > 0 && `${counted(waiting, 'task')} ${waiting === 1 ? 'is' : 'are'} ready. `}
           Tasks are handed out again at once, in their usual order.
         </Text>
       ) : (

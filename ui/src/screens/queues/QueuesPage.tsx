@@ -8,7 +8,7 @@ import { ActionButton, Empty, FilterInput, Loaded, Page, Pager, Panel } from '..
 import { useUrlState } from '../../useUrlState';
 import { counted } from '../../format';
 import { PauseDialog, ResumeDialog } from './PauseDialogs';
-import { inWords, rowsOf, type Named, type Pause, type Row } from './queues';
+import { queueName, rowsOf, type Named, type Pause, type Row } from './queues';
 import { QueuesTable } from './QueuesTable';
 
 const REFRESH_MS = 3000;
@@ -27,7 +27,7 @@ function Warnings({ rows }: { rows: Row[] }) {
           icon={<CirclePause size={18} />}
           title={`${counted(paused.length, 'queue')} ${paused.length === 1 ? 'is' : 'are'} paused`}
         >
-          No task is handed out for {paused.slice(0, MAX_NAMED).map(inWords).join(', ')}
+          No task is handed out for {paused.slice(0, MAX_NAMED).map(queueName).join(', ')}
           {paused.length > MAX_NAMED && ', and others'}.
         </Alert>
       )}

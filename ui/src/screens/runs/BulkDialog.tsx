@@ -3,7 +3,7 @@ import { useQuery } from '@tanstack/react-query';
 import { useState } from 'react';
 import { useNavigate } from 'react-router';
 
-import { api, isUnanswered, serverNow } from '../../api';
+import { api, isUnanswered } from '../../api';
 import { Confirm, Loaded, statusStyle } from '../../components';
 import { counted } from '../../format';
 import { bulkJobLink } from '../../links';
@@ -46,13 +46,12 @@ export interface Asked {
 export function BulkDialog({ action, search, selection, onClose }: Asked & { onClose: () => void }) {
   const navigate = useNavigate();
   const { statuses, effect, danger } = ACTIONS[action];
-  const [scope] = useState(() => jobScope(search, selection, statuses, serverNow()));
   const [options, setOptions] = useState<Partial<Record<keyof typeof OPTIONS, boolean>>>({});
   const [reason, setReason] = useState('');
   const [rate, setRate] = useState('');
   // The job may exist, and only the same request finds it again.
   const [isFixed, setFixed] = useState(false);
-  const request = { action, ...scope, ...options };
+  const request = { action, ...jobScope(search, selection, statuses), ...options };
   const preview = useQuery({
     queryKey: ['bulk-preview', request],
     queryFn: ({ signal }) => api.post('/api/podium/bulk-jobs/preview', { body: request, signal }),
@@ -66,7 +65,9 @@ export function BulkDialog({ action, search, selection, onClose }: Asked & { onC
   const leftOut = selection.isAll || matched === undefined ? 0 : selection.ids.size - matched;
 
   async function start(idempotencyKey: string) {
-    const body = { ...request, reason: reason.trim() || undefined, ratePerSecond: Number(rate) || undefined };
+    // Runs that have started since the preview were not in its count.
+    const query = `${request.query} AND startTime<=${preview.data?.previewTime}`;
+    const body = { ...request, query, reason: reason.trim() || undefined, ratePerSecond: Number(rate) || undefined };
     try {
       const job = await api.post('/api/podium/bulk-jobs', { body, idempotencyKey });
       await navigate(bulkJobLink(job.id));

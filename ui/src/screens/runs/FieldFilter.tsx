@@ -2,7 +2,7 @@ import { Alert, Group, NativeSelect } from '@mantine/core';
 import { useQuery } from '@tanstack/react-query';
 import { Hourglass } from 'lucide-react';
 
-import { api } from '../../api';
+import { api, type Schemas } from '../../api';
 import { FilterInput, Time } from '../../components';
 import type { Filters } from './filters';
 
@@ -10,7 +10,7 @@ const MAX_FIELDS = 1000;
 const MAX_NOTICES = 3;
 
 /** The indexed fields of the chosen workflow, or of every workflow. */
-function useIndexedFields({ name }: Filters) {
+export function useIndexedFields({ name }: Filters) {
   const workflowType = name && !name.includes('*') ? name : undefined;
   const fields = useQuery({
     queryKey: ['indexed-fields', workflowType],
@@ -48,8 +48,7 @@ export function FieldFilter({ filters, onChange }: { filters: Filters; onChange:
   );
 }
 
-export function IndexingProgress({ filters }: { filters: Filters }) {
-  const unfinished = useIndexedFields(filters).filter((each) => each.indexing);
+export function IndexingProgress({ unfinished }: { unfinished: Schemas['IndexedFieldView'][] }) {
   if (!unfinished.length) return null;
   return (
     <Alert color="blue" py="xs" role="status" icon={<Hourglass size={16} />} title="Older runs are being indexed">

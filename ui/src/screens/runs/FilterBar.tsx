@@ -25,8 +25,8 @@ export function FilterBar({ filters, onChange }: { filters: Filters; onChange: (
     <>
       <Group gap="xs" role="search">
         <FilterInput label="Workflow" suggestions={names} w={190} {...bound('name')} />
-        <FieldFilter filters={filters} onChange={onChange} />
         <FilterInput label="Correlation id" w={150} {...bound('correlationId')} />
+        <FieldFilter filters={filters} onChange={onChange} />
         <FilterInput
           label="Text"
           placeholder="Text in ids, payloads or reasons"
@@ -36,6 +36,8 @@ export function FilterBar({ filters, onChange }: { filters: Filters; onChange: (
           {...bound('text')}
         />
         <FilterInput label="Query" placeholder="Query, such as priority > 5" flex={1} miw={220} {...bound('query')} />
+      </Group>
+      <Group gap="sm" mih={22} mt={-6}>
         <NativeSelect
           size="xs"
           aria-label="Started"
@@ -46,8 +48,6 @@ export function FilterBar({ filters, onChange }: { filters: Filters; onChange: (
             ...periods.map((value) => ({ value, label: `Started ${describeTime(value)}` })),
           ]}
         />
-      </Group>
-      <Group gap="sm" mih={22} mt={-6}>
         <Checkbox
           size="xs"
           label="Hide sub-workflows"

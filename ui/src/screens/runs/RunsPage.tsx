@@ -9,7 +9,7 @@ import { useUrlState } from '../../useUrlState';
 import { counted } from '../../format';
 import { BulkActions } from './BulkActions';
 import { BulkDialog, type Asked } from './BulkDialog';
-import { IndexingProgress } from './FieldFilter';
+import { IndexingProgress, useIndexedFields } from './FieldFilter';
 import { FilterBar } from './FilterBar';
 import { FILTERS, searchFor, type Filters } from './filters';
 import { RunsTable } from './RunsTable';
@@ -41,6 +41,68 @@ export function RunsPage() {
     refetchOnWindowFocus: Boolean(refetchInterval),
   });
   const isStale = found.isPlaceholderData;
+  const unfinished = useIndexedFields(filters).filter((each) => each.indexing);
+  const awaitsIndex =
+    filters.value && (isStale || !found.data) && unfinished.some(({ field }) => field === filters.field);
+
+  function list({ search, totalHits, results }: NonNullable<typeof found.data>) {
+    const count = selectedCount(selection, totalHits);
+    return (
+      <div aria-busy={isStale} style={{ opacity: isStale ? 0.6 : 1 }}>
+        <Panel>
+          {results.length ? (
+            <>
+              <Group justify="space-between" gap={6} px="sm" py={6} style={{ borderBottom: '1px solid var(--line)' }}>
+                <Group gap="xs">
+                  <Text size="sm" fw={600} role="status">
+                    {selection.isActive && `${count.toLocaleString()} selected of `}
+                    {counted(totalHits, 'run')}
+                  </Text>
+                  {/* One button for both, so that it keeps the focus. */}
+                  <Button
+                    size="compact-xs"
+                    variant="subtle"
+                    disabled={isStale}
+                    onClick={selection.isAll ? selection.clear : selection.selectAll}
+                  >
+                    {selection.isAll ? 'Select none' : `Select all ${totalHits.toLocaleString()}`}
+                  </Button>
+                  {selection.isActive && !selection.isAll && (
+                    <Button size="compact-xs" variant="subtle" onClick={selection.clear}>
+                      Select none
+                    </Button>
+                  )}
+                </Group>
+                <BulkActions
+                  selection={selection}
+                  count={count}
+                  onChoose={(action) => setAsked({ action, search, selection })}
+                />
+              </Group>
+              <RunsTable
+                runs={results}
+                isStale={isStale}
+                isSelected={selection.has}
+                onSelect={selection.select}
+                sort={sort}
+                onSort={(to) => url.set({ sort: to })}
+              />
+            </>
+          ) : Object.values({ ...filters, field: '' }).some(Boolean) ? (
+            <Empty title="No run matches" Icon={SearchX}>
+              A workflow or a correlation id must match exactly. In either, * stands for any text.
+              {filters.value && ' An indexed field’s value must match exactly too, and takes no *.'}
+            </Empty>
+          ) : (
+            <Empty title="No runs yet" Icon={ListTree}>
+              <TextLink to="/">See how to start one</TextLink>
+            </Empty>
+          )}
+          <Pager total={totalHits} isStale={isStale} {...url.pager} />
+        </Panel>
+      </div>
+    );
+  }
 
   return (
     <Page
@@ -58,73 +120,8 @@ export function RunsPage() {
     >
       <StatusCounts filters={filters} refetchInterval={refetchInterval} onChange={(status) => url.set({ status })} />
       <FilterBar filters={filters} onChange={url.set} />
-      <IndexingProgress filters={filters} />
-      <Loaded query={found}>
-        {({ search, totalHits, results }) => {
-          const count = selectedCount(selection, totalHits);
-          return (
-            <div aria-busy={isStale} style={{ opacity: isStale ? 0.6 : 1 }}>
-              <Panel>
-                {results.length ? (
-                  <>
-                    <Group
-                      justify="space-between"
-                      gap={6}
-                      px="sm"
-                      py={6}
-                      style={{ borderBottom: '1px solid var(--line)' }}
-                    >
-                      <Group gap="xs">
-                        <Text size="sm" fw={600} role="status">
-                          {selection.isActive && `${count.toLocaleString()} selected of `}
-                          {counted(totalHits, 'run')}
-                        </Text>
-                        {/* One button for both, so that it keeps the focus. */}
-                        <Button
-                          size="compact-xs"
-                          variant="subtle"
-                          disabled={isStale}
-                          onClick={selection.isAll ? selection.clear : selection.selectAll}
-                        >
-                          {selection.isAll ? 'Select none' : `Select all ${totalHits.toLocaleString()}`}
-                        </Button>
-                        {selection.isActive && !selection.isAll && (
-                          <Button size="compact-xs" variant="subtle" onClick={selection.clear}>
-                            Select none
-                          </Button>
-                        )}
-                      </Group>
-                      <BulkActions
-                        selection={selection}
-                        count={count}
-                        onChoose={(action) => setAsked({ action, search, selection })}
-                      />
-                    </Group>
-                    <RunsTable
-                      runs={results}
-                      isStale={isStale}
-                      isSelected={selection.has}
-                      onSelect={selection.select}
-                      sort={sort}
-                      onSort={(to) => url.set({ sort: to })}
-                    />
-                  </>
-                ) : Object.values({ ...filters, field: '' }).some(Boolean) ? (
-                  <Empty title="No run matches" Icon={SearchX}>
-                    A workflow or a correlation id must match exactly. In either, * stands for any text.
-                    {filters.value && ' An indexed field’s value must match exactly too, and takes no *.'}
-                  </Empty>
-                ) : (
-                  <Empty title="No runs yet" Icon={ListTree}>
-                    <TextLink to="/">See how to start one</TextLink>
-                  </Empty>
-                )}
-                <Pager total={totalHits} isStale={isStale} {...url.pager} />
-              </Panel>
-            </div>
-          );
-        }}
-      </Loaded>
+      <IndexingProgress unfinished={unfinished} />
+      {!awaitsIndex && <Loaded query={found}>{list}</Loaded>}
       {asked && <BulkDialog {...asked} onClose={() => setAsked(undefined)} />}
     </Page>
   );

@@ -46,14 +46,13 @@ export function useSelection(filters: Filters) {
   };
 }
 
-/** The selected runs that still match the search, have one of `statuses`, and had started by `startedBy`. */
-export function jobScope(search: Search, { isAll, ids }: Selection, statuses: Status[], startedBy: number) {
+/** The selected runs that still match the search, and have one of `statuses`. */
+export function jobScope(search: Search, { isAll, ids }: Selection, statuses: Status[]) {
   const clauses = [
     // Without the parentheses, an OR in the search would escape the other clauses.
     search.query && `(${search.query})`,
     search.topLevelOnly && 'parentWorkflowId IS NULL',
     `status IN (${statuses.join()})`,
-    isAll && `startTime<=${startedBy}`,
     ids.size && `workflowId ${isAll ? 'NOT IN' : 'IN'} (${[...ids].join()})`,
   ];
   return { query: clauses.filter(Boolean).join(' AND '), freeText: search.freeText };
