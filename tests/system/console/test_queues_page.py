@@ -16,7 +16,9 @@ def test_a_queue_that_is_not_listed_is_paused_by_keyboard_and_a_later_pause_is_n
     page = console.page
     page.get_by_role("button", name="Pause a queue").press("Enter")
     expect(page.get_by_role("dialog").get_by_label("Task type")).to_be_focused()
-    page.keyboard.type("label\teu\t")
+    for text in ("label", "eu"):
+        page.keyboard.insert_text(text)
+        page.keyboard.press("Tab")
     page.keyboard.insert_text(MARKUP)
     expect(page.get_by_role("dialog")).to_contain_text("No such queue is listed")
     console.check_accessibility()
