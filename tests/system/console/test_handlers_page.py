@@ -86,6 +86,12 @@ def test_a_handlers_row_and_dialogs_show_what_waits_and_what_fails(console, serv
         expect(row).to_contain_text(text)
     console.check_accessibility()
 
+    press(row, "Try")
+    press(dialog, "Try")
+    expect(dialog).to_contain_text("Would fail")
+    page.keyboard.press("Escape")
+    expect(dialog).to_have_count(0)
+
     send()
     eventually(lambda: server.get("/podium/handlers/on_stock")["heldMessages"])
     press(row, "Remove")

@@ -16,7 +16,7 @@ interface Props extends Omit<ButtonProps, 'disabled'> {
 export function ActionButton({ onClick, Icon, needs, whyNot, ...button }: Props) {
   const reason = useRefusal(needs) ?? (whyNot || undefined);
   return (
-    <Tooltip label={reason} disabled={!reason}>
+    <Tooltip label={reason} opened={reason ? undefined : false}>
       <Button
         variant="default"
         size="xs"

@@ -83,7 +83,11 @@ export function DeadLettersPage() {
                       </>
                     ),
                   },
-                  { name: 'Run', width: 122, cell: (letter) => <RunLink id={letter.workflowId} /> },
+                  {
+                    name: 'Run',
+                    width: 122,
+                    cell: (letter) => letter.workflowId && <RunLink id={letter.workflowId} />,
+                  },
                   {
                     name: 'Actions',
                     heading: null,

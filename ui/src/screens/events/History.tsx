@@ -77,7 +77,7 @@ export function History({ handlers }: { handlers: string[] }) {
                       ),
                   },
                   { name: 'What it did', wraps: true, cell: (entry) => entry.detail },
-                  { name: 'Run', width: 122, cell: (entry) => <RunLink id={entry.workflowId} /> },
+                  { name: 'Run', width: 122, cell: (entry) => entry.workflowId && <RunLink id={entry.workflowId} /> },
                 ]}
               />
             ) : (

@@ -3,7 +3,7 @@
 import { Code, Group, Modal, Paper, Stack, Text } from '@mantine/core';
 import { useQuery } from '@tanstack/react-query';
 import { FlaskConical } from 'lucide-react';
-import { useState } from 'react';
+import { useEffect, useRef, useState } from 'react';
 
 import { api, readJsonObject, stringifyJson, type Schemas } from '../../api';
 import { ActionButton, JsonInput, Loaded, RunLink, ToneBadge, useReturnedFocus } from '../../components';
@@ -77,6 +77,11 @@ export function TryOut({ subject, whyNot }: { subject: Omit<Request, 'body'>; wh
     gcTime: 0,
     refetchOnWindowFocus: false,
   });
+  const button = useRef<HTMLDivElement>(null);
+  // In a long form, the result would appear out of view.
+  useEffect(() => {
+    if (result.isFetched) button.current?.scrollIntoView({ block: 'center' });
+  }, [result.isFetched]);
   return (
     <Stack gap="xs">
       <JsonInput
@@ -88,7 +93,7 @@ export function TryOut({ subject, whyNot }: { subject: Omit<Request, 'body'>; wh
         onChange={(text) => setBody((lastSample = text))}
         data-autofocus
       />
-      <Group>
+      <Group ref={button}>
         <ActionButton
           Icon={FlaskConical}
           needs="operate"
