@@ -41,7 +41,7 @@ def test_the_overview_leads_from_a_first_run_to_what_needs_attention(console, se
 
     server.poll("charge", workerid=MARKUP)
     page.reload()
-    expect(page.get_by_role("row", name="Polled charge")).to_contain_text(MARKUP)
+    expect(page.get_by_role("row", name="Long wait charge")).to_contain_text(MARKUP)
     expect(page.get_by_role("alert")).to_have_count(0)
 
 
