@@ -14,6 +14,9 @@ const TYPE_NAMES = new Map([
 
 const nameOf = (type = '') => TYPE_NAMES.get(type) ?? type;
 
+/** A date picker shows any other text as empty, which would hide what is sent. */
+const suitsDatePicker = (text: string) => !text || new Date(text).toJSON()?.slice(0, 10) === text;
+
 interface Props {
   field: Field;
   control: Control;
@@ -56,6 +59,9 @@ export function FieldInput({ field, control, error, onChange }: Props) {
         classNames={{ input: 'mono' }}
       />
     );
+  }
+  if (control.kind === 'text' && field.format === 'date' && !fallback && suitsDatePicker(shared.value)) {
+    return <TextInput {...shared} type="date" max="9999-12-31" />;
   }
   if (control.kind === 'text' && field.isLong)
     return <Textarea {...typing} spellCheck autosize minRows={2} maxRows={8} />;

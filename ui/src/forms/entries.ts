@@ -51,6 +51,8 @@ export const hasContent = (entry: Entry): boolean =>
 const looksLikeJson = (text: string) =>
   /^(\s*[[{]|(true|false|null|0|-?[1-9]\d*)$)/.test(text) || (/^-?\d+\.\d+$/.test(text) && String(+text) === text);
 
+const GROUPED_NUMBER = 'Write the number with no commas or spaces, and with a point before any decimals.';
+
 /** An empty field gives no value. */
 export function read({ kind, types, choices }: Control, { text, readAs }: Entry): Reading {
   if (!text) return {};
@@ -59,6 +61,7 @@ export function read({ kind, types, choices }: Control, { text, readAs }: Entry)
   if (kind === 'choice' && !choices?.some(({ json }) => json === text)) return { problem: 'Choose one of these.' };
   const { tree, syntaxError } = parseText(text);
   if (kind === 'number' && (syntaxError || !['number', 'null'].includes(tree?.type ?? ''))) {
+    if (/^\s*-?\d+[, ']\d[\d,. ']*$/.test(text)) return { problem: GROUPED_NUMBER };
     return { problem: /^\s*-?0\d/.test(text) ? 'A number has no zero in front.' : mustBe(types) };
   }
   return syntaxError ? { problem: syntaxError.cause } : { json: text.trim(), type: tree?.type };

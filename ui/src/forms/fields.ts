@@ -25,6 +25,7 @@ export interface Field extends Reading {
   isList?: boolean;
   children: Field[];
   isLong?: boolean;
+  format?: string;
   fallback?: string;
   isFixed?: boolean;
 }
@@ -84,7 +85,14 @@ export function fieldsOf({ schema: root = {}, names = [], fallbacks, fixed }: Fo
     const own = controlOf(schema, types);
     const shown = entry.source ? { ...entryGiving(own, entry.source), isGiven: entry.isGiven } : entry;
     const control: Control = shown.isJson ? { kind: 'json', types } : own;
-    return { ...field, ...read(control, shown), control, entry: shown, isLong: Number(schema.maxLength) > LONG_TEXT };
+    return {
+      ...field,
+      ...read(control, shown),
+      control,
+      entry: shown,
+      isLong: Number(schema.maxLength) > LONG_TEXT,
+      format: textOf(schema.format),
+    };
   }
 
   function buildList(items: unknown, field: Field): Field {
