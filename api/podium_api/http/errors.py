@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from podium_engine.features.human_tasks.model import AlreadyDecided, Decision
+from podium_engine.features.human_tasks.model import AlreadyDecided, Decision, Discarded, TaskDiscarded
 from podium_engine.model.errors import (
     BadSignature,
     Conflict,
@@ -68,6 +68,8 @@ class ErrorResponse(View):
     validation_errors: list[ValidationError] | None = None
     error: str | None = None
     decision: Decision | None = None
+    # For a HUMAN task that is no longer in its run.
+    discarded: Discarded | None = None
 
 
 def shortened(message: str) -> str:
@@ -95,6 +97,8 @@ async def respond_to(request: Request, error: Exception) -> Response:
         body.error = error.code
     if isinstance(error, AlreadyDecided):
         body.decision = error.decision
+    if isinstance(error, TaskDiscarded):
+        body.discarded = error.discarded
     if isinstance(error, Invalid):
         body.message = f"Validation failed. {body.message}"
         body.validation_errors = [

@@ -28,6 +28,7 @@ from podium_engine.decider.secrets import late_masks
 from podium_engine.decider.secrets.mask_spreading import take_on_masks_of_sender
 from podium_engine.decider.slices.closing import cancel_more
 from podium_engine.decider.state import RunState
+from podium_engine.definitions.registry import spec_of
 from podium_engine.definitions.steps import Plan
 from podium_engine.model import commands as c
 from podium_engine.model.changes import Changes
@@ -36,6 +37,7 @@ from podium_engine.model.events import RecordBeforeHistory
 from podium_engine.model.needs import Contended, Loaded, Missing
 from podium_engine.model.payload import NOT_LOADED, to_text
 from podium_engine.model.records import Execution, Outcome, Task
+from podium_engine.model.statuses import DECIDED_TASK
 
 
 class Decision(NamedTuple):
@@ -219,6 +221,7 @@ def _changes(run: RunState) -> Changes:
             changes.deleted_task_ids.append(task.id)
             changes.closed_task_ids += [task.id] if task.is_open else []
             changes.unlabelled_task_ids += [task.id] if task.is_open and task.own_state else []
+            changes.deleted_decided_ids += [task.id] if _is_decided(task) else []
             if not task.is_in_history:
                 changes.records_before_history.append(RecordBeforeHistory.of_task(task))
 
@@ -270,6 +273,12 @@ def _task_changes(run: RunState, task: Task, before: Task | None) -> None:
                 changes.records_before_history.append(RecordBeforeHistory.of_task(before))
         task.is_in_history = True
         changes.tasks.append(task)
+        if not is_open and _is_decided(task):
+            changes.decided_tasks.append((task.id, task.execution_id, task.ended_at))
+
+
+def _is_decided(task: Task) -> bool:
+    return spec_of(task.kind).takes_answers and task.status in DECIDED_TASK
 
 
 def _leave_out_unchanged(row: Execution | Task, before: Execution | Task) -> None:

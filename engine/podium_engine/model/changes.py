@@ -36,6 +36,9 @@ class Changes(msgspec.Struct):
     # (label, task id) for the index of open tasks, and the ids of the tasks that leave that index.
     task_labels: list[tuple[str, str]] = []
     unlabelled_task_ids: list[str] = []
+    # The id, run id and end time of each task that takes answers, and has completed or failed.
+    decided_tasks: list[tuple[str, str, int]] = []
+    deleted_decided_ids: list[str] = []
     deleted_task_ids: list[str] = []
     list_chunks: list[ListChunk] = []
     dropped_list_ids: list[str] = []

@@ -20,6 +20,8 @@ _TASKS = Insert(schema.tasks, on_conflict="update", unchanged_if_empty=("input",
 _OPEN_TASKS = Insert(schema.open_tasks, on_conflict="update")
 _TASK_LABELS = Insert(schema.task_labels, on_conflict="skip")
 _DELETE_LABELS = Delete(schema.task_labels, "task_id")
+_DECIDED_TASKS = Insert(schema.decided_tasks, on_conflict="skip")
+_DELETE_DECIDED = Delete(schema.decided_tasks, "task_id")
 _EVENTS = Insert(history_events)
 _FORMER_PAYLOADS = Insert(history_payloads)
 _RECORDS_BEFORE_HISTORY = Insert(records_before_history)
@@ -61,6 +63,8 @@ async def save(connection: Connection, changes: Changes, notification: str | Non
             (_OPEN_TASKS, changes.open_tasks),
             (_TASK_LABELS, changes.task_labels),
             (_DELETE_LABELS, _keys(changes.unlabelled_task_ids)),
+            (_DECIDED_TASKS, changes.decided_tasks),
+            (_DELETE_DECIDED, _keys(changes.deleted_decided_ids)),
             (_EVENTS, event_rows(changes.events)),
             (_FORMER_PAYLOADS, changes.former_payloads),
             (_RECORDS_BEFORE_HISTORY, changes.records_before_history),

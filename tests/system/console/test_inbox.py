@@ -23,6 +23,7 @@ def submit(dialog, verb):
 def test_an_assignee_fills_in_a_form_on_a_phone_and_the_decision_is_kept(console, locked, admin):
     fields = {
         "approved": {"type": "boolean"},
+        "payOn": {"type": "string", "format": "date"},
         "amount": {"type": "integer", "title": MARKUP, "maximum": BIG},
         "urgent": {"type": "boolean", "description": MARKUP},
     }
@@ -49,6 +50,11 @@ def test_an_assignee_fills_in_a_form_on_a_phone_and_the_decision_is_kept(console
     page.get_by_role("button", name="Approve").press("Enter")
     dialog = page.get_by_role("dialog")
     expect(dialog).to_contain_text(f"paid{BIG}")
+    expect(dialog.get_by_label("payOn")).to_have_attribute("type", "date")
+    dialog.get_by_label("payOn").fill("2027-02-01")
+    dialog.get_by_label(MARKUP).fill("1,000")
+    expect(dialog).to_contain_text("with no commas or spaces")
+    dialog.get_by_label(MARKUP).clear()
     dialog.get_by_label(MARKUP).press_sequentially(f"{BIG}0")
     expect(dialog).to_contain_text(f"This must be at most {BIG}.")
     console.check_fits()
@@ -58,7 +64,7 @@ def test_an_assignee_fills_in_a_form_on_a_phone_and_the_decision_is_kept(console
 
     expect(page.get_by_role("region", name="Decision")).to_contain_text("Approved by finance")
     decision = admin.get(f"/podium/human-tasks/{page.url.rpartition('=')[2]}")["decision"]
-    assert (decision["output"], decision["comment"]) == ({"approved": True, "amount": BIG}, "OK")
+    assert (decision["output"], decision["comment"]) == ({"approved": True, "payOn": "2027-02-01", "amount": BIG}, "OK")
     page.get_by_role("link", name="Back to the Inbox").click()
     page.get_by_role("tab", name="Decided").click()
     expect(page.get_by_role("row", name="Refund A-17")).to_contain_text("Approvedfinance")
@@ -80,7 +86,24 @@ def test_a_rejection_that_nothing_reads_fails_the_task_and_shows_when_the_parent
 
     assert server.task(first["workflowId"], "review")["reasonForIncompletion"] == "Rejected: No receipt"
     expect(row).to_contain_text("Rejected before: “No receipt”")
-    expect(row).to_contain_text(f'rate: 1.0, note: {MARKUP}, __proto__: {{"kept":true}}')
+    expect(row).to_contain_text(f"rate: 1.0, note: {MARKUP}, __proto__: (kept: Yes)")
+
+    console.allow_status(404)
+    [second] = server.get("/podium/human-tasks", workflowType="case")["results"]
+    dialog = choose(page, "Approve")
+    dialog.get_by_label("Comment").fill("Found it")
+    answer(server, second["taskId"], comment="Paid")
+    server.wait_for(second["parents"][0]["workflowId"], "COMPLETED")
+    server.call("POST", f"/workflow/{second['workflowId']}/restart")
+    page.evaluate("dispatchEvent(new Event('visibilitychange'))")
+    expect(dialog).to_contain_text("This task was withdrawn")
+    expect(dialog.get_by_label("Comment")).to_have_value("Found it")
+    expect(dialog.get_by_role("button", name="Approve", exact=True)).to_be_disabled()
+    page.on("dialog", lambda leaving: leaving.accept())
+    page.goto("about:blank")
+    console.open(server, f"/inbox?task={second['taskId']}")
+    page.get_by_role("link", name="Open the task that replaced it").click()
+    expect(page.get_by_role("note", name="This was asked before")).to_contain_text("Paid")
 
 
 def test_a_lost_answer_is_applied_once_and_reported_as_it_was_sent(console, server):

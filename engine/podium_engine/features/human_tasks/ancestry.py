@@ -1,11 +1,13 @@
-"""The runs above a HUMAN task, and the attempts at the same task that retries in any of them have replaced."""
+"""The runs above a HUMAN task, and the attempts at the same task that retries or recoveries there have replaced."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from podium_engine.features.human_tasks import queries
 from podium_engine.features.human_tasks.queries import Attempt, RunBrief
+from podium_engine.model.statuses import DECIDED_TASK
 from podium_engine.store.database import Connection
+from podium_engine.store.history import StoredEvent
 
 MAX_PARENTS = 20
 # The look-ups for one task's earlier attempts.
@@ -37,26 +39,73 @@ async def levels_of(connection: Connection, task_ids: Sequence[str]) -> dict[str
     return found
 
 
-async def earlier_ids(connection: Connection, levels: list[Level], limit: int) -> list[str]:
-    """Return the ids of earlier attempts at the task that someone decided, newest first."""
-    found: list[str] = []
-    # Each entry is a level and an attempt there. A retry at one level replaces everything below it.
-    pending = [(height, level.attempt.retried_id) for height, level in enumerate(levels) if level.attempt.retried_id][
-        ::-1
-    ]
-    seen = {level.attempt.id for level in levels}
-    for _ in range(_MAX_LOOKUPS):
-        if not pending or len(found) >= limit:
-            break
-        height, attempt_id = pending.pop()
-        if attempt_id in seen or not (attempt := (await queries.attempts(connection, [attempt_id])).get(attempt_id)):
-            continue
-        seen.add(attempt_id)
-        if attempt.retried_id:
-            pending.append((height, attempt.retried_id))
-        if not height and attempt.status in queries.DECIDED:
-            found.append(attempt.id)
-        elif height and attempt.child_id:
-            inner_id = await queries.newest_like(connection, attempt.child_id, levels[height - 1].attempt)
-            pending += [(height - 1, inner_id)] if inner_id else []
-    return found
+class Earlier(NamedTuple):
+    """A decided attempt. One that has been discarded has the event that tells so, and its end time."""
+
+    id: str
+    run_id: str
+    discarding: StoredEvent | None = None
+    ended_at: int = 0
+
+
+async def earlier_attempts(connection: Connection, levels: list[Level], limit: int) -> list[Earlier]:
+    """Return the earlier attempts at the task that someone decided, newest first."""
+    search = _Search(connection, levels)
+    for height, (run, attempt) in enumerate(levels):
+        await search.follow_retries(height, attempt.retried_id)
+        await search.read_history(height, run)
+    # Ids ascend with time. For a task that has ended, the history may also have later attempts.
+    older = (each for each in search.found if each.id < levels[0].attempt.id)
+    return sorted(older, key=lambda each: each.id, reverse=True)[:limit]
+
+
+class _Search:
+    """A height is an index of `levels`. An attempt that is replaced at one height takes with it everything below."""
+
+    def __init__(self, connection: Connection, levels: list[Level]) -> None:
+        self._connection = connection
+        self._levels = levels
+        self._seen = {each.id for level in levels for each in level}
+        self._lookups_left = _MAX_LOOKUPS
+        self.found: list[Earlier] = []
+
+    def _may_visit(self, any_id: str) -> bool:
+        if any_id in self._seen or self._lookups_left <= 0:
+            return False
+        self._seen.add(any_id)
+        self._lookups_left -= 1
+        return True
+
+    async def follow_retries(self, height: int, attempt_id: str | None) -> None:
+        while attempt_id and self._may_visit(attempt_id):
+            if not (attempt := (await queries.attempts(self._connection, [attempt_id])).get(attempt_id)):
+                return
+            if height:
+                await self._enter(height - 1, attempt.child_id)
+            elif attempt.status in DECIDED_TASK:
+                self.found.append(Earlier(attempt.id, attempt.execution_id))
+            attempt_id = attempt.retried_id
+
+    async def read_history(self, height: int, run: RunBrief) -> None:
+        if not run.generation:
+            return
+        events = await queries.events_naming(self._connection, run.id, self._levels[height].attempt.name)
+        for event in events:
+            if height:
+                await self._enter(height - 1, event.child_id)
+            elif event.task_id and was_decided(event) and self._may_visit(event.task_id):
+                self.found.append(Earlier(event.task_id, run.id, event, queries.end_time(event, events)))
+
+    async def _enter(self, height: int, run_id: str | None) -> None:
+        if (
+            run_id
+            and self._may_visit(run_id)
+            and (run := (await queries.briefs(self._connection, [run_id])).get(run_id))
+        ):
+            name = self._levels[height].attempt.name
+            await self.follow_retries(height, await queries.newest_named(self._connection, run_id, name))
+            await self.read_history(height, run)
+
+
+def was_decided(event: StoredEvent) -> bool:
+    return event.kind == "discarded" and event.task_type == "HUMAN" and event.status in DECIDED_TASK

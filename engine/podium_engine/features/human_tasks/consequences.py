@@ -29,10 +29,11 @@ class Place(NamedTuple):
 def consequences_of(places: Sequence[Place], *, has_form: bool) -> Consequences:
     """`places` has the task first, and then its parents' tasks. The time grows with the size of their definitions."""
     own = places[0]
-    keys = _keys_read(own)
+    keys, status = _keys_read(own), _rejection_status(places)
     return Consequences(
         keys_read=[key for key in keys if key][:_MAX_KEYS],
-        rejection_status="COMPLETED" if has_form else _rejection_status(places),
+        rejection_status="COMPLETED" if has_form else status,
+        is_ignored=status == "FAILED_WITH_TERMINAL_ERROR",
         if_failed=None if has_form else _failure_effect(own.step),
         retried_by=_retrying_parent(places[1:]),
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Final, Literal, NamedTuple, TypeAlias
 from msgspec import UNSET, Meta, UnsetType
 
 from podium_engine.model.commands import Person
-from podium_engine.model.errors import Conflict
+from podium_engine.model.errors import Conflict, NotFound
 from podium_engine.model.payload import JsonObject
 from podium_engine.model.statuses import TaskStatus, WorkflowStatus
 from podium_engine.model.wire import Wire
@@ -103,7 +103,7 @@ class HumanTask(View, kw_only=True):
     # Nearest first.
     parents: list[ParentRun] = []
     outcome: Outcome | None = None
-    # The decided attempts that retries have replaced with this one, newest first.
+    # The decided attempts that retries or recoveries have replaced with this one, newest first.
     earlier: list[Outcome] = []
 
 
@@ -123,6 +123,8 @@ class Consequences(View, kw_only=True):
     keys_read: list[str]
     # How a rejection should end the task. Omitted if the definitions do not tell.
     rejection_status: AnswerStatus | None = None
+    # Nothing reads the output, so completing the task with a refusal has the effect of an approval.
+    is_ignored: bool = False
     # Omitted if an answer cannot fail the task.
     if_failed: FailureEffect | None = None
     # A workflow above that would retry its sub-workflow if this run failed, and so ask again.
@@ -147,3 +149,18 @@ class AlreadyDecided(Conflict):
     def __init__(self, message: str, decision: Decision) -> None:
         super().__init__(message)
         self.decision = decision
+
+
+class Discarded(View, kw_only=True):
+    """What is known of a task that is no longer in its run."""
+
+    workflow_id: str
+    outcome: Outcome | None = None
+    # The run's newest attempt at the same task.
+    replaced_by: str | None = None
+
+
+class TaskDiscarded(NotFound):
+    def __init__(self, task_id: str, discarded: Discarded) -> None:
+        super().__init__(f"The task {task_id} has been discarded from its run, by a recovery or a loop's keepLastN.")
+        self.discarded = discarded

@@ -1,5 +1,6 @@
 """Finding HUMAN tasks. The queries for a page count their matches, so run them on a search connection."""
 
+import re
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -9,17 +10,26 @@ from podium_engine.definitions.human.state import HUMAN_LABEL, OVERDUE_LABEL, as
 from podium_engine.features.human_tasks.model import Filter
 from podium_engine.features.search.model import Search
 from podium_engine.features.search.sql_terms import page
-from podium_engine.model.statuses import FAILED_TASK, TaskStatus, WorkflowStatus
+from podium_engine.model.payload import Payload, to_text
+from podium_engine.model.statuses import TaskStatus, WorkflowStatus
 from podium_engine.store.columns import Id, Name
 from podium_engine.store.database import Connection
-from podium_engine.store.schema import IS_HUMAN, executions, open_tasks, task_labels, tasks
-from podium_engine.store.statements import Lookup, Query, as_text
+from podium_engine.store.history import StoredEvent, events_from
+from podium_engine.store.schema import decided_tasks, executions, open_tasks, task_labels, tasks
+from podium_engine.store.schema.history import history_events, history_payloads
+from podium_engine.store.statements import ByteLength, Lookup, Query, as_text
 
-DECIDED = FAILED_TASK | {"COMPLETED", "COMPLETED_WITH_ERRORS"}
+# How many of the latest decisions a list covers, before its filters.
+MAX_DECIDED = 10_000
 # How many of a run's newest attempts with one reference are searched for a given iteration or item.
 _MAX_SAME_REFERENCE = 200
+# How many of the latest rows of a run's history are searched for discarded attempts, and how many matches are read.
+_MAX_SEARCHED_ROWS = 1000
+_MAX_DECODED_ROWS = 50
+_SUFFIX_START = re.compile(r"__[0-9]+(?=(?:__[0-9]+)*$)")
 
 _run, _task = executions.c, tasks.c
+_row, _former = history_events.c, history_payloads.c
 
 
 class RunBrief(NamedTuple):
@@ -31,6 +41,8 @@ class RunBrief(NamedTuple):
     snapshot_hash: str
     starters: str | None
     parent_task_id: str | None
+    # 0 if no recovery has touched the run.
+    generation: int
 
 
 class Attempt(NamedTuple):
@@ -41,6 +53,10 @@ class Attempt(NamedTuple):
     status: TaskStatus
     retried_id: str | None
     child_id: str | None
+
+    @property
+    def name(self) -> str:
+        return self.ref + self.suffix
 
 
 _BRIEF = Lookup(lambda run_id: select(*map(as_text, _run[RunBrief._fields])).where(_run.id == run_id), Id)
@@ -81,16 +97,19 @@ async def open_ids(connection: Connection, wanted: Filter, start: int, size: int
 
 async def decided_ids(connection: Connection, wanted: Filter, start: int, size: int) -> tuple[int, list[str]]:
     """Return the number of matching tasks and the ids of one page of them, the latest decision first."""
+    every = decided_tasks.c
+    latest = select(decided_tasks).order_by(every.ended_at.desc(), every.task_id.desc()).limit(MAX_DECIDED).subquery()
     # The tasks of a large run that has been removed are deleted later.
-    has_run = select(_run.version).where(_run.id == _task.execution_id).scalar_subquery().is_not(None)
-    conditions: list[ColumnElement[bool]] = [_task.status.in_(sorted(DECIDED)), has_run]
+    version = select(_run.version).where(_run.id == latest.c.execution_id).scalar_subquery()
+    conditions: list[ColumnElement[bool]] = [version.is_not(None)]
     if wanted.person:
-        conditions.append(_task.worker_id == wanted.person.name)
+        answerer = select(_task.worker_id).where(_task.id == latest.c.task_id).scalar_subquery()
+        conditions.append(answerer == wanted.person.name)
     if wanted.workflow_name is not None:
-        run_id = select(_task.execution_id).correlate(tasks)
+        run_id = select(latest.c.execution_id).correlate(latest)
         conditions.append(_is_under(wanted.workflow_name, run_id.scalar_subquery()))
-    query: Query = select(as_text(_task.id)).where(IS_HUMAN, *conditions)
-    order = [_task.ended_at.desc(), _task.id.desc()]
+    query: Query = select(as_text(latest.c.task_id)).where(*conditions)
+    order = [latest.c.ended_at.desc(), latest.c.task_id.desc()]
     total, rows = await page(connection, query, order, Search((), None, {}, start, size))
     return total, [row[0] for row in rows]
 
@@ -105,10 +124,36 @@ async def attempts(connection: Connection, task_ids: Collection[str]) -> dict[st
     return {row[0]: Attempt(*row) for rows in found.get(_ATTEMPT, ()) for row in rows}
 
 
-async def newest_like(connection: Connection, run_id: str, like: Attempt) -> str | None:
-    """Return the id of this run's newest attempt at the same task, in the same iteration or item."""
-    same = (row for row in await connection.find(_NEWEST, run_id, like.ref) if row[1] == like.suffix)
+async def newest_named(connection: Connection, run_id: str, name: str) -> str | None:
+    """Return the id of this run's newest attempt with this reference and loop suffix."""
+    # A reference may itself end like a suffix.
+    refs = [name, *(name[: each.start()] for each in _SUFFIX_START.finditer(name))]
+    found = (await connection.fetch({_NEWEST: [(run_id, ref) for ref in refs]}))[_NEWEST]
+    same = (row for ref, rows in zip(refs, found, strict=True) for row in rows if ref + row[1] == name)
     return newest[0] if (newest := max(same, key=lambda row: row[2], default=None)) else None
+
+
+async def events_naming(connection: Connection, run_id: str, text: str) -> list[StoredEvent]:
+    """Return the recent events of the task with this id, or of the tasks with this name, newest first."""
+    own = select(_row.id, _row.events).where(_row.execution_id == run_id)
+    recent = own.order_by(_row.id.desc()).limit(_MAX_SEARCHED_ROWS).subquery().c
+    # Unlike LIKE, this needs no escaping and means the same on both databases.
+    mentions = func.replace(recent.events, to_text(text), "") != recent.events
+    rows = await connection.run(
+        select(recent.events).where(mentions).order_by(recent.id.desc()).limit(_MAX_DECODED_ROWS)
+    )
+    return [event for row in rows for event in reversed(events_from(row[0])) if text in (event.task_id, event.name)]
+
+
+def end_time(discarding: StoredEvent, events: list[StoredEvent]) -> int:
+    ends = (each.at for each in events if each.kind == "ended" and each.task_id == discarding.task_id)
+    return next(ends, discarding.at)
+
+
+async def discarded_output(connection: Connection, run_id: str, discarding: StoredEvent, max_bytes: int) -> Payload:
+    is_wanted = (_former.execution_id == run_id) & (_former.id == discarding.payloads_id)
+    rows = await connection.run(select(_former.output).where(is_wanted, ByteLength(_former.output) <= max_bytes))
+    return Payload(rows[0][0] if rows else "")
 
 
 def _is_under(name: str, run_id: ColumnElement[str]) -> ColumnElement[bool]:

@@ -10,17 +10,19 @@ from podium_engine.definitions.human.state import ANSWER_MEMBER, state_of
 from podium_engine.definitions.registry import spec_of
 from podium_engine.definitions.steps import step_of
 from podium_engine.features.human_tasks import ancestry, queries, views
-from podium_engine.features.human_tasks.ancestry import Level, earlier_ids
+from podium_engine.features.human_tasks.ancestry import Earlier, Level
 from podium_engine.features.human_tasks.consequences import Place, consequences_of
 from podium_engine.features.human_tasks.model import (
     AlreadyDecided,
     Answered,
     AnswerRequest,
     Decision,
+    Discarded,
     Filter,
     HumanTask,
     HumanTaskDetails,
     Outcome,
+    TaskDiscarded,
 )
 from podium_engine.features.queues import backlog_queries
 from podium_engine.features.runs.queries import Page
@@ -108,7 +110,12 @@ class HumanTasks:
             view.decision, view.outcome = await _decision(reader, mask, task), views.outcome(task, plan)
             return view, []
 
-        view, places = await self._reads.run(read)
+        try:
+            view, places = await self._reads.run(read)
+        except NotFound:
+            if known := await self._discarded(task_id):
+                raise TaskDiscarded(task_id, known) from None
+            raise
         if places:
             view.consequences = await asyncio.to_thread(consequences_of, places, has_form=view.has_form)
         return view
@@ -124,17 +131,39 @@ class HumanTasks:
         return places
 
     async def _earlier(self, connection: Connection, levels: list[Level], limit: int) -> list[Outcome]:
-        found = await _LISTED.load(connection, ids) if (ids := await earlier_ids(connection, levels, limit)) else []
-        runs = await queries.briefs(connection, {each.record.execution_id for each in found})
-        outcomes = []
-        for task, _, _ in found:
-            if spec_of(task.kind).takes_answers and (run := runs.get(task.execution_id)):
-                with suppress(*UNREADABLE):
-                    outcomes.append(views.outcome(task, await self._plans.one(connection, run.snapshot_hash)))
-        return outcomes
+        found = await ancestry.earlier_attempts(connection, levels, limit)
+        return [outcome for each in found if (outcome := await self._outcome(connection, each))]
+
+    async def _outcome(self, connection: Connection, attempt: Earlier) -> Outcome | None:
+        if not (run := (await queries.briefs(connection, [attempt.run_id])).get(attempt.run_id)):
+            return None
+        with suppress(*UNREADABLE):
+            plan = await self._plans.one(connection, run.snapshot_hash)
+            if event := attempt.discarding:
+                output = await queries.discarded_output(connection, run.id, event, MAX_LISTED_INPUT_BYTES)
+                return views.discarded_outcome(attempt, event, output, plan)
+            for task, _, _ in await _LISTED.load(connection, [attempt.id]):
+                if spec_of(task.kind).takes_answers:
+                    return views.outcome(task, plan)
+        return None
+
+    async def _discarded(self, task_id: str) -> Discarded | None:
+        if not (run_id := await self._run_of(task_id)):
+            return None
+        async with backlog_queries.counting(self._database) as connection:
+            events = await queries.events_naming(connection, run_id, task_id)
+            event = next((each for each in events if each.kind == "discarded" and each.task_type == "HUMAN"), None)
+            if not (event and event.name):
+                return None
+            view = Discarded(workflow_id=run_id, replaced_by=await queries.newest_named(connection, run_id, event.name))
+            if ancestry.was_decided(event):
+                attempt = Earlier(task_id, run_id, event, queries.end_time(event, events))
+                view.outcome = await self._outcome(connection, attempt)
+            return view
 
     async def answer(self, task_id: str, given: AnswerRequest, person: Person | None, key: str | None) -> Answered:
-        run_id = await self._run_of(task_id)
+        if not (run_id := await self._run_of(task_id)):
+            raise no_such_task(task_id)
         command = AnswerTask(
             task_id, given.output, given.comment or None, person, fails=given.status != "COMPLETED", key=key
         )
@@ -147,14 +176,12 @@ class HumanTasks:
         name = person.name if person else None
         return Answered(task_id=task_id, workflow_id=run_id, status=given.status, answer_time=time, answered_by=name)
 
-    async def _run_of(self, task_id: str) -> str:
+    async def _run_of(self, task_id: str) -> str | None:
         if run_id := await run_of_task(self._database, task_id):
             return run_id
         async with self._database.reading() as connection:
             receipt = await receipts.find(connection, answered_key(task_id))
-        if not (receipt and receipt.execution_id):
-            raise no_such_task(task_id)
-        return receipt.execution_id
+        return receipt.execution_id if receipt else None
 
 
 async def _decision(reader: Reader, mask: Mask, task: Task) -> Decision:

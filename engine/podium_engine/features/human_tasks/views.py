@@ -1,6 +1,6 @@
 """The parts of a HUMAN task's views that need no query."""
 
-from typing import Any
+from typing import Any, cast
 
 from podium_engine.decider.deadlines import deadlines
 from podium_engine.decider.limits.pauses import queues_of
@@ -8,12 +8,14 @@ from podium_engine.definitions.human.settings import Assignees
 from podium_engine.definitions.human.state import ANSWER_MEMBER, state_of
 from podium_engine.definitions.schemas import is_json_schema
 from podium_engine.definitions.steps import Plan, Step
-from podium_engine.features.human_tasks.ancestry import Level
+from podium_engine.features.human_tasks.ancestry import Earlier, Level
 from podium_engine.features.human_tasks.model import APPROVED, AssigneesView, HumanTask, Outcome, ParentRun
 from podium_engine.model.commands import Person
 from podium_engine.model.pauses import SUSPENDED, QueuePauses
 from podium_engine.model.payload import Json, JsonObject, Payload, decode
 from podium_engine.model.records import Task
+from podium_engine.model.statuses import TaskStatus
+from podium_engine.store.history import StoredEvent
 from podium_engine.views.masking import Mask
 
 _MAX_LISTED_REASON_LENGTH = 1000
@@ -68,18 +70,32 @@ def output_schema(step: Step) -> JsonObject | None:
 
 
 def outcome(task: Task, plan: Plan) -> Outcome:
+    return _outcome(
+        Outcome(task_id=task.id, status=task.status, end_time=task.ended_at), task.output, task.reason, plan
+    )
+
+
+def discarded_outcome(attempt: Earlier, event: StoredEvent, output: Payload, plan: Plan) -> Outcome:
+    bare = Outcome(task_id=attempt.id, status=cast(TaskStatus, event.status), end_time=attempt.ended_at)
+    view = _outcome(bare, output, event.reason, plan)
+    if plan.definition.masked_fields:
+        # It may quote a value that the run came to mask later, and finding those takes reading the whole history.
+        view.comment = None
+    return view
+
+
+def _outcome(view: Outcome, payload: Payload, reason: str | None, plan: Plan) -> Outcome:
     """Masking a reason takes reading the whole run, so a run with masked fields gives none here."""
     mask = Mask(plan.definition.masked_fields)
-    output = decode(task.output.shown) if task.output.is_loaded else {}
+    output = decode(payload.shown) if payload.is_loaded else {}
     approved, record = output.get(APPROVED), output.get(ANSWER_MEMBER)
     shown = decode(mask.payload(Payload.of({APPROVED: approved is True, ANSWER_MEMBER: record})))
-    view = Outcome(task_id=task.id, status=task.status, end_time=task.ended_at)
     if isinstance(approved, bool) and isinstance(shown[APPROVED], bool):
         view.approved = approved
     if isinstance(record := shown[ANSWER_MEMBER], dict):
         view.is_answer, view.answered_by, view.comment = True, record.get("answeredBy"), record.get("comment")
-    elif task.reason and not mask:
-        view.reason = task.reason[:_MAX_LISTED_REASON_LENGTH]
+    elif reason and not mask:
+        view.reason = reason[:_MAX_LISTED_REASON_LENGTH]
     return view
 
 

@@ -23,6 +23,7 @@ from podium_engine.store.columns import Id, Name, Number
 from podium_engine.store.database import Connection
 from podium_engine.store.schema import (
     dead_letters,
+    decided_tasks,
     executions,
     kept,
     list_chunks,
@@ -120,6 +121,7 @@ _FIRINGS = Lookup(
 _UNLINK_RECEIPTS = Insert(receipts, on_conflict="update", left_out=("digest", "answer"))
 _DELETE_RUNS = Delete(executions, "id")
 _DELETE_TASKS = Delete(tasks, "id")
+_DELETE_DECIDED = Delete(decided_tasks, "task_id")
 _DELETE_LOGS = Delete(task_logs, "task_id")
 _DELETE_HISTORY = Delete(message_history, "execution_id")
 _DELETE_INBOX = Delete(kept, "execution_id")
@@ -221,6 +223,7 @@ async def delete_runs(connection: Connection, runs: Sequence[State], *, with_dea
         [
             (_DELETE_RUNS, ids),
             (_DELETE_TASKS, task_ids),
+            (_DELETE_DECIDED, task_ids),
             (_DELETE_LOGS, task_ids + discarded_ids),
             *((write, small) for write in history_queries.DELETE_WHOLE),
             (_DELETE_HISTORY, small),
@@ -252,7 +255,7 @@ async def delete_some_rows(connection: Connection, run_id: str, count: int) -> b
     elif task_ids := await connection.find(_SOME_TASKS, run_id, count):
         lines = (await connection.fetch({_LINE_COUNT: task_ids}))[_LINE_COUNT]
         fitting = task_ids[: max(bisect_right(list(accumulate(1 + each[0][0] for each in lines)), count), 1)]
-        await connection.write([(_DELETE_TASKS, fitting), (_DELETE_LOGS, fitting)])
+        await connection.write([(_DELETE_TASKS, fitting), (_DELETE_DECIDED, fitting), (_DELETE_LOGS, fitting)])
     elif not await history_queries.delete_some_rows(connection, run_id, count):
         await connection.write([(_DELETE_LISTS, [(run_id,)]), (_FORGET_REMOVED, [(run_id,)])])
         return False

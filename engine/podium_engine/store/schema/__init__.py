@@ -102,9 +102,6 @@ slots = Table(
     Index("slots_in_line", "key", "is_granted", "asked_at", "execution_id"),
 )
 
-# A query must repeat this condition to use the index `tasks_for_people`.
-IS_HUMAN = text("kind = 'HUMAN'")
-
 tasks = Table(
     "tasks",
     metadata,
@@ -131,8 +128,17 @@ tasks = Table(
     *required(LongText, "input", "output"),
     Index("tasks_by_ref", "execution_id", "ref", "seq"),
     partial_index("tasks_by_item", "item_path", "ref", "seq", when_set="item_path"),
-    # It has no column that changes, since that would make every update of any task write to all its indexes.
-    Index("tasks_for_people", "kind", postgresql_where=IS_HUMAN, sqlite_where=IS_HUMAN),
+)
+
+# An index of the HUMAN tasks that have completed or failed. On Postgres, an index of `tasks` that had `ended_at` would
+# make the end of any task write to all that table's indexes.
+decided_tasks = Table(
+    "decided_tasks",
+    metadata,
+    key("task_id", Id),
+    *required(Id, "execution_id"),
+    *required(Number, "ended_at"),
+    Index("decided_tasks_by_end", "ended_at", "task_id"),
 )
 
 list_chunks = Table(

@@ -11,6 +11,7 @@ import { Facts, Values } from './Facts';
 import { describeOutcome, Earlier } from './Outcome';
 import { Rejection, type AnswerStatus } from './Rejection';
 import { taskQuery, titleOf, type Details, type Task, type Verb } from './tasks';
+import { discardedIn, Withdrawn } from './Withdrawn';
 
 const MAX_COMMENT_LENGTH = 10_000;
 
@@ -37,7 +38,10 @@ export function AnswerDialog({ task, verb, onClose }: { task: Task; verb: Verb; 
 
   const rejection = task.asksForData ? 'FAILED_WITH_TERMINAL_ERROR' : (chosen ?? asked?.consequences?.rejectionStatus);
   const status = verb === 'Reject' ? (rejection ?? undefined) : 'COMPLETED';
-  const mayPress = stage === 'sent' || (stage === 'unsent' && details.data?.canAnswer);
+  const discarded = discardedIn(details.error);
+  // <Withdrawn> explains that error, above what the person has typed.
+  const shown = discarded && details.data ? ({ ...details, error: null } as typeof details) : details;
+  const mayPress = stage === 'sent' || (stage === 'unsent' && !discarded && details.data?.canAnswer);
 
   async function send(attempt: Attempt) {
     const head = stringifyJson({ comment: comment.trim() || undefined, status }).slice(0, -1);
@@ -62,7 +66,8 @@ export function AnswerDialog({ task, verb, onClose }: { task: Task; verb: Verb; 
       onConfirm={send}
       onClose={onClose}
     >
-      <Loaded query={details}>
+      {discarded && <Withdrawn task={discarded} />}
+      <Loaded query={shown}>
         {(now) => (
           <>
             {now.description && <Text inherit>{now.description}</Text>}

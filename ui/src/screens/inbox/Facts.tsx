@@ -24,12 +24,22 @@ export function Facts({ facts }: { facts: Record<string, ReactNode> }) {
   );
 }
 
-export function inWords(value: unknown) {
+function inWords(value: unknown) {
   if (typeof value === 'boolean') return value ? 'Yes' : 'No';
   return typeof value === 'string' ? value || '–' : value === null ? '–' : stringifyJson(value);
 }
 
 const isNested = (value: unknown): value is object => Array.isArray(value) || isJsonObject(value);
+
+/** The members of a payload on one line. */
+export function inOneLine(value: object, depth = 0): string {
+  const members = Object.entries(value).slice(0, MAX_MEMBERS);
+  const texts = members.map(([key, member]) => {
+    const text = !isNested(member) ? inWords(member) : depth < MAX_DEPTH ? `(${inOneLine(member, depth + 1)})` : '…';
+    return Array.isArray(value) ? text : `${key}: ${text}`;
+  });
+  return texts.join(', ');
+}
 
 /** A payload for people who do not read JSON. Only what is large or deeply nested is shown as JSON. */
 export function Values({ label, value, depth = 0 }: { label: string; value: object; depth?: number }) {

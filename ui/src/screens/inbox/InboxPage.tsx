@@ -17,7 +17,7 @@ const VIEWS = {
   mine: { label: 'My tasks', filter: { mine: true }, none: 'is assigned to you' },
   open: { label: 'All open', filter: {}, none: 'waits for a person' },
   overdue: { label: 'Overdue', filter: { overdue: true }, none: 'is overdue' },
-  decided: { label: 'Decided', filter: { decided: true }, none: 'has been decided' },
+  decided: { label: 'Decided', filter: { decided: true }, none: 'is among the latest decisions' },
 };
 
 type View = keyof typeof VIEWS;
@@ -55,7 +55,9 @@ function TaskList() {
     <Page
       title="Inbox"
       description={
-        view === 'decided' ? 'Who decided what, latest first.' : 'Tasks that wait for a person, oldest first.'
+        view === 'decided'
+          ? 'Who decided what, among the latest 10,000 decisions.'
+          : 'Tasks that wait for a person, oldest first.'
       }
       actions={
         <FilterInput

@@ -29,7 +29,7 @@ export function OutcomeBadge({ outcome }: { outcome: Outcome }) {
   return <ToneBadge {...style}>{label}</ToneBadge>;
 }
 
-/** The decisions that retries have set aside by asking again. */
+/** The decisions that retries, reruns or restarts have set aside by asking again. */
 export function Earlier({ earlier = [], hasLinks }: { earlier?: Outcome[]; hasLinks?: boolean }) {
   if (!earlier.length) return null;
   return (

@@ -29,11 +29,18 @@ interface Props {
 
 /** What rejecting does, in the server's terms. */
 export function Rejection({ consequences, mayComplete, status, onChange }: Props) {
-  const { ifFailed, rejectionStatus, retriedBy } = consequences;
+  const { ifFailed, isIgnored, rejectionStatus, retriedBy } = consequences;
   const isCertain = status === 'FAILED_WITH_TERMINAL_ERROR' && ifFailed === 'RUN_FAILS';
   return (
     <>
-      {!ifFailed && <Text inherit>Your “no” is recorded as the answer, and the run continues with it.</Text>}
+      {!ifFailed && isIgnored && (
+        <Alert color="yellow" role="note" py="xs">
+          Your “no” is recorded. {IF_COMPLETED.FAILED_WITH_TERMINAL_ERROR}
+        </Alert>
+      )}
+      {!ifFailed && !isIgnored && (
+        <Text inherit>Your “no” is recorded as the answer, and the run continues with it.</Text>
+      )}
       {ifFailed && !mayComplete && <Text inherit>Rejecting fails the task. {IF_FAILED[ifFailed]}</Text>}
       {ifFailed && mayComplete && (
         <Radio.Group

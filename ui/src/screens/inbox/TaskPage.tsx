@@ -10,6 +10,7 @@ import { correlationIdOf, Lateness, RunInput, timeFact } from './Context';
 import { Facts, Values } from './Facts';
 import { Earlier, OutcomeBadge, whoDecided } from './Outcome';
 import { namesOf, runsOf, taskQuery, titleOf, type Details } from './tasks';
+import { discardedIn, Withdrawn } from './Withdrawn';
 
 const NOT_OPEN_YET = 'The task has not opened yet.';
 
@@ -17,6 +18,7 @@ export function TaskPage({ taskId, listLink }: { taskId: string; listLink: strin
   const details = useQuery(taskQuery(taskId));
   const [dialog, openDialog] = useAnswerDialog();
   const isGone = details.error instanceof ApiError && details.error.status === 404;
+  const discarded = discardedIn(details.error);
   const task = isGone ? undefined : details.data;
   return (
     <Stack gap="xs" maw={760}>
@@ -28,7 +30,9 @@ export function TaskPage({ taskId, listLink }: { taskId: string; listLink: strin
         beside={task && (task.outcome ? <OutcomeBadge outcome={task.outcome} /> : <Lateness task={task} />)}
         description={task?.description && <span className="wrap">{task.description}</span>}
       >
-        {isGone ? (
+        {discarded ? (
+          <Withdrawn task={discarded} />
+        ) : isGone ? (
           <Panel>
             <Empty title="There is no such task">
               Its run may have been started again or removed. If it was asked again, the new task is in the Inbox.

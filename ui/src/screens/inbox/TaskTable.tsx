@@ -4,14 +4,13 @@ import { useLocation } from 'react-router';
 import { Aside, DataTable, TextLink, Time, type Column } from '../../components';
 import { AnswerButtons, type useAnswerDialog } from './AnswerButtons';
 import { correlationIdOf, Lateness, workflowPath } from './Context';
-import { inWords } from './Facts';
+import { inOneLine } from './Facts';
 import { OutcomeBadge, whoDecided } from './Outcome';
 import { namesOf, titleOf, type Task } from './tasks';
 
 function preview({ inputData }: Task) {
   if (!inputData) return 'The details are too long to show here';
-  const members = Object.entries(inputData).map(([key, value]) => `${key}: ${inWords(value)}`);
-  return members.join(', ').slice(0, 400);
+  return inOneLine(inputData).slice(0, 400);
 }
 
 function Summary({ task }: { task: Task }) {
