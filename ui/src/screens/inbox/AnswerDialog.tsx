@@ -81,6 +81,14 @@ export function AnswerDialog({ task, verb, onClose }: { task: Task; verb: Verb; 
               <RunInput key={run.workflowId} run={run} />
             ))}
             <Divider />
+            {verb === 'Reject' && asked?.consequences && (
+              <Rejection
+                consequences={asked.consequences}
+                mayComplete={!task.asksForData}
+                status={status}
+                onChange={setChosen}
+              />
+            )}
             <SchemaForm
               form={form}
               label="Output"
@@ -100,14 +108,6 @@ export function AnswerDialog({ task, verb, onClose }: { task: Task; verb: Verb; 
               value={comment}
               onChange={(event) => setComment(event.target.value)}
             />
-            {verb === 'Reject' && asked?.consequences && (
-              <Rejection
-                consequences={asked.consequences}
-                mayComplete={!task.asksForData}
-                status={status}
-                onChange={setChosen}
-              />
-            )}
             {now.workflowStatus === 'PAUSED' && (
               <Text inherit c="dimmed">
                 The run is paused. It acts on your answer when it is resumed.
