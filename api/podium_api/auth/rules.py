@@ -97,7 +97,7 @@ RULES = [
         GET /api/event /api/event/{event} /api/event/handler/{name}
         GET /api/scheduler/schedules /api/scheduler/schedules/search /api/scheduler/schedules/{name}
         GET /api/scheduler/nextFewSchedules /api/scheduler/search/executions
-        GET /api/podium/schedules /api/podium/schedules/{name}
+        GET /api/podium/schedules /api/podium/schedules/{name} /api/podium/schedules/{name}/definition
         GET /api/podium/bulk-jobs /api/podium/bulk-jobs/{id} /api/podium/bulk-jobs/{id}/results
         GET /api/podium/paused-queues /api/podium/handlers /api/podium/handlers/{name}
         GET /api/podium/queues /api/podium/messages /api/podium/dead-letters /api/podium/dead-letters/{id}

@@ -75,7 +75,7 @@ def history(name: Name, limit: Limit = DEFAULT_LIMIT, as_json: AsJson = False, u
         params = {"query": f"scheduleName='{quoted}'", "size": limit}
         page = client.get("/scheduler/search/executions", params=params)
         if not (found := page["results"]):
-            client.get("/scheduler/schedules/{}", name)
+            client.get("/podium/schedules/{}/definition", name)
     if as_json:
         print_json(found)
     elif found:

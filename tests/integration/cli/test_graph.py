@@ -80,8 +80,8 @@ def test_a_dot_is_the_present_folder(cli, drawn, tmp_path, monkeypatch):
 
 def test_a_registered_name_draws_as_its_file_and_a_run_has_statuses(cli, server, drawn):
     definition = workflow(simple("a"), fan_out([{}] * 3, forkTaskName="part"), wait("later"), name="drawn")
-    server.register(definition)
-    assert cli("graph", "drawn").stdout == drawn(definition)
+    server.register(definition, definition | {"name": "latest-versions"})
+    assert cli("graph", "drawn").stdout == cli("graph", "latest-versions").stdout == drawn(definition)
     run_id = server.start("drawn")
     server.complete("a")
     server.complete("part")

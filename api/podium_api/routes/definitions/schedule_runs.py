@@ -11,6 +11,8 @@ from podium_api.http.conditions import ThePrecondition
 from podium_api.http.messages import Segment, body_object, json_response
 from podium_api.http.openapi import spec
 from podium_api.http.parameters import FreeText, Start
+from podium_api.routes.definitions.scheduler import schedule_response
+from podium_engine.definitions.schedules.model import WorkflowSchedule
 from podium_engine.features.schedules import search as schedule_search
 from podium_engine.features.schedules.health import MAX_PAGE_SIZE, ScheduleHealth, ScheduleHealthPage
 from podium_engine.features.schedules.health_queries import Subset
@@ -42,6 +44,12 @@ async def list_schedule_health(
 async def get_schedule_health(services: TheServices, name: Segment) -> Response:
     """A schedule's state, its latest firing and its next five times."""
     return json_response(await services.schedules.health.one(name))
+
+
+@router.get("/{name}/definition", **spec(gives=WorkflowSchedule))
+async def read_schedule(services: TheServices, name: Segment) -> Response:
+    """As `/api/scheduler/schedules/{name}`, which gives a list if the name is `search`."""
+    return schedule_response(await services.schedules.get(name))
 
 
 @router.post("/{name}/backfill", **spec(takes=BackfillRequest, gives=Backfill))

@@ -43,7 +43,7 @@ class Requeued(View):
 WorkflowName = Annotated[str | None, Query(alias="workflowName")]
 
 
-def _one(stored: StoredSchedule) -> Response:
+def schedule_response(stored: StoredSchedule) -> Response:
     """The ETag does not cover `nextRunTime`, so that a firing does not count as an edit."""
     return with_etag(json_response(shown(stored)), [stored.body])
 
@@ -54,7 +54,7 @@ async def save_schedule(services: TheServices, request: Request, precondition: T
     value = await body_json(request, WorkflowSchedule)
     if isinstance(value, dict) and isinstance(reason := value.get("pausedReason"), str):
         value = value | {"pausedReason": await services.vault.redacted(reason)}
-    saved = _one(await services.schedules.save(value, precondition))
+    saved = schedule_response(await services.schedules.save(value, precondition))
     return await with_warnings(saved, services, WorkflowSchedule, [Submitted("", value)])
 
 
@@ -81,7 +81,7 @@ async def search_schedules(
 
 @router.get("/schedules/{name}", **spec(gives=WorkflowSchedule))
 async def get_schedule(services: TheServices, name: Segment) -> Response:
-    return _one(await services.schedules.get(name))
+    return schedule_response(await services.schedules.get(name))
 
 
 @router.delete("/schedules/{name}", **spec())

@@ -58,7 +58,7 @@ def _from_server(url: str | None, source: str, version: int | None) -> list[str]
             outline = LiveOutline(client, source)
             return flowchart(outline.tasks, outline.rows)
         with suggesting_names(client, source):
-            registered = client.get("/metadata/workflow/{}", source, params={"version": version})
+            registered = client.get("/podium/workflow-definitions/{}", source, params={"version": version})
     return flowchart(read(registered, WorkflowDef).tasks)
 
 

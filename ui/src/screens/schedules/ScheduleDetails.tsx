@@ -55,7 +55,7 @@ function Summary({ schedule, onOpen }: { schedule: Health; onOpen: OpenDialog })
 function Definition({ name, etag }: Health) {
   const stored = useQuery({
     queryKey: ['schedules', 'definition', name, etag],
-    queryFn: ({ signal }) => api.get('/api/scheduler/schedules/{name}', { path: { name }, signal }),
+    queryFn: ({ signal }) => api.get('/api/podium/schedules/{name}/definition', { path: { name }, signal }),
   });
   return <Loaded query={stored}>{(value) => <JsonView label="Schedule" value={value} />}</Loaded>;
 }

@@ -14,7 +14,7 @@ import { ScheduleFields } from './ScheduleFields';
 const BLANK = '{}';
 
 async function read(name: string): Promise<Stored> {
-  const { text, etag } = await api.getTagged('/api/scheduler/schedules/{name}', { path: { name } });
+  const { text, etag } = await api.getTagged('/api/podium/schedules/{name}/definition', { path: { name } });
   return { text: editableText(text), etag };
 }
 
