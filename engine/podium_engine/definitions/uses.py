@@ -121,6 +121,8 @@ def _of_task(task: WorkflowTask) -> Iterator[Use]:
     elif task.type == "SUB_WORKFLOW":
         params = task.sub_workflow_param or SubWorkflowParams()
         yield from _settings([params.name, params.task_to_domain, params.priority, params.idempotency_key])
+        if isinstance(params.workflow_definition, str):
+            yield from _settings(params.workflow_definition)
         yield from _child(task, params.name, params.version, params.workflow_definition, "subWorkflow")
     elif key := spec_of(task.type).start_request_input:
         request = inputs.get(key)
@@ -132,11 +134,19 @@ def _of_task(task: WorkflowTask) -> Iterator[Use]:
         yield from _of_dynamic_fork(task)
     elif task.type == "EVENT":
         # A dynamic fork's child has no sink here if that is an expression.
-        written, has_expression, _ = (task.sink or "${").partition("${")
-        if not has_expression:
-            yield from _webhook(written, "sink")
-        elif written.startswith(_WEBHOOK) or _WEBHOOK.startswith(written):
-            yield Use("webhook", None, "sink")
+        yield from _sink(task.sink or "${")
+    elif task.type == "HUMAN":
+        match task.human_task_param:
+            case {"escalation": {"sink": str(sink)}}:
+                yield from _sink(sink)
+
+
+def _sink(sink: str) -> Iterator[Use]:
+    written, has_expression, _ = sink.partition("${")
+    if not has_expression:
+        yield from _webhook(written, "sink")
+    elif written.startswith(_WEBHOOK) or _WEBHOOK.startswith(written):
+        yield Use("webhook", None, "sink")
 
 
 def _child(task: WorkflowTask, name: Json, version: Json, inline: Json, way: Way) -> Iterator[Use]:

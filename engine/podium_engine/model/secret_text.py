@@ -143,6 +143,12 @@ def holds_references(stored: str) -> bool:
     return STORED_OPENING in stored
 
 
+def stored_openings(name: str) -> tuple[str, str, str]:
+    """Return how stored references to a secret begin: to all of it, to a path in it, and as a `Redaction`."""
+    opening = STORED_OPENING + encode_shown(name)[1:-1].decode()
+    return opening + _STORED_CLOSING, opening + ".", opening + ".echo("
+
+
 def shown_size(stored: str) -> int:
     """Return the size in bytes, counting each reference as the text `[redacted]`."""
     text = _REFERENCE.sub(REDACTED, stored) if STORED_OPENING in stored else stored

@@ -49,6 +49,7 @@ class Usages:
             "PODIUM_TASK_STATUS_SINK": listeners.task_sink,
         }
         self._default_listener = webhook_of(listeners.workflow_sink)
+        self._task_listener = webhook_of(listeners.task_sink)
         # Both hold only what the last request needed. Each definition's uses are kept with the hash of its text.
         self._uses: dict[ItemKey, tuple[int, Sequence[Use]]] = {}
         self._dependencies: dict[str, Dependencies] = {}
@@ -67,6 +68,11 @@ class Usages:
         )
         used_by = self._settings_using(item) + await in_thread(lambda: _users(uses, registered, registered.names_item))
         by_data = await in_thread(lambda: _users(uses, registered, registered.may_choose_item))
+        hears_every_run = item.kind == "webhook" and item.name == self._task_listener
+
+        def effect_of(runs: Dependencies) -> Effect | None:
+            return "affected" if hears_every_run else effect_on(runs, item, registered, has_limits=has_limits)
+
         usage = Usage(
             kind=item.kind,
             name=item.name,
@@ -75,7 +81,7 @@ class Usages:
             used_by_count=len(used_by),
             named_by_data=by_data[:MAX_USERS],
             named_by_data_count=len(by_data),
-            open_runs=await self._open_runs(lambda runs: effect_on(runs, item, registered, has_limits=has_limits)),
+            open_runs=await self._open_runs(item, effect_of),
         )
         if item.kind == "webhook":
             async with self._database.searching() as connection:
@@ -103,19 +109,22 @@ class Usages:
             if item.kind == "webhook" and webhook_of(sink) == item.name
         ]
 
-    async def _open_runs(self, effect_of: Callable[[Dependencies], Effect | None]) -> UsingRuns:
+    async def _open_runs(self, item: Item, effect_of: Callable[[Dependencies], Effect | None]) -> UsingRuns:
+        holds = queries.holds_reference(item)
         async with self._database.searching() as connection:
-            counts, unexamined = await queries.open_runs_by_snapshot(connection, MAX_SNAPSHOTS)
+            counts, unexamined = await queries.open_runs_by_snapshot(connection, holds, MAX_SNAPSHOTS)
+            holders = await queries.count_holders(connection, holds) if item.kind == "secret" else 0
         dependencies = await self._dependencies_of(counts)
         hashes: dict[Effect | None, list[str]] = defaultdict(list)
         effects = await in_thread(lambda: list(map(effect_of, dependencies.values())))
         for key, effect in zip(dependencies, effects, strict=True):
             hashes[effect].append(key)
         totals = {effect: sum(counts[key] for key in hashes[effect]) for effect in get_args(Effect)}
+        totals["affected"] += holders
         runs = []
         for effect in filter(totals.get, totals):
             async with self._database.searching() as connection:
-                runs += await queries.newest_open_runs(connection, hashes[effect], effect, MAX_RUNS_PER_EFFECT)
+                runs += await queries.newest_open_runs(connection, hashes[effect], holds, effect, MAX_RUNS_PER_EFFECT)
         return UsingRuns(
             count=sum(totals.values()),
             affected=totals["affected"],

@@ -5,6 +5,8 @@ import pytest
 from podium_engine.features.usage import service
 from tests.support.definitions import event, fan_out, for_each, loop, simple, sub, task, wait, workflow
 
+USE_INPUT = {"a": "${workflow.input.a}", "evaluatorType": "javascript", "expression": "$.a.length"}
+
 
 def usage(server, path, **params):
     return server.get(f"/podium/{path}/usage", **params)
@@ -30,6 +32,10 @@ def start_workflow(name, **request):
 
 def sub_version(name, version):
     return task("SUB_WORKFLOW", "child", subWorkflowParam={"name": name, "version": version})
+
+
+def escalating(escalation):
+    return task("HUMAN", "approve", humanTaskParam={"dueIn": "1h", "escalation": escalation})
 
 
 def go_on(server, *runs):
@@ -180,8 +186,39 @@ def test_a_setting_is_found_in_inputs_and_templates_and_affects_their_runs(share
     assert effects(found, **runs) == {"input": "affected", "through": "affected", "none": None}
 
 
+def test_a_run_that_was_handed_a_secret_is_affected_though_its_definition_names_none(podium):
+    server = podium
+    server.call("PUT", "/secrets/TOKEN", "swordfish")
+    server.register(workflow(wait("gate"), task("INLINE", "use", USE_INPUT), name="handed"))
+
+    def hand_over(reference):
+        starter = server.start(workflow(start_workflow("handed", input={"a": f"${{workflow.secrets.{reference}}}"})))
+        server.wait_for(starter, "COMPLETED")
+        return server.get(f"/workflow/{starter}")["tasks"][0]["outputData"]["workflowId"]
+
+    runs = {name: hand_over(name) for name in ("TOKEN", "TOKEN.id", "TOKEN2", "token")}
+    runs["data"] = server.start("handed", {"a": "${workflow.secrets.TOKEN}"})
+    runs["both"] = server.start(workflow(task("SET_VARIABLE", "a", {"a": "${workflow.secrets.TOKEN}"}), wait("gate")))
+    found = usage(server, "secrets/TOKEN")
+    assert effects(found, **runs) == dict.fromkeys(runs) | dict.fromkeys(["TOKEN", "TOKEN.id", "both"], "affected")
+    assert (found["openRuns"]["count"], found["openRuns"]["affected"]) == (3, 3)
+
+    server.call("DELETE", "/secrets/TOKEN")
+    go_on(server, runs["TOKEN"], runs["data"])
+    server.wait_for(runs["TOKEN"], "FAILED")
+    server.wait_for(runs["data"], "COMPLETED")
+
+
+def test_an_environment_value_that_gives_a_childs_definition_is_found(shared_podium):
+    child = task(
+        "SUB_WORKFLOW", "child", subWorkflowParam={"name": "a", "workflowDefinition": "${workflow.env.PLAN.a}"}
+    )
+    shared_podium.register(workflow(child, name="plan_parent"))
+    assert users(usage(shared_podium, "environment/PLAN"), "plan_") == {("parent", 1): ["expression"]}
+
+
 def test_a_webhook_is_used_by_sinks_listeners_handlers_and_the_servers_settings(embed, database_url):
-    server = embed(database_url, workflow_status_sink="webhook:crm")
+    server = embed(database_url, workflow_status_sink="webhook:crm", task_status_sink="webhook:tasks")
     listens = {"workflowStatusListenerEnabled": True}
     server.register(
         workflow(event("tell", "webhook:crm"), name="sink"),
@@ -190,19 +227,28 @@ def test_a_webhook_is_used_by_sinks_listeners_handlers_and_the_servers_settings(
         workflow(wait("a"), name="off", workflowStatusListenerSink="webhook:crm"),
         workflow(event("tell", "webhook:${workflow.input.to}"), name="data"),
         workflow(event("tell", "conductor:${workflow.input.to}"), name="internal"),
+        workflow(escalating({"sink": "webhook:crm"}), name="overdue"),
+        workflow(escalating({"sink": "${workflow.input.to}"}), name="overdue_sink"),
+        workflow(escalating({"assignees": {"users": ["${workflow.input.to}"]}}), name="overdue_quiet"),
     )
     action = {"action": "start_workflow", "start_workflow": {"name": "off"}}
     server.call("POST", "/event", {"name": "handler", "event": "webhook:crm", "actions": [action]})
     found = usage(server, "webhooks/crm")
     assert users(found, "") == {
         ("sink", 1): ["sink"],
+        ("overdue", 1): ["sink"],
         ("default", 1): ["statusListener"],
         ("named", 1): ["statusListener"],
         ("handler", None): ["event"],
         ("PODIUM_WORKFLOW_STATUS_SINK", None): ["statusListener"],
     }
-    assert (users(found, "", "namedByData"), found["unsentMessages"]) == ({("data", 1): ["sink"]}, 0)
+    assert set(users(found, "", "namedByData")) == {("data", 1), ("overdue_sink", 1)}
+    assert found["unsentMessages"] == 0
     assert usage(server, "webhooks/other")["usedBy"] == []
+
+    runs = {name: server.start(name) for name in ("off", "overdue")}
+    assert effects(usage(server, "webhooks/crm"), **runs) == {"off": None, "overdue": "affected"}
+    assert effects(usage(server, "webhooks/tasks"), **runs) == {"off": "affected", "overdue": "affected"}
 
 
 def test_lists_are_bounded_and_what_is_left_out_is_counted(podium, monkeypatch):
@@ -224,3 +270,11 @@ def test_a_workflow_named_like_a_route_can_be_read(shared_podium, name):
     shared_podium.register(workflow(wait("a"), name=name))
     response = shared_podium.call("GET", f"/podium/workflow-definitions/{name}", version=1)
     assert (response.json()["name"], "ETag" in response.headers) == (name, True)
+
+
+def test_a_schedule_named_like_a_route_can_be_read(shared_podium):
+    schedule = {"name": "search", "cronExpression": "0 0 9 1 1 *", "startWorkflowRequest": {"name": "absent"}}
+    shared_podium.call("POST", "/scheduler/schedules", schedule)
+    response = shared_podium.call("GET", "/podium/schedules/search/definition")
+    assert response.json()["cronExpression"] == "0 0 9 1 1 *"
+    assert response.headers["ETag"] == shared_podium.get("/podium/schedules/search")["etag"]
