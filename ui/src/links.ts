@@ -17,3 +17,5 @@ export const runsLink = (filters: Partial<Record<RunFilter, string>>) => `/runs?
 export const taskLink = (runId: string, taskId: string) => `${runLink(runId)}?task=${encodeURIComponent(taskId)}`;
 
 export const scheduleLink = (name: string) => `/schedules?${new URLSearchParams({ schedule: name })}`;
+
+export const handlerLink = (name: string) => `/events?${new URLSearchParams({ name })}`;

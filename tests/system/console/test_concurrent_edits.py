@@ -27,6 +27,14 @@ def test_a_workflow_that_was_saved_since_the_edits_began_is_overwritten_only_kno
     confirm(page, "Overwrite version 1")
     assert server.get("/metadata/workflow/shared")["tasks"][0]["name"] == "mine"
 
+    # A version number that is raised by hand leaves their change behind too.
+    expect(page.get_by_text("Unsaved edits")).to_have_count(0)
+    write(editor(page), workflow(task("NOOP", "next"), name="shared", version=2))
+    expect(page.get_by_text("Unsaved edits")).to_be_visible()
+    server.register(workflow(task("NOOP", "theirs"), name="shared"))
+    press(page, "Save")
+    expect(page.get_by_role("dialog")).to_contain_text("Their changes are not in your text.")
+
 
 def test_a_task_definition_that_is_saved_while_the_dialog_is_open_keeps_both_texts(console, server):
     console.allow_status(412)

@@ -141,11 +141,17 @@ def test_deleting_a_version_links_the_open_parents_that_have_no_copy(console, se
     early = server.start(parent)
     server.register(workflow(wait("a"), name="kid"))
     server.start(parent)
+    action = {"action": "start_workflow", "start_workflow": {"name": "kid"}}
+    server.call("POST", "/event", {"name": "on order", "event": "conductor:a:b", "actions": [action]})
+    schedule = {"name": "yearly", "cronExpression": "0 0 9 1 1 *", "startWorkflowRequest": {"name": "kid"}}
+    server.call("POST", "/scheduler/schedules", schedule)
     console.resize(390)
     page = console.open(server, "/definitions/kid?tab=versions")
     dialog = page.get_by_role("dialog")
     press(page, "Delete version 1")
     expect(dialog).to_contain_text(re.compile(f"1 open run would be affected.*{early[-12:]}.*1 open run has its own"))
+    expect(dialog.get_by_role("link", name="on order")).to_have_attribute("href", "#/events?name=on+order")
+    expect(dialog.get_by_role("link", name="yearly")).to_have_attribute("href", "#/schedules?schedule=yearly")
     console.check_fits()
 
     server.call("DELETE", "/metadata/workflow/kid/1")

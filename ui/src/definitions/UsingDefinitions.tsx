@@ -3,7 +3,7 @@ import { Code, Text } from '@mantine/core';
 import type { Schemas } from '../api';
 import { TextLink } from '../components';
 import { counted } from '../format';
-import { definitionLink, taskDefLink } from '../links';
+import { definitionLink, handlerLink, scheduleLink, taskDefLink } from '../links';
 import { ShortList } from './ShortList';
 
 type User = Schemas['UsingDefinition'];
@@ -48,9 +48,9 @@ function nameOf({ kind, name, version, isLatest }: User) {
     case 'task':
       return <>Task definition {link(taskDefLink(name))}</>;
     case 'handler':
-      return <>Handler {link('/events')}</>;
+      return <>Handler {link(handlerLink(name))}</>;
     case 'schedule':
-      return <>Schedule {link('/schedules')}</>;
+      return <>Schedule {link(scheduleLink(name))}</>;
     case 'server':
       return (
         <>

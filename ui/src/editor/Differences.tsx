@@ -25,7 +25,10 @@ export function Differences({ before, after, maxHeight }: { before: Side; after:
   const isNarrow = useMediaQuery('(max-width: 640px)', false, { getInitialValueInEffect: false });
   useEffect(() => {
     const shared = { parent: parent.current ?? undefined };
-    const unified = () => unifiedMergeView({ ...OPTIONS, original: before.text, mergeControls: false });
+    // Lines wrap on a narrow screen, where more context would push the next change out of view.
+    const collapseUnchanged = { margin: 1, minSize: 2 };
+    const unified = () =>
+      unifiedMergeView({ ...OPTIONS, collapseUnchanged, original: before.text, mergeControls: false });
     const view = isNarrow
       ? new EditorView({ ...shared, ...sideOf(after.label, after.text, unified()) })
       : new MergeView({

@@ -103,6 +103,8 @@ export function SaveWorkflow({ draft, edited, onClose }: Props) {
 
   const compared = overwrite && own ? { ...own, number: written } : latest;
   const conflict = overwrite ? saving.conflict : null;
+  // The edited version as it is now. Where it is neither of these two, the warning of a newer version applies.
+  const origin = from === written ? own : latest?.number === from ? latest : undefined;
   return (
     <Confirm
       title={`Save ${name}`}
@@ -114,7 +116,7 @@ export function SaveWorkflow({ draft, edited, onClose }: Props) {
       onConfirm={save}
       onClose={onClose}
     >
-      <SaveWarnings draft={draft} replaced={from === written && !conflict && !latest?.holdsText ? own : undefined} />
+      <SaveWarnings draft={draft} replaced={!conflict && !latest?.holdsText ? origin : undefined} />
       {latest && !latest.holdsText && (from === undefined || latest.number > from) && (
         <Warning>
           {from === undefined
