@@ -160,7 +160,11 @@ def waits_for_a_person_an_update_and_a_message(site):
     asking = site.start("asking", fork([task("HUMAN", "review")], [wait("update")], [inbox]))
     reading = site.start("reading", simple("before_reading"), unread)
     site.podium.call("POST", f"/workflow/{reading}/messages", {"text": "early"})
+    asked = site.start("asked", task("HUMAN", "review"))
+    site.podium.call("POST", f"/tasks/{asked}/review/COMPLETED", {"approved": True})
     yield
+    [decided] = site.podium.get("/podium/human-tasks", workflowType="asked", decided="true")["results"]
+    assert decided["workflowId"] == asked
     [listed] = site.podium.get("/podium/human-tasks", workflowType="asking")["results"]
     assert listed["workflowId"] == asking
     for ref in ("review", "update"):
