@@ -174,7 +174,7 @@ RULES = [
     *_rules(
         _OPERATORS,
         """
-        POST /api/metadata/workflow/validate /api/podium/task-definitions/validate
+        POST /api/metadata/workflow/validate /api/podium/task-definitions/validate /api/podium/handlers/validate
         GET /api/scheduler/admin/requeue
         POST /api/podium/bulk-jobs/preview /api/podium/handlers/test
         GET,POST /api/secrets

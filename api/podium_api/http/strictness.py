@@ -18,6 +18,7 @@ from podium_api.http.messages import BODY_TYPE, body_bytes, json_text
 from podium_engine.definitions.findings import joined
 from podium_engine.model.definitions import TaskDef, WorkflowDef
 from podium_engine.model.errors import Invalid, Violation
+from podium_engine.model.handlers import EventHandler
 from podium_engine.model.payload import Json, to_text
 from podium_engine.model.wire import parse
 from podium_engine.model.wire.coercion import coerce
@@ -27,7 +28,7 @@ from podium_engine.model.wire.spelling import closest, did_you_mean
 _PREFIX = "/api/podium/"
 _MAX_VIOLATIONS = 20
 # Definitions may have unknown fields, which are stored, and which lint reports.
-_OPEN_SHAPES = (WorkflowDef, TaskDef)
+_OPEN_SHAPES = (WorkflowDef, TaskDef, EventHandler)
 
 
 def refusing_unknown(takes: Any) -> Callable[[Request], Awaitable[None]]:

@@ -23,12 +23,12 @@ from podium_engine.lint import linter
 from podium_engine.model.definitions import TaskDef, WorkflowDef
 from podium_engine.model.errors import Invalid
 from podium_engine.model.handlers import EventHandler
-from podium_engine.model.payload import decode
+from podium_engine.model.payload import Json, decode
 from podium_engine.model.wire.view import View
 
 log = logging.getLogger(__name__)
 
-Shape: TypeAlias = type[WorkflowDef] | type[TaskDef]
+Shape: TypeAlias = type[WorkflowDef] | type[TaskDef] | type[EventHandler]
 
 _NOUNS = {WorkflowDef: "workflow", TaskDef: "task definition", EventHandler: "handler", WorkflowSchedule: "schedule"}
 _MAX_FINDINGS = 200
@@ -53,7 +53,7 @@ def validation_spec(shape: Shape) -> dict[str, Any]:
 
 async def validate(request: Request, shape: Shape) -> Response:
     try:
-        report = await services_of(request).metadata.lint(shape, await body_json(request))
+        report = await _report(services_of(request), shape, await body_json(request))
     except Invalid as error:
         report = Report([Finding("error", "unreadable", "", str(error), "Correct the JSON.", refused=True)], error)
     findings = list(map(_bounded, report.findings[:_MAX_FINDINGS]))
@@ -62,6 +62,16 @@ async def validate(request: Request, shape: Shape) -> Response:
     response = json_response(decode((await respond_to(request, report.refusal)).body) | {"findings": findings})
     response.status_code = 400
     return response
+
+
+async def _report(services: Services, shape: Shape, value: Json) -> Report:
+    if not issubclass(shape, EventHandler):
+        return await services.metadata.lint(shape, value)
+    try:
+        await services.messaging.registry.checked(Submitted("", value))
+    except Invalid as refusal:
+        return await services.metadata.report(shape, value, refusal)
+    return await services.metadata.report(shape, value, None)
 
 
 async def with_warnings(

@@ -1,4 +1,4 @@
-"""Pausing, resuming and trying event handlers, and reading their health."""
+"""Pausing, resuming, validating and trying event handlers, and reading their health."""
 
 import msgspec
 from fastapi import APIRouter
@@ -10,6 +10,7 @@ from podium_api.dependencies import TheActor, TheMessaging, TheServices
 from podium_api.http.messages import Segment, json_response, optional_body
 from podium_api.http.openapi import spec
 from podium_api.http.parameters import pause_reason
+from podium_api.http.validation import validate, validation_spec
 from podium_engine.definitions.submitted import Submitted
 from podium_engine.features.access.model import Role
 from podium_engine.features.messaging.dry_runs.model import HandlerTest, HandlerTestRequest
@@ -26,6 +27,12 @@ router = APIRouter(prefix="/podium/handlers", tags=["events"])
 async def list_handler_states(messaging: TheMessaging) -> Response:
     """Each event handler, with whether it is paused or failing, its last outcome, and the messages that wait for it."""
     return json_response(await messaging.pauses.all())
+
+
+@router.post("/validate", **validation_spec(EventHandler))
+async def validate_handler(request: Request) -> Response:
+    """Return 200 if the handler is valid, and otherwise 400. Both have the linter's `findings`."""
+    return await validate(request, EventHandler)
 
 
 @router.post("/test", **spec(takes=HandlerTestRequest, gives=HandlerTest))

@@ -87,6 +87,10 @@ class Metadata:
                 submitted.refuse(check_task_def(submitted.read(TaskDef)))
         except Invalid as error:
             refusal = error
+        return await self.report(shape, value, refusal)
+
+    async def report(self, shape: Shape, value: Json, refusal: Invalid | None) -> Report:
+        """Lint a definition that has been through registration's checks, which raised `refusal`."""
         effort = Effort(_MAX_FINDINGS, _SECONDS_FOR_FINDINGS, is_accepted=refusal is None)
         return Report(await self._findings(shape, value, effort), refusal)
 

@@ -101,3 +101,17 @@ def test_an_operator_may_try_only_a_stored_handler(embed, database_url):
     admin.call("POST", "/event", definition)
     asked = ({"name": "h"}, {"handler": definition})
     assert [operator.http.post(PATH, json=each | {"body": {}}).status_code for each in asked] == [200, 403]
+
+
+def test_a_handler_is_validated_without_being_registered(shared_podium):
+    def validated(**fields):
+        actions = [{"action": "terminate_workflow", "terminate_workflow": {"workflowId": "${id}"}}]
+        handler = {"name": "tried", "event": "conductor:shop:e", "active": True, "actions": actions, **fields}
+        response = shared_podium.http.post("/podium/handlers/validate", json=handler)
+        return response.status_code, [each["steps"] for each in response.json()["findings"]]
+
+    assert validated() == (200, [])
+    assert validated(conditon="true") == (200, [["conditon"]])
+    assert validated(condition="$.a >") == (400, [["condition"]])
+    assert validated(event="nowhere:e") == (400, [["event"]])
+    assert shared_podium.get("/event") == []
