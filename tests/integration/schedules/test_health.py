@@ -48,6 +48,16 @@ def test_a_schedule_is_failing_until_its_latest_run_has_started_and_not_failed(p
     assert (health(podium)["state"], "lastFiring" in health(podium), concerns(podium)) == ("ACTIVE", False, {})
 
 
+def test_a_cleared_queue_needs_no_attention(podium, clock):
+    podium.register(FLOW)
+    save(podium, overlapPolicy="queue")
+    for seconds in (20, 60):
+        fire(podium, clock, seconds)
+        start_queued(podium)
+    podium.call("DELETE", "/podium/schedules/tick/queue")
+    assert (health(podium)["state"], concerns(podium)) == ("ACTIVE", {})
+
+
 @pytest.mark.parametrize(("policy", "state", "queued"), [("skip", "SKIPPING", 0), ("queue", "QUEUEING", 1)])
 def test_a_schedule_that_an_open_run_holds_up_names_that_run(podium, clock, policy, state, queued):
     podium.register(FLOW)

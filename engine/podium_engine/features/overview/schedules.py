@@ -7,7 +7,8 @@ from podium_engine.features.overview.attention import MAX_PER_KIND, Attention
 from podium_engine.features.overview.model import Concern
 from podium_engine.features.schedules import health_queries, queue_queries
 from podium_engine.features.schedules.health_queries import OVERDUE_MS, Health
-from podium_engine.features.schedules.queries import are_all_paused
+from podium_engine.features.schedules.occurrences import schedule_of
+from podium_engine.features.schedules.queries import are_all_paused, find
 from podium_engine.features.search.model import Search
 from podium_engine.model.wording import counted
 from podium_engine.store.database import Connection
@@ -27,9 +28,15 @@ async def add_to(attention: Attention, connection: Connection, now: int) -> None
     attention.add(_failing(failing))
 
     for each in await health_queries.queueing_or_skipping(connection, _MAX_WAITING_READ):
-        attention.add(_waiting(each, await queue_queries.open_run(connection, each.name)))
+        if each.queued or await _has_skip_policy(connection, each.name):
+            attention.add(_waiting(each, await queue_queries.open_run(connection, each.name)))
 
     attention.add(_paused(*await health_queries.names(connection, "paused", _FIRST_NAMES)))
+
+
+async def _has_skip_policy(connection: Connection, name: str) -> bool:
+    """Under another policy, a skipped firing was dropped from the queue, and no open run caused that."""
+    return any(schedule_of(stored).overlap_policy == "skip" for stored in await find(connection, [name]))
 
 
 def _not_firing(due: int, *, is_all_paused: bool) -> Iterator[Concern]:
