@@ -119,6 +119,16 @@ def test_run_now_and_a_backfill_have_one_effect_and_queued_firings_show(console,
     dialog.get_by_role("link", name="All its runs").click()
     expect(page.get_by_text("1 run", exact=True)).to_be_visible()
 
+    save(server, "hourly", cronExpression="0 30 * * * *", zoneId="America/New_York")
+    console.open(server, "/schedules?schedule=hourly")
+    dialog.get_by_role("button", name="Backfill").click()
+    for end in ("From", "To"):
+        dialog.get_by_label(f"{end} (America/New_York)").fill("2029-11-04T01:30")
+    expect(dialog.last).to_contain_text(
+        "From 2029-11-04 01:30:00 America/New_York (GMT-4) to 2029-11-04 01:30:00 America/New_York (GMT-5), "
+        "the schedule has 2 times."
+    )
+
 
 def test_the_overview_leads_to_a_failing_schedule_and_to_a_pause_of_all(console, server):
     save(server, "broken", startWorkflowRequest={"name": "missing"})

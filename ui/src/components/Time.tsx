@@ -52,12 +52,23 @@ function formatIn(timeZone?: string) {
   return format;
 }
 
+/** Where clocks go back, by one of these amounts, two instants have the same local time. */
+const CLOCK_CHANGES_MS = [30, 60, 120].flatMap((minutes) => [minutes * 60_000, minutes * -60_000]);
+
+function offsetAt(ms: number, timeZone: string) {
+  const parts = new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'shortOffset' }).formatToParts(ms);
+  return parts.find(({ type }) => type === 'timeZoneName')?.value;
+}
+
 function timeAndZone(ms: number, zone?: string | null): [string, string | undefined] {
   if (!zone) {
     return [formatIn().format(ms), LOCAL_ZONE.formatToParts(ms).find(({ type }) => type === 'timeZoneName')?.value];
   }
   try {
-    return [formatIn(zone).format(ms), zone];
+    const format = formatIn(zone);
+    const time = format.format(ms);
+    const isRepeated = CLOCK_CHANGES_MS.some((change) => format.format(ms + change) === time);
+    return [time, isRepeated ? `${zone} (${offsetAt(ms, zone)})` : zone];
   } catch {
     // The server knows zones that the browser does not.
     return [formatIn('UTC').format(ms), 'UTC'];

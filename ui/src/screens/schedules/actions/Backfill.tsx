@@ -31,8 +31,8 @@ function noticeOf(counts: Counts, isRepeat: boolean): Notice {
   const queued = counts.queued + (isWhole ? counts.alreadyQueued : 0);
   const parts = [
     !added && !isRepeat && 'Nothing was left to start.',
-    isWhole ? `In this range, ${counted(started, 'run')} started.` : `Started ${counted(started, 'run')}.`,
-    queued && `${queued.toLocaleString()} queued.`,
+    isWhole ? `In this range, ${counted(started, 'run')} started.` : started && `Started ${counted(started, 'run')}.`,
+    queued && `${isWhole || started ? queued.toLocaleString() : counted(queued, 'run')} queued.`,
     failed && `${failed.toLocaleString()} failed to start. ${reason ?? ''}`,
   ];
   const tone = failed ? 'bad' : queued ? 'wait' : added || isRepeat ? 'good' : 'warn';
