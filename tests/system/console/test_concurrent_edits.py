@@ -6,10 +6,10 @@ from tests.support.definitions import task, workflow
 from tests.system.console.editing import confirm, editor, press, write
 
 
-def refused(page, verb):
+def refused(page, verb, cause="someone else has changed this definition"):
     dialog = page.get_by_role("dialog")
     dialog.get_by_role("button", name=verb, exact=True).click()
-    expect(dialog).to_contain_text("Nothing was saved, because someone else has changed this definition.")
+    expect(dialog).to_contain_text(f"Nothing was saved, because {cause}.")
     expect(dialog).to_contain_text("theirs")
 
 
@@ -43,7 +43,7 @@ def test_a_task_definition_that_is_saved_while_the_dialog_is_open_keeps_both_tex
     press(page, "Save")
     expect(page.get_by_role("button", name="Create", exact=True)).to_be_enabled()
     server.call("POST", "/metadata/taskdefs", [{"name": "pay", "description": "theirs"}])
-    refused(page, "Create")
+    refused(page, "Create", "this definition exists already")
     confirm(page, "Cancel")
     expect(editor(page)).to_contain_text("mine")
 

@@ -11,6 +11,11 @@ from tests.support.definitions import event, wait, workflow
 from tests.support.waiting import eventually
 from tests.system.console.browser import MARKUP
 
+SPACE_BELOW_THE_BUTTONS = """dialog => {
+    dialog.scrollTop = 0;
+    return dialog.getBoundingClientRect().bottom - dialog.querySelector('[type=submit]').getBoundingClientRect().bottom;
+}"""
+
 
 def press(scope, name):
     scope.get_by_role("button", name=name, exact=True).click()
@@ -26,7 +31,7 @@ def press_again_after_a_lost_answer(console, name, url):
 
 def test_a_handler_is_tried_created_once_edited_beside_another_person_and_removed(console, server):
     server.register(workflow(wait("w"), name="order"))
-    console.allow_status(404, 409, 412)
+    console.allow_status(400, 404, 409, 412)
     console.resize(390)
     page = console.open(server, "/events?name=on_order")
     dialog, row = page.get_by_role("dialog"), page.get_by_role("row", name="on_order")
@@ -35,6 +40,8 @@ def test_a_handler_is_tried_created_once_edited_beside_another_person_and_remove
     dialog.get_by_label("Event", exact=True).fill("conductor:shop:placed")
     actions = [*starts("order", input={"id": "${id}"}), *starts("missing")]
     dialog.get_by_label("Actions").fill(json.dumps(actions))
+    expect(dialog.get_by_role("region", name="Problems")).to_contain_text("actions[1].start_workflow")
+    assert dialog.evaluate(SPACE_BELOW_THE_BUTTONS) >= 10
     dialog.get_by_label("Sample message").fill('{"id": 9007199254740993}')
     press(dialog, "Try")
     for text in ("It would start a run of order", "9007199254740993", "Would fail"):
@@ -51,7 +58,8 @@ def test_a_handler_is_tried_created_once_edited_beside_another_person_and_remove
     press(dialog, "Save")
     expect(dialog).to_contain_text("$.theirs")
     assert server.get("/event/handler/on_order")["condition"] == "$.theirs"
-    press(dialog, "Save")
+    expect(dialog.get_by_role("alert")).to_have_count(1)
+    press(dialog, "Overwrite")
     expect(dialog).to_have_count(0)
     assert server.get("/event/handler/on_order")["condition"] == "$.mine"
 
@@ -124,7 +132,7 @@ def test_a_webhooks_secret_is_shown_once_and_works_even_after_a_lost_answer(cons
     press(dialog, "Save")
     expect(dialog).to_contain_text("/theirs")
     assert secret not in page.content()
-    press(dialog, "Save")
+    press(dialog, "Overwrite")
     expect(row).to_contain_text("1 call waiting")
 
     server.call("POST", "/event", {"name": "on_call", "event": "webhook:partner", "actions": starts("order")})

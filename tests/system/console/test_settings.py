@@ -50,11 +50,15 @@ def test_a_secret_is_created_by_keyboard_changed_and_deleted_through_lost_answer
 
     dialog = press(page, "STRIPE", "Delete")
     expect(dialog.get_by_role("link", name="order")).to_be_visible()
+    expect(dialog.get_by_role("button", name="Delete")).to_be_enabled()
+    server.call("PUT", "/secrets/STRIPE", "someone else's again")
+    dialog.get_by_role("button", name="Delete").click()
+    expect(dialog).to_contain_text("Someone else has saved the secret STRIPE")
     console.drop_answer("**/api/secrets/STRIPE")
     dialog.get_by_role("button", name="Delete").click()
     expect(page.get_by_role("row", name="STRIPE")).to_have_count(0)
     dialog.get_by_role("button", name="Delete").click()
-    expect(page.get_by_text("Removed the secret STRIPE.")).to_be_visible()
+    expect(page.get_by_text("Deleted the secret STRIPE.")).to_be_visible()
 
 
 def test_the_second_of_two_editors_sees_the_first_ones_value(console, other_console, server):
@@ -74,6 +78,11 @@ def test_the_second_of_two_editors_sees_the_first_ones_value(console, other_cons
     assert server.call("GET", "/environment/REGION").text == MARKUP
     second.get_by_role("button", name="Overwrite").click()
     expect(other_console.page.get_by_role("row", name="REGION")).to_contain_text("us-east")
+
+    other_console.page.get_by_role("button", name="New environment value").click()
+    second.get_by_label("Name", exact=True).fill("REGION")
+    second.get_by_role("button", name="Save").click()
+    expect(second.get_by_role("alert")).to_contain_text("because this environment value exists already")
 
 
 def test_a_lost_answer_leaves_one_key_whose_secret_works_until_it_is_revoked(console, locked, admin):

@@ -5,7 +5,7 @@
  *     <Confirm onConfirm={saving.save} disabled={!saving.isReady}> ... {saving.conflict} </Confirm>
  */
 
-import { Alert, Paper, Stack } from '@mantine/core';
+import { Alert, Paper } from '@mantine/core';
 import { TriangleAlert } from 'lucide-react';
 import { useState } from 'react';
 
@@ -67,7 +67,8 @@ export function useSave<Result>(options: Options<Result>) {
     // Saving an item unchanged, as workers do when they start, changes only its time and its ETag.
     if (now && now.text === seen?.text && !hasHiddenFields) return write(now.etag);
     setState({ id, seen: now, hasConflict: true });
-    const cause = `someone else has ${now ? 'changed' : 'deleted'} this ${noun}`;
+    const cause =
+      seen || !now ? `someone else has ${now ? 'changed' : 'deleted'} this ${noun}` : `this ${noun} exists already`;
     const outcome = isRepeat
       ? `Your text is not what is saved, because ${cause}.`
       : `Nothing was saved, because ${cause}.`;
@@ -87,17 +88,9 @@ export function useSave<Result>(options: Options<Result>) {
   };
 }
 
-export function Conflict({ stored, text }: { stored: Stored | null; text: string }) {
-  return (
-    <Stack gap="xs">
-      <Warning>
-        {stored
-          ? 'Someone else has saved this since you began editing. Their changes are not in your text.'
-          : 'Someone else has deleted this since you began editing.'}
-      </Warning>
-      {stored && <Changes label="As saved now" stored={stored.text} text={text} />}
-    </Stack>
-  );
+/** The save's error says what happened, so this adds only the diff. An item that was deleted has none. */
+function Conflict({ stored, text }: { stored: Stored | null; text: string }) {
+  return stored && <Changes label="As saved now" stored={stored.text} text={text} />;
 }
 
 export function Warning({ children }: { children: string }) {

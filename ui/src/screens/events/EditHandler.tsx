@@ -6,6 +6,7 @@ import { api, ApiError, parseJson, stringifyJson } from '../../api';
 import { Confirm, Loaded } from '../../components';
 import { isStored, useSave, type Stored } from '../../definitions/useSave';
 import { draftOf, handlerOf, readActions, type Draft } from './draft';
+import { Findings } from './Findings';
 import type { DialogProps } from './HandlerDialogs';
 import { HandlerFields } from './HandlerFields';
 import { readHandler, useHealth, type Handler } from './handlers';
@@ -45,14 +46,16 @@ function useDraft(base: Stored | null | undefined) {
     draft,
     saving,
     fields: { draft, onChange: (more: Partial<Draft>) => setChanges({ ...changes, ...more }) },
-    tryOut: (
+    checks: (
       <>
+        {draft.name && draft.event && readActions(draft.actions).value?.length ? <Findings text={text} /> : null}
         <Divider />
         <TryOut subject={{ handler }} whyNot={problem} />
       </>
     ),
     confirm: {
       size: 'xl',
+      verb: saving.conflict && saving.seen ? 'Overwrite' : base === null ? 'Create' : 'Save',
       onConfirm: saving.save,
       isEdited: stringifyJson(draft) !== stringifyJson(original),
       disabled: !saving.isReady || Boolean(problem) || !draft.name,
@@ -63,19 +66,18 @@ function useDraft(base: Stored | null | undefined) {
 export function NewHandler({ taken, onClose }: { taken: string[]; onClose: () => void }) {
   // After a lost answer the list has this handler too, and the repeat must stay possible.
   const [existing] = useState(taken);
-  const { draft, saving, fields, tryOut, confirm } = useDraft(null);
+  const { draft, saving, fields, checks, confirm } = useDraft(null);
   const nameProblem = existing.includes(draft.name) && 'There is already a handler with this name.';
   return (
     <Confirm
       title="New handler"
-      verb="Create"
       done={`Created the handler ${draft.name}.`}
       onClose={onClose}
       {...confirm}
       disabled={confirm.disabled || Boolean(nameProblem)}
     >
       <HandlerFields {...fields} isNew nameProblem={nameProblem} />
-      {tryOut}
+      {checks}
       {saving.conflict}
     </Confirm>
   );
@@ -90,9 +92,9 @@ export function EditHandler({ name, onClose }: DialogProps) {
     enabled: (query) => !query.state.data,
   });
   const { data: health } = useHealth(name);
-  const { draft, saving, fields, tryOut, confirm } = useDraft(stored.data);
+  const { draft, saving, fields, checks, confirm } = useDraft(stored.data);
   return (
-    <Confirm title={`Edit ${name}`} verb="Save" done={`Saved the handler ${name}.`} onClose={onClose} {...confirm}>
+    <Confirm title={`Edit ${name}`} done={`Saved the handler ${name}.`} onClose={onClose} {...confirm}>
       <Loaded query={stored}>
         {() => (
           <>
@@ -100,7 +102,7 @@ export function EditHandler({ name, onClose }: DialogProps) {
             {health && !health.active && draft.active && draft.event === health.event && (
               <Backlog health={health} blocker={health.paused && 'It applies nothing until it is also resumed.'} />
             )}
-            {tryOut}
+            {checks}
             {saving.conflict}
           </>
         )}

@@ -5,7 +5,7 @@ import { useState } from 'react';
 
 import { api, parseJson, stringifyJson } from '../../api';
 import { Confirm, Loaded, type Attempt, type Notice } from '../../components';
-import { useRemove } from '../../definitions/useRemove';
+import { useDelete, useItemToDelete } from '../../definitions/useDelete';
 import { counted } from '../../format';
 import { describeActions, isStoredEvent, readHandler, useHealth, type Handler } from './handlers';
 import { Backlog, PauseFacts, WithHealth } from './Health';
@@ -141,9 +141,12 @@ export function Resume({ name, onClose }: DialogProps) {
 
 export function Remove({ name, onClose }: DialogProps) {
   const query = useHealth(name);
-  const { stored, confirm } = useRemove({
-    item: `the handler ${name}`,
-    read: () => readHandler(name),
+  const item = { what: `the handler ${name}`, read: () => readHandler(name) };
+  const stored = useItemToDelete(item);
+  const deleting = useDelete({
+    ...item,
+    base: stored.data,
+    verb: 'Remove',
     remove: (expects) => api.delete('/api/event/{name}', { path: { name }, expects }),
   });
   return (
@@ -152,8 +155,9 @@ export function Remove({ name, onClose }: DialogProps) {
       verb="Remove"
       danger
       onClose={onClose}
-      {...confirm}
-      disabled={confirm.disabled || query.data === undefined}
+      onConfirm={deleting.remove}
+      done={(notice) => notice}
+      disabled={!deleting.isReady || query.data === undefined}
     >
       <Loaded query={stored}>
         {(found) => found && <Text inherit>Its actions: {describeActions(parseJson(found.text) as Handler)}.</Text>}

@@ -3,7 +3,7 @@ import { Code, Text } from '@mantine/core';
 import { api, ApiError } from '../../api';
 import { Confirm, Loaded } from '../../components';
 import { Usage, useIsUsageLoading } from '../../definitions/Usage';
-import { useRemove } from '../../definitions/useRemove';
+import { useDelete, useItemToDelete } from '../../definitions/useDelete';
 import { isRefusal } from '../../definitions/useSave';
 import { KINDS, readValue, type Kind, type Value } from './values';
 
@@ -11,9 +11,15 @@ export function DeleteValue({ kind, value, onClose }: { kind: Kind; value: Value
   const { noun, change } = KINDS[kind];
   const { name, variable } = value;
   const isUsageLoading = useIsUsageLoading({ kind, name });
-  const { stored, confirm } = useRemove({
-    item: `the ${noun} ${name}`,
-    read: () => readValue(kind, name),
+  const item = {
+    what: `the ${noun} ${name}`,
+    read: () => readValue(kind, name).then((found) => (found.stored ? found : null)),
+  };
+  const stored = useItemToDelete(item);
+  const deleting = useDelete({
+    ...item,
+    base: stored.data,
+    hasHiddenFields: kind === 'secret',
     remove: (expects) =>
       api.delete(change, { path: { key: name }, expects }).catch((error: unknown) => {
         // A 409 means that the stored value is gone, and only the server's variable is left.
@@ -26,8 +32,9 @@ export function DeleteValue({ kind, value, onClose }: { kind: Kind; value: Value
       verb="Delete"
       danger
       size="lg"
-      {...confirm}
-      disabled={confirm.disabled || isUsageLoading}
+      onConfirm={deleting.remove}
+      done={(notice) => notice}
+      disabled={!deleting.isReady || isUsageLoading}
       onClose={onClose}
     >
       <Loaded query={stored}>

@@ -74,7 +74,7 @@ export function EditWebhook({ name: storedName, taken, onGenerated, onClose }: P
   return (
     <Confirm
       title={isNew ? 'New webhook' : `Edit ${name}`}
-      verb={isNew ? 'Create' : 'Save'}
+      verb={saving.conflict && saving.seen ? 'Overwrite' : isNew ? 'Create' : 'Save'}
       size="lg"
       done={`${isNew ? 'Created' : 'Saved'} the webhook ${name}.`}
       isEdited={Object.keys(changes).length > 0}

@@ -3,7 +3,7 @@ import { Text } from '@mantine/core';
 import { api, parseJson } from '../../api';
 import { Confirm, Loaded } from '../../components';
 import { Usage, useIsUsageLoading } from '../../definitions/Usage';
-import { useRemove } from '../../definitions/useRemove';
+import { useDelete, useItemToDelete } from '../../definitions/useDelete';
 import { readWebhook, type Webhook } from './webhooks';
 
 function effect({ url }: Webhook) {
@@ -14,9 +14,13 @@ function effect({ url }: Webhook) {
 
 export function RemoveWebhook({ name, onClose }: { name: string; onClose: () => void }) {
   const isUsageLoading = useIsUsageLoading({ kind: 'webhook', name });
-  const { stored, confirm } = useRemove({
-    item: `the webhook ${name}`,
-    read: () => readWebhook(name),
+  const item = { what: `the webhook ${name}`, read: () => readWebhook(name) };
+  const stored = useItemToDelete(item);
+  const deleting = useDelete({
+    ...item,
+    base: stored.data,
+    verb: 'Remove',
+    hasHiddenFields: true,
     remove: (expects) => api.delete('/api/podium/webhooks/{name}', { path: { name }, expects }),
   });
   return (
@@ -25,8 +29,9 @@ export function RemoveWebhook({ name, onClose }: { name: string; onClose: () => 
       verb="Remove"
       danger
       onClose={onClose}
-      {...confirm}
-      disabled={confirm.disabled || isUsageLoading}
+      onConfirm={deleting.remove}
+      done={(notice) => notice}
+      disabled={!deleting.isReady || isUsageLoading}
     >
       <Loaded query={stored}>
         {(found) => (

@@ -4,7 +4,7 @@ import { useState } from 'react';
 
 import { api, ApiError } from '../../../api';
 import { Confirm, Loaded, type Attempt, type Notice } from '../../../components';
-import { Changes, isStored, useSave, Warning, type Stored } from '../../../definitions/useSave';
+import { Changes, isStored, useSave, type Stored } from '../../../definitions/useSave';
 import { Differences } from '../../../editor/Differences';
 import type { DialogProps } from '../actions/useCurrent';
 import { readHealth } from '../health';
@@ -92,10 +92,10 @@ export function EditSchedule({ schedule: { name, state }, onClose }: DialogProps
             )}
             {theirs ? (
               <>
-                <Warning>
-                  Someone else has saved this since you began editing. The fields that you did not edit now have their
-                  values. The first diff is their change, and the second is what saving would change.
-                </Warning>
+                <Text inherit>
+                  The fields that you did not edit now have the other person's values. The first diff is their change,
+                  and the second is what saving would change.
+                </Text>
                 <TheirChange before={began.text} after={theirs.text} />
                 <Changes label="As saved now" stored={theirs.text} text={text} />
               </>
