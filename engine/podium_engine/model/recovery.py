@@ -108,7 +108,8 @@ class RecoveryPreview(msgspec.Struct, rename="camel"):
 
     # The tasks that start immediately. The tasks that follow them are not listed.
     will_run: list[RunTask] = msgspec.field(default_factory=list)
-    # The tasks that keep their results, and the completed or open ones that are discarded.
+    # The tasks that keep their results, and the completed or open ones that are discarded. Those include the work of
+    # an unfinished sub-workflow that a new one replaces.
     kept: list[RunTask] = msgspec.field(default_factory=list)
     discarded: list[RunTask] = msgspec.field(default_factory=list)
     # The tasks that run again or are discarded, and were stopped while a worker had them. Their work may be done.
@@ -122,7 +123,7 @@ class RecoveryPreview(msgspec.Struct, rename="camel"):
     # The corrections to a loop or its body that finished iterations or items do not go back for.
     skipped: list[RunTask] = msgspec.field(default_factory=list)
     loops: list[LoopItems] = msgspec.field(default_factory=list)
-    # Set by `shortened`. `truncated` says that the lists leave something out.
+    # `totals` is set by `shortened`. `truncated` says that the lists leave something out.
     totals: Totals | None = None
     truncated: bool = False
     # Two plans have the same fingerprint only if they do the same, from the same state and on the same definitions.
@@ -137,6 +138,6 @@ class RecoveryPreview(msgspec.Struct, rename="camel"):
         return RecoveryPreview(
             **{name: entries[:MAX_LISTED] for name, entries in lists.items()},
             totals=Totals(**totals),
-            truncated=max(totals.values()) > MAX_LISTED or any(loop.unlisted for loop in self.loops),
+            truncated=self.truncated or max(totals.values()) > MAX_LISTED or any(loop.unlisted for loop in self.loops),
             fingerprint=self.fingerprint,
         )

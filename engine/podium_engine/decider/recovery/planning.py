@@ -34,6 +34,8 @@ T = TypeVar("T")
 
 # Children are read and planned a few at a time, so that other work goes on in between.
 _RUNS_AT_ONCE = 20
+# How many replaced sub-workflows one recovery reads to list their work.
+MAX_REPLACED_READ = 100
 
 
 class StoredRun(NamedTuple):
@@ -47,6 +49,8 @@ class Wanted(NamedTuple):
 
     run_ids: list[str]
     needs: tuple[Need, ...] = ()
+    # The runs are only described, so none may hold the recovery up. One that cannot be read counts as removed.
+    is_optional: bool = False
 
 
 class RecoveryPlan(NamedTuple):
@@ -132,11 +136,32 @@ class _Planner:
                     carried = (RunVariable(run.execution.id, name) for name in carried_variables(run))
                     previewer.preview.carried_variables += carried
             changed += yield from self._deliver(run, sent)
+        yield from self._describe_replaced(previewer)
         if operation.use_latest_definitions:
             command = replace(command, snapshot_hash=top.execution.snapshot_hash)
         # What is kept follows from the rest, and in an open ancestor it grows while the caller reads the preview.
         previewer.preview.fingerprint = receipt_key("plan", to_text([reopened, replace(previewer.preview, kept=[])]))
         return RecoveryPlan(command, previewer.preview)
+
+    def _describe_replaced(self, previewer: Previewer[Wanted]) -> Planning[None]:
+        """List the work of the unfinished sub-workflows that are given up. One that is not read may have some."""
+        preview, reads_left = previewer.preview, MAX_REPLACED_READ
+        listed = {(each.workflow_id, each.reference_task_name) for each in preview.discarded}
+        for task, child_id in previewer.replaced:
+            place, remaining, may_have_work = len(preview.discarded), [child_id], False
+            while remaining and reads_left:
+                run_id, reads_left = remaining.pop(), reads_left - 1
+                if run_id not in self._tree:
+                    yield Wanted([run_id], is_optional=True)
+                if not (run := (yield from self.find(run_id))):
+                    may_have_work = True
+                    continue
+                may_have_work |= previewer.describe_replaced(run)
+                remaining += (each.child_id for each in run.all_tasks() if each.child_id and each.status != "COMPLETED")
+            preview.truncated |= bool(remaining)
+            if (may_have_work or remaining) and (key := (task.workflow_id, task.reference_task_name)) not in listed:
+                listed.add(key)
+                preview.discarded.insert(place, task)
 
     def _deliver(
         self, run: RunState, sent: list[tuple[str, MailboxMessage, bool]]

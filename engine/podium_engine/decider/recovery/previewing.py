@@ -39,6 +39,8 @@ Sent: TypeAlias = list[tuple[str, MailboxMessage]]
 class Previewer(Generic[W]):
     def __init__(self, on_copy: OnCopy[W], *, uses_latest_definitions: bool) -> None:
         self.preview = RecoveryPreview()
+        # The SUB_WORKFLOW tasks that give up a child which has not completed, each with that child's id.
+        self.replaced: list[tuple[RunTask, str]] = []
         self._on_copy = on_copy
         self._uses_latest = uses_latest_definitions
         self._resumed_left = MAX_ITEMS_CHECKED if uses_latest_definitions else MAX_ITEMS_LISTED
@@ -75,6 +77,21 @@ class Previewer(Generic[W]):
             may_have_work = task.is_open or (task.kind == "FOR_EACH" and task.passes)
             if is_void and (task.status.startswith("COMPLETED") or (may_have_work and task.id not in run.tasks)):
                 preview.discarded.append(RunTask(run_id, task.name))
+            if task.child_id and task.status != "COMPLETED" and _gives_up_child(task, run.tasks.get(task.id)):
+                self.replaced.append((RunTask(run_id, task.name), task.child_id))
+
+    def describe_replaced(self, child: RunState) -> bool:
+        """Add the work of a run that a new sub-workflow would repeat, but not its children's. Return if it has any."""
+        run_id, tasks = child.execution.id, child.all_tasks()
+        done = [
+            task.name
+            for task in tasks
+            if task.status.startswith("COMPLETED") or (task.kind == "FOR_EACH" and task.passes)
+        ]
+        stopped = [name for name, last in {task.name: task for task in tasks}.items() if was_interrupted(last)]
+        self.preview.discarded += (RunTask(run_id, name) for name in done)
+        self.preview.interrupted += (RunTask(run_id, name) for name in stopped)
+        return bool(done or stopped)
 
     def _describe_loops(self, run: RunState, tasks: list[Task], old_plan: Plan | None) -> Generator[W, None, Sent]:
         sent: Sent = []
@@ -148,6 +165,10 @@ class Previewer(Generic[W]):
             )
             self.preview.loops.append(described)
         return sent
+
+
+def _gives_up_child(before: Task, after: Task | None) -> bool:
+    return not after or after.child_id != before.child_id or (after.retried and not before.retried)
 
 
 def _paths(loop: Task, rows: list[LoopItem]) -> set[str]:

@@ -31,7 +31,7 @@ from podium_engine.model.records import Execution, Receipt, discard_key, is_id, 
 from podium_engine.model.recovery import Operation, RecoveryPreview, Rerun
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK
 from podium_engine.runtime.commands import Commands
-from podium_engine.runtime.plans import Plans, fill_catalog
+from podium_engine.runtime.plans import UNREADABLE, Plans, fill_catalog
 from podium_engine.store import keys, lineage, reading, receipts, runs
 from podium_engine.store.database import Connection, Database
 
@@ -215,6 +215,11 @@ class Recoveries:
                 return result
             if wanted.needs:
                 await _load_needs(connection, tree, wanted, context)
+            elif wanted.is_optional:
+                try:
+                    await self._read_runs(connection, tree, wanted.run_ids, lambda _: False)
+                except UNREADABLE:
+                    tree.update(dict.fromkeys(wanted.run_ids))
             else:
                 await self._read_runs(connection, tree, wanted.run_ids, awaits_mailbox)
 

@@ -167,6 +167,47 @@ def test_a_dry_run_says_what_a_retry_then_does(decider):
     assert run.retry(resume_children=True) == plan
 
 
+REPLACING = [
+    lambda run: run.retry(dry_run=True),
+    lambda run: run.rerun("sub", dry_run=True),
+    lambda run: run.rerun("before", dry_run=True),
+    lambda run: run.restart(dry_run=True),
+]
+
+
+def listed(plan, key):
+    return [tuple(each.values()) for each in plan[key] if each["referenceTaskName"] != "before"]
+
+
+@pytest.mark.parametrize("preview", REPLACING)
+def test_a_preview_lists_the_work_of_a_failed_child_that_a_new_one_would_repeat(decider, preview):
+    inner = workflow(simple("charge"), simple("ship"), name="order")
+    run = decider.start(task("NOOP", "before"), sub("sub", workflow(sub("inner", inner), name="middle")))
+    decider.complete("charge")
+    decider.fail("ship")
+    middle = run.child("sub")
+    assert listed(preview(run), "discarded") == [(run.id, "sub"), (middle.child("inner").id, "charge")]
+
+
+@pytest.mark.parametrize("preview", REPLACING)
+@pytest.mark.parametrize("is_polled", [False, True])
+def test_a_replaced_child_with_no_result_is_listed_only_if_a_worker_had_its_task(decider, preview, is_polled):
+    run = decider.start(task("NOOP", "before"), CHILD)
+    if is_polled:
+        decider.poll_many("charge", 1)
+    run.terminate("stop")
+    plan = preview(run)
+    assert listed(plan, "discarded") == [(run.id, "sub")] * is_polled
+    assert listed(plan, "interrupted") == [(run.child("sub").id, "charge")] * is_polled
+
+
+def test_a_replaced_child_that_is_not_read_counts_as_having_work(decider, monkeypatch):
+    monkeypatch.setattr("podium_engine.decider.recovery.planning.MAX_REPLACED_READ", 0)
+    run = failed_at_shipping(decider)
+    plan = run.restart(dry_run=True)
+    assert (listed(plan, "discarded"), plan["truncated"]) == ([(run.id, "sub")], True)
+
+
 @pytest.mark.parametrize("operation", ["restart", "rerun from the start", "rerun from a task"])
 @pytest.mark.parametrize("resets", [False, True])
 def test_variables_that_would_carry_over_are_named_and_can_be_reset(decider, operation, resets):

@@ -11,7 +11,11 @@ const MAX_PROBLEMS = 5;
 const TASK_LISTS = [
   { list: 'willRun', label: 'Will run' },
   { list: 'kept', label: 'Keeps' },
-  { list: 'discarded', label: 'Discards', warning: 'Finished or open work, which may be done again.' },
+  {
+    list: 'discarded',
+    label: 'Discards',
+    warning: 'Finished or open work, which may be done again. A sub-workflow includes the tasks in it.',
+  },
   { list: 'interrupted', label: 'May repeat', warning: 'Stopped while a worker had them, so the work may be done.' },
   { list: 'skipped', label: 'Skips', warning: 'Finished iterations or items do not go back for these corrections.' },
 ] as const;

@@ -59,7 +59,7 @@ export function Preview({ preview, outline: { run, steps, tasks, now }, isStale 
           tone="warn"
           entries={named(preview.discarded)}
           total={totals?.discarded}
-          note="Their work is done again if the run reaches them."
+          note="Their work is done again if the run reaches them. A sub-workflow includes the tasks in it."
         />
         <Part title="Kept" tone="good" entries={named(preview.kept)} total={totals?.kept} />
         <Part
