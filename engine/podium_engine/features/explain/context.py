@@ -97,6 +97,10 @@ class RunContext:
         self._sample: Sample | None = None
 
     @property
+    def has_plan(self) -> bool:
+        return self._plan is not None
+
+    @property
     def plan(self) -> Plan:
         assert self._plan
         return self._plan

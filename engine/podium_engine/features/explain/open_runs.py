@@ -27,7 +27,22 @@ _DEADLOCK = (
 
 async def explain(context: RunContext) -> list[Reason]:
     if context.run.status == "PAUSED":
-        return [context.reason(await _paused(context))]
+        return [context.reason(await _paused(context)), *await _other_pauses(context)]
+    return await _of_running(context)
+
+
+async def _other_pauses(context: RunContext) -> list[Reason]:
+    """Return the paused queues and handlers that would still hold a paused run once it is resumed."""
+    if context.run.reason or not context.has_plan:
+        return []
+    # No decider is late for a paused run.
+    times = list(context.explain_context.decider_times)
+    reasons = await _of_running(context)
+    context.explain_context.decider_times = times
+    return [each for each in reasons if each.kind in ("QUEUE_PAUSED", "HANDLER_PAUSED")]
+
+
+async def _of_running(context: RunContext) -> list[Reason]:
     if context.run.wake_at and context.run.wake_at <= context.now:
         context.needs_decider(context.run.wake_at)
     if context.run.is_held:

@@ -14,7 +14,7 @@ from podium_engine.runtime.commit import loop
 from podium_engine.store.schema import executions, open_tasks
 from podium_engine.store.schema.pauses import queue_pauses
 from tests.support.api import result
-from tests.support.definitions import inline, simple, task, workflow
+from tests.support.definitions import inline, simple, sub, task, workflow
 from tests.support.waiting import eventually
 
 
@@ -116,6 +116,23 @@ def test_a_pause_outlasts_a_restart_and_a_repeat_changes_nothing(embed, database
     assert (reason["kind"], reason["http"]["path"]) == ("QUEUE_PAUSED", "/api/podium/queues/a/resume")
     assert "(60 seconds ago). The reason given was: The provider is down." in reason["summary"]
     assert resume(podium, "a") == resume(podium, "a") == {"taskType": "a", "paused": False, "pauses": []}
+
+
+def test_a_paused_run_also_names_the_paused_queue_that_holds_it_or_its_child(podium):
+    pause(podium, "a")
+    run_id = podium.start(workflow(sub("child", workflow(simple("a"), name="held_child"))))
+    child_id = eventually(lambda: podium.task(run_id, "child").get("subWorkflowId"))
+    eventually(lambda: podium.records(child_id))
+
+    def kinds(each):
+        return [reason["kind"] for reason in podium.get(f"/podium/workflows/{each}/explain")["reasons"]]
+
+    podium.call("PUT", f"/workflow/{run_id}/pause")
+    assert kinds(run_id) == ["PAUSED", "QUEUE_PAUSED"]
+    podium.call("PUT", f"/workflow/{child_id}/pause")
+    assert kinds(run_id) == kinds(child_id) == ["PAUSED", "QUEUE_PAUSED"]
+    resume(podium, "a")
+    assert kinds(run_id) == ["PAUSED"]
 
 
 def test_timers_are_suspended_and_restart_in_slices_with_the_time_that_they_had_left(podium, clock, monkeypatch):
