@@ -1,10 +1,10 @@
 """Reading a run's history, and comparing it with the run's records."""
 
 
-def history(api, run_id, size=1000):
+def history(api, run_id, size=1000, **params):
     events, start = [], "0"
     while start is not None:
-        page = api.get(f"/podium/workflows/{run_id}/history", start=start, size=size)
+        page = api.get(f"/podium/workflows/{run_id}/history", start=start, size=size, **params)
         events, start = events + page["events"], page["nextStart"]
     return events
 

@@ -153,6 +153,8 @@ def test_pages_of_any_size_give_the_same_events(server, monkeypatch):
     assert all(history(server, run_id, size) == whole for size in (1, 3, len(whole)))
     assert server.get(path, size=len(whole))["nextStart"] is None
     assert server.get(path, start=5, size=2)["events"] == whole[5:7]
+    assert server.get(path, start=1, size=2, newestFirst=True)["events"] == whole[::-1][1:3]
+    assert history(server, run_id, 3, newestFirst=True) == whole[::-1]
 
     monkeypatch.setattr(service, "MAX_PAGE_BYTES", 1)
     assert server.get(path)["events"] == whole[:1]

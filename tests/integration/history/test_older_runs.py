@@ -33,6 +33,7 @@ def test_an_ended_run_shows_its_records_and_keeps_them_through_a_restart(podium,
     clock.advance(1)
     podium.call("POST", f"/workflow/{run_id}/restart")
     after = history(podium, run_id)
+    assert history(podium, run_id, 2, newestFirst=True) == after[::-1]
     assert after[: len(derived)] == derived
     assert [each["output"] for each in of_type(after, "task.discarded")] == [{"by": "a"}, {"by": "b"}]
     assert disagreements(podium.run(run_id), after) == []

@@ -21,9 +21,11 @@ async def get_history(
     workflow_id: Segment,
     start: str = "0",
     size: Annotated[int, Query(ge=1, le=MAX_PAGE_EVENTS)] = MAX_PAGE_EVENTS,
+    newest_first: Annotated[bool, Query(alias="newestFirst")] = False,
 ) -> Response:
-    """Each transition of a run and of its tasks, oldest first, with the payloads of discarded attempts.
+    """Each transition of a run and of its tasks, with the payloads of discarded attempts.
 
+    The oldest comes first, unless `newestFirst` is set.
     A page may be shorter than `size`, so send its `nextStart` as `start` until that is null.
     """
-    return spooled_response(await services.history.page(workflow_id, start, size))
+    return spooled_response(await services.history.page(workflow_id, start, size, newest_first=newest_first))

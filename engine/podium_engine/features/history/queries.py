@@ -39,6 +39,17 @@ _ROW_SIZES = Lookup(
     Number,
     Number,
 )
+_EARLIER_ROW_SIZES = Lookup(
+    lambda run, last, count: (
+        select(_row.id, ByteLength(_row.events))
+        .where(_row.execution_id == run, _row.id <= last)
+        .order_by(_row.id.desc())
+        .limit(count)
+    ),
+    Id,
+    Number,
+    Number,
+)
 _PAYLOAD_SIZES = Lookup(
     lambda run, after: (
         select(
@@ -59,6 +70,12 @@ _RECORD = _by_key(records_before_history, Id)
 
 async def row_sizes(connection: Connection, run_id: str, first_id: int) -> list[tuple[int, int]]:
     return sorted((row[0], row[1]) for row in await connection.find(_ROW_SIZES, run_id, first_id, ROWS_AT_ONCE))
+
+
+async def earlier_row_sizes(connection: Connection, run_id: str, last_id: int) -> list[tuple[int, int]]:
+    """Newest first."""
+    rows = await connection.find(_EARLIER_ROW_SIZES, run_id, last_id, ROWS_AT_ONCE)
+    return sorted(((row[0], row[1]) for row in rows), reverse=True)
 
 
 async def events(connection: Connection, run_id: str, row_ids: Sequence[int]) -> list[tuple[int, list[StoredEvent]]]:

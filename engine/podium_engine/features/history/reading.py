@@ -29,13 +29,17 @@ class Position(NamedTuple):
         return f"{self.row}-{self.offset}"
 
 
-def parse_start(text: str) -> tuple[Position, int]:
-    """Return the position from which to read, and how many events to skip there."""
+# After every event. The row is the highest that a `start` can name.
+END = Position(10**15 - 1)
+
+
+def parse_start(text: str, first: Position) -> tuple[Position, int]:
+    """Return the position from which to read, and how many events to skip there. A number counts from `first`."""
     match = _START.fullmatch(text)
     if match and match[1]:
         return Position(int(match[1]), int(match[2])), 0
     if match and int(match[2]) <= MAX_SKIPPED_EVENTS:
-        return Position(), int(match[2])
+        return first, int(match[2])
     raise Invalid.at("start", f"must be the nextStart of a page, or a number of events up to {MAX_SKIPPED_EVENTS}")
 
 
@@ -53,6 +57,26 @@ async def events_of(reader: Reader, run: Execution, start: Position) -> AsyncGen
                     yield Position(row_id, offset), events[offset]
                 await reader.pause()
         first_id = sizes[-1][0] + 1
+
+
+async def events_back_from(
+    reader: Reader, run: Execution, start: Position
+) -> AsyncGenerator[tuple[Position, StoredEvent]]:
+    """Yield the event at `start` and the earlier ones, newest first."""
+    last_id = start.row
+    while last_id and (sizes := await queries.earlier_row_sizes(reader.connection, run.id, last_id)):
+        for row_ids in slices(sizes):
+            for row_id, events in await queries.events(reader.connection, run.id, row_ids):
+                for offset in reversed(range(len(events))):
+                    if (position := Position(row_id, offset)) <= start:
+                        yield position, events[offset]
+                await reader.pause()
+        last_id = sizes[-1][0] - 1
+    # The events from before the history can only be read forwards. They have no payloads.
+    older = [event async for event in _before_history(reader, run, 0)]
+    for offset in reversed(range(len(older))):
+        if (position := Position(0, offset)) <= start:
+            yield position, older[offset]
 
 
 async def _before_history(reader: Reader, run: Execution, offset: int) -> AsyncGenerator[StoredEvent]:

@@ -12,7 +12,7 @@ from podium_engine.definitions.steps import Plan
 from podium_engine.features.history import queries
 from podium_engine.features.history.causes import word_for
 from podium_engine.features.history.model import HistoryEvent
-from podium_engine.features.history.reading import Position, events_of, parse_start
+from podium_engine.features.history.reading import END, Position, events_back_from, events_of, parse_start
 from podium_engine.features.runs.reader import Reader, Reads, slices
 from podium_engine.features.runs.spool import Spool
 from podium_engine.features.runs.writing import LATER, around, write_logs
@@ -36,16 +36,17 @@ class History:
         self._reads = reads
         self._plans = plans
 
-    async def page(self, run_id: str, start: str, size: int) -> Spool:
+    async def page(self, run_id: str, start: str, size: int, *, newest_first: bool = False) -> Spool:
         """Return the JSON of a `HistoryPage`."""
-        first, skipped = parse_start(start)
+        first, skipped = parse_start(start, END if newest_first else Position())
+        read = events_back_from if newest_first else events_of
 
         async def write(reader: Reader, out: Spool) -> None:
             run = await reader.execution(run_id)
             writer = _EventWriter(reader, out, run, await self._plans.one(reader.connection, run.snapshot_hash))
             next_start, count = None, -skipped
             await out.write(b'{"events":[')
-            async with aclosing(events_of(reader, run, first)) as events:
+            async with aclosing(read(reader, run, first)) as events:
                 async for position, event in events:
                     if count == size or (count > 0 and out.size > MAX_PAGE_BYTES):
                         next_start = str(position)

@@ -1,6 +1,6 @@
 import { useSearchParams } from 'react-router';
 
-type Key = 'tab' | 'task' | 'find' | 'status' | 'fork' | 'page' | 'loop' | 'items';
+type Key = 'tab' | 'task' | 'find' | 'status' | 'fork' | 'page' | 'loop' | 'items' | 'order';
 export type View = Partial<Record<Key, string>>;
 
 /** Stores the page's view in its URL, so that a shared link opens the same tab and task. */

@@ -1,4 +1,4 @@
-import { Anchor } from '@mantine/core';
+import { Anchor, Group, SegmentedControl } from '@mantine/core';
 import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { useState } from 'react';
 
@@ -12,22 +12,46 @@ import { EventDetails } from './EventDetails';
 import { describe, hasPayloads, type HistoryEvent } from './events';
 
 const PAGE_SIZE = 100;
+const ORDERS = [
+  { value: 'oldest', label: 'Oldest first' },
+  { value: 'newest', label: 'Newest first' },
+];
 
-export function History({ outline: { run, tasks } }: { outline: Outline }) {
+export function History({ outline }: { outline: Outline }) {
+  const [view, change] = useView();
+  const newestFirst = view.order === 'newest';
+  return (
+    <div className={classes.rows}>
+      <Group p="xs" style={{ borderBottom: '1px solid var(--line)' }}>
+        <SegmentedControl
+          size="xs"
+          aria-label="Order"
+          data={ORDERS}
+          value={newestFirst ? 'newest' : 'oldest'}
+          onChange={(order) => change({ order: order === 'newest' ? order : undefined })}
+        />
+      </Group>
+      <Events key={String(newestFirst)} outline={outline} newestFirst={newestFirst} />
+    </div>
+  );
+}
+
+function Events({ outline: { run, tasks }, newestFirst }: { outline: Outline; newestFirst: boolean }) {
   const [, change] = useView();
   const [opened, setOpened] = useState<HistoryEvent>();
   const pages = usePages('0');
   const page = useQuery({
-    queryKey: ['history', run.workflowId, run.status, run.endTime, pages.start],
+    queryKey: ['history', run.workflowId, run.status, run.endTime, newestFirst, pages.start],
     queryFn: ({ signal }) =>
       api.get('/api/podium/workflows/{workflow_id}/history', {
         path: { workflow_id: run.workflowId },
-        query: { start: pages.start, size: PAGE_SIZE },
+        query: { start: pages.start, size: PAGE_SIZE, newestFirst },
         signal,
       }),
     placeholderData: keepPreviousData,
-    // Only the last page grows. That of an ended run can still get a worker's late result.
-    refetchInterval: ({ state }) => !state.data?.nextStart && (isRunOpen(run) ? 2000 : 10_000),
+    // Only the page with the newest events changes. That of an ended run can still get a worker's late result.
+    refetchInterval: ({ state }) =>
+      (newestFirst ? pages.number === 1 : !state.data?.nextStart) && (isRunOpen(run) ? 2000 : 10_000),
   });
 
   const columns: Column<HistoryEvent>[] = [
@@ -75,7 +99,7 @@ export function History({ outline: { run, tasks } }: { outline: Outline }) {
   ];
 
   return (
-    <div className={classes.rows}>
+    <>
       <Loaded query={page}>
         {({ events, nextStart }) => (
           <>
@@ -96,6 +120,6 @@ export function History({ outline: { run, tasks } }: { outline: Outline }) {
         )}
       </Loaded>
       {opened && <EventDetails event={opened} onClose={() => setOpened(undefined)} />}
-    </div>
+    </>
   );
 }
