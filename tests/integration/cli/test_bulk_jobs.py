@@ -20,6 +20,8 @@ def test_each_command_acts_on_a_query_through_a_job(server, cli):
         (["resume"], "RUNNING"),
         (["terminate", "--reason", "Test orders"], "TERMINATED"),
         (["retry"], "RUNNING"),
+        (["terminate"], "TERMINATED"),
+        (["restart"], "RUNNING"),
     ]:
         before = server.status(run_ids[0])
         assert "Would be  2 applied" in cli(*command, *query, "--dry-run").stdout
@@ -30,6 +32,17 @@ def test_each_command_acts_on_a_query_through_a_job(server, cli):
         assert {server.status(each) for each in run_ids} == {status}
     assert cli("bulk", "--quiet", "--limit", 1).stdout.split() == [job["id"]]
     assert "workflowType=each" in cli("bulk", "list").stdout
+
+
+def test_a_restart_job_takes_free_text_and_resets_variables(server, cli):
+    definition = workflow(wait("w"), name="by_text", variables={"paid": False})
+    chosen, other = (server.start(definition, {"city": city}) for city in ("Tromso", "Bergen"))
+    server.call("POST", f"/workflow/{chosen}/variables", {"paid": True})
+    cli("terminate", "--text", "Tromso")
+    assert server.status(other) == "RUNNING"
+    assert "1 applied" in cli("restart", "--text", "Tromso", "--reset-variables").stdout
+    assert (server.status(chosen), server.run(chosen)["variables"]) == ("RUNNING", {"paid": False})
+    assert "Tromso" in cli("bulk", "list", "--limit", 1).stdout
 
 
 def test_a_refused_run_is_printed_and_sets_the_exit_code(server, cli):
@@ -84,6 +97,8 @@ def test_on_a_terminal_it_shows_the_preview_and_asks(server, cli, monkeypatch):
     "arguments",
     [
         ["retry"],
+        ["restart", "--text", " "],
+        ["restart", "some-id", "--text", "Tromso"],
         ["terminate", "--query", " "],
         ["terminate", "some-id", "--dry-run"],
         ["terminate", "--all", "--tree"],

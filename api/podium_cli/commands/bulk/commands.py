@@ -22,7 +22,8 @@ def bulk(
 ) -> None:
     """See or cancel bulk jobs.
 
-    `podium retry`, `terminate`, `pause` and `resume` start one when given --query. With no command, it lists them.
+    `podium retry`, `restart`, `terminate`, `pause` and `resume` start one when given --query or --text. With no
+    command, it lists them.
 
     Example: podium bulk
     """
@@ -55,11 +56,16 @@ def _print_jobs(jobs: list[dict[str, Any]]) -> None:
             local_time(job["createTime"]),
             job.get("createdBy", "-"),
             printing.counts_text(job["counts"]),
-            job["request"].get("query", ""),
+            _search_text(job["request"]),
         ]
         for job in jobs
     )
     print_table(["ID", "ACTION", "STATUS", "CREATED", "BY", "RESULTS", "QUERY"], rows)
+
+
+def _search_text(request: dict[str, Any]) -> str:
+    text = request.get("freeText")
+    return ", ".join(filter(None, [request.get("query"), text and f"with the text {text}"]))
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""The flags with which `podium retry`, `terminate`, `pause` and `resume` act on every run that matches a query."""
+"""The flags with which `podium retry`, `restart`, `terminate`, `pause` and `resume` act on every matching run."""
 
 import sys
 from typing import Annotated, Any, NamedTuple
@@ -14,6 +14,9 @@ from podium_engine.model.wording import counted
 OptionalRunIds = Annotated[list[str] | None, typer.Argument(metavar="RUN", help="The ids of runs. Or use --query.")]
 Query = Annotated[
     str | None, typer.Option("--query", metavar="QUERY", help="Start a bulk job over the runs that match a search.")
+]
+Text = Annotated[
+    str | None, typer.Option("--text", metavar="TEXT", help="Start a bulk job over the runs that match free text.")
 ]
 All = Annotated[bool, typer.Option("--all", help="Start a bulk job over every run.")]
 Rate = Annotated[
@@ -33,6 +36,7 @@ Preview = Annotated[bool, typer.Option("--dry-run", help="Say what the job would
 
 class JobFlags(NamedTuple):
     query: str | None
+    text: str | None
     all: bool
     rate: float | None
     sample: int | None
@@ -50,8 +54,10 @@ class JobFlags(NamedTuple):
         with exit_on_error():
             if run_ids and flags:
                 raise CommandError(f"{flags[0]} is for a bulk job, so it cannot be used with ids.", ExitCode.USAGE)
-            if not (run_ids or self.all or (self.query or "").strip()):
-                raise CommandError("Name some runs, or give a --query. --all selects every run.", ExitCode.USAGE)
+            if not (run_ids or self.all or (self.query or "").strip() or (self.text or "").strip()):
+                raise CommandError(
+                    "Name some runs, or give a --query or --text. --all selects every run.", ExitCode.USAGE
+                )
 
 
 def _can_ask() -> bool:
@@ -61,7 +67,12 @@ def _can_ask() -> bool:
 def run_job(flags: JobFlags, request: dict[str, Any], *, dry_run: bool, as_json: bool, url: str | None) -> None:
     from podium_cli.client import connected
 
-    request = request | {"query": flags.query or "", "all": flags.all, "ratePerSecond": flags.rate}
+    request = request | {
+        "query": flags.query or "",
+        "freeText": flags.text or "",
+        "all": flags.all,
+        "ratePerSecond": flags.rate,
+    }
     asks = not (flags.yes or as_json) and _can_ask()
     with connected(url) as client:
         if dry_run or asks:

@@ -32,6 +32,7 @@ Outputs = Annotated[
 def pause(
     run_ids: jobs.OptionalRunIds = None,
     query: jobs.Query = None,
+    text: jobs.Text = None,
     every_run: jobs.All = False,
     rate: jobs.Rate = None,
     sample: jobs.Sample = None,
@@ -48,7 +49,7 @@ def pause(
 
     Example: podium pause $RUN
     """
-    flags = jobs.JobFlags(query, every_run, rate, sample, idempotency_key, yes, detach)
+    flags = jobs.JobFlags(query, text, every_run, rate, sample, idempotency_key, yes, detach)
     flags.check(run_ids, job_only={"--dry-run": dry_run})
     if run_ids:
         _send_for_each(url, run_ids, as_json, "Paused", "PUT", "/workflow/{}/pause")
@@ -60,6 +61,7 @@ def pause(
 def resume(
     run_ids: jobs.OptionalRunIds = None,
     query: jobs.Query = None,
+    text: jobs.Text = None,
     every_run: jobs.All = False,
     rate: jobs.Rate = None,
     sample: jobs.Sample = None,
@@ -76,7 +78,7 @@ def resume(
 
     Example: podium resume $RUN
     """
-    flags = jobs.JobFlags(query, every_run, rate, sample, idempotency_key, yes, detach)
+    flags = jobs.JobFlags(query, text, every_run, rate, sample, idempotency_key, yes, detach)
     flags.check(run_ids, job_only={"--dry-run": dry_run})
     if run_ids:
         _send_for_each(url, run_ids, as_json, "Resumed", "PUT", "/workflow/{}/resume")
@@ -96,6 +98,7 @@ def terminate(
         typer.Option("--tree", help="End each run's root and every run that it led to, even if this one has ended."),
     ] = False,
     query: jobs.Query = None,
+    text: jobs.Text = None,
     every_run: jobs.All = False,
     rate: jobs.Rate = None,
     sample: jobs.Sample = None,
@@ -116,7 +119,7 @@ def terminate(
     """
     from podium_cli.client import connected
 
-    flags = jobs.JobFlags(query, every_run, rate, sample, idempotency_key, yes, detach)
+    flags = jobs.JobFlags(query, text, every_run, rate, sample, idempotency_key, yes, detach)
     flags.check(run_ids, job_only={"--dry-run": dry_run})
     with exit_on_error():
         if tree and failure_workflow:

@@ -12,7 +12,7 @@ from podium_cli.bulk import for_each
 from podium_cli.commands.bulk import starting as jobs
 from podium_cli.errors import CommandError
 from podium_cli.exit_codes import ExitCode
-from podium_cli.options import AsJson, RunId, RunIds, Url
+from podium_cli.options import AsJson, RunId, Url
 from podium_cli.output import is_terminal, plain, say
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ def retry(
     ] = True,
     latest: Latest = False,
     query: jobs.Query = None,
+    text: jobs.Text = None,
     every_run: jobs.All = False,
     rate: jobs.Rate = None,
     sample: jobs.Sample = None,
@@ -67,7 +68,7 @@ def retry(
     """
     from podium_cli.client import connected
 
-    flags = jobs.JobFlags(query, every_run, rate, sample, None if run_ids else key, yes, detach)
+    flags = jobs.JobFlags(query, text, every_run, rate, sample, None if run_ids else key, yes, detach)
     flags.check(run_ids)
     if not run_ids:
         request = {"action": "retry", "resumeSubworkflowTasks": descend, "latestDefinition": latest}
@@ -129,9 +130,16 @@ def _task_id(run_id: str, task: str, url: str | None) -> str:
 
 @app.command()
 def restart(
-    run_ids: RunIds,
+    run_ids: jobs.OptionalRunIds = None,
     latest: Latest = False,
     reset_variables: ResetVariables = None,
+    query: jobs.Query = None,
+    text: jobs.Text = None,
+    every_run: jobs.All = False,
+    rate: jobs.Rate = None,
+    sample: jobs.Sample = None,
+    yes: jobs.Yes = False,
+    detach: jobs.Detach = False,
     dry_run: DryRun = False,
     key: Key = None,
     as_json: AsJson = False,
@@ -139,9 +147,17 @@ def restart(
 ) -> None:
     """Start ended runs again, deleting their tasks.
 
+    With --query, a bulk job does so for every run that matches.
+
     Example: podium restart $RUN --latest-definition --reset-variables
     """
-    _start_over("restart", run_ids, {"latestDefinition": latest}, reset_variables, dry_run, key, as_json, url)
+    flags = jobs.JobFlags(query, text, every_run, rate, sample, None if run_ids else key, yes, detach)
+    flags.check(run_ids)
+    if run_ids:
+        _start_over("restart", run_ids, {"latestDefinition": latest}, reset_variables, dry_run, key, as_json, url)
+    else:
+        request = {"action": "restart", "latestDefinition": latest, "resetVariables": bool(reset_variables)}
+        jobs.run_job(flags, request, dry_run=dry_run, as_json=as_json, url=url)
 
 
 def _start_over(
