@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from tests.integration.access.helpers import make_key, signed_in, token_for
 from tests.support.definitions import simple, sub, task, wait, workflow
+from tests.support.history import history, of_type
 from tests.system.console.run_page import RunPage, open_run
 
 BIG = 123456789012345678901234567890
@@ -65,7 +66,8 @@ def test_pause_resume_terminate_and_restart(console, server):
     run.button("Retry").focus()
     expect(run.page.get_by_role("tooltip")).to_contain_text("still running")
 
-    run.button("Pause").click()
+    # The second click lands on the dialog's backdrop.
+    run.button("Pause").dblclick()
     run.confirm("Pause")
     run.expect_status("Paused")
     run.button("Resume").click()
@@ -81,8 +83,10 @@ def test_pause_resume_terminate_and_restart(console, server):
     run.button("Restart").click()
     expect(run.dialog).to_contain_text("keep the values that they have now: paid")
     run.dialog.get_by_label("Reset the variables").check()
-    run.confirm("Restart")
+    run.dialog.get_by_role("button", name="Restart").dblclick()
+    expect(run.dialog).to_be_hidden()
     run.expect_status("Running")
+    assert len(of_type(history(server, run_id), "workflow.restarted")) == 1
     assert server.run(run_id)["variables"] == {"paid": False}
     assert server.records(run_id) == ["gate IN_PROGRESS"]
     assert server.task(run_id, "gate")["taskId"] != first_attempt
@@ -128,6 +132,8 @@ def test_a_failure_is_followed_down_to_its_sub_workflow_and_retried_from_above(c
     server.complete("pack")
     server.fail("label", "The printer is out of paper.")
     child_id = server.wait_for(run_id, "FAILED")["tasks"][0]["subWorkflowId"]
+    page = console.open(server, "/runs?name=order")
+    expect(page.get_by_role("main")).to_contain_text("deliver: The printer is out of paper.")
     run = open_run(console, server, run_id)
 
     run.explanation.get_by_role("link", name="Open the sub-workflow").click()
@@ -137,6 +143,10 @@ def test_a_failure_is_followed_down_to_its_sub_workflow_and_retried_from_above(c
     run.button("Retry").click()
     expect(run.listed("Kept")).to_contain_text("pack (in")
     expect(run.previewed_node("deliver")).to_contain_text("Resumes")
+    run.dialog.get_by_label("Resume the failed sub-workflow").uncheck()
+    expect(run.listed("Discarded")).to_contain_text("deliver, pack (in")
+    run.dialog.get_by_label("Resume the failed sub-workflow").check()
+    expect(run.listed("Discarded")).to_be_hidden()
     run.confirm("Retry")
 
     run.graph.get_by_role("link", name="Open the sub-workflow of deliver").click()

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.integration.access.helpers import make_key, signed_in
-from tests.support.definitions import simple, task, wait, workflow
+from tests.support.definitions import fork, simple, task, wait, workflow
 from tests.system.console.run_page import RunPage, open_run
 
 
@@ -82,6 +82,8 @@ def test_a_lost_termination_spares_the_restarted_run_and_the_history_has_what_wa
     run.page.keyboard.press("Escape")
     run.button("Previous page").click()
     expect(rows.nth(1)).to_contain_text("Run started")
+    run.page.get_by_text("Newest first").click()
+    expect(rows.nth(2)).to_contain_text("Run restarted")
 
 
 def test_a_task_dialog_outlasts_its_task_and_ends_no_other_attempt(console, server):
@@ -112,7 +114,7 @@ def test_a_task_dialog_outlasts_its_task_and_ends_no_other_attempt(console, serv
 
 
 def test_a_phone_shows_who_decided_and_who_paused_the_queue(console, locked, admin):
-    run_id = admin.start(workflow(task("HUMAN", "review"), simple("pay_out")))
+    run_id = admin.start(workflow(task("HUMAN", "review"), fork([simple("pay_out")], [simple("tip", name="pay_out")])))
     review = admin.task(run_id, "review")["taskId"]
     console.resize(390)
     console.sign_in(locked, "viewer", f"/runs/{run_id}")
@@ -126,10 +128,11 @@ def test_a_phone_shows_who_decided_and_who_paused_the_queue(console, locked, adm
     finance.call("POST", f"/podium/human-tasks/{review}/answer", {"output": {}, "comment": "Within the budget."})
     finance.close()
     expect(run.explanation).to_contain_text("'pay_out' was paused by the key 'finance'")
+    expect(run.explanation.get_by_role("link", name="Open the queue")).to_have_count(1)
 
     run.node("review").click()
     expect(run.task.get_by_role("region", name="Decision")).to_contain_text("Decided byfinance")
     expect(run.task.get_by_role("region", name="Decision")).to_contain_text("Within the budget.")
     expect(run.task.get_by_role("button", name="Close the task")).to_be_in_viewport()
     expect(run.node("review")).to_be_in_viewport()
-    console.check_fits()
+    console.check_fits("[aria-label=Graph]")

@@ -2,7 +2,7 @@ import { Alert, Button, Group, Modal, Stack } from '@mantine/core';
 import { notifications } from '@mantine/notifications';
 import { useQueryClient } from '@tanstack/react-query';
 import { TriangleAlert } from 'lucide-react';
-import { useEffect, useRef, useState, type ReactNode, type SyntheticEvent } from 'react';
+import { useEffect, useRef, useState, type MouseEvent, type ReactNode, type SyntheticEvent } from 'react';
 
 import { ApiError, isUnanswered } from '../api';
 import classes from './Confirm.module.css';
@@ -61,6 +61,7 @@ export function Confirm<Result>(props: Props<Result>) {
   const [isAsking, setAsking] = useState(false);
   // State alone would let a second submit through before the next render.
   const isBusy = useRef(false);
+  const wasClicked = useRef(false);
   const submitButton = useRef<HTMLButtonElement>(null);
   const failure = useRef<HTMLDivElement>(null);
   const hasEdits = hasTyped || Boolean(isEdited);
@@ -113,6 +114,14 @@ export function Confirm<Result>(props: Props<Result>) {
     if (!(event.target as Element).closest('[type=checkbox], [type=radio], [type=search], .cm-panel')) setTyped(true);
   }
 
+  // The rest of a double click that opened the dialog must not close it, or press whatever is now under the pointer.
+  function ignoreOpeningClicks(event: MouseEvent) {
+    if (event.detail === 1) wasClicked.current = true;
+    if (event.detail < 2 || wasClicked.current) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+
   function close() {
     if (isBusy.current) return;
     if (hasEdits) setAsking(true);
@@ -126,6 +135,7 @@ export function Confirm<Result>(props: Props<Result>) {
         title={title}
         size={size}
         onClose={close}
+        onClickCapture={ignoreOpeningClicks}
         returnFocus={false}
         classNames={{ content: classes.content }}
       >

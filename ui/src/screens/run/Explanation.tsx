@@ -52,7 +52,10 @@ export function Explanation({ outline }: { outline: Outline }) {
   if (!reasons.length) return null;
   // Reasons are sorted with the most severe first.
   const atFirst = reasons[1]?.severity === 'info' && reasons[0]?.kind !== 'ITEMS' ? 1 : 2;
-  const brief = reasons.filter((reason, index) => index < atFirst || isPause(reason));
+  // One pause can hold many tasks. The call that resumes it identifies it.
+  const brief = reasons.filter((reason, index) =>
+    isPause(reason) ? reasons.findIndex((each) => each.http?.path === reason.http?.path) === index : index < atFirst,
+  );
   const hidden = reasons.length - brief.length;
   return (
     <section aria-label="Explanation" className={classes.reasons}>

@@ -5,6 +5,7 @@ import { useState } from 'react';
 import { api, stringifyJson, type Schemas } from '../../api';
 import { DataTable, Empty, Loaded, StatusBadge, statusStyle, type Column } from '../../components';
 import { counted } from '../../format';
+import { causeIn } from '../../model/reasons';
 import { isOpen, nameOf, type RunTasks, type TaskRow } from '../../model/runTasks';
 import { PageButtons, usePages } from './PageButtons';
 import classes from './Run.module.css';
@@ -174,7 +175,7 @@ function ItemTable({ loop, items }: { loop: TaskRow; items: Schemas['ItemView'][
     {
       name: 'Reason or result',
       cell: ({ error, result }) =>
-        error ? (error.reason ?? 'No reason was given.') : result === undefined ? null : <Value of={result} />,
+        error ? causeIn(error.reason ?? 'No reason was given.') : result === undefined ? null : <Value of={result} />,
     },
   ];
   return (

@@ -7,7 +7,12 @@ import type { Status } from './filters';
 import { MAX_PICKED, type Selection } from './selection';
 
 export const ACTIONS: Record<BulkAction, { Icon: LucideIcon; statuses: Status[]; effect: string; danger?: boolean }> = {
-  pause: { Icon: Pause, statuses: ['RUNNING'], effect: 'No further task is scheduled until a run is resumed.' },
+  pause: {
+    Icon: Pause,
+    statuses: ['RUNNING'],
+    effect:
+      'No new task starts in a run until it is resumed. Workers still get its queued tasks, and its sub-workflows go on unless they are selected too.',
+  },
   resume: { Icon: Play, statuses: ['PAUSED'], effect: 'Each run continues from where it was paused.' },
   retry: {
     Icon: RotateCw,

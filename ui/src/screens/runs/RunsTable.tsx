@@ -4,15 +4,15 @@ import { ArrowDown, ArrowUp, CornerDownRight } from 'lucide-react';
 import type { Schemas } from '../../api';
 import { Aside, DataTable, Duration, RunLink, StatusBadge, TextLink, Time, useNow } from '../../components';
 import { runLink } from '../../links';
+import { causeIn } from '../../model/reasons';
 
 export type Run = Schemas['WorkflowSummary'];
 
-/** Strips the task id and status that start the reason, which would crowd out the cause. */
 function causeOf({ reasonForIncompletion: reason, failedReferenceTaskNames: tasks }: Run) {
-  const cause = /^Task \S+ failed with status: \w+ and reason: '(.*)'$/s.exec(reason ?? '')?.[1];
-  if (cause === undefined) return reason;
+  const cause = reason && causeIn(reason);
+  if (cause === reason) return reason;
   // Of several failed tasks, the summary does not say which one ended the run.
-  return [!tasks.includes(',') && tasks, cause === 'null' ? 'No reason was given.' : cause].filter(Boolean).join(': ');
+  return [!tasks.includes(',') && tasks, cause].filter(Boolean).join(': ');
 }
 
 function Elapsed({ since }: { since: string }) {
