@@ -22,7 +22,7 @@ interface Props<Row> {
   keyOf: (row: Row) => string;
 }
 
-const MIN_SHARED_WIDTH = 130;
+const MIN_SHARED_WIDTH = 170;
 /** A column this narrow holds a checkbox or an icon. */
 const ICON_WIDTH = 48;
 

@@ -81,7 +81,7 @@ export function UsingDefinitions({ usage }: { usage: Schemas['Usage'] }) {
           <ShortList items={usedBy.map(lineOf)} total={usedByCount} />
         </div>
       ) : (
-        <Text inherit>No definition names it.</Text>
+        <Text inherit>No definition uses it.</Text>
       )}
       {namedByDataCount > 0 && (
         <div>

@@ -44,8 +44,10 @@ export function AuditFilters({ url }: { url: ReturnType<typeof useUrlState> }) {
       <FilterInput {...FIELD} {...field('actor')} label="Who" placeholder="Who: a key's name" />
       <FilterInput {...FIELD} {...field('action')} label="Action" placeholder="Action contains" suggestions={ACTIONS} />
       <FilterInput {...FIELD} {...field('target')} label="Target" placeholder="Target: an id or a name" />
-      <TimeFilter {...field('since')} label="From" />
-      <TimeFilter {...field('until')} label="Before" />
+      <Group gap="xs" flex="2 1 350px">
+        <TimeFilter {...field('since')} label="From" />
+        <TimeFilter {...field('until')} label="Before" />
+      </Group>
       {FILTERS.some(url.get) && (
         <Button
           size="xs"

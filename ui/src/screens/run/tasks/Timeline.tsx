@@ -32,7 +32,8 @@ export function Timeline({ outline: { run, tasks, now } }: { outline: Outline })
 /** The axis covers the rows of this page, and is labelled with the time since the run's start. */
 function Chart({ rows, origin, now }: { rows: TaskRow[]; origin: number; now: number }) {
   const from = Math.min(...rows.map((row) => row.scheduledTime));
-  const length = Math.max(1, ...rows.map((row) => (row.endTime ?? now) - from));
+  // A shorter axis would repeat its labels, which are whole milliseconds.
+  const length = Math.max(4, ...rows.map((row) => (row.endTime ?? now) - from));
   const share = (ms: number) => `${(ms / length) * 100}%`;
   return (
     <Table stickyHeader layout="fixed" aria-label="Timeline" className={classes.table} verticalSpacing={5}>
