@@ -143,7 +143,8 @@ class Tree:
 
     @cached_property
     def _inputs_read(self) -> set[str]:
-        return set(_INPUT_READ.findall(to_text(self.definition)))
+        # `findall` would hold the interpreter lock, and so the event loop, for the whole of a large definition.
+        return {found[1] for found in _INPUT_READ.finditer(to_text(self.definition))}
 
     def named_instead(self, name: str) -> str | None:
         """Return the fix if `name`, which was used as a reference, is a task's name."""
