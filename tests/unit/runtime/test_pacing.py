@@ -126,3 +126,15 @@ def test_a_heavy_roots_own_commands_are_not_light_work(clock):
     assert partitions.has_light_root([command("heavy", 1), command("other", 1)])
     clock.ms += 2000
     assert partitions.has_light_root([command("heavy", 1)])
+
+
+@pytest.mark.parametrize("fields", [{"size": 200_000}, {"stores_large_snapshot": True}])
+def test_light_work_avoids_a_partition_whose_heavy_batch_has_yet_to_begin(fields):
+    async def scenario():
+        current_pacer().begin_light_work()
+        partitions = Partitions(2)
+        heavy, free = partitions.all
+        heavy.add(PendingCommand("heavy", Pause(), None, root_id="heavy", **fields))
+        assert {partitions.of(f"run{number}") for number in range(50)} == {free}
+
+    asyncio.run(scenario())

@@ -144,7 +144,9 @@ class Deciding:
             else:
                 groups[run_id].loaded, groups[run_id].plan = locked[run_id], plans[key]
         if starts and not waits:
-            skipped.update(await self._large_starts.not_ready(connection, context.catalog, starts))
+            for run_id in await self._large_starts.not_ready(connection, context.catalog, starts):
+                skipped.add(run_id)
+                groups[run_id].entries[0].stores_large_snapshot = True
         undecided = [group for run_id, group in groups.items() if run_id not in skipped]
         await _decide_together(store, undecided, context, self._slow)
         return context

@@ -143,7 +143,7 @@ class CommitLoop:
         # A partition with light commands makes the claims in its next batch. Otherwise prefer one with no heavy work.
         partitions = self._partitions.all
         if not any(partition.next_light and not partition.is_in_heavy_batch for partition in partitions):
-            min(partitions, key=lambda partition: (partition.is_in_heavy_batch, partition.has_heavy)).has_work.set()
+            min(partitions, key=lambda partition: partition.heaviness).has_work.set()
 
     async def run(self) -> None:
         await asyncio.gather(self._partitions.give_turns(), *map(self._run_partition, self._partitions.all))

@@ -1,7 +1,7 @@
 """Which partition of the commit loop gets a command, and when a partition may take a heavy batch.
 
 While other roots have light work, heavy batches run one at a time with a rest after each, and light commands go to the
-partition that has no heavy batch. Otherwise each partition takes its batches as fast as it can.
+partition that has no heavy work. Otherwise each partition takes its batches as fast as it can.
 """
 
 import asyncio
@@ -9,6 +9,7 @@ import contextlib
 import time
 from collections import OrderedDict
 from dataclasses import dataclass
+from operator import attrgetter
 
 from podium_engine.runtime import pacing
 from podium_engine.runtime.commit.pending import PendingCommand
@@ -42,8 +43,8 @@ class Partitions:
         if placement := self._placements.get(run_id):
             return placement.partition
         usual = self.all[hash(run_id) % len(self.all)]
-        if usual.is_in_heavy_batch and pacing.current_pacer().has_had_light_work(pacing.RECENT_SECONDS):
-            return min(self.all, key=lambda partition: partition.is_in_heavy_batch)
+        if any(usual.heaviness) and pacing.current_pacer().has_had_light_work(pacing.RECENT_SECONDS):
+            return min(usual, *self.all, key=attrgetter("heaviness"))
         return usual
 
     def hold(self, run_id: str, partition: Turns) -> None:

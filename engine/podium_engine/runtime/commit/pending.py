@@ -47,6 +47,8 @@ class PendingCommand:
     is_follow_up: bool = False
     # Whether it continues a decision that used up its budget, and so may take a whole batch's time.
     is_continuation: bool = False
+    # Whether it is the first start of a large definition, which is slow to commit however small the command is.
+    stores_large_snapshot: bool = False
     # Whether it goes first in its queue. A child's wakeup of its parent does, or the results of a wide fork's children
     # would pile up in the mailbox and make one long decision. So does a cancellation, which makes other work needless.
     goes_first: bool = False

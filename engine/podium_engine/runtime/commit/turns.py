@@ -48,6 +48,11 @@ class Turns:
         return bool(self._heavy)
 
     @property
+    def heaviness(self) -> tuple[bool, bool]:
+        """Light work waits least in the partition for which this is lowest."""
+        return self.is_in_heavy_batch, self.has_heavy
+
+    @property
     def next_heavy_size(self) -> int:
         return next(iter(self._heavy.values()))[0].size
 
@@ -61,8 +66,8 @@ class Turns:
         key = (entry.execution_id, None) if is_terminate else (entry.root_id, entry.is_follow_up)
         queue = self._heavy.get(key) or self._light.setdefault(key, deque())
         queue.insert(0 if entry.goes_first else len(queue), entry)
-        is_heavy = len(queue) > MAX_LIGHT_COMMANDS or entry.size > MAX_LIGHT_BYTES or entry.is_continuation
-        if is_heavy and key in self._light:
+        is_slow = entry.size > MAX_LIGHT_BYTES or entry.is_continuation or entry.stores_large_snapshot
+        if (is_slow or len(queue) > MAX_LIGHT_COMMANDS) and key in self._light:
             self._heavy[key] = self._light.pop(key)
         if entry.is_follow_up and type(entry.command) is Wake:
             self._wakeups[entry.execution_id] = entry
