@@ -69,7 +69,7 @@ chaos: $(INSTALLED)  ## Run workflows while servers and Postgres are killed, pau
 	$(BIN)/python -m tests.system.chaos $(ARGS)
 
 check-install: $(INSTALLED) $(if $(NPM),$(CONSOLE))  ## Install a wheel, a git URL and the lowest versions outside the checkout, and run the order example on each
-	$(BIN)/pytest -m install tests/system/install $(ARGS)
+	FULL_SIZE=true $(BIN)/pytest -m install tests/system/install $(ARGS)
 
 lock: $(INSTALLED)  ## Pin the dependencies of pyproject.toml
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate \

@@ -13,6 +13,7 @@ import pytest
 
 from tests.support.definitions import inline, workflow
 from tests.support.processes import ROOT, ServerProcess, needs
+from tests.support.waiting import size
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(600)]
 
@@ -23,7 +24,7 @@ def run(*command, **options):
     return done.stdout + done.stderr
 
 
-@pytest.fixture(scope="module", params=["wheel", "lowest", pytest.param("git", marks=needs("git"))])
+@pytest.fixture(scope="module", params=["wheel", "lowest", *size([pytest.param("git", marks=needs("git"))], [])])
 def installed(request, tmp_path_factory):
     """The folder of an installation's programs. The git URL gives the last commit, not the working tree.
 

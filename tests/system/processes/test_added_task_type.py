@@ -66,8 +66,8 @@ def with_shout(tmp_path_factory):
 
 
 @pytest.fixture
-def database(database_url):
-    return "--db", database_url
+def database(sqlite_template, tmp_path):
+    return "--db", f"sqlite:///{shutil.copy(sqlite_template, tmp_path)}"
 
 
 def test_the_command_line_lints_it_and_mocks_it(with_shout, tmp_path):
