@@ -17,6 +17,9 @@ from podium_engine.model.errors import Invalid, Unavailable
 MAX_BYTES_IN_MEMORY = 1024 * 1024
 # For all of a server's responses. One alone may exceed it, or the archive could not take the largest runs.
 MAX_BYTES_ON_DISK = 2 * 1024**3
+# Linux writes out a file's pages together once they are 30 seconds old, and the commits of a database on the same disk
+# wait behind them. So a file is written out each time it has grown by this much.
+SYNC_BYTES = 16 * 1024 * 1024
 _CHUNK_BYTES = 256 * 1024
 
 
@@ -104,8 +107,11 @@ class Spool:
 
 
 def _append(file: IO[bytes], pieces: list[bytes]) -> None:
+    before = file.tell()
     file.write(b"".join(pieces))
     file.flush()
+    if file.tell() // SYNC_BYTES > before // SYNC_BYTES:
+        os.fsync(file.fileno())
 
 
 def _discard(file: IO[bytes]) -> None:

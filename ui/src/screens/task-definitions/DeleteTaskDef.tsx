@@ -45,8 +45,8 @@ export function DeleteTaskDef({ name, stored, hasEdits, onClose }: Props) {
       onClose={onClose}
     >
       <Text size="sm">
-        Its limits end at once. Tasks of this name get the default retries and timeouts in new runs, and in open runs
-        that have no copy of it. {hasEdits && 'Your unsaved edits are dropped too. '}This cannot be undone.
+        Its limits end within seconds. Tasks of this name get the default retries and timeouts in new runs, and in open
+        runs that have no copy of it. {hasEdits && 'Your unsaved edits are dropped too. '}This cannot be undone.
       </Text>
       <Usage kind="task" name={name} />
     </Confirm>

@@ -68,8 +68,8 @@ export function SaveTaskDef({ draft, edited, onClose }: Props) {
               {replaces
                 ? 'Task definitions have no versions, so this replaces the saved one.'
                 : 'No task definition has this name.'}{' '}
-              Its rate and concurrency limits apply at once, in open runs too. The rest applies to runs that start from
-              now on, and to open runs that take the task’s name from data.
+              Its rate and concurrency limits apply within seconds, in open runs too. The rest applies to runs that
+              start from now on, and to open runs that take the task’s name from data.
             </Text>
             {saving.conflict ?? (replaces && stored && <Changes label="As saved" stored={stored.text} text={text} />)}
           </>

@@ -170,7 +170,7 @@ function HowToSave({ name, written, next, holdsText, overwrite, onChange }: Choi
         <Radio
           value="true"
           label={`Overwrite version ${written}`}
-          description={`Its current definition is lost. ${openRunsKeep(open)} Changed limits apply at once.`}
+          description={`Its current definition is lost. ${openRunsKeep(open)} Changed limits apply within seconds.`}
         />
       </Stack>
     </Radio.Group>
