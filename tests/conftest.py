@@ -1,5 +1,6 @@
 import gc
 import os
+import re
 import shutil
 
 import pytest
@@ -113,12 +114,22 @@ def clock():
     return Clock()
 
 
+def _blob_settings(url, folder):
+    """Give each Postgres database a folder of its own. SQLite has one by default."""
+    return (
+        {}
+        if url.startswith("sqlite")
+        else {"blob_url": str(folder / "blobs" / "".join(re.findall(r"/(\w+)", url)[-1:]))}
+    )
+
+
 @pytest.fixture
-def embed(clock):
-    """Start servers in this process, on the test's clock."""
+def embed(clock, tmp_path):
+    """Start servers in this process, on the test's clock. On Postgres, `blob_url=None` gives no blob store."""
     started = []
 
     def start(url, variables=None, **settings):
+        settings = _blob_settings(url, tmp_path) | settings
         started.append(Embedded(url, clock, variables or {}, settings))
         return started[-1]
 
@@ -168,6 +179,14 @@ def aws(sqs_endpoint, monkeypatch):
 
 
 @pytest.fixture
+def bucket(aws):
+    """The name of a new, empty bucket in the local S3."""
+    name = aws.prefix.rstrip("_")
+    aws.client("s3").create_bucket(Bucket=name)
+    return name
+
+
+@pytest.fixture
 def messaging(embed, database_url, aws):
     """A server with SQS enabled, on each database in turn."""
     return embed(database_url, sqs_enabled=True, sqs_queue_prefix=aws.prefix, sqs_visibility_seconds=2)
@@ -184,8 +203,9 @@ def shared_database_url(request, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def shared_podium(shared_database_url):
+def shared_podium(shared_database_url, tmp_path_factory):
     """One server on each database for a whole module, whose tests must not depend on each other's data."""
-    server = Embedded(shared_database_url, Clock(), {}, {})
+    settings = _blob_settings(shared_database_url, tmp_path_factory.mktemp("shared"))
+    server = Embedded(shared_database_url, Clock(), {}, settings)
     yield server
     server.stop()

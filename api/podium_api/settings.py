@@ -69,6 +69,7 @@ class Settings(_BrokerSettings):
     keep_dead_letters_days: Days = None
     keep_audit_days: Days = None
     archive_url: str | None = None
+    blob_url: str | None = None
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     traces_enabled: bool = False
@@ -108,6 +109,7 @@ class Settings(_BrokerSettings):
                 audit_days=self.keep_audit_days,
             ),
             archive_url=self.archive_url,
+            blob_url=self.blob_url,
             broker_settings={name: getattr(self, name) for name in _BrokerSettings.model_fields},
             replies_end_only_waits=self.sqs_replies_end_only_waits,
             keep_unsent_seconds=self.keep_unsent_seconds,

@@ -59,6 +59,7 @@ from podium_engine.model.changes import Changes
 from podium_engine.model.errors import CannotStart
 from podium_engine.model.ids import Ids
 from podium_engine.net.address_guard import AddressGuard
+from podium_engine.net.blobs import BlobStore, NotConfigured, blob_store_at
 from podium_engine.net.brokers import BrokerContext
 from podium_engine.runtime.background import Background, Loop
 from podium_engine.runtime.commands import Commands
@@ -96,6 +97,7 @@ class ServiceOptions:
     runtime: Options
     retention: RetentionOptions
     archive_url: str | None
+    blob_url: str | None
     # The settings that the brokers declare, by field name.
     broker_settings: Mapping[str, Any] = field(repr=False)
     replies_end_only_waits: bool
@@ -126,6 +128,7 @@ class Services:
     """Everything that serves one database."""
 
     database: Database
+    blobs: BlobStore
     # False under the role api, which runs no loop of the kind "decider".
     decides: bool
     # The same one as `Shared.memory`.
@@ -243,6 +246,8 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
     """Construct the services. No connection is opened and no task runs until `Services.start`."""
     ids, plans, intake = Ids(), Plans(options.runtime.plan_cache_bytes), Background()
     vault = Vault(database, options.runtime)
+    blob_url = options.blob_url or database.default_blob_folder
+    blobs = blob_store_at(blob_url) if blob_url else NotConfigured()
     # The worker that last polled each task type and domain. `Workers` writes it and `Deciding` reads it.
     recent_polls: dict[tuple[str, str], str | None] = {}
 
@@ -296,6 +301,7 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
 
     return Services(
         database=database,
+        blobs=blobs,
         decides=options.runtime.decides,
         memory=shared.memory,
         commands=commands,

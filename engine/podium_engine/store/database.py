@@ -79,6 +79,8 @@ class Connection(ABC):
 class Database(ABC):
     # Whether several servers can use the database at once.
     is_shared: bool
+    # Where blobs go unless PODIUM_BLOB_URL is set.
+    default_blob_folder: str | None = None
 
     def __init__(self, clock: Clock, options: DatabaseOptions) -> None:
         self.clock = clock
