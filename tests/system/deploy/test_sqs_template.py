@@ -1,7 +1,4 @@
-"""The CloudFormation template, held against the calls that Podium really makes.
-
-moto's CloudFormation needs far more packages than its SQS, so the template's few functions are evaluated here.
-"""
+"""The CloudFormation template, held against the calls that Podium really makes."""
 
 import asyncio
 import json
@@ -11,72 +8,12 @@ import threading
 from pathlib import Path
 
 import pytest
-import yaml
 from botocore.client import BaseClient
 
 from podium_engine.features.messaging.inbound.dispatch import Dispatcher
 from tests.support.definitions import event, wait, workflow
-from tests.support.processes import ROOT
 from tests.support.waiting import eventually
-
-TEMPLATE = ROOT / "deploy" / "sqs.cloudformation.yaml"
-ARN = "arn:aws:sqs:us-east-1:123456789012:"
-_NO_VALUE = object()
-
-
-class Stack:
-    def __init__(self, **parameters):
-        self._template = yaml.safe_load(TEMPLATE.read_text())
-        self._values = {"AWS::NoValue": _NO_VALUE}
-        for name, declared in self._template["Parameters"].items():
-            value = parameters.get(name, declared["Default"])
-            self._values[name] = value.split(",") if declared["Type"] == "CommaDelimitedList" else value
-
-    def properties(self, resource):
-        return self._evaluate(self._template["Resources"][resource]["Properties"])
-
-    def queues(self):
-        """Those without a redrive policy come first, as the others refer to them."""
-        names = [name for name, each in self._template["Resources"].items() if each["Type"] == "AWS::SQS::Queue"]
-        return sorted(map(self.properties, names), key=lambda queue: "RedrivePolicy" in queue)
-
-    def create_queues(self, sqs):
-        for queue in self.queues():
-            attributes = {key: json.dumps(value) for key, value in queue.items() if key != "QueueName"}
-            sqs.create_queue(QueueName=queue["QueueName"], Attributes=attributes)
-
-    def grants(self, policy):
-        """Each action and queue name that the policy allows. A wildcard stays as it is, and so matches no call."""
-        statements = self.properties(policy)["PolicyDocument"]["Statement"]
-        assert all(each["Effect"] == "Allow" for each in statements)
-        return {
-            (action, arn.removeprefix(ARN))
-            for each in statements
-            for action in each["Action"]
-            for arn in each["Resource"]
-        }
-
-    def _evaluate(self, node):
-        match node:
-            case {"Ref": name}:
-                return self._values[name]
-            case {"Fn::Sub": text}:
-                return text.replace("${", "{").format_map(self._values)
-            case {"Fn::GetAtt": [queue, "Arn"]}:
-                return ARN + self.properties(queue)["QueueName"]
-            case {"Fn::If": [condition, then, otherwise]}:
-                return self._evaluate(then if self._evaluate(self._template["Conditions"][condition]) else otherwise)
-            case {"Fn::Not": [condition]}:
-                return not self._evaluate(condition)
-            case {"Fn::Equals": [left, right]}:
-                return self._evaluate(left) == self._evaluate(right)
-            case {"Fn::Join": [separator, items]}:
-                return separator.join(self._evaluate(items))
-            case dict():
-                return {key: self._evaluate(value) for key, value in node.items()}
-            case list():
-                return [value for value in map(self._evaluate, node) if value is not _NO_VALUE]
-        return node
+from tests.system.deploy.cloudformation import ARN, TEMPLATE, Stack
 
 
 @pytest.fixture
