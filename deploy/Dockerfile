@@ -8,11 +8,13 @@ COPY ui .
 RUN npm run build
 
 FROM python:3.11-slim AS build
+# To choose others: --build-arg EXTRAS=otel,pulsar
+ARG EXTRAS=otel,amqp,kafka,nats,redis
 WORKDIR /source
 COPY . .
 COPY --from=console /source/api/podium_api/console api/podium_api/console
 RUN python -m venv --without-pip /opt/podium \
-    && python -m pip --python /opt/podium/bin/python install --no-cache-dir --constraint requirements.lock ".[otel]"
+    && python -m pip --python /opt/podium/bin/python install --no-cache-dir --constraint requirements.lock ".[$EXTRAS]"
 
 FROM python:3.11-slim
 RUN apt-get update && apt-get install --yes --no-install-recommends tini && rm -rf /var/lib/apt/lists/* \

@@ -9,6 +9,7 @@ x-podium: &podium
     PODIUM_DB: postgresql://podium:${POSTGRES_PASSWORD:-podium}@postgres/podium
     PODIUM_AUTH_ENABLED: "true"
     PODIUM_SECRET_KEYS: ${PODIUM_SECRET_KEYS:-}
+    PODIUM_BLOB_URL: /data/blobs
     PODIUM_SQS_ENABLED: "true"
     # ElasticMQ accepts any key.
     AWS_ENDPOINT_URL_SQS: http://elasticmq:9324
@@ -19,8 +20,8 @@ x-podium: &podium
     postgres: {condition: service_healthy}
     elasticmq: {condition: service_started}
   read_only: true
-  # Not a tmpfs, since large responses are written here to keep them out of memory.
-  volumes: [/tmp]
+  # /tmp is not a tmpfs, since large responses are written there to keep them out of memory.
+  volumes: [/tmp, "data:/data"]
   cap_drop: [ALL]
   restart: unless-stopped
   stop_grace_period: 40s
@@ -56,4 +57,5 @@ services:
     restart: unless-stopped
 
 volumes:
+  data:
   postgres:

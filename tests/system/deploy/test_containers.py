@@ -10,42 +10,23 @@ import tomllib
 
 import httpx
 import pytest
-import typer
 import yaml
 from typer.testing import CliRunner
 
-from podium_api.settings import Settings, load_settings
+from podium_api.settings import Settings
 from podium_cli.main import app
 from tests.support.processes import ROOT
+from tests.system.deploy.image import DOCKERFILE, parse, settings_in_image
 
-DOCKERFILE = (ROOT / "deploy/Dockerfile").read_text().replace("\\\n", "")
 COMPOSE = (ROOT / "deploy/compose.yaml").read_text()
-MANIFESTS = "\n---\n".join(path.read_text() for path in sorted(ROOT.glob("deploy/kubernetes/*.yaml")))
+CHART = "\n".join(path.read_text() for path in sorted(ROOT.glob("deploy/helm/**/*.*")))
 GUIDES = ("deploy", "back-up", "upgrade", "failover", "pgbouncer", "alerts")
 MANUAL = "\n".join((ROOT / f"docs/how-to/{name}.md").read_text() for name in GUIDES)
 
-IMAGE_VARIABLES = dict(re.findall(r"(PODIUM_\w+)=(\S+)", re.search(r"^ENV .*", DOCKERFILE, re.MULTILINE)[0]))
 SERVICES = [service for service in yaml.safe_load(COMPOSE)["services"].values() if "build" in service]
-OBJECTS = list(yaml.safe_load_all(MANIFESTS))
 
 
-def of_kind(*kinds):
-    return [each for each in OBJECTS if each["kind"] in kinds]
-
-
-PODS = [each["spec"]["template"] for each in of_kind("Deployment", "Job")]
-CONTAINERS = [container for pod in PODS for container in pod["spec"]["containers"]]
-
-
-def parse(arguments):
-    """Give a command line's parameters, without running it."""
-    command, arguments = typer.main.get_command(app), list(arguments)
-    while hasattr(command, "commands"):
-        command = command.commands[arguments.pop(0)]
-    return command.make_context("podium", arguments).params
-
-
-@pytest.mark.parametrize("text", [DOCKERFILE, COMPOSE, MANIFESTS, MANUAL], ids=["image", "compose", "pods", "manual"])
+@pytest.mark.parametrize("text", [DOCKERFILE, COMPOSE, CHART, MANUAL], ids=["image", "compose", "chart", "manual"])
 def test_every_variable_is_a_setting(text):
     named = set(re.findall(r"PODIUM_(\w+)", text))
     assert named and named <= {name.upper() for name in Settings.model_fields}
@@ -54,63 +35,32 @@ def test_every_variable_is_a_setting(text):
 def test_every_command_and_flag_is_real():
     in_manual = re.findall(r"(?:`|exec api |-- )podium ((?:db|keys|serve)\b[^`\n]*)", MANUAL)
     assert len(in_manual) >= 5
-    for arguments in (
-        json.loads(re.search(r"^CMD (.*)", DOCKERFILE, re.MULTILINE)[1]),
-        *(container["args"] for container in CONTAINERS),
-        *map(shlex.split, in_manual),
-    ):
+    for arguments in (json.loads(re.search(r"^CMD (.*)", DOCKERFILE, re.MULTILINE)[1]), *map(shlex.split, in_manual)):
         parse(arguments)
 
 
-def test_the_image_starts_podium_under_an_init_that_no_pod_replaces():
+def test_the_image_starts_podium_under_an_init_that_no_service_replaces():
     init, *_, program = json.loads(re.search(r"^ENTRYPOINT (.*)", DOCKERFILE, re.MULTILINE)[1])
     assert (init, program) == ("tini", "podium")
     assert re.search(r"apt-get install [^&]*\btini\b", DOCKERFILE)
-    assert not any("command" in container for container in CONTAINERS)
     assert not any("entrypoint" in service for service in SERVICES)
 
 
-def test_each_server_accepts_its_settings_and_has_authentication_on(monkeypatch):
-    [settings] = of_kind("ConfigMap")
-    servers = [(service["command"], service["environment"]) for service in SERVICES]
-    servers += [(each["args"], settings["data"]) for each in CONTAINERS if each["args"][0] == "serve"]
-    roles = []
-    for arguments, variables in servers:
-        with monkeypatch.context() as environment:
-            for name, value in (IMAGE_VARIABLES | variables).items():
-                environment.setenv(name, re.sub(r"\$\{\w+:-(.*?)}", r"\1", value))
-            loaded = load_settings(role=parse(arguments)["role"])
-        assert (loaded.auth_enabled, loaded.host, loaded.port) == (True, "0.0.0.0", 8080)
-        roles.append(loaded.role)
-    assert roles == ["api", "decider"] * 2
+def test_each_service_accepts_its_settings_and_has_authentication_on():
+    servers = [settings_in_image(service["command"], service["environment"]) for service in SERVICES]
+
+    assert [(each.role, each.auth_enabled, each.host, each.port) for each in servers] == [
+        (role, True, "0.0.0.0", 8080) for role in ("api", "decider")
+    ]
 
 
-@pytest.mark.parametrize("role", ["api", "decider"])
-def test_the_probes_are_answered_without_a_key(embed, postgres_url, role):
-    server = embed(postgres_url, role=role, auth_enabled=True)
-    [container] = [each for each in CONTAINERS if each["args"][-1] == role]
-    for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
-        answer = server.http.get(server.url + container[probe]["httpGet"]["path"], headers={"Host": "10.0.0.7:8080"})
-        assert answer.json() == {"status": "UP"}
-
+def test_the_health_check_passes_without_a_key_until_the_server_stops(embed, tmp_path):
+    server = embed(f"sqlite:///{tmp_path}/podium.db", auth_enabled=True)
     _, *check = json.loads(re.search(r"^HEALTHCHECK .* CMD (.*)", DOCKERFILE, re.MULTILINE)[1])
     variables = os.environ | {"PODIUM_PORT": str(httpx.URL(server.url).port)}
     assert subprocess.run([sys.executable, *check], env=variables).returncode == 0
     server.server.monitoring.probes.is_stopping = True
     assert subprocess.run([sys.executable, *check], env=variables).returncode == 1
-
-
-def test_the_manifests_fit_each_other_and_the_image():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    assert {container["image"] for container in CONTAINERS} == {f"podium:{project['version']}"}
-    for pod in PODS:
-        assert pod["spec"]["enableServiceLinks"] is False
-        assert f"\nUSER {pod['spec']['securityContext']['runAsUser']}\n" in DOCKERFILE
-    for variable in (variable for container in CONTAINERS for variable in container["env"]):
-        assert f"--from-literal={variable['valueFrom']['secretKeyRef']['key']}=" in MANUAL
-    [service] = of_kind("Service")
-    [served] = [pod for pod in PODS if service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()]
-    assert parse(served["spec"]["containers"][0]["args"])["role"] == "api"
 
 
 def test_the_build_context_has_all_that_the_wheel_is_made_of():
@@ -119,7 +69,8 @@ def test_the_build_context_has_all_that_the_wheel_is_made_of():
     sources = [*wheel["packages"], *wheel["force-include"], settings["project"]["readme"], "requirements.lock"]
     let_in = set(re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE))
     assert {source.partition("/")[0] for source in sources} | {"pyproject.toml"} <= let_in
-    assert re.search(r'"\.\[(\w+)]"', DOCKERFILE)[1] in settings["project"]["optional-dependencies"]
+    extras = re.search(r"^ARG EXTRAS=(.*)", DOCKERFILE, re.MULTILINE)[1].split(",")
+    assert set(extras) <= settings["project"]["optional-dependencies"].keys()
 
 
 def test_every_alert_has_its_entry_in_the_manual():
