@@ -79,6 +79,7 @@ from podium_engine.runtime.protocols import SaveChanges
 from podium_engine.sandbox import Sandbox
 from podium_engine.store import saving
 from podium_engine.store.database import Connection, Database
+from podium_engine.task_types.added.job import AddedTypes
 
 _DRAIN_SECONDS = 5
 
@@ -140,6 +141,7 @@ class Services:
     notifications: Notifications
     plans: Plans
     runners: Mapping[str, JobRunner]
+    added_types: AddedTypes
     timers: Timers
     watches: Watches
     # By kind of work, the event that wakes the loop that takes it.
@@ -224,6 +226,7 @@ class Services:
         await self._core.stop()
         # The last commits may have started more jobs.
         await self._release_jobs()
+        await self.added_types.close()
         await self.messaging.brokers.close()
         await self.database.close()
 
@@ -278,6 +281,10 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
     for kind, handler in job_handlers().items():
         perform = partial(shared.executors[kind].perform, secrets=JobSecrets(vault))
         runners[kind] = JobRunner(database, kind, perform, commands.send, at_once=handler.at_once)
+    added_types = AddedTypes(shared.address_guard, shared.memory)
+    for kind, added in added_types.executors.items():
+        perform = partial(added.perform, secrets=JobSecrets(vault))
+        runners[kind] = JobRunner(database, kind, perform, commands.send, at_once=added.at_once)
     wakeups = {kind: runner.wakeup for kind, runner in runners.items()} | {OUTBOX: asyncio.Event()}
 
     workers = Workers(database, commands, commit_loop.polls, vault, recent_polls)
@@ -309,6 +316,7 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
         notifications=notifications,
         plans=plans,
         runners=runners,
+        added_types=added_types,
         timers=timers,
         watches=watches,
         wakeups=wakeups,
@@ -347,6 +355,7 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
             *run_limits.loops(),
             *backfills.loops(),
             *terminations.loops(),
+            *(Loop(f"Cancelling {kind} jobs", runners[kind].cancel_unwanted) for kind in added_types.executors),
             *bulk_jobs.loops(),
             *retention.loops(),
             *schedules.loops(),

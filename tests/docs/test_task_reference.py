@@ -46,7 +46,10 @@ def test_every_task_type_has_a_section_with_an_example_that_uses_it():
         if any(task.get("type") == example.section for task in example.definition["tasks"])
     }
 
-    assert shown == task_types().keys()
+    # An added type calls a service, which an example that runs here could not reach.
+    added = {name for name, each in task_types().items() if each.is_added}
+    assert shown - added == task_types().keys() - added
+    assert [name for name in added if f"\n## {name}\n" not in PAGE] == []
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.definition["name"])

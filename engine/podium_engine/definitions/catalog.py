@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Hashable, Iterable, MutableMapping
+from functools import cached_property
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -36,7 +37,6 @@ class Catalog:
 
     def __init__(self, revision: int = 0) -> None:
         self.revision = revision
-        self._added_types = added_type_names()
         self.workflow_defs: MutableMapping[tuple[str, int | None], WorkflowDef | None] = {}
         self.task_defs: MutableMapping[str, TaskDef | None] = {}
         self.schemas: MutableMapping[SchemaKey, SchemaDef | None] = {}
@@ -47,6 +47,10 @@ class Catalog:
         # By the `id` of a definition, which is held so that the id stays unique. The search is repeated for each level
         # that is loaded.
         self._names: dict[int, tuple[WorkflowDef, set[Name]]] = {}
+
+    @cached_property
+    def _added_types(self) -> list[str]:
+        return added_type_names()
 
     def at_revision(self, revision: int) -> "Catalog":
         entries = len(self.workflow_defs) + len(self.task_defs) + len(self.schemas)

@@ -4,6 +4,7 @@ from typing import TypeAlias
 
 import msgspec
 
+from podium_engine.model.jobs import Postponement
 from podium_engine.model.messages import Origin
 from podium_engine.model.payload import Json, JsonObject
 from podium_engine.model.records import Permit, Receipt
@@ -174,6 +175,7 @@ class JobDone(TaskCommand, frozen=True):
     error: str | None = None
     # Whether the error rules out a retry.
     is_terminal: bool = False
+    postponement: Postponement | None = None
 
 
 class ScriptsDone(Command, frozen=True):

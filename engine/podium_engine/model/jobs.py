@@ -29,6 +29,18 @@ class AddedCall(msgspec.Struct, frozen=True):
 
     input: JsonObject
     secret_uses: list[SecretUse]
+    ref: str = ""
+    retry_count: int = 0
+
+
+class Postponement(msgspec.Struct, frozen=True):
+    """A job's request to be run again for the same attempt, because its peer is down or asks it to wait."""
+
+    reason: str
+    # In the form of a Retry-After header, or empty.
+    retry_after: str
+    # The most that the attempt's delays may add up to.
+    max_wait_seconds: int
 
 
 class CallResult(msgspec.Struct, frozen=True):

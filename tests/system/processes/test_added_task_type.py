@@ -17,9 +17,7 @@ MODULE = """
 import asyncio
 from pathlib import Path
 
-from podium_engine.definitions.editor_schema.fields import note
-from podium_engine.definitions.task_spec import TaskSpec
-from podium_engine.task_types.added import TaskFailed, added_type
+from podium_engine.plugin import TaskFailed, TaskSpec, added_type, note
 
 
 async def run(task_input, context):

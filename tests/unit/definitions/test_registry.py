@@ -2,25 +2,26 @@ import pytest
 
 from podium_engine.definitions.catalog import Catalog
 from podium_engine.definitions.registry import task_types
-from podium_engine.definitions.task_spec import TaskSpec
 from podium_engine.model.definitions import TASK_ATTRIBUTES, WorkflowDef, WorkflowTask
-from podium_engine.task_types.added import added_type
+from podium_engine.plugin import Requires, TaskSpec, added_type
 
 
 async def echo(task_input, _context):
     return task_input
 
 
-def test_a_snapshot_lists_added_types_only_if_there_are_any(monkeypatch):
+def test_a_snapshot_lists_an_added_type_only_if_it_can_run(monkeypatch):
     def plan():
         catalog = Catalog()
         catalog.task_defs["e"] = None
         tasks = [WorkflowTask(name="e", task_reference_name="e", type="ECHO")]
         return catalog.plan(WorkflowDef(name="flow", tasks=tasks), trusted=True)
 
-    assert "added_types" not in plan().text
-    monkeypatch.setitem(task_types(), "ECHO", added_type(TaskSpec("ECHO", "Returns its input."), echo))
-    assert plan().snapshot.added_types == ["ECHO"]
+    requires = Requires(modules=("json",), variables=("ECHO_*_URL",))
+    monkeypatch.setitem(task_types(), "ECHO", added_type(TaskSpec("ECHO", "Echoes."), echo, requires=requires))
+    assert "ECHO" not in plan().snapshot.added_types
+    monkeypatch.setenv("ECHO_MAIN_URL", "set")
+    assert "ECHO" in plan().snapshot.added_types
 
 
 def test_an_added_type_cannot_set_a_trait_that_would_be_ignored():

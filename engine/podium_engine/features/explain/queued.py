@@ -1,6 +1,7 @@
 """Explaining tasks that wait for their due time, for capacity under a limit, or for a worker."""
 
 from podium_engine.decider.records import is_polled
+from podium_engine.definitions.registry import added_type_names, advice_to_run
 from podium_engine.features.explain import pollers, queries
 from podium_engine.features.explain.context import RunContext
 from podium_engine.features.explain.task_explainer import Finding
@@ -117,4 +118,13 @@ async def _why_not_taken(context: RunContext, task: Task) -> Finding:
 def _why_a_worker(task: Task) -> str:
     if task.kind in ("SIMPLE", "DYNAMIC"):
         return ""
-    return f"Podium does not run tasks of the type {task.kind!r} itself."
+    if task.kind in added_type_names():
+        return (
+            f"This server runs {task.kind}, but the run began on a server that could not, so its tasks go to workers. "
+            "Give every server the same extras, plugins and variables, and start a new run."
+        )
+    advice = advice_to_run(task.kind)
+    return sentences(
+        f"Podium does not run tasks of the type {task.kind!r} itself.",
+        f"{advice} Only runs that start afterwards are affected." if advice else "",
+    )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from podium_engine.definitions.findings import Finding, error, warning
-from podium_engine.definitions.registry import spec_named, task_types
+from podium_engine.definitions.registry import advice_to_run, spec_named, task_types
 from podium_engine.lint import stored_only
 from podium_engine.lint.library import Library
 from podium_engine.lint.task_linter import linter_for
@@ -46,7 +46,11 @@ def check_type(task: WorkflowTask, library: Library) -> Iterator[Finding]:
         for field, kinds in _types_by_field().items()
         if getattr(task, TASK_ATTRIBUTES[field]) and kind not in kinds
     }
-    if kind in task_types() or kind in library.task_defs:
+    if advice := advice_to_run(kind):
+        cause = f"Podium does not run {kind} itself here, so the task waits for a worker that polls the queue {kind}."
+        yield warning("unsupported-type", "type", cause, advice)
+        yield from _check_unread(task, unread)
+    elif kind in task_types() or kind in library.task_defs:
         yield from _check_unread(task, unread)
     elif kind in NOT_BUILT_IN:
         fix = f"Have a worker poll the queue {kind}."

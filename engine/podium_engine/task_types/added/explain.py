@@ -2,15 +2,17 @@
 
 from typing import TYPE_CHECKING
 
-from podium_engine.definitions.registry import added_type_names
+from podium_engine.definitions.registry import added_type_names, advice_to_run
 from podium_engine.features.explain.task_explainer import (
     Finding,
     TaskExplainer,
     awaiting_reply,
     running_job,
 )
-from podium_engine.features.explain.wording import sentences
+from podium_engine.features.explain.wording import as_sentence, moment, sentences
 from podium_engine.model.records import Task
+from podium_engine.model.wording import counted
+from podium_engine.task_types.added.rules import Delays
 
 if TYPE_CHECKING:
     from podium_engine.features.explain.context import RunContext
@@ -18,10 +20,27 @@ if TYPE_CHECKING:
 
 class AddedExplainer(TaskExplainer):
     async def explain(self, context: "RunContext", task: Task) -> Finding:
-        if not task.job_id:
-            return awaiting_reply(context, task, "has run its job and, being asyncComplete, waits for a reply.")
-        finding = await running_job(context, task, task.job_id, "JOB", f"{task.task_type} job")
-        if task.task_type in added_type_names():
-            return finding
-        advice = f"This server does not have the type {task.task_type}, so only a server that has it can run the job."
-        return finding._replace(text=sentences(finding.text, advice))
+        if task.job_id:
+            return await _calling(context, task, task.job_id)
+        if task.due_at:
+            return await _postponed(context, task)
+        return awaiting_reply(context, task, "has run its job and, being asyncComplete, waits for a reply.")
+
+
+async def _calling(context: "RunContext", task: Task, job_id: str) -> Finding:
+    name = task.task_type
+    finding = await running_job(context, task, job_id, "JOB", f"{name} job")
+    if name in added_type_names():
+        return finding
+    lacking = f"This server does not have the type {name}, so only a server that has it can run the job."
+    return finding._replace(text=sentences(finding.text, lacking, advice_to_run(name) or ""))
+
+
+async def _postponed(context: "RunContext", task: Task) -> Finding:
+    text = sentences(
+        f"will be tried again {moment(task.due_at, context.now)}, without using a retry.",
+        f"It has been postponed {counted(Delays.of(task).count, 'time')}, last because of this:",
+        as_sentence(await context.quote(task.reason)),
+        context.timeout(task)[0],
+    )
+    return Finding("JOB", "info", text, "wait to be tried again", task.due_at)

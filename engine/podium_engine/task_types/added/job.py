@@ -1,54 +1,75 @@
 """Running the function of an added type. Secrets are filled into its input and redacted from its result."""
 
+import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+import math
+import os
+import pkgutil
+from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
-from typing import TypeAlias
 
 import msgspec
 
+from podium_engine.definitions.registry import TaskType, added_type_names, plugin_problems, type_named
 from podium_engine.expressions import ExpressionTooLarge, MissingSetting, reveal
 from podium_engine.model.commands import JobDone
 from podium_engine.model.errors import Shortage
-from podium_engine.model.jobs import AddedCall
+from podium_engine.model.jobs import AddedCall, Postponement
 from podium_engine.model.payload import JsonObject, decode, encode
 from podium_engine.model.records import Job
-from podium_engine.net.address_guard import AddressGuard
+from podium_engine.net.address_guard import AddressGuard, AddressRefused
 from podium_engine.net.shortages import shortage_behind
 from podium_engine.runtime.jobs.handler import JobExecutor, JobSecrets
 from podium_engine.runtime.memory import MemoryBudget
+from podium_engine.task_types.added.context import JobContext
+from podium_engine.task_types.added.errors import TaskFailed, TryLater
+from podium_engine.task_types.added.function import Function, Run
+from podium_engine.task_types.added.redaction import ResultRedactor, keys_in
+from podium_engine.task_types.added.resources import Resources
+
+_MAX_REASON_LENGTH = 4000
+_MAX_WAIT_SECONDS = 365 * 24 * 3600
 
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class JobContext:
-    workflow_id: str
-    # A job runs again with the same task id if its server dies, so this can serve as an idempotency key.
-    task_id: str
-    # The server's allow and deny lists, for a type that connects to an address from its input.
-    guard: AddressGuard
+class AddedTypes:
+    """The executors of the added types that this server can run, by job kind, and what they share."""
 
+    def __init__(self, guard: AddressGuard, memory: MemoryBudget) -> None:
+        for problem in plugin_problems().values():
+            _log.error("%s", problem)
+        self._resources = Resources()
+        environment = dict(os.environ)
+        self.executors = {
+            name: AddedExecutor(type_named(name), guard, memory, environment, self._resources)
+            for name in added_type_names()
+        }
 
-class TaskFailed(Exception):
-    """Fails the task with this reason. The retry policy applies unless `is_terminal` is set."""
-
-    def __init__(self, reason: str, *, is_terminal: bool = False) -> None:
-        super().__init__(reason)
-        self.is_terminal = is_terminal
-
-
-# Takes the task's input and returns its output.
-Run: TypeAlias = Callable[[JsonObject, JobContext], Awaitable[JsonObject]]
+    async def close(self) -> None:
+        await self._resources.close()
 
 
 class AddedExecutor(JobExecutor):
-    def __init__(self, run: Run, required_inputs: Sequence[str], guard: AddressGuard, memory: MemoryBudget) -> None:
-        self._run = run
-        self._required_inputs = required_inputs
+    def __init__(
+        self,
+        task_type: TaskType,
+        guard: AddressGuard,
+        memory: MemoryBudget,
+        environment: Mapping[str, str],
+        resources: Resources,
+    ) -> None:
+        function = task_type.part(Function)
+        assert function
+        self.at_once = function.at_once
+        self._run = function.run
+        self._timeout_seconds = function.timeout_seconds
+        self._required_inputs = task_type.spec.required_inputs
+        self._keys = keys_in(function.secret_variables)
         self._guard = guard
         self._memory = memory
+        self._environment = environment
+        self._resources = resources
 
     async def perform(self, job: Job, until_committed: ExitStack, secrets: JobSecrets) -> JobDone:
         assert job.task_id
@@ -60,22 +81,78 @@ class AddedExecutor(JobExecutor):
             values = reveal(call.input, call.secret_uses, known)
         except (ExpressionTooLarge, MissingSetting) as error:
             return JobDone(job.task_id, job.id, error=str(error))
-        redactor = secrets.redactor(call.secret_uses)
+        redactor = ResultRedactor(secrets.redactor(call.secret_uses), self._keys)
         try:
-            output, size = _as_output(await self._run(values, JobContext(job.execution_id, job.task_id, self._guard)))
-        except TaskFailed as failure:
-            return JobDone(job.task_id, job.id, error=redactor.message(str(failure)), is_terminal=failure.is_terminal)
-        except (Shortage, MemoryError):
-            raise
+            output, size = _as_output(await self._call(job, call, values))
         except Exception as error:
-            if shortage := shortage_behind(error):
-                raise Shortage(shortage) from None
-            # Only the redacted text is logged, since the exception may quote a secret.
-            reason = redactor.message(f"{type(error).__name__}: {error}")
-            _log.warning("The %s job of the task %s raised %s", job.kind, job.task_id, reason)
-            return JobDone(job.task_id, job.id, error=reason)
+            return _failure(job, error, redactor)
         until_committed.enter_context(self._memory.reservation("calls")).resize(size)
         return JobDone(job.task_id, job.id, redactor.data(output))
+
+    async def _call(self, job: Job, call: AddedCall, values: JsonObject) -> object:
+        assert job.task_id
+        run = await self._function()
+        with ExitStack() as until_done:
+            context = JobContext(
+                workflow_id=job.execution_id,
+                root_workflow_id=job.root_id,
+                task_id=job.task_id,
+                task_reference_name=call.ref,
+                retry_count=call.retry_count,
+                environment=self._environment,
+                guard=self._guard,
+                _resources=self._resources,
+                _until_done=until_done,
+            )
+            try:
+                async with asyncio.timeout(self._timeout_seconds) as limit:
+                    return await run(values, context)
+            except TimeoutError:
+                if not limit.expired():
+                    raise
+        raise TaskFailed(f"The {job.kind} call did not end within its limit of {self._timeout_seconds:g} seconds.")
+
+    async def _function(self) -> Run:
+        if isinstance(self._run, str):
+            # Importing a large library would hold the event loop.
+            run: Run = await asyncio.to_thread(pkgutil.resolve_name, self._run)
+            self._run = run
+        return self._run
+
+
+def _failure(job: Job, error: BaseException, redactor: ResultRedactor) -> JobDone:
+    """Return the result that an exception stands for, or raise it if it is this server's shortage."""
+    assert job.task_id
+    # A library that uses task groups wraps whatever is raised inside them.
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, Shortage | MemoryError):
+        raise error
+    if shortage := shortage_behind(error):
+        raise Shortage(shortage)
+    reason = redactor.message(str(error))[:_MAX_REASON_LENGTH]
+    if isinstance(error, TryLater):
+        return JobDone(job.task_id, job.id, postponement=_postponement(error, reason))
+    if isinstance(error, TaskFailed):
+        try:
+            output = None if error.output is None else redactor.data(_as_output(error.output)[0])
+        except TaskFailed as invalid:
+            output, reason = None, f"{reason} {redactor.message(str(invalid))}"
+        return JobDone(job.task_id, job.id, output, reason, error.is_terminal)
+    if isinstance(error, AddressRefused):
+        return JobDone(job.task_id, job.id, error=f"The address is refused: {reason}.", is_terminal=True)
+    # Only the redacted text is logged, since the exception may quote a secret.
+    reason = f"{type(error).__name__}: {reason}"
+    _log.warning("The %s job of the task %s raised %s", job.kind, job.task_id, reason)
+    return JobDone(job.task_id, job.id, error=reason)
+
+
+def _postponement(error: TryLater, reason: str) -> Postponement:
+    given = error.retry_after
+    if isinstance(given, int | float):
+        given = str(math.ceil(min(given, _MAX_WAIT_SECONDS))) if given > 0 else ""
+    most = math.ceil(min(error.max_wait_seconds, _MAX_WAIT_SECONDS)) if error.max_wait_seconds > 0 else 0
+    return Postponement(reason, str(given or ""), most)
 
 
 def _as_output(value: object) -> tuple[JsonObject, int]:

@@ -1,0 +1,62 @@
+"""What an added type's function gets besides its input."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Callable, Hashable, Mapping
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeVar
+
+from podium_engine.net.address_guard import AddressGuard, AddressRefused, guarded_session
+from podium_engine.task_types.added.resources import Resources
+
+if TYPE_CHECKING:
+    import aiohttp
+
+R = TypeVar("R")
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobContext:
+    workflow_id: str
+    # The first run of the tree that this run belongs to.
+    root_workflow_id: str
+    # An idempotency key: it stays the same after `TryLater` and after a crash. A retry has a new one.
+    task_id: str
+    task_reference_name: str
+    retry_count: int
+    # The server's environment variables, as they were when it started.
+    environment: Mapping[str, str] = field(repr=False)
+    # The server's allow and deny lists, for a type that connects to an address from its input.
+    guard: AddressGuard
+    _resources: Resources
+    _until_done: ExitStack
+
+    async def resource(self, opener: Callable[..., AbstractAsyncContextManager[R]], *arguments: Hashable) -> R:
+        """Return what `async with opener(*arguments)` gives. It is entered once, and left when the server stops."""
+        value: R = await self._resources.use(opener, arguments, self._until_done)
+        return value
+
+    async def http(self) -> "aiohttp.ClientSession":
+        """Return the server's session, which applies the guard to each connection. Do not close it."""
+        return await self.resource(_session, self.guard)
+
+    async def allowed_addresses(self, host: str) -> list[str]:
+        """Resolve a host, and raise `AddressRefused` if the guard refuses any of its addresses.
+
+        Connect to one of the results, since the name may resolve to something else the next time.
+        """
+        if reason := self.guard.name_refusal(host):
+            raise AddressRefused(reason)
+        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
+        for address in addresses:
+            if reason := self.guard.refusal(address, host):
+                raise AddressRefused(reason)
+        return addresses
+
+
+@asynccontextmanager
+async def _session(guard: AddressGuard) -> AsyncIterator["aiohttp.ClientSession"]:
+    async with guarded_session(guard) as session:
+        yield session
