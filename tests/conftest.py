@@ -38,9 +38,10 @@ def pytest_collection_finish():
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    """In CI, a skipped test fails, so a missing program is noticed. The corpus is exempt: CI cannot install it."""
+    """In CI, a skipped test fails, so a missing program is noticed. The corpus and the brokers are exempt."""
     report = yield
-    if report.skipped and os.environ.get("CI") == "true" and "corpus" not in str(report.longrepr[-1]):
+    is_exempt = report.skipped and any(each in str(report.longrepr[-1]) for each in ("corpus", "make test-brokers"))
+    if report.skipped and os.environ.get("CI") == "true" and not is_exempt:
         report.outcome, report.longrepr = "failed", f"Skipping is not allowed in CI. {report.longrepr[-1]}"
     return report
 

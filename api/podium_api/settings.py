@@ -10,11 +10,13 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from podium_engine.bootstrap import ServiceOptions, SharedOptions
 from podium_engine.brokers.registry import BROKERS, SCHEMES
+from podium_engine.features.messaging.broker_clients import schemes_with
 from podium_engine.features.retention.model import RetentionOptions
 from podium_engine.model.definitions import SchemaChecks
 from podium_engine.model.errors import CannotStart
 from podium_engine.model.messages import Listeners
 from podium_engine.model.statuses import TaskStatus
+from podium_engine.net.brokers import without_password
 from podium_engine.runtime.options import DEFAULT_PLAN_CACHE_BYTES, Options
 from podium_engine.store.database import DatabaseOptions
 
@@ -46,7 +48,7 @@ else:
 
 
 class Settings(_BrokerSettings):
-    model_config = SettingsConfigDict(env_prefix="PODIUM_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix="PODIUM_", env_ignore_empty=True, populate_by_name=True)
 
     host: str = "127.0.0.1"
     port: int = Field(default=8080, ge=0, le=65535)
@@ -74,6 +76,8 @@ class Settings(_BrokerSettings):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     traces_enabled: bool = False
     sqs_replies_end_only_waits: bool = False
+    completed_sources: CommaList = []
+    failed_sources: CommaList = []
     workflow_status_sink: Sink = None
     task_status_sink: Sink = None
     task_status_filter: Annotated[list[TaskStatus], NoDecode, BeforeValidator(_split)] = []
@@ -110,15 +114,19 @@ class Settings(_BrokerSettings):
             ),
             archive_url=self.archive_url,
             blob_url=self.blob_url,
-            broker_settings={name: getattr(self, name) for name in _BrokerSettings.model_fields},
+            broker_settings=self._broker_settings(),
+            reply_sources={"COMPLETED": self.completed_sources, "FAILED": self.failed_sources},
             replies_end_only_waits=self.sqs_replies_end_only_waits,
             keep_unsent_seconds=self.keep_unsent_seconds,
             token_seconds=self.token_seconds if self.auth_enabled else None,
         )
 
+    def _broker_settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _BrokerSettings.model_fields}
+
     def _runtime_options(self, variables: Mapping[str, str]) -> Options:
         return Options(
-            schemes=SCHEMES,
+            schemes=schemes_with(BROKERS, self._broker_settings()),
             decides=self.role != "api",
             variables=dict(variables),
             exposed_variables=self.exposed_variables,
@@ -140,14 +148,24 @@ class Settings(_BrokerSettings):
         )
 
 
+def variable_of(name: str) -> str:
+    """Return a setting's environment variable. Some brokers read another product's variables."""
+    field = Settings.model_fields.get(name)
+    alias = field.validation_alias if field else None
+    return str(alias or (name if name.isupper() else f"PODIUM_{name.upper()}"))
+
+
+def _problem(name: str, value: object, message: str) -> str:
+    shown = without_password(value) if isinstance(value, str) and name.endswith("_url") else value
+    return f"{variable_of(name)} is {shown!r}: {message}"
+
+
 def load_settings(**flags: Any) -> Settings:
     """Load and check the settings. A flag that was given overrides its environment variable."""
     try:
         settings = Settings(**{name: value for name, value in flags.items() if value is not None})
     except ValidationError as error:
-        problems = (
-            f"PODIUM_{str(each['loc'][0]).upper()} is {each['input']!r}: {each['msg']}" for each in error.errors()
-        )
+        problems = (_problem(str(each["loc"][0]), each["input"], each["msg"]) for each in error.errors())
         raise CannotStart("\n".join(problems)) from None
     if not is_loopback(settings.host) and not settings.auth_enabled and not settings.allow_unauthenticated:
         raise CannotStart(

@@ -58,6 +58,7 @@ from podium_engine.features.workers.service import Workers
 from podium_engine.model.changes import Changes
 from podium_engine.model.errors import CannotStart
 from podium_engine.model.ids import Ids
+from podium_engine.model.messages import ReplyStatus
 from podium_engine.net.address_guard import AddressGuard
 from podium_engine.net.blobs import BlobStore, NotConfigured, blob_store_at
 from podium_engine.net.brokers import BrokerContext
@@ -101,6 +102,7 @@ class ServiceOptions:
     blob_url: str | None
     # The settings that the brokers declare, by field name.
     broker_settings: Mapping[str, Any] = field(repr=False)
+    reply_sources: Mapping[ReplyStatus, Sequence[str]]
     replies_end_only_waits: bool
     keep_unsent_seconds: int
     # The lifetime of an access token, or None while authentication is off.
@@ -406,7 +408,7 @@ def _build_messaging(
     dispatcher = Dispatcher(
         database, commands, vault, plans, ids, shared.sandbox, replies_end_only_waits=options.replies_end_only_waits
     )
-    queues = Queues(database, commands, brokers, dispatcher)
+    queues = Queues(database, commands, brokers, dispatcher, options.reply_sources)
     return Messaging(
         brokers=brokers,
         dispatcher=dispatcher,

@@ -10,6 +10,7 @@ from podium_api.http.messages import Segment, json_response, text_response
 from podium_api.http.openapi import spec
 from podium_api.http.parameters import PageSize, Start
 from podium_api.routes.spooled import spooled_response
+from podium_api.settings import variable_of
 from podium_engine.definitions.checks import check_name
 from podium_engine.model.errors import Invalid
 from podium_engine.model.payload import Json, JsonObject
@@ -26,6 +27,7 @@ _PLAIN_TEXT = frozenset(
         *("host", "role", "allowed_hosts", "allowed_origins", "schema_checks", "log_format", "log_level"),
         *("sqs_queue_prefix", "sqs_authorized_accounts", "task_status_filter", "exposed_variables"),
         *("workflow_status_sink", "task_status_sink", "http_allow", "http_deny"),
+        *("completed_sources", "failed_sources"),
     }
 )
 
@@ -39,7 +41,7 @@ async def get_version() -> Response:
 @router.get("/admin/config", **spec(gives=JsonObject))
 async def get_config(services: TheServices, settings: TheSettings) -> Response:
     """This server's settings, by variable name. Keys and URLs are shown as `***`."""
-    shown = {f"PODIUM_{name.upper()}": _shown(name, value) for name, value in settings}
+    shown = {variable_of(name): _shown(name, value) for name, value in settings}
     database = "postgres" if services.database.is_shared else "sqlite"
     return json_response({"version": _VERSION, "database": database, **shown})
 

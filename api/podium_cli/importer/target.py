@@ -38,7 +38,7 @@ def setup_of(target: Client) -> Setup:
         disabled_brokers={
             broker.name: broker.how_to_enable
             for broker in BROKERS
-            if broker.enabling_variable and not config.get(broker.enabling_variable)
+            if broker.enabled_by and not any(config.get(broker.variables[name]) for name in broker.enabling_settings)
         },
         queue_prefix=config["PODIUM_SQS_QUEUE_PREFIX"],
         has_status_sink=bool(config["PODIUM_WORKFLOW_STATUS_SINK"]),

@@ -65,6 +65,7 @@ BROKER = Broker(
     destination_kind="name",
     receives=True,
     is_pushed=True,
+    carries_replies=False,
     batch_size=10,
     max_bytes=MAX_PAYLOAD_BYTES,
     open=lambda settings, context: BrokerClient(WebhookSink(context)),

@@ -3,7 +3,7 @@
 A sink or an event is an address of the form `<scheme>:<destination>`, such as `sqs:orders`.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Final
 
@@ -24,6 +24,12 @@ class Scheme:
     is_ordered: Callable[[str], bool] = lambda destination: False
     # Why a handler's destination is malformed, as a predicate ("is not an ARN"), or None if it is well formed.
     destination_problem: Callable[[str], str | None] = lambda destination: None
+    # The same for the destination of a sink.
+    sink_problem: Callable[[str], str | None] = lambda destination: None
+    # Whether the broker keeps a message until it is acknowledged.
+    redelivers: bool = True
+    # Whether a scheme that `receives` may be a source of replies.
+    carries_replies: bool = True
 
     @property
     def address_form(self) -> str:
@@ -33,7 +39,9 @@ class Scheme:
 class Schemes:
     """The scheme of every registered broker, whether or not the broker is turned on."""
 
-    def __init__(self, schemes: Iterable[Scheme] = ()) -> None:
+    def __init__(self, schemes: Iterable[Scheme] = (), off: Mapping[str, str] | None = None) -> None:
+        # For each broker that this server cannot use, the cause and the fix. Empty where there is no server.
+        self.off = off or {}
         self._by_name: dict[str, Scheme] = {}
         for scheme in schemes:
             if scheme.name in self.sink_names:

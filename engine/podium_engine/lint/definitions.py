@@ -12,6 +12,7 @@ from podium_engine.lint.differences import check_script_differences
 from podium_engine.lint.library import Library
 from podium_engine.lint.refusals import refusal
 from podium_engine.lint.rules import unused
+from podium_engine.lint.rules.addresses import check_broker
 from podium_engine.lint.rules.cycles import check_cycles
 from podium_engine.lint.rules.declared import Declarations, check_schemas
 from podium_engine.lint.rules.fields import check_fields
@@ -51,6 +52,7 @@ def check_definition(definition: Definition, source: JsonObject, library: Librar
             yield from check_paths("inputTemplate", definition.input_template)
         case EventHandler():
             yield from _check_handler(definition, source)
+            yield from check_broker("event", definition.event, library.schemes) if definition.active else ()
         case WorkflowSchedule(start_workflow_request=request):
             yield from unused.check_unused_in_schedule(definition)
             if request and (inline := request.workflow_def):

@@ -5,14 +5,16 @@ makes one attempt and reports the outcome.
 """
 
 import dataclasses
+import importlib.util
 import json
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
+from urllib.parse import unquote
 
 from podium_engine.definitions.schemes import Scheme
-from podium_engine.model.errors import Unavailable
+from podium_engine.model.errors import CannotStart, Unavailable
 from podium_engine.model.messages import ReplyStatus
 from podium_engine.model.payload import Json
 from podium_engine.net.address_guard import AddressGuard
@@ -22,11 +24,36 @@ LONG_POLL_SECONDS = 20
 
 # JSON allows these unescaped, but SQS rejects them, and a lone surrogate cannot be encoded as UTF-8.
 _UNSAFE_CHARACTERS = re.compile("[\ud800-\udfff\ufffe\uffff]")
+_BETWEEN_URLS = re.compile(r",\s*(?=[a-z][a-z0-9+_-]*://)", re.IGNORECASE)
+_SECRET_PARAMETER = re.compile(r"(?:password|secret|token)=([^&]+)", re.IGNORECASE)
 
 
 def message_body(value: Json) -> str:
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     return _UNSAFE_CHARACTERS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def without_password(url: str) -> str:
+    """Return a URL, or several joined by commas, with no user, password, token or query."""
+    return ",".join(_split_secrets(each)[0] for each in _BETWEEN_URLS.split(url))
+
+
+def hide_password(text: str, url: str) -> str:
+    """Return text that may quote `url` or its password, such as a library's error, with the password hidden."""
+    text = text.replace(url, without_password(url))
+    secrets = {secret for each in _BETWEEN_URLS.split(url) for secret in _split_secrets(each)[1] if secret}
+    for secret in sorted(secrets | set(map(unquote, secrets)), key=len, reverse=True):
+        text = text.replace(secret, "***")
+    return text
+
+
+def _split_secrets(url: str) -> tuple[str, list[str]]:
+    # Not `urlsplit`: it takes a password with an unescaped "/", "?" or "#" for part of the address.
+    scheme, separator, rest = url.partition("://") if "://" in url else ("", "", url)
+    credentials, _, rest = rest.rpartition("@")
+    address, _, query = rest.partition("?")
+    # With no colon, the credentials are a token.
+    return scheme + separator + address, [credentials.split(":", 1)[-1], *_SECRET_PARAMETER.findall(query)]
 
 
 class Message(NamedTuple):
@@ -49,6 +76,7 @@ class Delivery(NamedTuple):
     """An incoming message."""
 
     # The same on every redelivery, and unique within the destination. Podium detects duplicates by it.
+    # For a message that Podium sent it is `Message.id`, since the outbox may send a message twice.
     id: str
     body: str
     # Deliveries with the same key are applied and acknowledged in the order received. None means any order.
@@ -57,6 +85,18 @@ class Delivery(NamedTuple):
     handle: Any = None
     # The time from when the message was sent until it was first received, by the broker's clock. 0 if unknown.
     age_ms: int = 0
+    # Why the message cannot be read, as a sentence. It then goes to the dead letters.
+    problem: str | None = None
+
+    @classmethod
+    def of_bytes(
+        cls, id: str, body: bytes, ordering_key: str | None = None, handle: Any = None, age_ms: int = 0
+    ) -> "Delivery":
+        try:
+            return cls(id, body.decode(), ordering_key, handle, age_ms)
+        except UnicodeDecodeError as error:
+            problem = f"The body is not UTF-8 text: see byte {error.start}."
+            return cls(id, body.decode(errors="backslashreplace"), ordering_key, handle, age_ms, problem)
 
 
 class Failure(NamedTuple):
@@ -121,6 +161,13 @@ class Source(Protocol):
     async def extend(self, destination: str, deliveries: Sequence[Delivery]) -> None:
         """Renew the lease of deliveries that are still being applied."""
 
+    async def release(self, destination: str) -> None:
+        """Stop listening, and give back whatever was fetched ahead. No other call for the destination is in flight.
+
+        It is called when the last handler of a destination goes. A later `receive` listens again.
+        """
+        return
+
     async def depth(self, destination: str) -> int | None:
         """Return about how many messages wait to be received, or None if the broker cannot tell."""
         return None
@@ -183,10 +230,15 @@ class Broker(Scheme):
     open: Callable[[Any, BrokerContext], BrokerClient]
     # A dataclass with a default for each field. The field `redis_url` is the variable PODIUM_REDIS_URL. A field's
     # `metadata` holds constraints as pydantic names them (`ge`, `le`, `pattern`), and a `list[str]` is comma-separated.
+    # A field with `metadata={"validation_alias": "DAPR_HTTP_PORT"}` is read from that variable.
     settings: type[Any] = NoSettings
-    # The setting that turns the broker on when it is true or not empty. With None, the broker is always on.
-    enabled_by: str | None = None
-    # Whether incoming messages arrive on an HTTP route. Otherwise a broker that `receives` must have a `Source`.
+    # The settings of which any turns the broker on when it is true or not empty. With none, the broker is always on.
+    enabled_by: str | tuple[str, ...] = ()
+    # The extra of Podium's package that installs the broker's library, and a module by which to tell that it has.
+    extra: str | None = None
+    library: str | None = None
+    # Whether incoming messages arrive on an HTTP route, which passes them to `Queues.push`. Otherwise a broker that
+    # `receives` must have a `Source`.
     is_pushed: bool = False
 
     @property
@@ -194,17 +246,51 @@ class Broker(Scheme):
         return self.receives and not self.is_pushed
 
     @property
-    def enabling_variable(self) -> str | None:
-        return self.enabled_by and f"PODIUM_{self.enabled_by.upper()}"
+    def variables(self) -> dict[str, str]:
+        """The environment variable of each setting."""
+        return {
+            each.name: each.metadata.get("validation_alias", f"PODIUM_{each.name.upper()}")
+            for each in dataclasses.fields(self.settings)
+        }
+
+    @property
+    def enabling_settings(self) -> tuple[str, ...]:
+        return (self.enabled_by,) if isinstance(self.enabled_by, str) else self.enabled_by
 
     @property
     def how_to_enable(self) -> str:
         """What to set, such as PODIUM_SQS_ENABLED=true or PODIUM_REDIS_URL."""
-        is_flag = self.enabled_by and getattr(self.settings(), self.enabled_by) is False
-        return f"{self.enabling_variable}{'=true' if is_flag else ''}"
+        defaults = self.settings()
+        return " or ".join(
+            self.variables[name] + ("=true" if getattr(defaults, name) is False else "")
+            for name in self.enabling_settings
+        )
+
+    @property
+    def is_installed(self) -> bool:
+        try:
+            return not self.library or importlib.util.find_spec(self.library) is not None
+        except ModuleNotFoundError:
+            # The module's parent package is missing.
+            return False
+
+    def why_off(self, values: Mapping[str, Any]) -> str | None:
+        """Return why the broker cannot be used with these settings, and the fix. Return None if it can."""
+        is_set = not self.enabling_settings or any(values.get(name) for name in self.enabling_settings)
+        if self.is_installed:
+            return None if is_set else f"The {self.name} broker is off. Set {self.how_to_enable} on every decider."
+        fix = f"Run `pip install '.[{self.extra}]'` in Podium's source folder to add the extra podium[{self.extra}]"
+        fix += "" if is_set else f", and set {self.how_to_enable}"
+        return f"The {self.name} broker's library is not installed. {fix}, on every decider."
 
     def client(self, values: Mapping[str, Any], context: BrokerContext) -> BrokerClient | None:
-        """Open the broker with its own settings from `values`. Return None if they leave it turned off."""
-        names = (each.name for each in dataclasses.fields(self.settings))
-        settings = self.settings(**{name: values[name] for name in names if name in values})
-        return self.open(settings, context) if not self.enabled_by or getattr(settings, self.enabled_by) else None
+        """Open the broker with its own settings from `values`. Return None if it is off."""
+        if not (reason := self.why_off(values)):
+            return self.open(
+                self.settings(**{name: values[name] for name in self.variables if name in values}), context
+            )
+        # Another product's variable may have been set for another purpose, so it does not stop the server.
+        for name in self.enabling_settings:
+            if values.get(name) and self.variables[name].startswith("PODIUM_"):
+                raise CannotStart(f"{self.variables[name]} is set. {reason}")
+        return None

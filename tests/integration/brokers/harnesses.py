@@ -1,9 +1,10 @@
 """For each broker, what the contract tests need: a local service, a destination, and a way to read what arrived.
 
-`HARNESSES` must have an entry for every registered broker.
+`HARNESSES` must have an entry for every registered broker. A module in `servers` adds those of its schemes.
 """
 
 import contextlib
+import functools
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from dataclasses import dataclass, field
 from bench.programs import free_port
 from podium_engine.net.brokers import WebhookTarget
 from podium_engine.net.signatures import new_secret
+from tests.integration.brokers.servers import SERVERS
 from tests.support.waiting import eventually
 from tests.support.web_stub import WebStub
 
@@ -26,6 +28,8 @@ class Harness:
     missing_destination: str | None = None
     settings: dict = field(default_factory=dict)
     webhooks: dict = field(default_factory=dict)
+    # Where the messages for `destination` are received, if that has another name.
+    source: str | None = None
 
 
 def _closed_url():
@@ -104,6 +108,27 @@ def folder(request, is_ordered):
     )
 
 
+@contextlib.contextmanager
+def _on_server(kind, scheme, request, is_ordered):
+    server, monkeypatch = request.getfixturevalue("broker_servers")(kind), request.getfixturevalue("monkeypatch")
+    queue, settings = server.new_queue(scheme, is_ordered), {}
+
+    def connect(to):
+        settings.update(to.settings)
+        for name, value in to.environment.items():
+            monkeypatch.setenv(name, value)
+
+    connect(server)
+    yield Harness(
+        queue.name,
+        arrived=lambda count: [json.loads(body) for body in server.read(queue, count)],
+        disconnect=lambda: connect(kind(request.getfixturevalue("tmp_path"))),
+        missing_destination=server.missing_destinations.get(scheme),
+        settings=settings,
+        source=queue.source.partition(":")[2],
+    )
+
+
 # For each scheme, its harness and the kinds of destination that it has.
 HARNESSES = {
     "sqs": (sqs, ["unordered", "ordered"]),
@@ -111,4 +136,9 @@ HARNESSES = {
     "eventbridge": (eventbridge, ["unordered"]),
     "webhook": (webhook, ["unordered"]),
     "folder": (folder, ["ordered"]),
+    **{
+        scheme: (functools.partial(_on_server, server, scheme), kinds)
+        for server in SERVERS
+        for scheme, kinds in server.schemes.items()
+    },
 }

@@ -23,10 +23,11 @@ AWKWARD = {"text": 'ж 😀 "quoted" \\ \n \x00 \uffff', "big": 2**70, "nested":
 
 
 def cases(*, sources=False, kind=None):
+    """A source that cannot redeliver keeps nothing for a later `receive`, so only `test_through_podium` tests it."""
     chosen = [
         pytest.param((broker, each), id=f"{broker.name}-{each}")
         for broker in ALL
-        if broker.name in HARNESSES and (broker.has_source or not sources)
+        if broker.name in HARNESSES and ((broker.has_source and broker.redelivers) or not sources)
         for each in HARNESSES[broker.name][1]
         if kind in (None, each)
     ]
@@ -38,7 +39,7 @@ class Subject:
 
     def __init__(self, broker, harness, is_ordered, run):
         self.broker, self.harness, self.is_ordered, self.run = broker, harness, is_ordered, run
-        self.destination = harness.destination
+        self.destination, self.source_name = harness.destination, harness.source or harness.destination
 
     @functools.cached_property
     def client(self):
@@ -59,7 +60,7 @@ class Subject:
         assert self.try_send(*values) == [None] * len(values)
 
     def source(self, method, *arguments):
-        return self.run(getattr(self.client.source, method)(self.destination, *arguments))
+        return self.run(getattr(self.client.source, method)(self.source_name, *arguments))
 
     def receive(self):
         return eventually(lambda: self.source("receive"))
@@ -92,7 +93,7 @@ def values_of(deliveries):
 
 
 def test_every_broker_has_a_harness():
-    assert sorted(HARNESSES) == sorted(broker.name for broker in ALL)
+    assert HARNESSES.keys() >= {broker.name for broker in ALL}
 
 
 @cases()
@@ -188,7 +189,7 @@ def test_an_acked_message_is_not_redelivered(subject):
 
 @cases(sources=True)
 def test_an_extended_message_is_not_redelivered(subject):
-    source, destination = subject.client.source, subject.destination
+    source, destination = subject.client.source, subject.source_name
 
     async def receive_some():
         while not (deliveries := await source.receive(destination)):
@@ -201,7 +202,7 @@ def test_an_extended_message_is_not_redelivered(subject):
             await asyncio.sleep(source.lease_seconds / 3)
             await source.extend(destination, batch)
         await source.ack(destination, batch)
-        await subject.client.sink.send(destination, [Message("marker", "run-1", "Workflow Event", '{"n":1}')])
+        await subject.client.sink.send(subject.destination, [Message("marker", "run-1", "Workflow Event", '{"n":1}')])
         return await asyncio.wait_for(receiving, 30)
 
     subject.send({"n": 0})

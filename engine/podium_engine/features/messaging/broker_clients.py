@@ -4,15 +4,20 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from podium_engine.definitions.schemes import Schemes
+from podium_engine.model.wire import name_problem
 from podium_engine.net.brokers import Broker, BrokerClient, BrokerContext, BrokerError, Sink, Source
 
 # For messages that go to no broker: those for event handlers, and those with an unknown scheme.
 _DEFAULT_BATCH_SIZE = 10
 
 
+def schemes_with(brokers: Sequence[Broker], settings: Mapping[str, Any]) -> Schemes:
+    return Schemes(brokers, {broker.name: reason for broker in brokers if (reason := broker.why_off(settings))})
+
+
 class BrokerClients:
     def __init__(self, brokers: Sequence[Broker], settings: Mapping[str, Any], context: BrokerContext) -> None:
-        self.schemes = Schemes(brokers)
+        self.schemes = schemes_with(brokers, settings)
         self._brokers = {broker.name: broker for broker in brokers}
         self.source_schemes = [broker.name for broker in brokers if broker.has_source]
         # By scheme.
@@ -35,13 +40,26 @@ class BrokerClients:
         if scheme not in self._brokers or not destination:
             raise BrokerError(f"A sink is one of {self.schemes.sink_forms}.", "UnknownScheme", is_final=True)
         if scheme not in self.enabled:
-            reason = f"The {scheme} broker is off. Set {self._brokers[scheme].how_to_enable} on every decider."
-            raise BrokerError(reason, "BrokerOff", is_final=True)
+            raise BrokerError(self.schemes.off[scheme], "BrokerOff", is_final=True)
+        broker = self._brokers[scheme]
+        if problem := broker.sink_problem(destination):
+            reason = f"The sink names a {broker.destination_kind} by something that {problem}."
+            raise BrokerError(reason, "BadDestination", is_final=True)
         return self.enabled[scheme].sink, destination
 
     async def max_bytes(self, address: str) -> int:
         sink, destination = self.sink(address)
         return await sink.max_bytes(destination) or self._brokers[address.partition(":")[0]].max_bytes
+
+    def reply_source_problem(self, address: str) -> str | None:
+        """Return why replies cannot be read from the address, as a sentence."""
+        scheme, _, destination = address.partition(":")
+        able = {name: each for name, each in self._brokers.items() if each.receives and each.carries_replies}
+        if scheme not in able or not destination or name_problem(address):
+            return f"A source is one of {', '.join(each.address_form for each in able.values())}."
+        if problem := able[scheme].destination_problem(destination):
+            return f"It names a {able[scheme].destination_kind} by something that {problem}."
+        return self.schemes.off.get(scheme)
 
     def source(self, address: str) -> Source | None:
         """Return None if the broker is unknown, is turned off or has no source."""

@@ -6,7 +6,7 @@ from podium_engine.definitions.findings import Finding, warning
 from podium_engine.definitions.human.settings import FIELD, is_restricted, written_settings
 from podium_engine.definitions.schemes import Schemes
 from podium_engine.expressions.positions import value_at
-from podium_engine.lint.common import check_choice
+from podium_engine.lint.rules.addresses import check_sink
 from podium_engine.lint.task_linter import TaskLinter
 from podium_engine.model.definitions import WorkflowTask
 from podium_engine.model.payload import Json, JsonObject
@@ -33,7 +33,7 @@ class HumanLinter(TaskLinter):
 
     def check_sinks(self, task: WorkflowTask, schemes: Schemes) -> Iterator[Finding]:
         if isinstance(sink := value_at(written_settings(task), ("escalation", "sink")), str):
-            yield from check_choice(f"{FIELD}.escalation.sink", sink.partition(":")[0], schemes.sink_names)
+            yield from check_sink(f"{FIELD}.escalation.sink", sink, schemes)
 
     def check_inputs(self, task: WorkflowTask, inputs: JsonObject) -> Iterator[Finding]:
         if task.optional and is_restricted(task):

@@ -27,6 +27,7 @@ class Consumer:
         self._destination = destination
         self._subscriber = subscriber
         self.has_subscriber = True
+        self._is_listening = False
         self.received_count = 0
         self.error_counts: Counter[str] = Counter()
         # For each call, the code of its last failure, and the time at which that expires if the call is not repeated.
@@ -45,7 +46,11 @@ class Consumer:
         self.has_subscriber = await self._subscriber() is not None
         if not self.has_subscriber:
             self._failures.clear()
+            if self._is_listening:
+                await self._source.release(self._destination)
+                self._is_listening = False
             return TICK_SECONDS
+        self._is_listening = True
         with self._recording_failure("receive", math.inf):
             deliveries = await self._source.receive(self._destination)
         if deliveries:

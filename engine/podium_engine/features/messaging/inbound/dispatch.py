@@ -102,6 +102,12 @@ class Dispatcher:
 
         await self._apply_or_dead_letter(origin, apply)
 
+    async def refuse(self, origin: Origin, subscribers: list[Subscriber], reason: str) -> None:
+        """Make dead letters of a message that cannot be read: one for each handler, or one for a reply."""
+        await until_available(self._vault.catch_up)
+        for routed in [replace(origin, handler=each.handler.name) for each in subscribers] or [origin]:
+            await self._store_outcome(routed, "DEAD_LETTER", reason)
+
     async def answer(self, origin: Origin) -> None:
         """Replay the dead letter of a task result that was posted by reference over HTTP."""
 

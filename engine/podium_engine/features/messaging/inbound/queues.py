@@ -1,45 +1,67 @@
 """The destinations that Podium receives from: the reply queues, and those that active event handlers name."""
 
 import asyncio
+import functools
 import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from podium_engine.definitions.schemes import INTERNAL_SCHEME
 from podium_engine.features.messaging import handler_queries
 from podium_engine.features.messaging.broker_clients import BrokerClients
 from podium_engine.features.messaging.inbound.consumer import Apply, Consumer
-from podium_engine.features.messaging.inbound.dispatch import Dispatcher
+from podium_engine.features.messaging.inbound.dispatch import Dispatcher, Subscriber
 from podium_engine.features.messaging.inbound.envelopes import unwrap
 from podium_engine.features.queues import backlog_queries
-from podium_engine.model.errors import Invalid, TooLarge, Unavailable
+from podium_engine.model.errors import CannotStart, Invalid, TooLarge, Unavailable
 from podium_engine.model.messages import Origin, ReplyStatus
-from podium_engine.model.payload import JsonObject
-from podium_engine.net.brokers import BrokerError, Delivery, Message, message_body
+from podium_engine.model.payload import MAX_PAYLOAD_BYTES, JsonObject
+from podium_engine.model.records import receipt_key
+from podium_engine.model.wire import name_problem
+from podium_engine.net.brokers import BrokerError, Delivery, Message, message_body, without_password
 from podium_engine.runtime.background import Background
 from podium_engine.runtime.commands import Commands
 from podium_engine.store.database import Database
 
 _RECEIVERS_PER_REPLY_QUEUE = 2
 _UNKNOWN_DEPTH = -1
+# How much of a body that is too large its dead letter keeps.
+_KEPT_CHARACTERS = 10_000
 
 
 class Queues:
-    def __init__(self, database: Database, commands: Commands, brokers: BrokerClients, dispatcher: Dispatcher) -> None:
+    def __init__(
+        self,
+        database: Database,
+        commands: Commands,
+        brokers: BrokerClients,
+        dispatcher: Dispatcher,
+        reply_sources: Mapping[ReplyStatus, Sequence[str]],
+    ) -> None:
         self._database = database
         self._commands = commands
         self._brokers = brokers
         self._dispatcher = dispatcher
         self._receivers = Background()
-        # Both are keyed by address, such as "sqs:orders".
+        # These are keyed by address, such as "sqs:orders".
         self._consumers: dict[str, Consumer] = {}
-        self._replies = {
+        self._own_queues = {
             f"{scheme}:{queue.destination}": queue
             for scheme, client in brokers.enabled.items()
             for queue in client.reply_queues
         }
+        self._replies = {address: queue.status for address, queue in self._own_queues.items()}
+        for status, addresses in reply_sources.items():
+            for address in addresses:
+                problem = brokers.reply_source_problem(address)
+                if self._replies.setdefault(address, status) != status:
+                    problem = f"That is also a source of {self._replies[address]} replies."
+                if problem:
+                    raise CannotStart(f"PODIUM_{status}_SOURCES has {without_password(address)!r}. {problem}")
         # Conductor's routes know one queue for each status, so they use the first.
         self._first_for_status: dict[ReplyStatus, str] = {}
-        for address, queue in self._replies.items():
-            self._first_for_status.setdefault(queue.status, address)
+        for address, status in self._replies.items():
+            self._first_for_status.setdefault(status, address)
 
     @property
     def reply_addresses(self) -> list[str]:
@@ -48,7 +70,7 @@ class Queues:
     @property
     def reply_queues(self) -> dict[ReplyStatus, str]:
         """The name of the queue for each status."""
-        return {status: _destination(address) for status, address in self._first_for_status.items()}
+        return {status: self._name(address) for status, address in self._first_for_status.items()}
 
     @property
     def source_schemes(self) -> list[str]:
@@ -64,8 +86,8 @@ class Queues:
         }
 
     def start(self) -> None:
-        for address, queue in self._replies.items():
-            self._start_consumer(address, queue.status)
+        for address in filter(self._brokers.source, self._replies):
+            self._start_consumer(address)
         if any(client.source for client in self._brokers.enabled.values()):
             self._receivers.repeat("Looking for handlers' queues", self._subscribe)
 
@@ -73,10 +95,29 @@ class Queues:
         await self._receivers.stop()
 
     async def urls(self) -> dict[str, str]:
-        return {status: await self._replies[address].url() for status, address in self._first_for_status.items()}
+        """Return where to send each status. A status's later sources are under keys such as COMPLETED_2."""
+        urls, counts = {}, Counter[str]()
+        for address, status in self._replies.items():
+            counts[status] += 1
+            queue = self._own_queues.get(address)
+            urls[status if counts[status] == 1 else f"{status}_{counts[status]}"] = (
+                await queue.url() if queue else address
+            )
+        return urls
+
+    async def listened_to(self, scheme: str) -> list[str]:
+        """Return the destinations on one broker that are sources of replies, or that have an active handler."""
+        addresses = sorted(self._replies.keys() | await self._handled_events())
+        return [_destination(address) for address in addresses if address.startswith(f"{scheme}:")]
+
+    async def push(self, address: str, delivery: Delivery) -> bool:
+        """Apply a message that came over HTTP, and return once that is committed. Return False if nothing listens."""
+        if apply := await self._subscriber(address):
+            await apply(delivery)
+        return apply is not None
 
     async def sizes(self) -> dict[str, int]:
-        return {_destination(address): await self._depth(address) for address in self._replies}
+        return {self._name(address): await self._depth(address) for address in self._replies}
 
     async def handled(self) -> dict[str, str]:
         """Return the queue of each event that has an active handler. Webhook events have no queue, and are omitted."""
@@ -97,7 +138,8 @@ class Queues:
     async def post_reply(self, status: str, target: dict[str, str], output: JsonObject, key: str | None) -> None:
         address = next((address for each, address in self._first_for_status.items() if each == status), None)
         if address is None:
-            raise Invalid.at("status", f"there is no queue for {status}. With SQS on, COMPLETED and FAILED have one")
+            fix = "COMPLETED and FAILED have one with SQS on, or by PODIUM_COMPLETED_SOURCES and PODIUM_FAILED_SOURCES"
+            raise Invalid.at("status", f"there is no queue for {status}. {fix}")
         external_id = json.dumps(target | ({"idempotencyKey": key} if key else {}))
         body, message_id = message_body(output | {"externalId": external_id}), self._commands.new_id()
         message = Message(message_id, message_id, "Reply", body)
@@ -107,6 +149,9 @@ class Queues:
         [failure] = await sink.send(destination, [message])
         if failure:
             raise Unavailable(f"Could not publish to {address}. {failure.reason}")
+
+    def _name(self, address: str) -> str:
+        return _destination(address) if address in self._own_queues else address
 
     async def _depth(self, address: str) -> int:
         source = self._brokers.source(address)
@@ -124,26 +169,46 @@ class Queues:
         """Start a consumer for each new event. A consumer is never removed: with no active handler it is idle."""
         for event in await self._handled_events() - self._consumers.keys():
             if self._brokers.source(event):
-                self._start_consumer(event, None)
+                self._start_consumer(event)
 
-    def _start_consumer(self, address: str, status: ReplyStatus | None) -> None:
-        source, dispatcher = self._brokers.source(address), self._dispatcher
-        assert source, f"{address} is a reply queue of a broker that has no source"
-
-        def origin(delivery: Delivery) -> Origin:
-            envelope_id = None if status else unwrap(delivery.body).message_id
-            return Origin(address, delivery.id, delivery.body, status, age_ms=delivery.age_ms, envelope_id=envelope_id)
-
-        async def subscriber() -> Apply | None:
-            # A reply queue has no handlers, but the query shows that the database is up.
-            handlers = await dispatcher.handlers_of(address)
-            if status:
-                return lambda delivery: dispatcher.reply(origin(delivery))
-            return (lambda delivery: dispatcher.handle(origin(delivery), handlers)) if handlers else None
-
-        self._consumers[address] = consumer = Consumer(source, _destination(address), subscriber)
-        for _ in range(_RECEIVERS_PER_REPLY_QUEUE if status else 1):
+    def _start_consumer(self, address: str) -> None:
+        source = self._brokers.source(address)
+        assert source
+        consumer = Consumer(source, _destination(address), functools.partial(self._subscriber, address))
+        self._consumers[address] = consumer
+        for _ in range(_RECEIVERS_PER_REPLY_QUEUE if address in self._replies else 1):
             self._receivers.repeat(f"Receiving from {_destination(address)}", consumer.receive_once)
+
+    async def _subscriber(self, address: str) -> Apply | None:
+        # A reply queue has no handlers, but the query shows that the database is up.
+        handlers = await self._dispatcher.handlers_of(address)
+        if address in self._replies:
+            return functools.partial(self._apply, address, [])
+        return functools.partial(self._apply, address, handlers) if handlers else None
+
+    async def _apply(self, address: str, handlers: list[Subscriber], delivery: Delivery) -> None:
+        status, delivery = self._replies.get(address), _storable(delivery)
+        envelope_id = None if status else unwrap(delivery.body).message_id
+        origin = Origin(address, delivery.id, delivery.body, status, age_ms=delivery.age_ms, envelope_id=envelope_id)
+        if delivery.problem:
+            await self._dispatcher.refuse(origin, handlers, delivery.problem)
+        elif status:
+            await self._dispatcher.reply(origin)
+        else:
+            await self._dispatcher.handle(origin, handlers)
+
+
+def _storable(delivery: Delivery) -> Delivery:
+    """A producer chooses the body, and often the id. Neither may fail the commit, which would block the queue."""
+    if name_problem(delivery.id):
+        delivery = delivery._replace(id=receipt_key("id", ascii(delivery.id)))
+    if len(delivery.body) > MAX_PAYLOAD_BYTES:
+        problem = (
+            f"The body has {len(delivery.body):,} characters, and the limit is {MAX_PAYLOAD_BYTES:,}. "
+            f"Only the first {_KEPT_CHARACTERS:,} are kept."
+        )
+        delivery = delivery._replace(body=delivery.body[:_KEPT_CHARACTERS], problem=problem)
+    return delivery
 
 
 def _destination(address: str) -> str:

@@ -1,0 +1,26 @@
+import functools
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def broker_servers(tmp_path_factory):
+    """Return the running server of a `BrokerServer` class. Each starts once, and tests that kill it start it again."""
+    created = []
+
+    @functools.cache
+    def create(kind):
+        created.append(kind(tmp_path_factory.mktemp(kind.name)))
+        return created[-1]
+
+    def running(kind):
+        if not kind.is_installed():
+            pytest.skip(f"The {kind.name} server is not installed. `make test-brokers` installs it.")
+        server = create(kind)
+        if not server.process:
+            server.start()
+        return server
+
+    yield running
+    for server in created:
+        server.kill()
