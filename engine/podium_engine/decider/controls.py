@@ -76,7 +76,7 @@ def terminate(run: RunState, command: Terminate) -> None:
     if execution.status == "COMPLETED":
         raise Conflict(f"Cannot terminate a COMPLETED workflow: {execution.id}.")
     is_repeated, run.progress.is_terminated_by_request = run.progress.is_terminated_by_request, True
-    ending, reason = run.progress.ending, command.reason and storable(redactor_for_run(run).message(command.reason))
+    ending, reason = run.progress.ending, command.reason and storable(redactor_for_run(run).text(command.reason))
     # A quarantined run skips its finally lists, where it would hit the same internal error again.
     at_once = is_repeated or (execution.status == "PAUSED" and execution.reason is not None)
     if ending and ending.status != "TERMINATED":

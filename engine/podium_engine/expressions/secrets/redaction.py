@@ -87,18 +87,20 @@ class Redactor:
         return map_scalars(with_members_decoded(value) if isinstance(value, dict) else value, redacted)
 
     def text(self, text: str) -> str:
-        """Irreversibly redact whole values. Unlike `message`, this does not confirm a guess at a secret's start."""
+        """Irreversibly redact whole values. This is for what a person typed, which nothing has cut off."""
         return REDACTED.join(self._split([str(text)], self._forms)[::2])
 
     def message(self, text: str) -> str:
-        """Irreversibly redact a failure reason or a log line, even one that was cut off in the middle of a secret."""
+        """Irreversibly redact a failure reason or a log line, even one that was cut off in the middle of a secret.
+
+        What follows a secret's start is not compared. Otherwise whoever can choose the end of a reason, such as an id
+        that an error quotes, could guess the secret one character at a time.
+        """
         text = self.text(text)
         for form, _, _ in self._forms:
             start = text.find(form[:MIN_LENGTH], max(len(text) - len(form), 0)) if len(form) > MIN_LENGTH else -1
-            while start >= 0:
-                if form.startswith(text[start:]):
-                    return text[:start] + REDACTED
-                start = text.find(form[:MIN_LENGTH], start + 1)
+            if start >= 0:
+                text = text[:start] + REDACTED
         return text
 
     def _split(self, parts: Iterable[str], forms: list[_Form]) -> list[str]:

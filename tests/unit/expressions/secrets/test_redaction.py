@@ -26,3 +26,14 @@ def test_the_members_of_a_json_secret_are_redacted_as_far_as_they_were_given():
     assert Redactor(["DB"], secrets).message("hunter2 was refused") == "[redacted] was refused"
     assert Redactor(["DB"], secrets).data(["eu-north", "hunter2"]) == ["[redacted]", "[redacted]"]
     assert Redactor(["DB.password"], secrets).data(["eu-north", "hunter2"]) == ["eu-north", "[redacted]"]
+
+
+def test_a_reason_that_was_cut_off_inside_a_secret_loses_its_end_and_confirms_no_guess():
+    redactor = Redactor(["KEY"], {"KEY": "sk_live_4eC39HqLyjWD"})
+
+    assert {redactor.message(f"no order sk_live_{guess}") for guess in ("4", "5", "4eC3", "4eC4")} == {
+        "no order [redacted]"
+    }
+    assert redactor.message("sk_live_ keys start so, and this one is valid") == (
+        "sk_live_ keys start so, and this one is valid"
+    )
