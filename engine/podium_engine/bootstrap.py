@@ -299,7 +299,7 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
     messaging = _build_messaging(
         database, options, shared, commands, vault, plans, ids, save, wakeups[OUTBOX], deciding
     )
-    schedules = Schedules(database, metadata, commands, ids, intake)
+    schedules = Schedules(database, metadata, commands, ids, intake, vault)
     reads = Reads(database, shared.memory)
     searches = Searches(database, plans, reads, backfills)
     bulk_jobs = BulkJobs(database, commands, recoveries, searches, vault, options.retention.history_days)

@@ -38,6 +38,10 @@ def test_no_table_log_or_answer_holds_a_secret_from_a_reason_or_a_comment(podium
     asked = f"/podium/human-tasks/{podium.task(review, 'review')['taskId']}"
     podium.call("POST", f"{asked}/answer", {"output": {}, "comment": TYPED})
     held = podium.start("flow")
+    filed = SCHEDULE | {"name": "filed", "paused": True, "pausedReason": TYPED}
+    applied = [{"kind": "schedule", "name": "filed", "definition": filed}]
+    podium.call("POST", "/podium/definitions/apply", applied)
+    assert podium.call("POST", "/podium/definitions/compare", applied).json()[0]["action"] == "unchanged"
 
     answers = [
         job,
@@ -46,6 +50,7 @@ def test_no_table_log_or_answer_holds_a_secret_from_a_reason_or_a_comment(podium
         podium.call("PUT", "/scheduler/schedules/tick/pause", reason=TYPED) and podium.get("/scheduler/schedules/tick"),
         podium.call("POST", "/scheduler/schedules", SCHEDULE | {"name": "tock", "pausedReason": TYPED}).json(),
         podium.http.post(f"{asked}/answer", json={"output": {}}).json(),
+        podium.get("/scheduler/schedules/filed"),
         *map(podium.get, [asked, bulk.JOBS, "/podium/overview", f"/podium/workflows/{held}/explain"]),
         *map(podium.run, [*ended, review]),
     ]

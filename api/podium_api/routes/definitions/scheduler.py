@@ -52,8 +52,6 @@ def schedule_response(stored: StoredSchedule) -> Response:
 async def save_schedule(services: TheServices, request: Request, precondition: ThePrecondition) -> Response:
     """Create or replace a schedule. Its occurrences are counted from now."""
     value = await body_json(request, WorkflowSchedule)
-    if isinstance(value, dict) and isinstance(reason := value.get("pausedReason"), str):
-        value = value | {"pausedReason": await services.vault.redacted(reason)}
     saved = schedule_response(await services.schedules.save(value, precondition))
     return await with_warnings(saved, services, WorkflowSchedule, [Submitted("", value)])
 

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from podium_engine.definitions.checks import check_task_def
 from podium_engine.definitions.findings import joined
 from podium_engine.definitions.schedules.model import WorkflowSchedule
@@ -70,7 +72,7 @@ class Applier:
 
     async def compare(self, items: Sequence[GivenDefinition], writer: Writer) -> list[DefinitionChange]:
         """Return what `apply` would do. Registration checks are skipped, so only an unreadable item is refused."""
-        request = _read_request(items, writer)
+        request = _read_request(await self._redacted(items), writer)
         async with self._database.reading() as connection:
             stored = await stored_bodies(connection, request.keys.values())
             last = await queries.find(connection, writer, request.keys.values())
@@ -79,7 +81,7 @@ class Applier:
     async def apply(
         self, items: Sequence[GivenDefinition], writer: Writer, *, force: bool, skip_invalid: bool
     ) -> list[DefinitionChange]:
-        request = _read_request(items, writer)
+        request = _read_request(await self._redacted(items), writer)
         await self._check(request)
         async with self._database.transaction() as connection:
             await definitions.begin_change(connection)
@@ -89,7 +91,7 @@ class Applier:
 
     async def compare_files(self, files: CompareFilesRequest) -> FilesComparison:
         """Return what pruning by these files would remove, once their `definitions` have been written."""
-        request = await _read_files_request(files)
+        request = await _read_files_request(replace(files, definitions=await self._redacted(files.definitions)))
         async with self._database.reading() as connection:
             tracking = await track(connection, files)
             comparison = FilesComparison(is_recorded=not tracking.added and not tracking.forgotten, removals=[])
@@ -100,7 +102,7 @@ class Applier:
 
     async def apply_files(self, files: ApplyFilesRequest) -> AppliedFiles:
         """Write the definitions, record which file holds what, and make the removals, all in one transaction."""
-        request = await _read_files_request(files)
+        request = await _read_files_request(replace(files, definitions=await self._redacted(files.definitions)))
         if len(files.remove) > MAX_ITEMS:
             raise Invalid.at("remove", f"lists {len(files.remove)} definitions; the limit is {MAX_ITEMS}")
         await self._check(request)
@@ -140,6 +142,17 @@ class Applier:
         await self._write(connection, [each for each in plan if each.change.action in ("created", "updated")])
         await _record(connection, request, plan)
         return [each.change for each in plan]
+
+    async def _redacted(self, items: Sequence[GivenDefinition]) -> list[GivenDefinition]:
+        if len(items) > MAX_ITEMS:
+            # They are about to be refused.
+            return list(items)
+        return [
+            replace(each, definition=await self._schedules.redacted(each.definition))
+            if each.kind == "schedule"
+            else each
+            for each in items
+        ]
 
     async def _check(self, request: _Request) -> None:
         """Collect the problems that registration would find.

@@ -25,6 +25,7 @@ from podium_engine.features.schedules.queries import StoredExecution, StoredSche
 from podium_engine.features.schedules.queue import ScheduleQueues, clear
 from podium_engine.features.schedules.starting import record_interrupted
 from podium_engine.features.search.model import Search
+from podium_engine.features.secrets.service import Vault
 from podium_engine.features.tags import queries as tag_queries
 from podium_engine.model.definitions import TaskDef
 from podium_engine.model.errors import Invalid, NotFound
@@ -42,11 +43,12 @@ MAX_PREVIEW = 5
 
 class Schedules:
     def __init__(
-        self, database: Database, metadata: Metadata, commands: Commands, ids: Ids, background: Background
+        self, database: Database, metadata: Metadata, commands: Commands, ids: Ids, background: Background, vault: Vault
     ) -> None:
         self._database = database
         self._metadata = metadata
         self._ids = ids
+        self._vault = vault
         self.queues = ScheduleQueues(database, commands, background)
         self.on_demand = OnDemand(database, self.queues)
         self.health = SchedulesHealth(database)
@@ -72,7 +74,14 @@ class Schedules:
             await self._metadata.check(inline, "startWorkflowRequest.workflowDef", pending)
         return schedule
 
+    async def redacted(self, source: Json) -> Json:
+        """Return a schedule as it was given, but for any secret in the reason for its pause."""
+        if isinstance(source, dict) and isinstance(reason := source.get("pausedReason"), str):
+            return source | {"pausedReason": await self._vault.redacted(reason)}
+        return source
+
     async def save(self, source: Json, precondition: Precondition = UNCONDITIONAL) -> StoredSchedule:
+        source = await self.redacted(source)
         schedule = await self.checked(source)
         async with self._database.transaction() as connection:
             # A schedule that does not exist yet has no row to lock.
