@@ -412,7 +412,7 @@ def _build_messaging(
     return Messaging(
         brokers=brokers,
         dispatcher=dispatcher,
-        dry_runs=DryRuns(database, vault, plans, dispatcher, deciding.read_context),
+        dry_runs=DryRuns(database, vault, plans, dispatcher, deciding.read_context, brokers.schemes),
         outbox=Outbox(database, commands, vault, ids, brokers, dispatcher, options.keep_unsent_seconds),
         outbox_wakeup=outbox_wakeup,
         pauses=HandlerPauses(database, ids, dispatcher),

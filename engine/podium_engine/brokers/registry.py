@@ -11,6 +11,7 @@ _MODULES = (
     "sns",
     "eventbridge",
     "webhook",
+    "kafka",
 )
 
 BROKERS: tuple[Broker, ...] = tuple(import_module(f"{__package__}.{name}").BROKER for name in _MODULES)

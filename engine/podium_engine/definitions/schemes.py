@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Final
 
+from podium_engine.model.payload import JsonObject
+
 # Needs no broker: its messages go from the outbox straight to Podium's own event handlers.
 INTERNAL_SCHEME: Final = "conductor"
 
@@ -30,6 +32,8 @@ class Scheme:
     redelivers: bool = True
     # Whether a scheme that `receives` may be a source of replies.
     carries_replies: bool = True
+    # If its deliveries have attributes, those of a message that sets none. A handler is tested with these.
+    blank_attributes: JsonObject | None = None
 
     @property
     def address_form(self) -> str:

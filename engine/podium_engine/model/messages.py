@@ -4,7 +4,7 @@ from typing import Final, Literal, TypeAlias
 
 import msgspec
 
-from podium_engine.model.payload import Json
+from podium_engine.model.payload import Json, JsonObject
 from podium_engine.model.records import receipt_key
 from podium_engine.model.secret_text import SecretUse
 from podium_engine.model.statuses import ResultStatus
@@ -75,6 +75,8 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     replay: Replay | None = None
     # For a message from the outbox, the secret references in its JSON body.
     secret_uses: list[SecretUse] = []
+    # If set, handlers read these as members of the message, and the whole body as `payload`.
+    attributes: JsonObject | None = None
 
     @property
     def key(self) -> str:

@@ -16,7 +16,7 @@ from urllib.parse import unquote
 from podium_engine.definitions.schemes import Scheme
 from podium_engine.model.errors import CannotStart, Unavailable
 from podium_engine.model.messages import ReplyStatus
-from podium_engine.model.payload import Json
+from podium_engine.model.payload import Json, JsonObject
 from podium_engine.net.address_guard import AddressGuard
 
 # The longest that `Source.receive` may wait for a message.
@@ -87,6 +87,8 @@ class Delivery(NamedTuple):
     age_ms: int = 0
     # Why the message cannot be read, as a sentence. It then goes to the dead letters.
     problem: str | None = None
+    # What handlers read beside the body, such as a Kafka record's key. See `Origin.attributes`.
+    attributes: JsonObject | None = None
 
     @classmethod
     def of_bytes(

@@ -29,6 +29,7 @@ REGISTERED = (
     "worker:DYNAMIC",
     "control_flow:EXCLUSIVE_JOIN",
     "pull_messages:PULL_WORKFLOW_MESSAGES",
+    "kafka_publish:KAFKA_PUBLISH",
     "noop:NOOP",
     "control_flow:DECISION",
     "scripts:LAMBDA",

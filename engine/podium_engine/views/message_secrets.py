@@ -40,7 +40,8 @@ def redacted_origin(origin: Origin, redactor: Redactor) -> Origin:
     if answer := origin.answer:
         worker_id, reason = (text and redactor.message(text) for text in (answer.worker_id, answer.reason))
         answer = replace(answer, worker_id=worker_id, reason=reason)
-    return replace(origin, body=origin.body if origin.secret_uses else redactor.data(origin.body), answer=answer)
+    body = origin.body if origin.secret_uses else redactor.data(origin.body)
+    return replace(origin, body=body, answer=answer, attributes=origin.attributes and redactor.data(origin.attributes))
 
 
 def redacted_command(command: C, redactor: Redactor) -> C:

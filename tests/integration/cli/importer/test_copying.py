@@ -53,17 +53,20 @@ def test_refused_items_are_foreseen_and_hold_up_no_other(listing, target, import
         workflow(simple("a"), simple("a"), name="bad"),
         workflow(simple("a"), name="good"),
     ]
-    listing.lists["/event"] = [handler("agent", actions=[{"action": "start_agent"}]), handler("kafka", "kafka:orders")]
+    listing.lists["/event"] = [
+        handler("agent", actions=[{"action": "start_agent"}]),
+        handler("jabber", "jabber:orders"),
+    ]
     listing.lists["/scheduler/schedules"] = [schedule("never", cronExpression="soon"), schedule("nightly")]
     expected = dict.fromkeys(["bad1", "agent", "never"], "refused") | dict.fromkeys(
-        ["good1", "kafka", "nightly"], "created"
+        ["good1", "jabber", "nightly"], "created"
     )
 
     assert importer.outcomes("--from", listing.url, "--dry-run", exit_code=1) == expected
     assert importer.outcomes("--from", listing.url, exit_code=1) == expected
     assert target.get("/metadata/workflow/names") == ["good"]
     assert "refused workflow bad v1\n  tasks[1].taskReferenceName: " in importer.run("--from", listing.url).stdout
-    assert importer.outcomes("--activate", exit_code=1) == {"kafka": "refused", "nightly": "activated"}
+    assert importer.outcomes("--activate", exit_code=1) == {"jabber": "refused", "nightly": "activated"}
 
 
 def test_a_source_without_a_scheduler_is_fine_but_one_that_fails_is_not(listing, importer):

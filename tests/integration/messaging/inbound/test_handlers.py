@@ -60,7 +60,7 @@ def test_handlers_are_added_read_by_event_replaced_and_deleted(podium):
     ("given", "path"),
     [
         (handler("sqs:a"), "actions"),
-        (handler("kafka:a", START), "event"),
+        (handler("pigeon:a", START), "event"),
         (handler("sqs:a", {"action": "complete_task"}), "actions[0].complete_task"),
         (handler("sqs:a", {"action": "start_agent"}), "actions[0].action"),
         (handler("sqs:a", action("start_workflow")), "actions[0].start_workflow.name"),

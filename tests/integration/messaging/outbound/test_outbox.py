@@ -156,7 +156,7 @@ def test_a_message_too_big_for_its_queue_fails_at_once_with_both_sizes(messaging
 @pytest.mark.parametrize(
     ("sink", "words"),
     [
-        ("kafka:orders", "A sink is one of"),
+        ("pigeon:orders", "A sink is one of"),
         ("handlers;", "A sink is one of"),
         ("sqs:orders", "PODIUM_SQS_ENABLED=true"),
         ("handlers:webhook:ci", "is not a sink"),

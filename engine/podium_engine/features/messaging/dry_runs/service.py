@@ -5,13 +5,13 @@ from collections.abc import Awaitable, Callable
 from msgspec.structs import replace
 
 from podium_engine.decider.context import DecisionContext
+from podium_engine.definitions.schemes import Schemes
 from podium_engine.expressions import ExpressionTooLarge
 from podium_engine.expressions.settings import MissingSetting
 from podium_engine.features.messaging.dry_runs.deciding import changes_of
 from podium_engine.features.messaging.dry_runs.model import ActionTest, HandlerTest
-from podium_engine.features.messaging.inbound.actions import check_body, command_for, expanded
+from podium_engine.features.messaging.inbound.actions import command_for, expanded, payload_for
 from podium_engine.features.messaging.inbound.dispatch import Dispatcher
-from podium_engine.features.messaging.inbound.envelopes import payload_of
 from podium_engine.features.messaging.masked_keys import masked_keys
 from podium_engine.features.runs.service import find_task
 from podium_engine.features.secrets.service import Vault
@@ -50,12 +50,14 @@ class DryRuns:
         plans: Plans,
         dispatcher: Dispatcher,
         read_context: Callable[[Connection], Awaitable[DecisionContext]],
+        schemes: Schemes,
     ) -> None:
         self._database = database
         self._vault = vault
         self._plans = plans
         self._dispatcher = dispatcher
         self._read_context = read_context
+        self._schemes = schemes
 
     async def test(self, handler: EventHandler, body: str) -> HandlerTest:
         """Each action is decided on the stored state, so it does not see the effects of those before it."""
@@ -64,12 +66,13 @@ class DryRuns:
         if len(handler.actions) > MAX_ACTIONS:
             raise Invalid.at("handler.actions", f"has more than {MAX_ACTIONS} actions, which is the most to try")
         await self._vault.catch_up()
-        origin = Origin(handler.event, SAMPLE_ID, body, handler=handler.name)
+        scheme = self._schemes.get(handler.event.partition(":")[0])
+        attributes = scheme.blank_attributes if scheme else None
+        origin = Origin(handler.event, SAMPLE_ID, body, handler=handler.name, attributes=attributes)
         async with self._database.reading() as connection:
             keys = (await masked_keys(connection, self._plans, [None]))[None]
         try:
-            check_body(body, handler)
-            plain = payload_of(body)
+            plain = payload_for(handler, origin)
             if not await self._dispatcher.condition_holds(handler, parsed := expanded(plain)):
                 return HandlerTest(outcome="SKIPPED", detail="The condition does not hold.", actions=[])
         except Unavailable:

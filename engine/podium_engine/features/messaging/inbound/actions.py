@@ -27,7 +27,20 @@ from podium_engine.views.corrections import same_items
 _READS_A_MEMBER = re.compile(r"(?<!\$)\$\{(?!\$?\})")
 
 
-def check_body(body: str, handler: EventHandler) -> None:
+def payload_for(handler: EventHandler, origin: Origin) -> Json:
+    """Return what the handler's expressions read.
+
+    Conductor gives a Kafka record as `key`, `headers` and `payload`. Here the body's own members are beside those, so
+    that a handler that was written for another broker works too.
+    """
+    _check_body(origin.body, handler, origin.attributes)
+    value = payload_of(origin.body)
+    if origin.attributes is None:
+        return value
+    return (value if isinstance(value, dict) else {}) | origin.attributes | {"payload": value if origin.body else None}
+
+
+def _check_body(body: str, handler: EventHandler, attributes: JsonObject | None) -> None:
     """Raise `Invalid` for a body in which all of the handler's expressions would resolve to null."""
     # A handler that reads the members of an S3 pointer expects one.
     if "s3key" not in to_text(handler).lower():
@@ -35,8 +48,16 @@ def check_body(body: str, handler: EventHandler) -> None:
     if body.lstrip().startswith(("{", '["', "[{")):
         json_in(body, "The body")
     # Plain text is a payload too, but it has no members. A handler with a condition may filter it out.
-    elif not (handler.condition or "").strip() and _READS_A_MEMBER.search(to_text(handler.actions)):
+    elif not (handler.condition or "").strip() and _reads_a_member(handler, attributes):
         json_in(body, "The handler reads members of the body, which")
+
+
+def _reads_a_member(handler: EventHandler, attributes: JsonObject | None) -> bool:
+    actions = to_text(handler.actions)
+    if attributes is not None:
+        names = "|".join(["payload}", *(rf"{re.escape(name)}\b" for name in attributes)])
+        actions = re.sub(rf"\$\{{(\$\.)?({names})", "", actions)
+    return bool(_READS_A_MEMBER.search(actions))
 
 
 def expanded(value: Json) -> Json:

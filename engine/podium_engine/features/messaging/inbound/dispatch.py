@@ -15,10 +15,10 @@ from msgspec.structs import replace
 from podium_engine.decider.messages.replies import REDELIVERED
 from podium_engine.decider.scripts import LANGUAGES, is_true
 from podium_engine.expressions import ExpressionTooLarge
+from podium_engine.expressions.secrets.references import filled
 from podium_engine.expressions.settings import MissingSetting
 from podium_engine.features.messaging import handler_queries
-from podium_engine.features.messaging.inbound.actions import check_body, command_for, digests_of, expanded
-from podium_engine.features.messaging.inbound.envelopes import payload_of
+from podium_engine.features.messaging.inbound.actions import command_for, digests_of, expanded, payload_for
 from podium_engine.features.messaging.inbound.reply_format import read_answer, read_reply, without_envelope
 from podium_engine.features.messaging.masked_keys import masked_keys
 from podium_engine.features.messaging.pauses import queries as pause_queries
@@ -187,10 +187,10 @@ class Dispatcher:
                 origin,
                 body=real_body(origin, self._vault.secrets),
                 secret_uses=[],
+                attributes=filled(origin.attributes, self._vault.secrets),
                 action_digests=digests_of(handler),
             )
-            check_body(origin.body, handler)
-            plain_payload = payload_of(origin.body)
+            plain_payload = payload_for(handler, origin)
             expanded_payload = expanded(plain_payload)
             if not await self.condition_holds(handler, expanded_payload):
                 await self._store_outcome(origin, "SKIPPED", "The condition did not hold.")

@@ -6,6 +6,8 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from podium_engine.definitions.schemes import INTERNAL_SCHEME
 from podium_engine.features.messaging import handler_queries
 from podium_engine.features.messaging.broker_clients import BrokerClients
@@ -190,6 +192,7 @@ class Queues:
         status, delivery = self._replies.get(address), _storable(delivery)
         envelope_id = None if status else unwrap(delivery.body).message_id
         origin = Origin(address, delivery.id, delivery.body, status, age_ms=delivery.age_ms, envelope_id=envelope_id)
+        origin = origin if status else replace(origin, attributes=delivery.attributes)
         if delivery.problem:
             await self._dispatcher.refuse(origin, handlers, delivery.problem)
         elif status:
