@@ -15,10 +15,12 @@ import botocore.session
 from bench.programs import free_port
 from tests.support.waiting import eventually
 
+_REPLACED = ("AWS_", "GOOGLE_", "PUBSUB_", "DAPR_", "APP_API_TOKEN", "PODIUM_", "CONDUCTOR_")
+
 
 def keep_boto3_on_loopback():
-    """Replace the developer's AWS and Podium variables, so that no test can reach a real account."""
-    for name in [name for name in os.environ if name.startswith(("AWS_", "PODIUM_", "CONDUCTOR_"))]:
+    """Replace the developer's cloud and Podium variables, so that no test can reach a real account."""
+    for name in [name for name in os.environ if name.startswith(_REPLACED)]:
         del os.environ[name]
     os.environ.update(
         AWS_ACCESS_KEY_ID="test",

@@ -12,6 +12,7 @@ _MODULES = (
     "eventbridge",
     "webhook",
     "kafka",
+    "pubsub",
 )
 
 BROKERS: tuple[Broker, ...] = tuple(import_module(f"{__package__}.{name}").BROKER for name in _MODULES)

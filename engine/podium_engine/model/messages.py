@@ -70,7 +70,7 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     answer: Answer | None = None
     # For a message to a run's inbox, that run's id.
     inbox_of: str | None = None
-    # The id that SNS or EventBridge gave a message for handlers. They may deliver it twice, under two SQS ids.
+    # What identifies the message, if `message_id` does not. SNS and EventBridge may deliver one under two SQS ids.
     envelope_id: str | None = None
     replay: Replay | None = None
     # For a message from the outbox, the secret references in its JSON body.

@@ -89,6 +89,8 @@ class Delivery(NamedTuple):
     problem: str | None = None
     # What handlers read beside the body, such as a Kafka record's key. See `Origin.attributes`.
     attributes: JsonObject | None = None
+    # Where `id` alone may not be unique within the destination, what tells two such messages apart.
+    id_scope: str = ""
 
     @classmethod
     def of_bytes(

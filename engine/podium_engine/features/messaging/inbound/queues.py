@@ -191,6 +191,8 @@ class Queues:
     async def _apply(self, address: str, handlers: list[Subscriber], delivery: Delivery) -> None:
         status, delivery = self._replies.get(address), _storable(delivery)
         envelope_id = None if status else unwrap(delivery.body).message_id
+        if delivery.id_scope and not envelope_id:
+            envelope_id = receipt_key("id", delivery.id_scope, delivery.id)
         origin = Origin(address, delivery.id, delivery.body, status, age_ms=delivery.age_ms, envelope_id=envelope_id)
         origin = origin if status else replace(origin, attributes=delivery.attributes)
         if delivery.problem:
