@@ -13,6 +13,7 @@ _MODULES = (
     "webhook",
     "kafka",
     "pubsub",
+    "redis",
 )
 
 BROKERS: tuple[Broker, ...] = tuple(import_module(f"{__package__}.{name}").BROKER for name in _MODULES)

@@ -3,6 +3,16 @@ import functools
 import pytest
 
 
+def pytest_collection_modifyitems(items):
+    """Drop the cases that a test's `applies_to` rules out. A skip would suggest that something is missing."""
+
+    def applies(item):
+        applies_to = getattr(getattr(item, "function", None), "applies_to", None)
+        return not applies_to or applies_to(*item.callspec.params["rig"])
+
+    items[:] = filter(applies, items)
+
+
 @pytest.fixture(scope="session")
 def broker_servers(tmp_path_factory):
     """Return the running server of a `BrokerServer` class. Each starts once, and tests that kill it start it again."""

@@ -38,6 +38,8 @@ class BrokerServer:
     schemes: dict[str, list[str]]
     # The schemes whose confirmed messages outlive `kill`. The crash tests run on these.
     durable_schemes: tuple[str, ...] = ()
+    # Whether a restart is cheap enough for `make test`.
+    starts_quickly = False
     # For each scheme that does not create destinations, one that does not exist.
     missing_destinations: dict[str, str] = {}
 

@@ -10,6 +10,7 @@ class RedisServer(BrokerServer):
     name = "redis"
     schemes = {"redis": ["ordered"]}
     durable_schemes = ("redis",)
+    starts_quickly = True
     options = ()
 
     @classmethod

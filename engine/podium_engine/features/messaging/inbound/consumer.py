@@ -21,8 +21,18 @@ Call = Literal["receive", "delete"]
 class Consumer:
     """Several loops may run `receive_once` at a time. Batches that share an ordering key then run one after another."""
 
-    def __init__(self, source: Source, destination: str, subscriber: Callable[[], Awaitable[Apply | None]]) -> None:
-        """`subscriber` reads from the database how to apply a delivery. It returns None if no handler is active."""
+    def __init__(
+        self,
+        source: Source,
+        destination: str,
+        subscriber: Callable[[], Awaitable[Apply | None]],
+        target_of: Callable[[Delivery], str | None] = lambda delivery: None,
+    ) -> None:
+        """`subscriber` reads from the database how to apply a delivery. It returns None if no handler is active.
+
+        Deliveries with different targets cannot affect each other, so they need not wait even if they share a key.
+        """
+        self._target_of = target_of
         self._source = source
         self._destination = destination
         self._subscriber = subscriber
@@ -94,7 +104,7 @@ class Consumer:
             # The handlers may have changed during the long poll.
             if not (apply := await until_available(self._subscriber)):
                 return False
-            await _apply_all(apply, deliveries)
+            await _apply_all(apply, deliveries, self._target_of)
             return True
         finally:
             extending.cancel()
@@ -117,11 +127,13 @@ class Consumer:
         self._failures.pop(call, None)
 
 
-async def _apply_all(apply: Apply, deliveries: Sequence[Delivery]) -> None:
-    """Apply the deliveries of each ordering key in order, and everything else concurrently."""
-    sequences: defaultdict[str | int, list[Delivery]] = defaultdict(list)
+async def _apply_all(apply: Apply, deliveries: Sequence[Delivery], target_of: Callable[[Delivery], str | None]) -> None:
+    """Apply the deliveries of each ordering key and target in order, and everything else concurrently."""
+    sequences: defaultdict[object, list[Delivery]] = defaultdict(list)
     for index, delivery in enumerate(deliveries):
-        sequences[index if delivery.ordering_key is None else delivery.ordering_key].append(delivery)
+        sequences[index if delivery.ordering_key is None else (delivery.ordering_key, target_of(delivery))].append(
+            delivery
+        )
 
     async def apply_in_order(sequence: list[Delivery]) -> None:
         for delivery in sequence:

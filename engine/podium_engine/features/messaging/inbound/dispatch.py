@@ -89,9 +89,13 @@ class Dispatcher:
         # Keeps messages in their order of arrival while they wait to be held.
         self._holding = asyncio.Lock()
 
-    async def reply(self, origin: Origin) -> None:
-        """Apply a message from the COMPLETED or FAILED queue."""
-        await until_available(self._vault.catch_up)
+    async def load_secrets(self) -> None:
+        await self._vault.catch_up()
+
+    async def reply(self, origin: Origin, *, has_loaded_secrets: bool = False) -> None:
+        """Apply a message from the COMPLETED or FAILED queue. One `load_secrets` can serve a whole batch."""
+        if not has_loaded_secrets:
+            await until_available(self._vault.catch_up)
         origin = without_envelope(origin)
 
         async def apply() -> None:

@@ -14,6 +14,7 @@ from podium_engine.features.messaging.broker_clients import BrokerClients
 from podium_engine.features.messaging.inbound.consumer import Apply, Consumer
 from podium_engine.features.messaging.inbound.dispatch import Dispatcher, Subscriber
 from podium_engine.features.messaging.inbound.envelopes import unwrap
+from podium_engine.features.messaging.inbound.reply_format import run_named_by
 from podium_engine.features.queues import backlog_queries
 from podium_engine.model.errors import CannotStart, Invalid, TooLarge, Unavailable
 from podium_engine.model.messages import Origin, ReplyStatus
@@ -176,16 +177,23 @@ class Queues:
     def _start_consumer(self, address: str) -> None:
         source = self._brokers.source(address)
         assert source
-        consumer = Consumer(source, _destination(address), functools.partial(self._subscriber, address))
+        is_reply = address in self._replies
+        consumer = Consumer(
+            source,
+            _destination(address),
+            functools.partial(self._subscriber, address),
+            lambda delivery: run_named_by(delivery.body) if is_reply else None,
+        )
         self._consumers[address] = consumer
-        for _ in range(_RECEIVERS_PER_REPLY_QUEUE if address in self._replies else 1):
+        for _ in range(_RECEIVERS_PER_REPLY_QUEUE if is_reply else 1):
             self._receivers.repeat(f"Receiving from {_destination(address)}", consumer.receive_once)
 
     async def _subscriber(self, address: str) -> Apply | None:
-        # A reply queue has no handlers, but the query shows that the database is up.
-        handlers = await self._dispatcher.handlers_of(address)
         if address in self._replies:
+            # This also shows that the database is up.
+            await self._dispatcher.load_secrets()
             return functools.partial(self._apply, address, [])
+        handlers = await self._dispatcher.handlers_of(address)
         return functools.partial(self._apply, address, handlers) if handlers else None
 
     async def _apply(self, address: str, handlers: list[Subscriber], delivery: Delivery) -> None:
@@ -198,7 +206,7 @@ class Queues:
         if delivery.problem:
             await self._dispatcher.refuse(origin, handlers, delivery.problem)
         elif status:
-            await self._dispatcher.reply(origin)
+            await self._dispatcher.reply(origin, has_loaded_secrets=True)
         else:
             await self._dispatcher.handle(origin, handlers)
 

@@ -47,6 +47,16 @@ def read_reply(origin: Origin, *, ends_only_waits: bool) -> tuple[str, Reply]:
     )
 
 
+def run_named_by(body: str) -> str | None:
+    """Return the `workflowId` of a reply, or None if it has none."""
+    try:
+        target = _find(_object(unwrap(body).body, "The body"), "externalId")
+        target = _object(target, "externalId") if isinstance(target, str) else target
+        return _text(target, "workflowId") if isinstance(target, dict) else None
+    except Invalid:
+        return None
+
+
 def _object(text: str, what: str) -> JsonObject:
     value = json_in(text, what)
     if not isinstance(value, dict):

@@ -1,0 +1,62 @@
+"""Killing the broker or Podium in the middle of many replies. At the reduced size, only Redis runs."""
+
+import contextlib
+import signal
+import sqlite3
+import time
+
+import pytest
+
+from tests.integration.brokers.replies import counting, counts_in, reply
+from tests.integration.brokers.servers import SERVERS
+from tests.support.waiting import eventually, size
+
+RUNS, REPLIES_PER_RUN, KEYS = size(1000, 60), 10, 4
+CASES = [
+    pytest.param(kind, scheme, id=scheme)
+    for kind in SERVERS
+    for scheme in kind.durable_schemes
+    if size(True, kind.name == "redis")
+]
+
+
+@pytest.mark.scaled
+@pytest.mark.timeout(size(1800, 180))
+@pytest.mark.parametrize("victim", ["broker", "podium"])
+@pytest.mark.parametrize(("kind", "scheme"), CASES)
+def test_no_reply_is_lost_or_applied_twice(broker_servers, launch, tmp_path, kind, scheme, victim):
+    server, database = broker_servers(kind), tmp_path / "podium.db"
+    queue = server.new_queue(scheme)
+    podium = launch("--db", f"sqlite:///{database}", PODIUM_COMPLETED_SOURCES=queue.source, **server.variables)
+    # The last iteration gets no reply, so it would take one that was applied twice.
+    podium.register(counting(REPLIES_PER_RUN + 1))
+    run_ids = [podium.start("counting") for _ in range(RUNS)]
+    server.wait_for_listener(podium, queue)
+
+    def publish(counts):
+        for key in range(KEYS):
+            bodies = [reply(run_id, "count", n=n) for n in counts for run_id in run_ids[key::KEYS]]
+            server.publish(queue, bodies, f"key-{key}")
+
+    def applied():
+        with contextlib.closing(sqlite3.connect(database)) as connection:
+            return connection.execute("SELECT count(*) FROM message_history WHERE outcome = 'APPLIED'").fetchone()[0]
+
+    # Podium is stopped meanwhile, or it would keep up with the producer and have little in flight.
+    podium.process.send_signal(signal.SIGSTOP)
+    publish(range(REPLIES_PER_RUN - 1))
+    podium.process.send_signal(signal.SIGCONT)
+    deadline = time.monotonic() + size(600, 60)
+    while applied() < 2 * RUNS:
+        assert time.monotonic() < deadline, podium.log
+        time.sleep(0.005)
+    (server if victim == "broker" else podium).kill()
+    print(f"The {victim} was killed after {applied()} replies.")
+    server.start() if victim == "broker" else podium.boot()
+    publish([REPLIES_PER_RUN - 1])
+
+    eventually(lambda: applied() >= RUNS * REPLIES_PER_RUN, size(900, 90), lambda: (applied(), podium.log))
+    eventually(lambda: not server.unacknowledged(queue), 120)
+    counts = {run_id: counts_in(podium.run(run_id)) for run_id in run_ids}
+    assert {run_id: each for run_id, each in counts.items() if each != list(range(REPLIES_PER_RUN))} == {}
+    assert (applied(), podium.dead_letters()) == (RUNS * REPLIES_PER_RUN, [])
