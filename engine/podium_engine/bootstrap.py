@@ -22,6 +22,7 @@ from podium_engine.features.kept_replies.service import KeptReplies
 from podium_engine.features.loop_items.service import LoopItems
 from podium_engine.features.messaging.broker_clients import BrokerClients
 from podium_engine.features.messaging.dead_letters import DeadLetters
+from podium_engine.features.messaging.delivery_id_queries import StoredDeliveryIds
 from podium_engine.features.messaging.dry_runs.service import DryRuns
 from podium_engine.features.messaging.inbound.dispatch import Dispatcher
 from podium_engine.features.messaging.inbound.queues import Queues
@@ -404,7 +405,8 @@ def _build_messaging(
     deciding: Deciding,
 ) -> Messaging:
     webhooks = Webhooks(database, vault, ids, save, outbox_wakeup)
-    brokers = BrokerClients(BROKERS, options.broker_settings, BrokerContext(shared.address_guard, webhooks.target))
+    context = BrokerContext(shared.address_guard, webhooks.target, StoredDeliveryIds(database))
+    brokers = BrokerClients(BROKERS, options.broker_settings, context)
     dispatcher = Dispatcher(
         database, commands, vault, plans, ids, shared.sandbox, replies_end_only_waits=options.replies_end_only_waits
     )

@@ -12,7 +12,9 @@ def check_handler(handler: EventHandler, schemes: Schemes) -> Iterator[Violation
     yield from check_name("name", handler.name)
     yield from check_name("event", handler.event)
     name, _, destination = handler.event.partition(":")
-    if handler.active and handler.event and (name not in schemes.event_names or not destination):
+    if handler.active and (advice := schemes.advice_to_replace(name)):
+        yield Violation("event", f"cannot be a {name} event. {advice.removesuffix('.')}")
+    elif handler.active and handler.event and (name not in schemes.event_names or not destination):
         yield Violation("event", f"must be {schemes.event_forms} to be active")
     elif handler.active and (scheme := schemes.get(name)) and (problem := scheme.destination_problem(destination)):
         yield Violation("event", f"names a {scheme.destination_kind} by something that {problem}")

@@ -4,7 +4,7 @@ A sink or an event is an address of the form `<scheme>:<destination>`, such as `
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Final
 
 from podium_engine.model.payload import JsonObject
@@ -34,6 +34,8 @@ class Scheme:
     carries_replies: bool = True
     # If its deliveries have attributes, those of a message that sets none. A handler is tested with these.
     blank_attributes: JsonObject | None = None
+    # Conductor's schemes that Podium lacks and this one stands in for, each with what to do, in sentences.
+    replaces: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     @property
     def address_form(self) -> str:
@@ -54,6 +56,9 @@ class Schemes:
 
     def get(self, name: str) -> Scheme | None:
         return self._by_name.get(name)
+
+    def advice_to_replace(self, name: str) -> str | None:
+        return next((each.replaces[name] for each in self._by_name.values() if name in each.replaces), None)
 
     @property
     def broker_names(self) -> list[str]:

@@ -8,7 +8,7 @@ import dataclasses
 import importlib.util
 import json
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote
@@ -199,6 +199,18 @@ class BrokerClient:
     close: Callable[[], Awaitable[None]] | None = None
 
 
+class DeliveryIds(Protocol):
+    """Durable storage for the ids that a source gives to messages that have none. Each is stored with a digest."""
+
+    async def find(self, queue: str, digests: Collection[str]) -> list[tuple[str, str]]:
+        """Return each stored digest and id, sorted."""
+
+    async def change(self, queue: str, added: Mapping[str, str], removed: Collection[str]) -> None:
+        """`added` has the digest of each id."""
+
+    async def remove_older(self, queue: str, seconds: int) -> None: ...
+
+
 class WebhookTarget(NamedTuple):
     url: str
     secret: str
@@ -214,6 +226,8 @@ class BrokerContext:
     guard: AddressGuard
     # Returns the stored webhook with this name, if it has a URL.
     find_webhook: Callable[[str], Awaitable[WebhookTarget | None]]
+    # None where there is no database. A redelivery of a message with no id is then taken for a new message.
+    delivery_ids: DeliveryIds | None = None
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,8 @@ class BrokerClients:
         """Return the sink and the destination. Raise a final `BrokerError` if the broker is unknown or turned off."""
         scheme, _, destination = address.partition(":")
         if scheme not in self._brokers or not destination:
-            raise BrokerError(f"A sink is one of {self.schemes.sink_forms}.", "UnknownScheme", is_final=True)
+            reason = self.schemes.advice_to_replace(scheme) or f"A sink is one of {self.schemes.sink_forms}."
+            raise BrokerError(reason, "UnknownScheme", is_final=True)
         if scheme not in self.enabled:
             raise BrokerError(self.schemes.off[scheme], "BrokerOff", is_final=True)
         broker = self._brokers[scheme]
@@ -56,7 +57,8 @@ class BrokerClients:
         scheme, _, destination = address.partition(":")
         able = {name: each for name, each in self._brokers.items() if each.receives and each.carries_replies}
         if scheme not in able or not destination or name_problem(address):
-            return f"A source is one of {', '.join(each.address_form for each in able.values())}."
+            forms = ", ".join(each.address_form for each in able.values())
+            return self.schemes.advice_to_replace(scheme) or f"A source is one of {forms}."
         if problem := able[scheme].destination_problem(destination):
             return f"It names a {able[scheme].destination_kind} by something that {problem}."
         return self.schemes.off.get(scheme)

@@ -9,6 +9,9 @@ from podium_engine.lint.common import check_choice
 
 def check_sink(path: str, sink: str, schemes: Schemes) -> Iterator[Finding]:
     name, _, destination = sink.partition(":")
+    if advice := schemes.advice_to_replace(name):
+        yield error("bad-destination", path, f"Podium cannot send to {name}.", advice)
+        return
     yield from check_choice(path, name, schemes.sink_names)
     scheme = schemes.get(name)
     if scheme and destination and "${" not in destination and (problem := scheme.sink_problem(destination)):

@@ -30,7 +30,7 @@ def test_what_the_target_lacks_is_listed_until_it_has_it(listing, start, importe
             workflowStatusListenerEnabled=True,
         )
     ]
-    listing.lists["/event"] = [handler("a", "nats:orders"), handler("b", "webhook:forge")]
+    listing.lists["/event"] = [handler("a", "nats_stream:orders"), handler("b", "webhook:forge")]
     listing.lists["/queue/"] = {"COMPLETED": "https://sqs.example/1/conductor_sqs_notify_test_COMPLETED"}
     lasting = {
         ("broker", "tasks[2].subWorkflowParam.workflowDefinition.tasks[0].sink"),

@@ -1,0 +1,73 @@
+"""The ids of RabbitMQ messages that have none. A new `Identities` stands for the consumer after a crash."""
+
+import asyncio
+
+from podium_engine.brokers.amqp.identities import Identities, Unnamed
+
+
+class Stored(dict):
+    def __bool__(self):
+        return True
+
+    async def find(self, queue, digests):
+        return sorted((digest, each) for each, digest in self.items() if digest in digests)
+
+    async def change(self, queue, added, removed):
+        self.update(added)
+        for each in removed:
+            del self[each]
+
+
+def assign(identities, digests, *, again=False):
+    return asyncio.run(identities.assign([Unnamed(each, again) for each in digests]))
+
+
+def ack(identities, ids):
+    asyncio.run(identities.before_ack(ids))
+    identities.after_ack(ids)
+
+
+def test_equal_messages_get_their_own_ids_and_get_them_back_in_order():
+    stored = Stored()
+    ids = assign(Identities(stored, "q"), "aab")
+    *known, unseen = assign(Identities(stored, "q"), "aaba", again=True)
+    assert known == ids and len({*ids, unseen}) == 4
+
+
+def test_a_first_delivery_is_never_taken_for_a_redelivery():
+    stored = Stored()
+    assert assign(Identities(stored, "q"), "a") != assign(Identities(stored, "q"), "a")
+
+
+def test_a_message_whose_acknowledgement_the_broker_lost_is_recognised():
+    before = Identities(stored := Stored(), "q")
+    ack(before, ids := assign(before, "ab"))
+    assert assign(Identities(stored, "q"), "ab", again=True) == ids
+
+
+def test_one_consumer_never_gives_an_id_twice():
+    identities = Identities(Stored(), "q")
+    ack(identities, first := assign(identities, "a", again=True))
+    assert assign(identities, "a", again=True) != first
+
+
+def test_where_content_repeats_an_unapplied_message_never_gets_an_acknowledged_id():
+    before = Identities(stored := Stored(), "q")
+    ack(before, first := assign(before, "a"))
+    ack(before, second := assign(before, "a"))
+    assert not {*first, *second} & set(assign(Identities(stored, "q"), "aa", again=True))
+
+
+def test_an_id_left_from_an_earlier_crash_does_not_displace_a_messages_own():
+    before = Identities(stored := Stored(), "q")
+    ack(before, assign(before, "a"))
+    own = assign(Identities(stored, "q"), "a")
+    assert assign(Identities(stored, "q"), "a", again=True) == own
+
+
+def test_a_clean_stop_leaves_only_the_unacknowledged_ids():
+    identities = Identities(stored := Stored(), "q")
+    ack(identities, assign(identities, "a"))
+    held = assign(identities, "b")
+    asyncio.run(identities.remove_acked())
+    assert list(stored) == held
