@@ -17,6 +17,7 @@ from bench.postgres import NOT_INSTALLED, Postgres, installed_programs
 from bench.programs import NO_AWS
 from bench.scenarios import (
     batch,
+    brokers,
     business_key,
     cluster,
     comparison,
@@ -39,6 +40,7 @@ SCENARIOS = {
     "idleness": idleness.measure,
     "cluster": cluster.measure,
     "replies": replies.measure,
+    "brokers": brokers.measure,
     "run-page": run_page.measure,
     "old-snapshot": endurance.measure_old_snapshot,
     "endurance": endurance.measure,
@@ -48,7 +50,7 @@ SCENARIOS = {
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     add, absolute = parser.add_argument, os.path.abspath
-    add("scenarios", nargs="*", default=["comparison"], help=f"all, or some of: {', '.join(SCENARIOS)}")
+    add("scenarios", nargs="*", default=["comparison", "brokers"], help=f"all, or some of: {', '.join(SCENARIOS)}")
     add("--rounds", type=int, default=3, help="measured rounds after the warm-up")
     add("--scale", type=float, default=1, help="multiplies every size and duration")
     cases = [*isolation.CASES, *batch.CASES]

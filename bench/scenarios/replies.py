@@ -6,6 +6,7 @@ import secrets
 import signal
 import time
 
+import asyncpg
 import boto3
 
 from bench.lab import Lab
@@ -45,18 +46,22 @@ async def measure(lab: Lab) -> None:
         for first in range(0, len(run_ids), 10):
             ten = run_ids[first : first + 10]
             sqs.send_message_batch(
-                QueueUrl=queue_url, Entries=[{"Id": each, "MessageBody": _reply(each)} for each in ten]
+                QueueUrl=queue_url, Entries=[{"Id": each, "MessageBody": reply_to(each)} for each in ten]
             )
         began = time.perf_counter()
         server.program.signal_all(signal.SIGCONT)
         await until(all_ended, "every reply to be applied")
         rates.append(len(run_ids) / (time.perf_counter() - began))
+    await require_own_replies(database)
+    lab.report("Tasks completed by SQS messages", rates[1:], "/s")
+
+
+async def require_own_replies(database: "asyncpg.Connection[asyncpg.Record]") -> None:
     if await database.fetch(
         "SELECT 1 FROM executions WHERE status != 'COMPLETED' OR output::json->>'paid' != id::text"
     ):
         raise RuntimeError("A run did not end with its own reply.")
-    lab.report("Tasks completed by SQS messages", rates[1:], "/s")
 
 
-def _reply(run_id: str) -> str:
+def reply_to(run_id: str) -> str:
     return json.dumps({"externalId": json.dumps({"workflowId": run_id, "taskRefName": "pay"}), "paid": run_id})

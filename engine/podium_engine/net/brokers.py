@@ -51,6 +51,9 @@ def _split_secrets(url: str) -> tuple[str, list[str]]:
     # Not `urlsplit`: it takes a password with an unescaped "/", "?" or "#" for part of the address.
     scheme, separator, rest = url.partition("://") if "://" in url else ("", "", url)
     credentials, _, rest = rest.rpartition("@")
+    if _SECRET_PARAMETER.search(credentials.partition("?")[2]):
+        # The "@" is inside a parameter, so what follows it is not the address.
+        return f"{scheme}{separator}***", _SECRET_PARAMETER.findall(url)
     address, _, query = rest.partition("?")
     # With no colon, the credentials are a token.
     return scheme + separator + address, [credentials.split(":", 1)[-1], *_SECRET_PARAMETER.findall(query)]

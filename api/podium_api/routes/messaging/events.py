@@ -64,7 +64,7 @@ async def delete_handler(messaging: TheMessaging, name: Segment, precondition: T
 @router.get("/queue", **spec(gives=dict[str, str]))
 @router.get("/queue/", include_in_schema=False)
 async def reply_queues(messaging: TheMessaging) -> Response:
-    """The URL of the SQS queue for each status. It is empty when SQS is off."""
+    """Where to send each status: the URL of an SQS reply queue, or a source such as `redis:done`."""
     return json_response(await messaging.queues.urls())
 
 
@@ -83,7 +83,7 @@ async def reply_by_reference(
     status: Segment,
     key: IdempotencyKey = None,
 ) -> Response:
-    """Send a reply through SQS. It takes effect when a decider receives it."""
+    """Send a reply through its broker. It takes effect when a decider receives it."""
     await messaging.queues.post_reply(
         status, {"workflowId": workflow_id, "taskRefName": ref}, await body_object(request), key
     )
@@ -99,7 +99,7 @@ async def reply_by_task_id(
     status: Segment,
     key: IdempotencyKey = None,
 ) -> Response:
-    """Send a reply through SQS, to the run that has this task."""
+    """Send a reply through its broker, to the run that has this task."""
     run_id = await run_of_task(services_of(request).database, task_id) or workflow_id
     if run_id != workflow_id and (action := action_of(request)):
         await action.begin([run_id])

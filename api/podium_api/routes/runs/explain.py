@@ -21,6 +21,7 @@ async def explain(services: TheServices, settings: TheSettings, request: Request
         needs_token=settings.auth_enabled,
         decides=services.decides,
         reply_queues=services.messaging.queues.reply_queues,
+        brokers_off=services.messaging.brokers.schemes.off,
         replies_end_only_waits=settings.sqs_replies_end_only_waits,
         keep_unsent_seconds=settings.keep_unsent_seconds,
     )

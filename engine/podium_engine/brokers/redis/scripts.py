@@ -23,7 +23,7 @@ local own_group = find_group(function(name) return name == group end)
 # Returns a state and what goes with it:
 #   held       another consumer has entries whose lease has not expired
 #   empty      the id after which to wait for an entry
-#   entries    for each, its id, the size of its body or -1, its body, its key, its message id and its age
+#   entries    for each, its id, body size or -1, body, key, message id, id scope and age
 TAKE = (
     _PRELUDE
     + """
@@ -60,16 +60,16 @@ local function add(entry)
   local id, fields = entry[1], by_name(entry[2])
   local body, added_at = fields.body or '', tonumber(id:match('%d+'))
   local is_timestamp = added_at > 1e12 and added_at <= now_ms + 86400000
-  local message_id = fields[id_field]
-  if not message_id then
-    if not is_timestamp then stream_id = stream_id or identify_stream() end
-    message_id = id .. '/' .. redis.sha1hex((is_timestamp and '' or stream_id) .. body):sub(1, 12)
+  local scope = redis.sha1hex(body)
+  if not (fields[id_field] or is_timestamp) then
+    stream_id = stream_id or identify_stream()
+    scope = scope .. stream_id
   end
   local size = fields.body and #body or -1
   if size < 0 then body = cjson.encode(fields) end
   if size < 0 or size > max_body_bytes then body = body:sub(1, 10000) end
   local age_ms = is_timestamp and math.max(now_ms - added_at, 0) or 0
-  for _, value in ipairs({id, size, body, (fields.key or ''):sub(1, 255), message_id, age_ms}) do
+  for _, value in ipairs({id, size, body, (fields.key or ''):sub(1, 255), fields[id_field] or id, scope, age_ms}) do
     result[#result + 1] = value
   end
   bytes = bytes + #body

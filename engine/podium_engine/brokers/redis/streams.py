@@ -62,10 +62,7 @@ class Streams(Sink, Source):
         async with self._calling(), self._redis.pipeline(transaction=True) as transaction:
             for each in messages:
                 transaction.xadd(destination, {"body": each.body, "key": each.ordering_key, _ID_FIELD: each.id})
-            # A raised error would quote the command, and so the message.
-            for outcome in await transaction.execute(raise_on_error=False):
-                if isinstance(outcome, Exception):
-                    raise outcome
+            await transaction.execute()
         return [None] * len(messages)
 
     async def receive(self, destination: str) -> list[Delivery]:
@@ -118,7 +115,7 @@ class Streams(Sink, Source):
         limits = _BATCH_SIZE, _BATCH_BYTES, MAX_PAYLOAD_BYTES
         state, *values = await self._run(scripts.TAKE, stream, *limits, _ID_FIELD, uuid.uuid4().hex)
         if state == b"entries":
-            return [_delivery(*values[start : start + 6]) for start in range(0, len(values), 6)]
+            return [_delivery(*values[start : start + 7]) for start in range(0, len(values), 7)]
         if state == b"held":
             await asyncio.sleep(_WHILE_HELD_SECONDS)
         else:
@@ -142,9 +139,11 @@ class Streams(Sink, Source):
             if isinstance(error, ReadOnlyError):
                 # After a failover, the host name leads to the new primary but the open connections do not.
                 await self._redis.connection_pool.disconnect(inuse_connections=False)
-            is_wrong_type = "WRONGTYPE" in str(error)
+            # An error in a transaction begins by quoting the command, and so the message.
+            cause = str(error).rpartition(" of pipeline caused error: ")[2]
+            is_wrong_type = "WRONGTYPE" in cause
             raise BrokerError(
-                f"Redis at {without_password(self._url)}: {hide_password(str(error), self._url)}",
+                f"Redis at {without_password(self._url)}: {hide_password(cause, self._url)}",
                 "WrongType" if is_wrong_type else type(error).__name__,
                 is_refusal=is_wrong_type or isinstance(error, NoPermissionError),
             ) from None
@@ -171,9 +170,11 @@ def _client(url: str) -> Redis:
     return client
 
 
-def _delivery(entry_id: bytes, size: int, body: bytes, key: bytes, message_id: bytes, age_ms: int) -> Delivery:
+def _delivery(
+    entry_id: bytes, size: int, body: bytes, key: bytes, message_id: bytes, scope: bytes, age_ms: int
+) -> Delivery:
     id = message_id.decode(errors="backslashreplace")
-    delivery = Delivery.of_bytes(id, body, key.decode("latin-1"), entry_id, age_ms)
+    delivery = Delivery.of_bytes(id, body, key.decode("latin-1"), entry_id, age_ms)._replace(id_scope=scope.decode())
     if size < 0:
         return delivery._replace(problem="The entry has no field named body. Its fields are kept here as JSON.")
     if size > MAX_PAYLOAD_BYTES:

@@ -1,6 +1,7 @@
 """The state that an explanation reads about one run, and the building of a reason from a finding."""
 
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -44,8 +45,10 @@ class ServerInfo(NamedTuple):
     url: str
     needs_token: bool
     decides: bool
-    # The reply queue for each status. Empty while SQS is off.
+    # The reply queue for each status. It may have none.
     reply_queues: dict[ReplyStatus, str]
+    # For each broker that this server cannot use, the cause and the fix.
+    brokers_off: Mapping[str, str]
     replies_end_only_waits: bool
     keep_unsent_seconds: int
 
@@ -183,10 +186,9 @@ class RunContext:
         if call := finding.http:
             lines += [f"{call.purpose}:", f"  {call.curl}"]
         if sqs := finding.sqs:
-            lines += [
-                f"Or send this to the SQS queue {sqs.queue} (or to {sqs.failed_queue} to fail it):",
-                f"  {sqs.body}",
-            ]
+            queue = sqs.queue if ":" in sqs.queue else f"the SQS queue {sqs.queue}"
+            to_fail = f" (or to {sqs.failed_queue} to fail it)" if sqs.failed_queue else ""
+            lines += [f"Or send this to {queue}{to_fail}:", f"  {sqs.body}"]
         task_type, domain = finding.queue or (None, None)
         return Reason(
             task_reference_name=task.name if task else None,

@@ -24,6 +24,7 @@ ReasonKind: TypeAlias = Literal[
     "AWAITING_HUMAN",
     "DEAD_LETTER",
     "HANDLER_PAUSED",
+    "BROKER_OFF",
     "SENDING",
     "UNDELIVERED",
     "HTTP_CALL",
@@ -61,11 +62,12 @@ class NextCall(View):
 
 
 class NextMessage(View):
-    """An SQS message that completes the task. Sent to `failed_queue`, it fails the task."""
+    """A reply that completes the task. Sent to `failed_queue`, it fails the task."""
 
+    # The name of an SQS reply queue, or another source's address, such as redis:done.
     queue: str
-    failed_queue: str
     body: str
+    failed_queue: str | None = None
 
 
 class Via(View):

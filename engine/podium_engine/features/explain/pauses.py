@@ -1,4 +1,4 @@
-"""Explaining what a paused queue or handler holds."""
+"""Explaining what a paused queue or handler holds, and why a handler gets no messages."""
 
 from urllib.parse import quote, urlencode
 
@@ -17,6 +17,9 @@ from podium_engine.features.messaging.pauses.model import HandlerState
 from podium_engine.model.handlers import EventHandler, TaskAction
 from podium_engine.model.records import Task
 from podium_engine.model.wording import counted
+
+# The most events whose handlers are read.
+_MAX_EVENTS = 20
 
 
 def holding(context: RunContext, task: Task) -> Finding | None:
@@ -50,7 +53,23 @@ async def of_handlers(context: RunContext) -> list[Reason]:
     paused = [each for each in await handler_pauses.states(context.connection) if each.paused and each.held_messages]
     bodies = await handler_queries.find_handlers(context.connection, [each.name for each in paused])
     ending = [each for each in paused if _ends_tasks(bodies[each.name])]
-    return [context.reason(_of_handler(context, each)) for each in ending[:FEW]]
+    return [context.reason(_of_handler(context, each)) for each in ending[:FEW]] + await _of_brokers(context)
+
+
+async def _of_brokers(context: RunContext) -> list[Reason]:
+    """Report the active handlers that end tasks, and whose broker is off."""
+    off, reasons = context.explain_context.environment.brokers_off, list[Reason]()
+    events = sorted(await handler_queries.handled_events(context.connection))
+    for event in [each for each in events if each.partition(":")[0] in off][:_MAX_EVENTS]:
+        for body, _ in await handler_queries.active_handlers(context.connection, event):
+            if _ends_tasks(body):
+                name = msgspec.json.decode(body, type=EventHandler).name
+                text = (
+                    f"The handler {name!r} may be the one that this run waits for, but this server cannot read "
+                    f"{event!r}. {off[event.partition(':')[0]]}"
+                )
+                reasons.append(context.reason(Finding("BROKER_OFF", "problem", text)))
+    return reasons[:FEW]
 
 
 def _ends_tasks(body: str) -> bool:

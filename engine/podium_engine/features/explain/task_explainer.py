@@ -66,8 +66,10 @@ def completion_call(context: "RunContext", task: Task, purpose: str) -> NextCall
 def _reply(context: "RunContext", task: Task) -> NextMessage | None:
     environment = context.explain_context.environment
     is_a_wait = spec_of(task.kind).takes_signals or context.step(task).task.async_complete
-    if not (queues := environment.reply_queues) or (environment.replies_end_only_waits and not is_a_wait):
+    if "COMPLETED" not in (queues := environment.reply_queues) or (
+        environment.replies_end_only_waits and not is_a_wait
+    ):
         return None
     # Escaped to ASCII, since SQS refuses some characters that a reference may have.
     body = json.dumps({"externalId": json.dumps({"workflowId": context.run.id, "taskRefName": task.name})})
-    return NextMessage(queues["COMPLETED"], queues["FAILED"], body)
+    return NextMessage(queues["COMPLETED"], body, queues.get("FAILED"))

@@ -72,6 +72,21 @@ def test_a_slow_delivery_holds_up_only_its_own_key_and_the_ack():
     asyncio.run(scenario(ScriptedSource("a1 b1 a2 _1 _2")))
 
 
+@pytest.mark.parametrize(("last", "not_waiting"), [("a4", ["commit a2", "commit a4"]), ("a?", [])])
+def test_other_targets_of_a_key_do_not_wait_unless_a_target_is_unknown(last, not_waiting):
+    async def scenario(source):
+        target_of = {"a1": "odd", "a2": "even", "a3": "odd", "a4": "even"}.get
+        source.consumer = Consumer(source, "queue", source._subscriber, lambda delivery: target_of(delivery.id))
+        slow = source.block("a1")
+        finished = await source.start()
+        assert source.log == not_waiting
+        slow.set_result(None)
+        await finished
+        assert source.log.index("commit a1") < source.log.index("commit a3")
+
+    asyncio.run(scenario(ScriptedSource(f"a1 a2 a3 {last}")))
+
+
 def test_batches_that_share_a_key_are_committed_and_acked_in_order():
     async def scenario(source):
         slow = source.block("a1")

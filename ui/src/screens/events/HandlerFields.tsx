@@ -37,7 +37,7 @@ export function HandlerFields({ draft, onChange, isNew, nameProblem }: Props) {
           data-autofocus
           {...bound('name')}
         />
-        <TextInput label="Event" description="sqs:queue, webhook:name or conductor:workflow:name" {...bound('event')} />
+        <TextInput label="Event" description="Such as sqs:queue, kafka:topic or webhook:name" {...bound('event')} />
         <JsonInput
           label="Condition"
           description="Optional. The message is $, as in $.amount > 0"

@@ -125,7 +125,7 @@ function Commands({ reason: { http, sqs } }: { reason: Reason }) {
           {http && <Snippet title={`${http.purpose}:`} what="the command" text={http.curl} />}
           {sqs && (
             <Snippet
-              title={`By SQS, to ${sqs.queue}, or to ${sqs.failedQueue} to fail the task:`}
+              title={`As a message to ${sqs.queue}${sqs.failedQueue ? `, or to ${sqs.failedQueue} to fail the task` : ''}:`}
               what="the message"
               text={sqs.body}
             />

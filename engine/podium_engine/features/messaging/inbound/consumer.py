@@ -31,6 +31,7 @@ class Consumer:
         """`subscriber` reads from the database how to apply a delivery. It returns None if no handler is active.
 
         Deliveries with different targets cannot affect each other, so they need not wait even if they share a key.
+        A target of None may be any.
         """
         self._target_of = target_of
         self._source = source
@@ -129,11 +130,12 @@ class Consumer:
 
 async def _apply_all(apply: Apply, deliveries: Sequence[Delivery], target_of: Callable[[Delivery], str | None]) -> None:
     """Apply the deliveries of each ordering key and target in order, and everything else concurrently."""
+    targets = {index: target_of(each) for index, each in enumerate(deliveries) if each.ordering_key is not None}
+    if None in targets.values():
+        targets = dict.fromkeys(targets)
     sequences: defaultdict[object, list[Delivery]] = defaultdict(list)
     for index, delivery in enumerate(deliveries):
-        sequences[index if delivery.ordering_key is None else (delivery.ordering_key, target_of(delivery))].append(
-            delivery
-        )
+        sequences[(delivery.ordering_key, targets[index]) if index in targets else index].append(delivery)
 
     async def apply_in_order(sequence: list[Delivery]) -> None:
         for delivery in sequence:

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import json
+import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -26,6 +27,9 @@ from podium_engine.runtime.background import Background
 from podium_engine.runtime.commands import Commands
 from podium_engine.store.database import Database
 
+log = logging.getLogger(__name__)
+
+_WITHOUT_SOURCES_SECONDS = 60
 _RECEIVERS_PER_REPLY_QUEUE = 2
 _UNKNOWN_DEPTH = -1
 # How much of a body that is too large its dead letter keeps.
@@ -46,6 +50,8 @@ class Queues:
         self._brokers = brokers
         self._dispatcher = dispatcher
         self._receivers = Background()
+        # The events that have been logged as having no broker.
+        self._unread: set[str] = set()
         # These are keyed by address, such as "sqs:orders".
         self._consumers: dict[str, Consumer] = {}
         self._own_queues = {
@@ -91,8 +97,7 @@ class Queues:
     def start(self) -> None:
         for address in filter(self._brokers.source, self._replies):
             self._start_consumer(address)
-        if any(client.source for client in self._brokers.enabled.values()):
-            self._receivers.repeat("Looking for handlers' queues", self._subscribe)
+        self._receivers.repeat("Looking for handlers' queues", self.subscribe)
 
     async def stop(self) -> None:
         await self._receivers.stop()
@@ -168,11 +173,15 @@ class Queues:
         async with self._database.reading() as connection:
             return await handler_queries.handled_events(connection)
 
-    async def _subscribe(self) -> None:
+    async def subscribe(self) -> float | None:
         """Start a consumer for each new event. A consumer is never removed: with no active handler it is idle."""
         for event in await self._handled_events() - self._consumers.keys():
             if self._brokers.source(event):
                 self._start_consumer(event)
+            elif (reason := self._brokers.schemes.off.get(event.partition(":")[0])) and event not in self._unread:
+                self._unread.add(event)
+                log.warning("Nothing reads %s, which has an active handler. %s", event, reason)
+        return None if any(client.source for client in self._brokers.enabled.values()) else _WITHOUT_SOURCES_SECONDS
 
     def _start_consumer(self, address: str) -> None:
         source = self._brokers.source(address)

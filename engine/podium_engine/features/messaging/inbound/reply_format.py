@@ -1,9 +1,11 @@
 """Reading a message from the COMPLETED or FAILED queue."""
 
+import contextlib
+
 from msgspec.structs import replace
 
 from podium_engine.decider.messages.answers import reply_for
-from podium_engine.features.messaging.inbound.envelopes import json_in, refuse_s3_pointer, unwrap
+from podium_engine.features.messaging.inbound.envelopes import json_in, refuse_s3_pointer, s3_address, unwrap
 from podium_engine.model.commands import Reply
 from podium_engine.model.errors import Invalid
 from podium_engine.model.messages import Origin
@@ -48,13 +50,13 @@ def read_reply(origin: Origin, *, ends_only_waits: bool) -> tuple[str, Reply]:
 
 
 def run_named_by(body: str) -> str | None:
-    """Return the `workflowId` of a reply, or None if it has none."""
-    try:
+    """Return the `workflowId` of a reply, "" if it has none, or None if the reply itself is stored elsewhere."""
+    with contextlib.suppress(Invalid):
         target = _find(_object(unwrap(body).body, "The body"), "externalId")
         target = _object(target, "externalId") if isinstance(target, str) else target
-        return _text(target, "workflowId") if isinstance(target, dict) else None
-    except Invalid:
-        return None
+        if isinstance(target, dict):
+            return _text(target, "workflowId") or ""
+    return None if s3_address(body) else ""
 
 
 def _object(text: str, what: str) -> JsonObject:
