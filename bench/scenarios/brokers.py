@@ -18,7 +18,7 @@ _HTTP = "HTTP results"
 
 
 async def measure(lab: Lab) -> None:
-    brokers, variables = await _start_brokers(lab), {}
+    brokers, variables = await _start_brokers(lab), dict[str, str]()
     queues = {name: await asyncio.to_thread(broker.new_queue, name) for name, broker in brokers.items()}
     for broker in brokers.values():
         variables |= {name: value for name, value in broker.variables.items() if name.endswith("_URL")}
