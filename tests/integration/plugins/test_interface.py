@@ -5,9 +5,11 @@ import shutil
 from contextlib import asynccontextmanager
 
 import pytest
+from sqlalchemy import select
 
 from podium_engine.model.secret_text import REDACTED
 from podium_engine.plugin import Requires, TaskFailed, TryLater
+from podium_engine.store.schema import jobs
 from tests.support.added_types import add_type
 from tests.support.definitions import task, workflow
 from tests.support.waiting import eventually
@@ -15,9 +17,12 @@ from tests.support.waiting import eventually
 
 @pytest.fixture
 def serve(embed, sqlite_template, tmp_path, monkeypatch):
+    monkeypatch.setattr("podium_engine.runtime.jobs.leases._STOP_GRACE_SECONDS", 0)
+    url = f"sqlite:///{shutil.copy(sqlite_template, tmp_path)}"
+
     def start(run, settings=None, **options):
         add_type(monkeypatch, "CALL", run, **options)
-        return embed(f"sqlite:///{shutil.copy(sqlite_template, tmp_path)}", **settings or {})
+        return embed(url, **settings or {})
 
     return start
 
@@ -43,11 +48,10 @@ def test_a_postponed_call_waits_as_asked_and_uses_no_retry_and_no_slot(serve, cl
 
     server = serve(run, at_once=1)
     run_id = server.start(call())
-    eventually(lambda: "429" in explanation(server, run_id))
+    eventually(lambda: "The peer answered 429" in explanation(server, run_id))
     server.wait_for(server.start(call({"other": True})))
-    clock.advance(29)
-    assert len(calls) == 1
-    clock.advance(1)
+    assert server.get(f"/podium/workflows/{run_id}/explain")["reasons"][0]["dueTime"] == clock.now + 30_000
+    clock.advance(30)
     eventually(lambda: "postponed 2 times" in explanation(server, run_id))
     clock.advance(2)
 
@@ -129,3 +133,68 @@ def test_a_type_that_lacks_its_extra_goes_to_a_worker_and_says_what_would_run_it
     assert "install the call extra with `pip install '.[call]'` and set CALL_KEY" in explanation(server, run_id)
     server.complete(server.take("CALL"))
     server.wait_for(run_id)
+
+
+def test_a_concurrency_limit_applies_and_a_terminated_runs_call_is_cancelled(serve):
+    events = []
+
+    async def run(task_input, _):
+        events.append(f"begin {task_input['n']}")
+        try:
+            await asyncio.Event().wait()
+        finally:
+            events.append(f"end {task_input['n']}")
+
+    server = serve(run)
+    server.call("POST", "/metadata/taskdefs", [{"name": "c", "concurrentExecLimit": 1}])
+    first = server.start(call({"n": 1}))
+    eventually(lambda: events == ["begin 1"])
+    second = server.start(call({"n": 2}))
+    assert "concurrentExecLimit" in explanation(server, second)
+
+    server.call("DELETE", f"/workflow/{first}")
+    eventually(lambda: {"end 1", "begin 2"} <= set(events))
+
+
+def test_a_call_whose_server_stops_is_made_again_by_another_with_the_same_task_id(serve):
+    calls = []
+
+    async def run(_, context):
+        calls.append(context.task_id)
+        if len(calls) == 1:
+            await asyncio.Event().wait()
+        return {}
+
+    first = serve(run)
+    run_id = first.start(call())
+    eventually(lambda: calls)
+    first.stop()
+
+    [attempt] = serve(run).wait_for(run_id)["tasks"]
+    assert calls == [attempt["taskId"]] * 2
+
+
+def test_a_call_that_no_decider_can_make_is_reported(embed, postgres_url, clock, monkeypatch):
+    add_type(monkeypatch, "CALL", "absent:run", requires=Requires(variables=("CALL_KEY",)))
+    embed(postgres_url)
+    monkeypatch.setenv("CALL_KEY", "only for the API server")
+    api = embed(postgres_url, role="api")
+    run_id = api.start(call())
+
+    clock.advance(30)
+
+    reasons = api.get(f"/podium/workflows/{run_id}/explain")["reasons"]
+    [reason] = [each for each in reasons if each["kind"] == "JOB"]
+    assert reason["severity"] == "problem"
+    assert "Check that the deciders have the extra or plugin" in reason["summary"]
+
+
+def test_calls_name_their_peer_without_its_password(serve):
+    async def run(*_):
+        await asyncio.Event().wait()
+
+    server = serve(run, peer=lambda task_input: task_input["url"])
+    server.start(call({"url": "amqp://me:pw@Queue.Example:5672/x"}))
+    server.start(call())
+
+    assert {peer for (peer,) in server.sql(select(jobs.c.peer))} == {"queue.example:5672", ""}

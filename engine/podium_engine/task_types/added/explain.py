@@ -11,7 +11,7 @@ from podium_engine.features.explain.task_explainer import (
 )
 from podium_engine.features.explain.wording import as_sentence, moment, sentences
 from podium_engine.model.records import Task
-from podium_engine.model.wording import counted
+from podium_engine.model.wording import counted, duration_in_words
 from podium_engine.task_types.added.rules import Delays
 
 if TYPE_CHECKING:
@@ -28,12 +28,24 @@ class AddedExplainer(TaskExplainer):
 
 
 async def _calling(context: "RunContext", task: Task, job_id: str) -> Finding:
+    # The command line loads this module, and must not load the store.
+    from podium_engine.features.explain import deciders, queries
+
     name = task.task_type
     finding = await running_job(context, task, job_id, "JOB", f"{name} job")
-    if name in added_type_names():
-        return finding
-    lacking = f"This server does not have the type {name}, so only a server that has it can run the job."
-    return finding._replace(text=sentences(finding.text, lacking, advice_to_run(name) or ""))
+    notes = []
+    job = await queries.job(context.connection, job_id)
+    can_run = name in added_type_names()
+    is_overdue = job is not None and context.now - job.due_at >= deciders.OVERDUE_MS
+    if job and is_overdue and not (can_run and context.explain_context.environment.decides):
+        text = (
+            f"waits for its {name} job, which no decider has taken for {duration_in_words(context.now - job.due_at)}."
+        )
+        finding = finding._replace(severity="problem", text=sentences(text, context.timeout(task)[0]))
+        notes.append(f"Check that the deciders have the extra or plugin, and the variables, that {name} needs.")
+    if not can_run:
+        notes.append(f"This server does not have the type {name}, so only a server that has it can run the job.")
+    return finding._replace(text=sentences(finding.text, *notes, advice_to_run(name) or ""))
 
 
 async def _postponed(context: "RunContext", task: Task) -> Finding:

@@ -1,16 +1,21 @@
 """Running the function of an added type. Secrets are filled into its input and redacted from its result."""
 
 import asyncio
+import inspect
+import json
 import logging
 import math
 import os
 import pkgutil
+import traceback
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import partial
+from typing import Any
 
 import msgspec
 
-from podium_engine.definitions.registry import TaskType, added_type_names, plugin_problems, type_named
+from podium_engine.definitions.registry import TaskType, added_type_names, is_plugin, plugin_problems, type_named
 from podium_engine.expressions import ExpressionTooLarge, MissingSetting, reveal
 from podium_engine.model.commands import JobDone
 from podium_engine.model.errors import Shortage
@@ -26,6 +31,7 @@ from podium_engine.task_types.added.errors import TaskFailed, TryLater
 from podium_engine.task_types.added.function import Function, Run
 from podium_engine.task_types.added.redaction import ResultRedactor, keys_in
 from podium_engine.task_types.added.resources import Resources
+from podium_engine.task_types.added.threads import PluginThreads
 
 _MAX_REASON_LENGTH = 4000
 _MAX_WAIT_SECONDS = 365 * 24 * 3600
@@ -47,7 +53,7 @@ class AddedTypes:
         }
 
     async def close(self) -> None:
-        await self._resources.close()
+        await asyncio.gather(self._resources.close(), *(each.close() for each in self.executors.values()))
 
 
 class AddedExecutor(JobExecutor):
@@ -70,6 +76,7 @@ class AddedExecutor(JobExecutor):
         self._memory = memory
         self._environment = environment
         self._resources = resources
+        self._threads = PluginThreads(task_type.spec.name) if is_plugin(task_type.spec.name) else None
 
     async def perform(self, job: Job, until_committed: ExitStack, secrets: JobSecrets) -> JobDone:
         assert job.task_id
@@ -89,9 +96,25 @@ class AddedExecutor(JobExecutor):
         until_committed.enter_context(self._memory.reservation("calls")).resize(size)
         return JobDone(job.task_id, job.id, redactor.data(output))
 
+    async def close(self) -> None:
+        if self._threads:
+            await self._threads.close()
+
     async def _call(self, job: Job, call: AddedCall, values: JsonObject) -> object:
+        invoke = partial(self._invoke, await self._function(), job, call, values)
+        try:
+            async with asyncio.timeout(self._timeout_seconds) as limit:
+                return await (self._threads.call(invoke) if self._threads else invoke(self._resources))
+        except TimeoutError:
+            if not limit.expired():
+                raise
+        reason = f"The {job.kind} call did not end within its limit of {self._timeout_seconds:g} seconds."
+        if self._threads and await self._threads.replace_if_blocked():
+            reason += " The plugin is blocking its event loop, so the call could not be cancelled, and may yet finish."
+        raise TaskFailed(reason)
+
+    async def _invoke(self, run: Run, job: Job, call: AddedCall, values: JsonObject, resources: Resources) -> object:
         assert job.task_id
-        run = await self._function()
         with ExitStack() as until_done:
             context = JobContext(
                 workflow_id=job.execution_id,
@@ -101,23 +124,35 @@ class AddedExecutor(JobExecutor):
                 retry_count=call.retry_count,
                 environment=self._environment,
                 guard=self._guard,
-                _resources=self._resources,
+                _resources=resources,
                 _until_done=until_done,
             )
             try:
-                async with asyncio.timeout(self._timeout_seconds) as limit:
-                    return await run(values, context)
-            except TimeoutError:
-                if not limit.expired():
+                if not inspect.isawaitable(result := run(values, context)):
+                    raise TaskFailed(f"The function of {job.kind} must be declared with `async def`.", is_terminal=True)
+                return await result
+            except (SystemExit, KeyboardInterrupt, asyncio.CancelledError) as error:
+                if (task := asyncio.current_task()) and task.cancelling():
                     raise
-        raise TaskFailed(f"The {job.kind} call did not end within its limit of {self._timeout_seconds:g} seconds.")
+                # These would stop the event loop, or leave the job without a result.
+                raise TaskFailed(f"The function of {job.kind} raised {type(error).__name__}.") from None
 
     async def _function(self) -> Run:
         if isinstance(self._run, str):
-            # Importing a large library would hold the event loop.
-            run: Run = await asyncio.to_thread(pkgutil.resolve_name, self._run)
+            try:
+                # Importing a large library would hold the event loop.
+                run: Run = await asyncio.to_thread(_imported, self._run)
+            except ImportError as error:
+                raise TaskFailed(f"The function {self._run} could not be imported: {error}") from error
             self._run = run
         return self._run
+
+
+def _imported(name: str) -> Any:
+    try:
+        return pkgutil.resolve_name(name)
+    except (Exception, SystemExit) as error:
+        raise ImportError(f"{type(error).__name__}: {error}") from error
 
 
 def _failure(job: Job, error: BaseException, redactor: ResultRedactor) -> JobDone:
@@ -141,9 +176,10 @@ def _failure(job: Job, error: BaseException, redactor: ResultRedactor) -> JobDon
         return JobDone(job.task_id, job.id, output, reason, error.is_terminal)
     if isinstance(error, AddressRefused):
         return JobDone(job.task_id, job.id, error=f"The address is refused: {reason}.", is_terminal=True)
-    # Only the redacted text is logged, since the exception may quote a secret.
+    # Only the frames and the redacted text are logged, since the exception or its cause may quote a secret.
     reason = f"{type(error).__name__}: {reason}"
-    _log.warning("The %s job of the task %s raised %s", job.kind, job.task_id, reason)
+    frames = "".join(traceback.format_tb(error.__traceback__)).rstrip()
+    _log.warning("The %s job of the task %s raised %s\n%s", job.kind, job.task_id, reason, frames)
     return JobDone(job.task_id, job.id, error=reason)
 
 
@@ -159,6 +195,9 @@ def _as_output(value: object) -> tuple[JsonObject, int]:
     """Return the value as plain JSON, and its size. The job has had its effect, so an invalid one is not retried."""
     try:
         output = decode(text := encode(value))
+        # The encoder writes null for NaN and the infinities.
+        if b"null" in text and output != value:
+            json.dumps(value, allow_nan=False, skipkeys=True, default=str)
     except (TypeError, ValueError, RecursionError, msgspec.MsgspecError) as error:
         raise TaskFailed(f"The output is not JSON: {error}", is_terminal=True) from None
     if not isinstance(output, dict):

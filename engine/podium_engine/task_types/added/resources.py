@@ -10,7 +10,7 @@ Opener: TypeAlias = Callable[..., AbstractAsyncContextManager[Any]]
 
 # An opener's arguments may come from a task's input. Past this many, the least recently used idle ones are closed.
 MAX_OPEN = 64
-_CLOSE_SECONDS = 5
+CLOSE_SECONDS = 5
 
 _log = logging.getLogger(__name__)
 
@@ -82,6 +82,6 @@ class Resources:
         while self._open:
             self._open.popitem()[1].close()
         if self._holders:
-            _, late = await asyncio.wait(self._holders, timeout=_CLOSE_SECONDS)
+            _, late = await asyncio.wait(self._holders, timeout=CLOSE_SECONDS)
             for holder in late:
                 holder.cancel()

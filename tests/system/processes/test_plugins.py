@@ -1,20 +1,23 @@
-"""Adding a task type as a contributor would: one module and one line, in a copy of the engine."""
+"""Task types that a package adds through its entry points, in real server processes."""
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-import podium_engine
 from tests.support.definitions import fan_out, simple, sub, task, workflow
-from tests.support.processes import PODIUM
+from tests.support.processes import PODIUM, ROOT
 
+GUIDE = re.search(r"```python\n(.*?)```", (ROOT / "docs/how-to/write-a-plugin.md").read_text(), re.DOTALL)[1]
 MODULE = """
 import asyncio
+import sys
+import time
+from dataclasses import replace
 from pathlib import Path
 
 from podium_engine.plugin import TaskFailed, TaskSpec, added_type, note
@@ -28,23 +31,39 @@ async def run(task_input, context):
         raise TaskFailed(f"It is {text}.", is_terminal=text == "refused")
     if text.startswith("crash"):
         raise ValueError(text)
-    if text == "object":
-        return {"text": object()}
+    if text == "exit":
+        sys.exit(1)
+    if text == "cancel":
+        raise asyncio.CancelledError
+    if text == "block":
+        time.sleep(600)
+    if text in ("object", "nan"):
+        return {"text": object() if text == "object" else float("nan")}
     return {"text": text.upper(), "given": text, "taskId": context.task_id}
 
 
-SHOUT = added_type(
-    TaskSpec(
-        "SHOUT",
-        "Converts text to upper case.",
-        inputs={"text": note("The text."), "gate": note("A file to wait for.")},
-        required_inputs=("text",),
-        outputs=("text", "given", "taskId"),
-        has_fixed_output=True,
-    ),
-    run,
+def lint(inputs):
+    if inputs.get("text") == "psst":
+        yield "text", "That cannot be shouted.", "Write something else."
+
+
+SPEC = TaskSpec(
+    "SHOUT",
+    "Converts text to upper case.",
+    inputs={"text": note("The text."), "gate": note("A file to wait for.")},
+    required_inputs=("text",),
+    outputs=("text", "given", "taskId"),
+    has_fixed_output=True,
 )
+SHOUT = added_type(SPEC, run, lint=lint)
+HURRIED = added_type(replace(SPEC, name="HURRIED"), run, timeout_seconds=1)
+LAZY = added_type(replace(SPEC, name="LAZY"), "absent_library:run", lint=lambda _: 1 / 0)
+HTTP = added_type(replace(SPEC, name="HTTP"), run)
+TWIN = added_type(replace(SPEC, name="TWIN"), run)
+OTHER_TWIN = added_type(replace(SPEC, name="TWIN"), run)
 """
+ENTRY_POINTS = {name: f"shouting:{name}" for name in ("SHOUT", "HURRIED", "LAZY", "HTTP", "TWIN", "OTHER_TWIN")}
+ENTRY_POINTS |= {"BROKEN": "absent_library:BROKEN", "PLAIN": "shouting:run"}
 SECRET = "hunter2-hunter2"
 
 
@@ -52,15 +71,20 @@ def shout(ref, text, **fields):
     return task("SHOUT", ref, {"text": text}, **fields)
 
 
+def install(folder, module, source, entry_points):
+    """Lay a package out as pip would, and return the environment in which `podium` finds it."""
+    (folder / f"{module}.py").write_text(source)
+    (info := folder / f"{module}-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {module}\nVersion: 1.0\n")
+    lines = (f"{name} = {value}\n" for name, value in entry_points.items())
+    (info / "entry_points.txt").write_text("[podium.task_types]\n" + "".join(lines))
+    return {"PYTHONPATH": str(folder)}
+
+
 @pytest.fixture(scope="module")
 def with_shout(tmp_path_factory):
-    """The environment in which `podium` uses the copy."""
-    root = tmp_path_factory.mktemp("engine")
-    package = shutil.copytree(Path(podium_engine.__file__).parent, root / "podium_engine")
-    (package / "task_types/shout.py").write_text(MODULE)
-    registration = package / "task_types/__init__.py"
-    registration.write_text(registration.read_text().replace("REGISTERED = (", 'REGISTERED = (\n    "shout:SHOUT",'))
-    return {"PYTHONPATH": str(root)}
+    """One package with a sound type and every kind of faulty one, so that each test shows those to be harmless."""
+    return install(tmp_path_factory.mktemp("plugins"), "shouting", MODULE, ENTRY_POINTS)
 
 
 @pytest.fixture
@@ -74,12 +98,14 @@ def test_the_command_line_lints_it_and_mocks_it(with_shout, tmp_path):
             [PODIUM, *arguments], env=os.environ | with_shout, cwd=tmp_path, capture_output=True, text=True
         )
 
-    (tmp_path / "bad.json").write_text(
-        json.dumps(workflow(task("SHOUT", "s"), outputParameters={"x": "${s.output.txet}"}))
-    )
+    tasks = [task("SHOUT", "s"), shout("quiet", "psst"), task("LAZY", "lazy", {"text": "a"}), task("BROKEN", "broken")]
+    (tmp_path / "bad.json").write_text(json.dumps(workflow(*tasks, outputParameters={"x": "${s.output.txet}"})))
     found = podium("lint", "bad.json").stdout
     assert "The SHOUT task fails without text" in found
     assert "Did you mean 'text'?" in found
+    assert "That cannot be shouted." in found
+    assert "The lint function of LAZY raised ZeroDivisionError" in found
+    assert "could not be imported: ModuleNotFoundError" in found
     assert "unknown-type" not in found
 
     (tmp_path / "bad.json").unlink()
@@ -94,6 +120,8 @@ def test_a_server_offers_it_runs_it_and_explains_it(with_shout, launch, database
     server = launch(*database, **with_shout)
     schema = server.get("/podium/definition-schema")["definitions"]["WorkflowTask"]
     assert {"const": "SHOUT", "description": "Converts text to upper case."} in schema["properties"]["type"]["anyOf"]
+    [own] = [each["then"] for each in schema["allOf"] if each["if"]["properties"]["type"]["const"] == "SHOUT"]
+    assert own["properties"]["inputParameters"]["properties"]["text"]["description"] == "The text."
 
     gate = tmp_path / "gate"
     server.register(workflow(task("SHOUT", "s", {"text": "${workflow.input.text}", "gate": str(gate)})))
@@ -113,6 +141,16 @@ def test_a_server_offers_it_runs_it_and_explains_it(with_shout, launch, database
     forked = server.start(workflow(*fan_out([{"text": "a"}, {"text": "b"}], forkTaskType="SHOUT")))
     assert [each["text"] for each in server.wait_for(forked)["output"].values()] == ["A", "B"]
 
+    for problem in (
+        "absent_library:BROKEN of the package shouting could not be imported",
+        "shouting:run of the package shouting is not the result of added_type()",
+        "since HTTP is a built-in type",
+        "since both add TWIN",
+    ):
+        assert problem in server.log
+    [reason] = server.get(f"/podium/workflows/{server.start(workflow(task('TWIN', 't')))}/explain")["reasons"]
+    assert "since both add TWIN" in reason["summary"]
+
 
 def test_its_failures_follow_the_retry_policy_and_show_no_secret(with_shout, launch, database):
     server = launch(*database, **with_shout, CONDUCTOR_SECRET_KEY=SECRET)
@@ -127,14 +165,25 @@ def test_its_failures_follow_the_retry_policy_and_show_no_secret(with_shout, lau
     assert attempts("busy") == [("FAILED", "It is busy.")] * 2
     assert attempts("refused") == [(terminal, "It is refused.")]
     assert attempts(None) == [(terminal, "The input lacks text.")]
-    [(status, reason)] = attempts("object")
-    assert (status, reason.partition(":")[0]) == (terminal, "The output is not JSON")
+    for [(status, reason)] in (attempts("object"), attempts("nan")):
+        assert (status, reason.partition(":")[0]) == (terminal, "The output is not JSON")
+    assert attempts("exit") == [("FAILED", "The function of SHOUT raised SystemExit.")] * 2
+    assert attempts("cancel") == [("FAILED", "The function of SHOUT raised CancelledError.")] * 2
     assert [reason[:17] for _, reason in attempts("crash ${workflow.secrets.KEY}")] == ["ValueError: crash"] * 2
     assert attempts("${workflow.secrets.KEY}", "COMPLETED") == [("COMPLETED", None)]
     assert SECRET not in server.log
 
+    def reason_of(kind, text):
+        run_id = server.start(workflow(task(kind, "t", {"text": text})))
+        return server.wait_for(run_id, "FAILED")["reasonForIncompletion"]
 
-def test_a_run_that_began_without_it_still_gives_its_tasks_to_workers(with_shout, launch, database):
+    assert "absent_library:run could not be imported" in reason_of("LAZY", "a")
+    assert "The plugin is blocking its event loop" in reason_of("HURRIED", "block")
+    assert "It is busy." in reason_of("HURRIED", "busy")
+
+
+def test_a_run_that_began_without_it_still_gives_its_tasks_to_workers(launch, database, tmp_path):
+    with_shout = install(tmp_path, "podium_shout", GUIDE, {"SHOUT": "podium_shout:SHOUT"})
     before = launch(*database)
     before.register(workflow(shout("inner", "c"), name="child"))
     later = [shout("later", "b"), sub("call", "child"), *fan_out([{"text": "d"}], forkTaskType="SHOUT")]
@@ -148,7 +197,7 @@ def test_a_run_that_began_without_it_still_gives_its_tasks_to_workers(with_shout
         assert polled["inputData"]["text"] == text
         after.complete(polled)
     after.wait_for(run_id)
-    after.wait_for(after.start("flow"))
+    assert after.wait_for(after.start("flow"))["tasks"][0]["outputData"] == {"text": "A"}
 
 
 def test_a_server_without_it_leaves_its_job_for_one_that_has_it(with_shout, launch, database):
