@@ -19,6 +19,7 @@ EXTENDED = (
     "docs/test_batch_how_to.py",
     "docs/test_deploy_how_to.py",
     "docs/test_incident_how_to.py",
+    "docs/test_pytest_how_to.py",
     "docs/test_reply_how_to.py",
     "docs/test_tutorial.py",
 )

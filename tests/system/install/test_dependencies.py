@@ -31,6 +31,8 @@ def imported_modules():
 def test_every_library_that_is_imported_is_declared():
     # Each boto3 names the one series of botocore that it works with.
     known = {*sys.stdlib_module_names, "podium_api", "podium_cli", "podium_engine", "podium_migrations", "botocore"}
+    # Only pytest itself imports the pytest plugin.
+    known |= {"podium_pytest", "pytest"}
     owners = packages_distributions()
     packages = {module.partition(".")[0] for module in imported_modules()} - known
     declared = {each for each in packages if DECLARED.keys() & map(canonicalize_name, [each, *owners[each]])}

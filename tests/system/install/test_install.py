@@ -69,6 +69,17 @@ def test_a_server_on_postgres_fulfils_the_order_and_runs_scripts(installed, post
         server.kill()
 
 
+@pytest.mark.parametrize("installed", ["wheel"], indirect=True)
+def test_the_example_plugin_passes_its_own_test_with_the_pytest_fixture(installed, tmp_path):
+    example = shutil.copytree(ROOT / "examples/podium-sms", tmp_path / "example")
+    uv, packages = Path(sys.executable).with_name("uv"), tmp_path / "packages"
+    versions = ["--constraint", ROOT / "requirements.lock"]
+    run(uv, "pip", "install", "--python", installed / "python", "--target", packages, *versions, example, "pytest")
+
+    env = os.environ | {"PYTHONPATH": str(packages)}
+    assert "1 passed" in run(installed / "python", "-m", "pytest", cwd=example / "tests", env=env)
+
+
 @needs("npm")
 def test_the_console_is_served_with_its_files(installed, tmp_path):
     flags = ["--db", f"sqlite:///{tmp_path}/podium.db"]
