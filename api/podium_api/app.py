@@ -14,7 +14,7 @@ from podium_api.dependencies import AppContext
 from podium_api.http import openapi
 from podium_api.http.dispatcher import AsgiDispatcher
 from podium_api.http.errors import respond_to
-from podium_api.routes import access, admin, console, health, overview, queues, unserved
+from podium_api.routes import access, admin, console, files, health, overview, queues
 from podium_api.routes.definitions import (
     applying,
     definition_schema,
@@ -51,7 +51,7 @@ from podium_engine.model.errors import PodiumError
 
 # Routes are tried in order, so literal segments must come before the variables that would match them.
 _RESOURCES = (
-    unserved,
+    files,
     access,
     search,
     bulk,

@@ -10,6 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from podium_engine.bootstrap import ServiceOptions, SharedOptions
 from podium_engine.brokers.registry import BROKERS, SCHEMES
+from podium_engine.features.files.model import FileOptions
 from podium_engine.features.messaging.broker_clients import schemes_with
 from podium_engine.features.retention.model import RetentionOptions
 from podium_engine.model.definitions import SchemaChecks
@@ -72,6 +73,9 @@ class Settings(_BrokerSettings):
     keep_audit_days: Days = None
     archive_url: str | None = None
     blob_url: str | None = None
+    max_file_mib: int = Field(default=1024, ge=1)
+    signed_url_seconds: int = Field(default=60, ge=1, le=7 * 24 * 3600)
+    public_url: str | None = Field(default=None, pattern=r"^https?://[^/@?#\s]+(/[^?#\s]*)?$")
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     traces_enabled: bool = False
@@ -114,6 +118,7 @@ class Settings(_BrokerSettings):
             ),
             archive_url=self.archive_url,
             blob_url=self.blob_url,
+            files=FileOptions(max_bytes=self.max_file_mib * 2**20, url_seconds=self.signed_url_seconds),
             broker_settings=self._broker_settings(),
             reply_sources={"COMPLETED": self.completed_sources, "FAILED": self.failed_sources},
             replies_end_only_waits=self.sqs_replies_end_only_waits,

@@ -14,8 +14,11 @@ from podium_engine.features.access.audit_log import AuditLog
 from podium_engine.features.access.keyring import Keyring
 from podium_engine.features.access.service import AccessKeys
 from podium_engine.features.apply.service import Applier
+from podium_engine.features.blob_store.service import CheckedStore
 from podium_engine.features.bulk.service import BulkJobs
 from podium_engine.features.explain.explainer import Explainer
+from podium_engine.features.files.model import FileOptions
+from podium_engine.features.files.service import Files
 from podium_engine.features.history.service import History
 from podium_engine.features.human_tasks.service import HumanTasks
 from podium_engine.features.kept_replies.service import KeptReplies
@@ -61,7 +64,6 @@ from podium_engine.model.errors import CannotStart
 from podium_engine.model.ids import Ids
 from podium_engine.model.messages import ReplyStatus
 from podium_engine.net.address_guard import AddressGuard
-from podium_engine.net.blobs import BlobStore, NotConfigured, blob_store_at
 from podium_engine.net.brokers import BrokerContext
 from podium_engine.runtime.background import Background, Loop
 from podium_engine.runtime.commands import Commands
@@ -101,6 +103,7 @@ class ServiceOptions:
     retention: RetentionOptions
     archive_url: str | None
     blob_url: str | None
+    files: FileOptions
     # The settings that the brokers declare, by field name.
     broker_settings: Mapping[str, Any] = field(repr=False)
     reply_sources: Mapping[ReplyStatus, Sequence[str]]
@@ -132,7 +135,7 @@ class Services:
     """Everything that serves one database."""
 
     database: Database
-    blobs: BlobStore
+    blobs: CheckedStore
     # False under the role api, which runs no loop of the kind "decider".
     decides: bool
     # The same one as `Shared.memory`.
@@ -156,6 +159,7 @@ class Services:
     audit_log: AuditLog
     bulk_jobs: BulkJobs
     explainer: Explainer
+    files: Files
     human_tasks: HumanTasks
     loop_items: LoopItems
     kept_replies: KeptReplies
@@ -191,6 +195,7 @@ class Services:
         await self.database.open()
         try:
             await self.vault.open()
+            await self.blobs.open()
             await self.messaging.webhooks.encrypt_stored_secrets()
         except BaseException:
             await self.database.close()
@@ -252,8 +257,8 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
     """Construct the services. No connection is opened and no task runs until `Services.start`."""
     ids, plans, intake = Ids(), Plans(options.runtime.plan_cache_bytes), Background()
     vault = Vault(database, options.runtime)
-    blob_url = options.blob_url or database.default_blob_folder
-    blobs = blob_store_at(blob_url) if blob_url else NotConfigured()
+    blobs = CheckedStore(database, options.blob_url)
+    files = Files(database, blobs, options.files, options.retention.runs_days)
     # The worker that last polled each task type and domain. `Workers` writes it and `Deciding` reads it.
     recent_polls: dict[tuple[str, str], str | None] = {}
 
@@ -304,8 +309,9 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
     reads = Reads(database, shared.memory)
     searches = Searches(database, plans, reads, backfills)
     bulk_jobs = BulkJobs(database, commands, recoveries, searches, vault, options.retention.history_days)
-    archive = Archive(reads, plans, vault, options.archive_url) if options.archive_url else None
-    retention = Retention(database, ids, Removal(database, commands, save, archive), options.retention)
+    archive = Archive(reads, plans, vault, files, options.archive_url) if options.archive_url else None
+    removal = Removal(database, commands, save, archive, files.collector.wakeup)
+    retention = Retention(database, ids, removal, options.retention)
     commit_loop.observers.append(retention.removal.note_missing_runs)
     access_keys = AccessKeys(database, Keyring(database, options.token_seconds)) if options.token_seconds else None
 
@@ -328,6 +334,7 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
         audit_log=AuditLog(database),
         bulk_jobs=bulk_jobs,
         explainer=Explainer(database, plans, workers, recoveries),
+        files=files,
         human_tasks=HumanTasks(database, commands, plans, reads),
         loop_items=LoopItems(reads, plans),
         kept_replies=KeptReplies(reads, plans),
@@ -361,6 +368,8 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
             *(Loop(f"Cancelling {kind} jobs", runners[kind].cancel_unwanted) for kind in added_types.executors),
             *bulk_jobs.loops(),
             *retention.loops(),
+            *blobs.loops(),
+            *files.collector.loops(),
             *schedules.loops(),
             *trends.loops(database),
             *(access_keys.loops() if access_keys else ()),

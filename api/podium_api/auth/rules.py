@@ -63,6 +63,7 @@ RULES = [
         GET /api-docs /execution/{id} /api/podium/definition-schema
         GET,HEAD / /assets/{name}
         POST /api/token /api/podium/webhooks/{name}
+        GET,PUT /api/files/content/{id}/{fileId}
         """,
     ),
     *_rules(_READERS, "GET /metrics /actuator/prometheus", takes_basic=True),
@@ -80,8 +81,7 @@ RULES = [
         GET /api/podium/workflow-definitions/{name}
         GET /api/tasks/queue/size /api/tasks/queue/sizes
         POST /api/tasks/queue/sizes
-        GET /api/workflow/externalstoragelocation /api/workflow/external-storage-location
-        GET /api/tasks/externalstoragelocation /api/tasks/external-storage-location
+        GET /api/files/{id}/{fileId} /api/files/{id}/{fileId}/download-url
         """,
     ),
     # Searching, and reading everything else that holds no secret.
@@ -103,6 +103,7 @@ RULES = [
         GET /api/podium/queues /api/podium/messages /api/podium/dead-letters /api/podium/dead-letters/{id}
         GET /api/podium/workflows/{id}/explain /api/podium/workflows/{id}/outline /api/podium/tasks/{id}/items
         GET /api/podium/workflows/{id}/history /api/podium/workflows/{id}/kept-replies /api/podium/workflows/{id}/tree
+        GET /api/podium/workflows/{id}/files
         GET /api/podium/overview /api/podium/run-counts /api/podium/open-runs /api/podium/human-tasks
         POST /api/podium/definitions/compare /api/podium/definitions/compare-files
         GET /api/podium/task-definitions/{name}/usage /api/podium/workflow-definitions/{name}/usage
@@ -130,6 +131,24 @@ RULES = [
         POST /api/tasks/{id}/{status}/signal /api/tasks/{id}/{status}/signal/sync /api/workflow/{id}/messages
         POST /api/queue/update/{id}/{ref}/{status} /api/queue/update/{id}/task/{taskId}/{status}
         POST /api/podium/workflows/{id}/tasks/{taskId}/end
+        """,
+        Audit.PATH,
+    ),
+    # Uploading files and payloads.
+    *_rules(
+        _ACTORS,
+        """
+        GET /api/workflow/externalstoragelocation /api/workflow/external-storage-location
+        GET /api/tasks/externalstoragelocation /api/tasks/external-storage-location
+        GET /api/files/{id}/{fileId}/upload-url /api/files/{id}/{fileId}/multipart/{uploadId}/part/{number}
+        """,
+    ),
+    *_rules(
+        _ACTORS,
+        """
+        POST /api/files /api/files/{id}/{fileId}/upload-complete
+        POST /api/files/{id}/{fileId}/multipart /api/files/{id}/{fileId}/multipart/{uploadId}/complete
+        DELETE /api/files/{id}/{fileId}/multipart/{uploadId}
         """,
         Audit.PATH,
     ),

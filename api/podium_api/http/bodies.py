@@ -1,7 +1,7 @@
 """Reading request bodies, with limits on the size and duration of each and on their total memory."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive
@@ -41,17 +41,17 @@ class Body:
         "_budget",
         "_buffer",
         "_content",
-        "_declared",
         "_has_more",
         "_receive",
         "_seconds_left",
+        "declared",
         "max_bytes",
         "reservation",
     )
 
     def __init__(self, receive: Receive, declared: int, budget: MemoryBudget, use: Use) -> None:
         self._receive = receive
-        self._declared = declared
+        self.declared = declared
         self._content: bytes | None = None
         self._buffer = bytearray()
         self._has_more = True
@@ -68,7 +68,7 @@ class Body:
     async def read(self) -> bytes:
         if self._content is None:
             # Check before calling `receive`, which tells a client that sent `Expect: 100-continue` to go ahead.
-            self._check_size(self._declared)
+            self._check_size(self.declared)
             # Most bodies arrive complete with their headers, and need no timer.
             message = _receive_nowait(self._receive)
             content = self._chunk_of(message) if message else b""
@@ -84,18 +84,37 @@ class Body:
 
         `feed` may retain at most `holding_bytes`.
         """
-        size, content = 0, self._content or self._buffer
+        size = 0
+        async for chunk in self.chunks(holding_bytes=holding_bytes):
+            feed(chunk)
+            size += len(chunk)
+        return size
+
+    async def chunks(self, *, holding_bytes: int) -> AsyncIterator[bytes]:
+        """Like `stream`, for a caller that takes the chunks at its own pace."""
+        content = self._content or self._buffer
         self._content, self._buffer = None, bytearray()
         while True:
             for start in range(0, len(content), _SLICE_BYTES):
-                feed(bytes(content[start : start + _SLICE_BYTES]))
+                yield bytes(content[start : start + _SLICE_BYTES])
                 await asyncio.sleep(0)
-            size, content = size + len(content), b""
+            content = b""
             if not self._has_more:
-                return size
+                return
             self.reservation.resize(min(holding_bytes, self.reservation.size))
             await self.hold(holding_bytes)
             content = await self._next_chunk()
+
+    def replace(self, receive: Receive, size: int) -> None:
+        """Have another body read in place of this one, which has been read."""
+        # `read` cancels its first call if that has to wait, which `receive` may not survive.
+        first: list[Message] = [{"type": "http.request", "body": b"", "more_body": True}]
+
+        async def receive_after_first() -> Message:
+            return first.pop() if first else await receive()
+
+        self._receive, self.declared, self._content = receive_after_first, size, None
+        self._has_more, self._seconds_left = True, MAX_STALL_SECONDS
 
     def discard(self) -> None:
         """Free the text, which cannot be read again. The reservation stays, for what was made from the text."""

@@ -11,8 +11,10 @@ from starlette.requests import Request
 from podium_api.http import bodies
 from podium_api.http.large_json import MAX_MEMBER_BYTES, MemberPicker
 from podium_api.http.messages import body_with_payload, parse_body
-from podium_engine.model.errors import TooLarge
+from podium_api.http.transfers.payloads import upload_as_body
+from podium_engine.model.errors import Invalid, TooLarge
 from podium_engine.model.payload import MAX_PAYLOAD_BYTES, JsonObject
+from podium_engine.model.records import is_id
 from podium_engine.model.requests import TaskResult, WorkflowStateUpdate
 from podium_engine.model.statuses import ResultStatus
 from podium_engine.model.wire import Wire, read
@@ -37,6 +39,8 @@ async def read_result(request: Request) -> TaskResult:
         output_size = oversized.get("outputData", 0)
         reason = _output_reason(output_size) if output_size > MAX_PAYLOAD_BYTES else _body_reason(size)
         return replace(result, status=result.status and _FAILED, output_data={}, reason_for_incompletion=reason)
+    if result.external_output_payload_storage_path:
+        return await _with_uploaded_output(request, result, result.workflow_instance_id)
     return result
 
 
@@ -53,12 +57,30 @@ async def read_task_output(request: Request, status: ResultStatus) -> Reported:
 async def read_state_update(request: Request) -> WorkflowStateUpdate:
     _mark_urgent(request)
     try:
-        return await body_with_payload(request, WorkflowStateUpdate)
+        update = await body_with_payload(request, WorkflowStateUpdate)
     except TooLarge:
         update, oversized, size = await _read_small_members(request, WorkflowStateUpdate)
         if oversized.keys() != {"taskResult"}:
             raise
         return replace(update, task_result=TaskResult(status=_FAILED, reason_for_incompletion=_body_reason(size)))
+    if update.task_result and update.task_result.external_output_payload_storage_path:
+        update.task_result = await _with_uploaded_output(
+            request, update.task_result, request.path_params["workflow_id"]
+        )
+    return update
+
+
+async def _with_uploaded_output(request: Request, result: TaskResult, run_id: str) -> TaskResult:
+    if not is_id(run_id):
+        raise Invalid.at("workflowInstanceId", "must be the id of the run that the uploaded output is for")
+    path = result.external_output_payload_storage_path or ""
+    async with upload_as_body(request, "externalOutputPayloadStoragePath", path, run_id):
+        _, output, oversized = await read_task_output(request, "COMPLETED")
+    result = replace(result, external_output_payload_storage_path=None)
+    if oversized:
+        return replace(result, status=result.status and _FAILED, output_data={}, reason_for_incompletion=oversized)
+    # As in Conductor, the members of a posted output replace those of an uploaded one.
+    return replace(result, output_data=output | result.output_data if result.output_data else output)
 
 
 def _mark_urgent(request: Request) -> None:

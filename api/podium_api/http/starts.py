@@ -5,13 +5,17 @@ from starlette.requests import Request
 from podium_api.auth.authorizer import action_of, caller_of, key_of, role_of
 from podium_api.auth.rules import Audit
 from podium_api.dependencies import services_of
+from podium_api.http.messages import body_with_payload
+from podium_api.http.transfers.payloads import upload_as_body
 from podium_engine.features.access.model import Role
+from podium_engine.features.files.payloads import STARTS
 from podium_engine.model.errors import Forbidden
+from podium_engine.model.payload import JsonObject
 from podium_engine.model.requests import StartWorkflowRequest
 
 
 async def admit_start(request: Request, start: StartWorkflowRequest) -> None:
-    """Authorize and audit a start. Every route that starts a run for its caller must call this first."""
+    """Authorize and audit a start, and load an uploaded input. Every route that starts a run must call this first."""
     if key := key_of(request):
         start.created_by = start.created_by or key.name
         # An ordinary start needs no audit log entry, since the run itself records who started it.
@@ -25,3 +29,9 @@ async def admit_start(request: Request, start: StartWorkflowRequest) -> None:
                 f"{caller_of(request)} has the role {role}. Have the definition registered, and start it by name."
             )
         await services_of(request).metadata.check(start.workflow_def, "workflowDef")
+    if path := start.external_input_payload_storage_path:
+        async with upload_as_body(request, "externalInputPayloadStoragePath", path, STARTS):
+            uploaded = await body_with_payload(request, JsonObject)
+        # As in Conductor, the members of an uploaded input replace those of a posted one.
+        start.input = start.input | uploaded if start.input else uploaded
+        start.external_input_payload_storage_path = None

@@ -67,7 +67,7 @@ def check_start(request: StartWorkflowRequest) -> Iterator[Violation]:
     if not 0 <= request.priority <= 99:
         yield Violation("priority", f"is {request.priority}, but must be from 0 to 99")
     if request.external_input_payload_storage_path:
-        yield Violation("externalInputPayloadStoragePath", "is not supported; send the input itself")
+        yield Violation("externalInputPayloadStoragePath", "works only in an HTTP request to start a run; give `input`")
 
 
 def _check_domains(task_to_domain: dict[str, str]) -> Iterator[Violation]:

@@ -14,6 +14,7 @@ from podium_api.dependencies import AppContext
 from podium_api.routes.runs.workers import THIN_ROUTES
 from podium_api.settings import Settings
 from podium_engine.features.access.model import Role
+from podium_engine.features.files.model import File
 from tests.integration.access.helpers import make_key, signed_in
 from tests.support.definitions import http, simple, task, workflow
 from tests.support.embedded import Clock, Embedded
@@ -72,11 +73,16 @@ def test_the_rules_and_the_manual_list_exactly_the_routes_that_are_served(routes
     assert read_manual().keys() == served
 
 
-def test_each_route_admits_and_audits_the_callers_that_the_manual_says(clients, routes):
+def test_each_route_admits_and_audits_the_callers_that_the_manual_says(server, clients, routes):
     manual, admin, found = read_manual(), clients["admin"], {}
     before = admin.get("/podium/audit", size=0)["totalHits"]
     for method, template in routes:
         path = admin.url + re.sub(r"\{.*?\}", str(uuid.uuid4()), template)
+        if template.startswith("/api/files/content/"):
+            absent = File(str(uuid.uuid4()), "file", "flow", "UPLOADED", 0, 0)
+            path = server.engine.files.urls.sign(
+                admin.url, "upload" if method == "PUT" else "download", absent, 2**50
+            ).url
         statuses = {name: client.http.request(method, path, json=[]).status_code for name, client in clients.items()}
         admitted = {name for name, status in statuses.items() if status != (401 if name == "no token" else 403)}
         assert 405 not in statuses.values()

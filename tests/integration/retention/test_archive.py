@@ -105,7 +105,7 @@ def test_a_run_is_archived_to_s3_once_its_bucket_exists(embed, database_url, aws
     assert json.load(s3.get_object(Bucket=bucket, Key=stored["Key"])["Body"])["workflow"] == run
 
 
-@pytest.mark.parametrize("url", ["gs://bucket/runs", "s3://", "file://relative"])
+@pytest.mark.parametrize("url", ["ftp://host/runs", "s3://", "file://relative"])
 def test_a_wrong_archive_stops_the_server_from_starting(tmp_path, url):
     with pytest.raises(CannotStart, match="PODIUM_ARCHIVE_URL must be"):
         Server(Settings(db=f"sqlite:///{tmp_path}/podium.db", archive_url=url))

@@ -5,6 +5,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from podium_api.dependencies import TheServices, TheSettings
+from podium_api.http.addresses import server_url
 from podium_api.http.messages import Segment, json_response
 from podium_api.http.openapi import spec
 from podium_engine.features.explain.context import ServerInfo
@@ -17,7 +18,7 @@ router = APIRouter(prefix="/podium", tags=["console"])
 async def explain(services: TheServices, settings: TheSettings, request: Request, workflow_id: Segment) -> Response:
     """What the run waits for or why it failed, and the next step to take. A completed run has no reasons."""
     environment = ServerInfo(
-        url=_address_asked(request),
+        url=server_url(request),
         needs_token=settings.auth_enabled,
         decides=services.decides,
         reply_queues=services.messaging.queues.reply_queues,
@@ -26,12 +27,3 @@ async def explain(services: TheServices, settings: TheSettings, request: Request
         keep_unsent_seconds=settings.keep_unsent_seconds,
     )
     return json_response(await services.explainer.explain(workflow_id, environment))
-
-
-def _address_asked(request: Request) -> str:
-    """Return the URL that the caller used. Proxy headers are trusted, since only the caller sees the result."""
-    scheme, host, prefix = (
-        request.headers.get(f"x-forwarded-{part}", "").partition(",")[0].strip() for part in ("proto", "host", "prefix")
-    )
-    host = host or str(request.base_url).partition("://")[2]
-    return f"{'https' if scheme.lower() == 'https' else 'http'}://{host.rstrip('/')}/{prefix.strip('/')}".rstrip("/")

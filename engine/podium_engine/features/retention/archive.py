@@ -1,16 +1,13 @@
-"""The archive: one JSON file for each removed run, in a folder or an S3 bucket."""
+"""The archive: one JSON file for each removed run, and a copy of each of its files, in a folder or a bucket."""
 
 import asyncio
+import contextlib
 import functools
-import os
-import shutil
-import tempfile
-import threading
 from collections.abc import AsyncIterator
-from pathlib import Path
-from typing import IO, Any, Protocol
-from urllib.parse import unquote, urlsplit
 
+from podium_engine.features.files import queries as file_queries
+from podium_engine.features.files.model import FileHandle
+from podium_engine.features.files.service import Files
 from podium_engine.features.history.service import write_history
 from podium_engine.features.loop_items.queries import for_each_tasks
 from podium_engine.features.loop_items.service import all_items
@@ -20,9 +17,10 @@ from podium_engine.features.runs.reader import Reader, Reads
 from podium_engine.features.runs.spool import Spool
 from podium_engine.features.runs.writing import write_logs, write_run
 from podium_engine.features.secrets.service import Vault
-from podium_engine.model.errors import CannotStart, Unavailable
+from podium_engine.model.errors import Unavailable
 from podium_engine.model.messages import Origin
 from podium_engine.model.payload import encode, iso_time
+from podium_engine.net.blobs import Content, blob_store_at
 from podium_engine.runtime.plans import Plans
 from podium_engine.store import task_logs
 from podium_engine.views.masking import Mask
@@ -31,85 +29,20 @@ from podium_engine.views.message_secrets import read_message
 
 FORMAT = 1
 _AT_ONCE = 4
+_FILES_AT_ONCE = 200
 
 
 class ArchiveFailed(Unavailable):
     pass
 
 
-class _Target(Protocol):
-    def put(self, name: str, body: IO[bytes]) -> None:
-        """Block until the file is durable."""
-
-
-class _Folder:
-    def __init__(self, root: Path) -> None:
-        self._root = root.expanduser().resolve()
-
-    def put(self, name: str, body: IO[bytes]) -> None:
-        path = self._root / name
-        # The folders are private, because the file names are run ids.
-        for folder in (self._root, path.parent):
-            folder.mkdir(0o700, parents=True, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
-        try:
-            with open(descriptor, "wb") as file:
-                shutil.copyfileobj(body, file)
-                file.flush()
-                os.fsync(descriptor)
-            os.replace(draft, path)
-        finally:
-            Path(draft).unlink(missing_ok=True)
-        # A new directory entry is durable only once its folder is synced. The day's folder may itself be new in the
-        # root.
-        for folder in (path.parent, self._root):
-            descriptor = os.open(folder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
-
-
-class _Bucket:
-    def __init__(self, bucket: str, prefix: str) -> None:
-        self._bucket = bucket
-        self._prefix = prefix and f"{prefix}/"
-        self._client_lock = threading.Lock()
-
-    def put(self, name: str, body: IO[bytes]) -> None:
-        with self._client_lock:
-            client = self._client
-        client.put_object(Bucket=self._bucket, Key=self._prefix + name, Body=body, ContentType="application/json")
-
-    @functools.cached_property
-    def _client(self) -> Any:
-        import boto3
-        from botocore.config import Config
-
-        config = Config(connect_timeout=5, read_timeout=30, retries={"mode": "standard", "total_max_attempts": 2})
-        session: Any = boto3.Session(region_name=os.environ.get("AWS_REGION"))
-        return session.client("s3", config=config)
-
-
-def _target_at(url: str) -> _Target:
-    scheme, has_scheme, rest = url.partition("://")
-    if not has_scheme:
-        return _Folder(Path(url))
-    if scheme == "file" and rest.startswith("/"):
-        return _Folder(Path(unquote(urlsplit(url).path)))
-    bucket, _, prefix = rest.partition("/")
-    if scheme == "s3" and bucket:
-        return _Bucket(bucket, prefix.strip("/"))
-    raise CannotStart("PODIUM_ARCHIVE_URL must be the path of a folder, file:///path or s3://bucket/prefix.")
-
-
 class Archive:
-    def __init__(self, reads: Reads, plans: Plans, vault: Vault, url: str) -> None:
+    def __init__(self, reads: Reads, plans: Plans, vault: Vault, files: Files, url: str) -> None:
         self._reads = reads
         self._plans = plans
         self._vault = vault
-        self._url = url
-        self._target = _target_at(url)
+        self._files = files
+        self._target = blob_store_at(url, "PODIUM_ARCHIVE_URL")
         self._permits = asyncio.Semaphore(_AT_ONCE)
 
     async def put_all(self, runs: list[State]) -> dict[str, Exception]:
@@ -135,14 +68,20 @@ class Archive:
 
     async def _put(self, run: State) -> None:
         """Archive one run. The name includes a digest of its state, so a slow server cannot overwrite a newer copy."""
-        name = f"{iso_time(run.ended_at)[:10]}/{run.id}.{run.digest}.json"
+        name = f"{iso_time(run.ended_at)[:10]}/{run.id}"
+        for start in range(0, run.files, _FILES_AT_ONCE):
+            for file in (await self._files.page(run.id, start, _FILES_AT_ONCE)).results:
+                stored = await self._files.open(run.id, file.file_handle_id)
+                async with contextlib.aclosing(self._files.contents.read(stored)) as pieces:
+                    await self._store(f"{name}.files/{stored.file.id}", pieces)
         with await self._reads.spooled(functools.partial(self._write, run), "", has_limit=False) as document:
-            try:
-                await asyncio.to_thread(self._target.put, name, document.as_file())
-            except Exception as error:
-                raise ArchiveFailed(
-                    f"Cannot write to the archive {self._url}, so the run is not removed: {error}"
-                ) from None
+            await self._store(f"{name}.{run.digest}.json", document.as_file())
+
+    async def _store(self, key: str, content: Content) -> None:
+        try:
+            await self._target.put(key, content)
+        except Unavailable as error:
+            raise ArchiveFailed(f"Cannot write to the archive, so the run is not removed. {error}") from None
 
     async def _write(self, run: State, reader: Reader, out: Spool) -> None:
         connection = reader.connection
@@ -161,6 +100,9 @@ class Archive:
         await _write_list(reader, out, _messages(reader, run.id))
         await out.write(b',"deadLetters":')
         await _write_list(reader, out, self._dead_letters(reader, run.id, plan.definition.masked_fields))
+        if run.files:
+            await out.write(b',"files":')
+            await _write_list(reader, out, _files(reader, run))
         await out.write(b',"history":')
         await write_history(reader, out, execution, plan)
         await out.write(b"}")
@@ -186,6 +128,12 @@ async def _write_all_items(reader: Reader, out: Spool, run_id: str, mask: Mask) 
         await out.write(separator + encode(loop.id) + b":")
         await _write_list(reader, out, all_items(reader, loop, mask))
         separator = b","
+
+
+async def _files(reader: Reader, run: State) -> AsyncIterator[object]:
+    for start in range(0, run.files, _FILES_AT_ONCE):
+        for file in await file_queries.uploaded_by(reader.connection, run.id, start, _FILES_AT_ONCE):
+            yield FileHandle.of(file)
 
 
 async def _messages(reader: Reader, run_id: str) -> AsyncIterator[object]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from podium_engine.features.files import queries as file_queries
 from podium_engine.features.retention import removal_queries
 from podium_engine.features.retention.archive import Archive
 from podium_engine.features.retention.removal_queries import State
@@ -34,11 +35,19 @@ Problems = dict[str, Exception]
 
 
 class Removal:
-    def __init__(self, database: Database, commands: Commands, save: SaveChanges, archive: Archive | None) -> None:
+    def __init__(
+        self,
+        database: Database,
+        commands: Commands,
+        save: SaveChanges,
+        archive: Archive | None,
+        collect_files: asyncio.Event,
+    ) -> None:
         self._database = database
         self._commands = commands
         self._save = save
         self._archive = archive
+        self._collect_files = collect_files
         self._missing: set[str] = set()
         self.orphans_wakeup = asyncio.Event()
 
@@ -117,9 +126,12 @@ class Removal:
                         connection, await removal_queries.lock(connection, [run.id for run in batch])
                     )
                     unchanged = [run for run in batch if locked.get(run.id) == run]
+                    kept_files = await file_queries.release(connection, [run.id for run in unchanged])
                     await removal_queries.delete_runs(
                         connection, unchanged, with_dead_letters=with_dead_letters, max_rows=BATCH_ROWS
                     )
+                if kept_files:
+                    self._collect_files.set()
                 problems |= {run.id: _busy(run.id) for run in batch if locked.get(run.id) != run}
                 for run in unchanged:
                     if run.rows > BATCH_ROWS:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Table, delete, func, select
 
+from podium_engine.features.files.queries import uploaded_count
 from podium_engine.features.messaging import handler_queries
 from podium_engine.features.retention import history_queries
 from podium_engine.features.runs.queries import Selection
@@ -63,6 +64,7 @@ class State(NamedTuple):
     mailbox_messages: int
     items: int
     history_rows: int
+    files: int
 
     @property
     def is_open(self) -> bool:
@@ -88,7 +90,7 @@ def _state(run: ColumnElement[str]) -> Query:
     plain = (as_text(executions.c[name]) for name in State._fields[: State._fields.index("input_bytes")])
     lines = select(func.coalesce(func.sum(_log_lines), 0)).where(tasks.c.execution_id == run).scalar_subquery()
     counts = (_count(tasks, run), lines.cast(executions.c.version.type), _count(message_history, run))
-    more_counts = (_count(mailbox, run), _count(loop_items, run), history_queries.row_count(run))
+    more_counts = (_count(mailbox, run), _count(loop_items, run), history_queries.row_count(run), uploaded_count(run))
     return select(*plain, ByteLength(executions.c.input), *counts, *more_counts).where(executions.c.id == run)
 
 

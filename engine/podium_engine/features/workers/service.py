@@ -180,8 +180,6 @@ def _update(result: TaskResult) -> UpdateTask:
         "status": result.status or result.extend_lease,
     }
     violations = [Violation(path, "is required") for path, value in given.items() if not value]
-    if result.external_output_payload_storage_path:
-        violations.append(Violation("externalOutputPayloadStoragePath", "is not supported; send outputData itself"))
     if violations:
         raise Invalid(violations)
     if not is_id(result.task_id):

@@ -38,7 +38,7 @@ class Folder(BlobStore):
                 await self._in_thread(shutil.copyfileobj, content, file)
             return await self._in_thread(self._publish, file, draft, path)
         except BaseException:
-            await asyncio.to_thread(_discard, file, draft)
+            await asyncio.to_thread(self._discard, file, draft)
             raise
 
     async def get(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
@@ -60,10 +60,7 @@ class Folder(BlobStore):
         def unlink_all() -> None:
             for path in map(self._path, keys):
                 path.unlink(missing_ok=True)
-                # Remove the folders that are now empty.
-                with contextlib.suppress(OSError):
-                    for folder in self._folders_down_to(path.parent)[:0:-1]:
-                        folder.rmdir()
+                self._remove_if_empty(path.parent)
 
         await self._in_thread(unlink_all)
 
@@ -104,6 +101,18 @@ class Folder(BlobStore):
             _sync(self._root.parent)
         return size
 
+    def _discard(self, file: IO[bytes], draft: Path) -> None:
+        with contextlib.suppress(OSError):
+            file.close()
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        self._remove_if_empty(draft.parent)
+
+    def _remove_if_empty(self, folder: Path) -> None:
+        with contextlib.suppress(OSError):
+            for each in self._folders_down_to(folder)[:0:-1]:
+                each.rmdir()
+
     def _walk(self, folder: Path) -> Iterator[Blob]:
         # Files and folders can be deleted during the walk.
         with contextlib.suppress(FileNotFoundError), os.scandir(folder) as entries:
@@ -138,10 +147,3 @@ def _sync(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def _discard(file: IO[bytes], draft: Path) -> None:
-    with contextlib.suppress(OSError):
-        file.close()
-    with contextlib.suppress(OSError):
-        draft.unlink()

@@ -34,7 +34,7 @@ FLOW = workflow(simple("a"))
         ("POST", "/workflow", {"workflowDef": FLOW, "taskToDomain": {"a" * 256: "b"}}, 400, "a task type is 256"),
         ("POST", "/workflow", {"workflowDef": FLOW, "taskToDomain": {"a": "," * 10_000}}, 400, "lists 10001 domains"),
         ("POST", "/workflow", {"workflowDef": FLOW, "createdBy": "x" * 256}, 400, "createdBy: is 256 characters"),
-        ("POST", "/workflow", {"workflowDef": FLOW, "externalInputPayloadStoragePath": "s3"}, 400, "is not supported"),
+        ("POST", "/workflow", {"workflowDef": FLOW, "externalInputPayloadStoragePath": "s3"}, 400, "names no upload"),
         ("POST", "/workflow", {"workflowDef": workflow()}, 400, "workflowDef.tasks: needs at least one"),
         ("POST", "/tasks", {"status": "COMPLETED"}, 400, "workflowInstanceId: is required; taskId: is required"),
         (
@@ -53,7 +53,7 @@ FLOW = workflow(simple("a"))
         ("GET", "/tasks/poll/a%00", None, 400, "taskType: holds the control character"),
         ("GET", "/workflow/%00", None, 404, "No such workflow"),
         ("GET", f"/workflow/{NO_ID}?includeTasks=perhaps", None, 400, "includeTasks: Input should be a valid boolean"),
-        ("GET", "/tasks/externalstoragelocation", None, 404, "does not serve GET /api/tasks/external"),
+        ("GET", "/tasks/externalstoragelocation", None, 400, "operation"),
         ("GET", "/metadata/workflow/x%00", None, 404, "No such workflow defined"),
         ("GET", "/metadata/workflow/x?version=99999999999999999999", None, 400, "version: Input should be less"),
         ("GET", "/nowhere", None, 404, "Not Found: GET /api/nowhere"),

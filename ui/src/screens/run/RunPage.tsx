@@ -8,6 +8,7 @@ import { Empty, Loaded, Page, StatusBadge, TextLink } from '../../components';
 import { RunGraph } from '../../graph/RunGraph';
 import { Dialogs } from './actions/Dialogs';
 import { Explanation } from './Explanation';
+import { Files } from './Files';
 import { History } from './history/History';
 import { KeptReplies } from './KeptReplies';
 import { ItemList, ItemProgress } from './Items';
@@ -126,6 +127,7 @@ function Run({ outline, onChooseItem }: { outline: Outline; onChooseItem: (name:
                 <History outline={outline} />
               </Tabs.Panel>
               <Tabs.Panel value="data">
+                <Files run={run} />
                 <RunData run={run} />
               </Tabs.Panel>
               <Tabs.Panel value="definition">

@@ -1,0 +1,1 @@
+"""Bodies that go to or come from the blob store."""

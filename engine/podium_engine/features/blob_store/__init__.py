@@ -1,0 +1,1 @@
+"""Checking that the blob store is the one that belongs to the database."""
