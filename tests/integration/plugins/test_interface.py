@@ -94,6 +94,8 @@ def test_a_resource_is_opened_once_and_closed_with_the_server(serve, monkeypatch
         events.append("open")
         if len(events) == 1:
             raise ConnectionError("not yet")
+        if len(events) == 2:
+            raise SystemExit
         yield name.upper()
         events.append("close")
 
@@ -103,9 +105,10 @@ def test_a_resource_is_opened_once_and_closed_with_the_server(serve, monkeypatch
     monkeypatch.setenv("CALL_NAME", "main")
     server = serve(run)
     assert "not yet" in server.wait_for(server.start(call()), "FAILED")["reasonForIncompletion"]
+    assert "SystemExit" in server.wait_for(server.start(call()), "FAILED")["reasonForIncompletion"]
     assert [server.wait_for(server.start(call()))["output"] for _ in range(2)] == [{"client": "MAIN"}] * 2
     server.stop()
-    assert events == ["open", "open", "close"]
+    assert events == ["open", "open", "open", "close"]
 
 
 def test_the_guard_refuses_an_address_from_the_input(serve):

@@ -21,7 +21,7 @@ class _Resource:
     def __init__(self, opener: Opener, arguments: tuple[Hashable, ...]) -> None:
         self.users = 0
         self.value: Any = None
-        self.error: Exception | None = None
+        self.error: BaseException | None = None
         self.is_settled = asyncio.Event()
         self.is_unwanted = asyncio.Event()
         self.holder = asyncio.create_task(self._hold(opener, arguments))
@@ -31,7 +31,7 @@ class _Resource:
             async with opener(*arguments) as self.value:
                 self.is_settled.set()
                 await self.is_unwanted.wait()
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             if self.is_settled.is_set():
                 # Only the type is logged, since the message may quote a secret.
                 _log.warning("The resource %s ended with %s", getattr(opener, "__name__", ""), type(error).__name__)
