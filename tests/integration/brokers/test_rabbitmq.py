@@ -143,6 +143,20 @@ def test_a_message_with_no_id_that_was_applied_but_not_acknowledged_is_recognise
     assert history(podium, 3)[2][0] == "APPLIED"
 
 
+def test_properties_that_cannot_be_decoded_do_not_block_the_queue(rabbit, connect, monkeypatch):
+    from pamqp import encode
+
+    queue, nanoseconds = rabbit.new_queue("amqp_queue"), (1_800_000_000 * 10**9).to_bytes(8)
+    raw = {"binary": b"\x02\xff\xfe", "time": nanoseconds, "headers": b"\0\0\0\x0b\x01aT" + nanoseconds}
+    real = encode.by_type
+    with monkeypatch.context() as patch:
+        patch.setattr(encode, "by_type", lambda value, kind: raw.get(str(value)) or real(value, kind))
+        rabbit.publish(queue, numbered(0, 1), message_id="binary", correlation_id="binary")
+        rabbit.publish(queue, numbered(2), timestamp="time")
+        rabbit.publish(queue, numbered(3), headers="headers")
+    assert numbers_of(connect().drain(queue.name, 4)) == [0, 1, 2, 3]
+
+
 def test_a_user_who_may_only_read_receives_and_is_refused_a_send(rabbit, connect):
     queue, url = rabbit.new_queue("amqp_exchange"), rabbit.url.replace("podium:", "reader:")
     rabbit.publish(queue, numbered(0))

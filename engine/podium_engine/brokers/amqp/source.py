@@ -16,6 +16,7 @@ from aiormq.abc import AbstractChannel, DeliveredMessage
 
 from podium_engine.brokers.amqp.addresses import Address, Kind
 from podium_engine.brokers.amqp.connection import Connection, address_of, calling
+from podium_engine.brokers.amqp.decoding import tolerate_undecodable_properties
 from podium_engine.brokers.amqp.identities import Identities, Unnamed
 from podium_engine.brokers.turns import ORDERING_KEY_HEADER, Turns
 from podium_engine.model.errors import Unavailable
@@ -124,6 +125,7 @@ class AmqpSource(Source):
     lease_seconds = 2
 
     def __init__(self, kind: Kind, url: str, stored_ids: DeliveryIds | None) -> None:
+        tolerate_undecodable_properties()
         self._kind = kind
         self._url = url
         self._stored_ids = stored_ids
