@@ -27,7 +27,7 @@ from podium_api.routes.definitions import (
     tags,
     usage,
 )
-from podium_api.routes.messaging import events, handler_pauses, messages, webhooks
+from podium_api.routes.messaging import dapr, events, handler_pauses, messages, webhooks
 from podium_api.routes.runs import (
     bulk,
     bulk_jobs,
@@ -74,6 +74,7 @@ _RESOURCES = (
     handler_pauses,
     messages,
     webhooks,
+    dapr,
     scheduler,
     schedule_runs,
     secrets,
@@ -98,6 +99,7 @@ def _routes(serves_api: bool) -> list[BaseRoute]:
     if serves_api:
         for resource in _RESOURCES:
             router.include_router(resource.router, prefix="/api")
+        router.include_router(dapr.root_router)
         router.include_router(console.router)
     return router.routes
 

@@ -414,7 +414,12 @@ def _build_messaging(
     deciding: Deciding,
 ) -> Messaging:
     webhooks = Webhooks(database, vault, ids, save, outbox_wakeup)
-    context = BrokerContext(shared.address_guard, webhooks.target, StoredDeliveryIds(database))
+    context = BrokerContext(
+        shared.address_guard,
+        webhooks.target,
+        StoredDeliveryIds(database),
+        is_auth_enabled=options.token_seconds is not None,
+    )
     brokers = BrokerClients(BROKERS, options.broker_settings, context)
     dispatcher = Dispatcher(
         database, commands, vault, plans, ids, shared.sandbox, replies_end_only_waits=options.replies_end_only_waits
@@ -426,7 +431,7 @@ def _build_messaging(
         dry_runs=DryRuns(database, vault, plans, dispatcher, deciding.read_context, brokers.schemes),
         outbox=Outbox(database, commands, vault, ids, brokers, dispatcher, options.keep_unsent_seconds),
         outbox_wakeup=outbox_wakeup,
-        pauses=HandlerPauses(database, ids, dispatcher),
+        pauses=HandlerPauses(database, ids, dispatcher, queues.source_problems),
         queues=queues,
         registry=Registry(database, shared.sandbox, outbox_wakeup, brokers.schemes, queues.reply_addresses),
         webhooks=webhooks,

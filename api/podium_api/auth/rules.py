@@ -62,8 +62,9 @@ RULES = [
         GET,HEAD /docs /openapi.json
         GET /api-docs /execution/{id} /api/podium/definition-schema
         GET,HEAD / /assets/{name}
-        POST /api/token /api/podium/webhooks/{name}
         GET,PUT /api/files/content/{id}/{fileId}
+        POST /api/token /api/podium/webhooks/{name} /api/podium/dapr/{component}/{topic:path}
+        GET /dapr/subscribe
         """,
     ),
     *_rules(_READERS, "GET /metrics /actuator/prometheus", takes_basic=True),

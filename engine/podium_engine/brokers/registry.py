@@ -13,6 +13,7 @@ _MODULES = (
     "webhook",
     "kafka",
     "pubsub",
+    "dapr",
     "redis",
     "amqp:QUEUE",
     "amqp:EXCHANGE",

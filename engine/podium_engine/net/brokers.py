@@ -198,6 +198,8 @@ class BrokerClient:
     reply_queues: Sequence[ReplyQueue] = ()
     # Background work for deciders, by its name in the log. Each call returns the seconds to wait before the next.
     loops: Mapping[str, Callable[[], Awaitable[float]]] = field(default_factory=dict)
+    # For a broker that `is_pushed`: why a destination's messages would not reach this server and the fix, or None.
+    why_not_pushed: Callable[[str], Awaitable[str | None]] | None = None
     # Called when the server stops, after the last call to the sink and the source.
     close: Callable[[], Awaitable[None]] | None = None
 
@@ -231,6 +233,7 @@ class BrokerContext:
     find_webhook: Callable[[str], Awaitable[WebhookTarget | None]]
     # None where there is no database. A redelivery of a message with no id is then taken for a new message.
     delivery_ids: DeliveryIds | None = None
+    is_auth_enabled: bool = False
 
 
 @dataclass(frozen=True)

@@ -25,5 +25,6 @@ async def explain(services: TheServices, settings: TheSettings, request: Request
         brokers_off=services.messaging.brokers.schemes.off,
         replies_end_only_waits=settings.sqs_replies_end_only_waits,
         keep_unsent_seconds=settings.keep_unsent_seconds,
+        source_problems=await services.messaging.queues.source_problems(),
     )
     return json_response(await services.explainer.explain(workflow_id, environment))

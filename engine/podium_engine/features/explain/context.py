@@ -51,6 +51,8 @@ class ServerInfo(NamedTuple):
     brokers_off: Mapping[str, str]
     replies_end_only_waits: bool
     keep_unsent_seconds: int
+    # For each address whose broker does not deliver its messages, the cause and the fix.
+    source_problems: Mapping[str, str] = {}
 
 
 @dataclass

@@ -25,6 +25,7 @@ ReasonKind: TypeAlias = Literal[
     "DEAD_LETTER",
     "HANDLER_PAUSED",
     "BROKER_OFF",
+    "NOT_SUBSCRIBED",
     "SENDING",
     "UNDELIVERED",
     "HTTP_CALL",

@@ -57,7 +57,7 @@ async def of_handlers(context: RunContext) -> list[Reason]:
 
 
 async def _of_brokers(context: RunContext) -> list[Reason]:
-    """Report the active handlers that end tasks, and whose broker is off."""
+    """Report the active handlers that end tasks, and whose broker is off, and what a broker does not push."""
     off, reasons = context.explain_context.environment.brokers_off, list[Reason]()
     events = sorted(await handler_queries.handled_events(context.connection))
     for event in [each for each in events if each.partition(":")[0] in off][:_MAX_EVENTS]:
@@ -69,6 +69,9 @@ async def _of_brokers(context: RunContext) -> list[Reason]:
                     f"{event!r}. {off[event.partition(':')[0]]}"
                 )
                 reasons.append(context.reason(Finding("BROKER_OFF", "problem", text)))
+    for address, problem in context.explain_context.environment.source_problems.items():
+        text = sentences(f"Messages on {address} may not reach Podium, and one may be for this run.", problem)
+        reasons.append(context.reason(Finding("NOT_SUBSCRIBED", "action", text)))
     return reasons[:FEW]
 
 

@@ -2,7 +2,7 @@
 
 import { Alert, Group, Stack, Text } from '@mantine/core';
 import type { UseQueryResult } from '@tanstack/react-query';
-import { CircleCheck, CirclePause, CircleX, Clock, PowerOff } from 'lucide-react';
+import { CircleCheck, CirclePause, CircleX, Clock, PowerOff, Unplug } from 'lucide-react';
 import type { ReactNode } from 'react';
 
 import { Aside, Duration, formatDuration, Loaded, Time, ToneBadge } from '../../components';
@@ -31,12 +31,17 @@ export function StateBadges({ health: { active, paused, failing, ...health } }: 
           Failing
         </ToneBadge>
       )}
+      {active && health.sourceProblem && (
+        <ToneBadge tone="bad" Icon={Unplug}>
+          Not subscribed
+        </ToneBadge>
+      )}
       {isBehind && (
         <ToneBadge tone="warn" Icon={Clock}>
           Behind
         </ToneBadge>
       )}
-      {active && !paused && !failing && !isBehind && (
+      {active && !paused && !failing && !isBehind && !health.sourceProblem && (
         <ToneBadge tone="good" Icon={CircleCheck}>
           Active
         </ToneBadge>
@@ -47,6 +52,12 @@ export function StateBadges({ health: { active, paused, failing, ...health } }: 
 
 /** While it is failing, the failure matters more than a message that was skipped or held since. */
 export function LastOutcome({ health }: { health: Health }) {
+  if (health.active && health.sourceProblem)
+    return (
+      <Text fz={12} c="var(--tone-bad)">
+        {health.sourceProblem}
+      </Text>
+    );
   const last = health.lastFailure ?? health.lastOutcome;
   if (!last)
     return (

@@ -23,6 +23,8 @@ class HandlerHealth(HandlerState, kw_only=True):
     last_outcome: HandlerOutcome | None = None
     # Set while it is failing.
     last_failure: HandlerOutcome | None = None
+    # Why its broker does not deliver its event's messages, and the fix.
+    source_problem: str | None = None
 
 
 class WebhookHealth(View, kw_only=True):

@@ -118,6 +118,16 @@ class Queues:
         addresses = sorted(self._replies.keys() | await self._handled_events())
         return [_destination(address) for address in addresses if address.startswith(f"{scheme}:")]
 
+    async def source_problems(self) -> dict[str, str]:
+        """Return each address that is listened to but whose broker would not push to this server, with the cause."""
+        return {
+            f"{scheme}:{destination}": problem
+            for scheme, client in self._brokers.enabled.items()
+            if client.why_not_pushed
+            for destination in await self.listened_to(scheme)
+            if (problem := await client.why_not_pushed(destination))
+        }
+
     async def push(self, address: str, delivery: Delivery) -> bool:
         """Apply a message that came over HTTP, and return once that is committed. Return False if nothing listens."""
         if apply := await self._subscriber(address):

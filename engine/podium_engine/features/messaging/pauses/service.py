@@ -7,6 +7,7 @@ repeat a duplicate. Until the last one is deleted, new messages are held behind 
 import asyncio
 import contextlib
 import uuid
+from collections.abc import Awaitable, Callable, Mapping
 
 import msgspec
 from msgspec.structs import replace
@@ -34,7 +35,14 @@ _HANDLERS_AT_ONCE = 4
 
 
 class HandlerPauses:
-    def __init__(self, database: Database, ids: Ids, dispatcher: Dispatcher) -> None:
+    def __init__(
+        self,
+        database: Database,
+        ids: Ids,
+        dispatcher: Dispatcher,
+        source_problems: Callable[[], Awaitable[Mapping[str, str]]],
+    ) -> None:
+        self._source_problems = source_problems
         self._database = database
         self._ids = ids
         self._dispatcher = dispatcher
@@ -47,11 +55,17 @@ class HandlerPauses:
 
     async def all(self) -> list[HandlerHealth]:
         async with self._database.reading() as connection:
-            return await health_queries.of_handlers(connection)
+            handlers = await health_queries.of_handlers(connection)
+        return await self._with_source_problems(handlers)
 
     async def named(self, name: str) -> HandlerHealth:
         async with self._database.reading() as connection:
-            return await _state(connection, name)
+            handler = await _state(connection, name)
+        return (await self._with_source_problems([handler]))[0]
+
+    async def _with_source_problems(self, handlers: list[HandlerHealth]) -> list[HandlerHealth]:
+        problems = await self._source_problems()
+        return [replace(each, source_problem=problems.get(each.event)) for each in handlers]
 
     async def pause(self, name: str, actor: str | None, reason: str | None) -> HandlerHealth:
         """A repeat keeps the first pause as it is."""
