@@ -96,6 +96,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A message for {{ $labels.provider }} has not been sent for {{ $value | humanizeDuration }}."
+      - alert: PodiumCircuitOpen
+        expr: max by (kind, peer) (podium_circuit_open_seconds) > 120 and max by (kind, peer) (podium_circuit_waiting) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.peer }} has been failing for {{ $value | humanizeDuration }}, and its work waits."
       - alert: PodiumMessagesHeld
         expr: max by (handler) (podium_handler_oldest_held_age_seconds) > 3600
         labels: {severity: warning}

@@ -14,7 +14,7 @@ from podium_api.dependencies import AppContext
 from podium_api.http import openapi
 from podium_api.http.dispatcher import AsgiDispatcher
 from podium_api.http.errors import respond_to
-from podium_api.routes import access, admin, console, files, health, overview, queues
+from podium_api.routes import access, admin, circuits, console, files, health, overview, queues
 from podium_api.routes.definitions import (
     applying,
     definition_schema,
@@ -88,6 +88,7 @@ _RESOURCES = (
     loop_items,
     human_tasks,
     overview,
+    circuits,
 )
 
 

@@ -89,6 +89,7 @@ class Settings(_BrokerSettings):
     max_open_runs_per_tree: int = Field(default=10_000, ge=1)
     keep_replies_seconds: int = Field(default=24 * 3600, ge=1, le=365 * 24 * 3600)
     keep_unsent_seconds: int = Field(default=24 * 3600, ge=0, le=365 * 24 * 3600)
+    circuit_wait_seconds: int = Field(default=300, ge=0, le=365 * 24 * 3600)
     exposed_variables: CommaList = []
     http_allow: CommaList = []
     http_deny: CommaList = []
@@ -123,6 +124,7 @@ class Settings(_BrokerSettings):
             reply_sources={"COMPLETED": self.completed_sources, "FAILED": self.failed_sources},
             replies_end_only_waits=self.sqs_replies_end_only_waits,
             keep_unsent_seconds=self.keep_unsent_seconds,
+            circuit_wait_seconds=self.circuit_wait_seconds,
             token_seconds=self.token_seconds if self.auth_enabled else None,
         )
 

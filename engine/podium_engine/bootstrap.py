@@ -16,6 +16,7 @@ from podium_engine.features.access.service import AccessKeys
 from podium_engine.features.apply.service import Applier
 from podium_engine.features.blob_store.service import CheckedStore
 from podium_engine.features.bulk.service import BulkJobs
+from podium_engine.features.circuits.service import Circuits
 from podium_engine.features.explain.explainer import Explainer
 from podium_engine.features.files.model import FileOptions
 from podium_engine.features.files.service import Files
@@ -66,6 +67,8 @@ from podium_engine.model.messages import ReplyStatus
 from podium_engine.net.address_guard import AddressGuard
 from podium_engine.net.brokers import BrokerContext
 from podium_engine.runtime.background import Background, Loop
+from podium_engine.runtime.circuits.breakers import Breakers
+from podium_engine.runtime.circuits.job_gate import JobGate
 from podium_engine.runtime.commands import Commands
 from podium_engine.runtime.commit.deciding import Deciding
 from podium_engine.runtime.commit.loop import CommitLoop
@@ -109,6 +112,7 @@ class ServiceOptions:
     reply_sources: Mapping[ReplyStatus, Sequence[str]]
     replies_end_only_waits: bool
     keep_unsent_seconds: int
+    circuit_wait_seconds: int
     # The lifetime of an access token, or None while authentication is off.
     token_seconds: int | None
 
@@ -158,6 +162,7 @@ class Services:
     applier: Applier
     audit_log: AuditLog
     bulk_jobs: BulkJobs
+    circuits: Circuits
     explainer: Explainer
     files: Files
     human_tasks: HumanTasks
@@ -286,13 +291,16 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
     timers = Timers(database, commands)
     scripts = ScriptJobs(shared.sandbox, vault).perform
     runners = {"scripts": JobRunner(database, "scripts", scripts, commands.send, at_once=SCRIPT_JOBS_AT_ONCE)}
+    breakers = Breakers(database)
     for kind, handler in job_handlers().items():
+        gate = JobGate(database, breakers, kind, options.circuit_wait_seconds, handler.path_of)
         perform = partial(shared.executors[kind].perform, secrets=JobSecrets(vault))
-        runners[kind] = JobRunner(database, kind, perform, commands.send, at_once=handler.at_once)
+        runners[kind] = JobRunner(database, kind, perform, commands.send, at_once=handler.at_once, gate=gate)
     added_types = AddedTypes(shared.address_guard, shared.memory)
     for kind, added in added_types.executors.items():
+        gate = JobGate(database, breakers, kind, options.circuit_wait_seconds)
         perform = partial(added.perform, secrets=JobSecrets(vault))
-        runners[kind] = JobRunner(database, kind, perform, commands.send, at_once=added.at_once)
+        runners[kind] = JobRunner(database, kind, perform, commands.send, at_once=added.at_once, gate=gate)
     wakeups = {kind: runner.wakeup for kind, runner in runners.items()} | {OUTBOX: asyncio.Event()}
 
     workers = Workers(database, commands, commit_loop.polls, vault, recent_polls)
@@ -303,7 +311,7 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
     backfills = Backfills(database, plans)
     metadata = Metadata(database, shared.sandbox, run_limits, options.runtime.schemes, backfills.catch_up)
     messaging = _build_messaging(
-        database, options, shared, commands, vault, plans, ids, save, wakeups[OUTBOX], deciding
+        database, options, shared, commands, vault, plans, ids, save, wakeups[OUTBOX], deciding, breakers
     )
     schedules = Schedules(database, metadata, commands, ids, intake, vault)
     reads = Reads(database, shared.memory)
@@ -333,6 +341,7 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
         applier=Applier(database, metadata, messaging.registry, schedules),
         audit_log=AuditLog(database),
         bulk_jobs=bulk_jobs,
+        circuits=Circuits(database),
         explainer=Explainer(database, plans, workers, recoveries),
         files=files,
         human_tasks=HumanTasks(database, commands, plans, reads),
@@ -412,6 +421,7 @@ def _build_messaging(
     save: SaveChanges,
     outbox_wakeup: asyncio.Event,
     deciding: Deciding,
+    breakers: Breakers,
 ) -> Messaging:
     webhooks = Webhooks(database, vault, ids, save, outbox_wakeup)
     context = BrokerContext(
@@ -429,7 +439,7 @@ def _build_messaging(
         brokers=brokers,
         dispatcher=dispatcher,
         dry_runs=DryRuns(database, vault, plans, dispatcher, deciding.read_context, brokers.schemes),
-        outbox=Outbox(database, commands, vault, ids, brokers, dispatcher, options.keep_unsent_seconds),
+        outbox=Outbox(database, commands, vault, ids, brokers, dispatcher, breakers, options.keep_unsent_seconds),
         outbox_wakeup=outbox_wakeup,
         pauses=HandlerPauses(database, ids, dispatcher, queues.source_problems),
         queues=queues,

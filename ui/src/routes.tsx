@@ -18,6 +18,10 @@ const screens: RouteObject[] = [
   { path: 'inbox', lazy: async () => ({ Component: (await import('./screens/inbox/InboxPage')).InboxPage }) },
   { path: 'queues', lazy: async () => ({ Component: (await import('./screens/queues/QueuesPage')).QueuesPage }) },
   {
+    path: 'circuits',
+    lazy: async () => ({ Component: (await import('./screens/circuits/CircuitsPage')).CircuitsPage }),
+  },
+  {
     path: 'dead-letters',
     lazy: async () => ({ Component: (await import('./screens/dead-letters/DeadLettersPage')).DeadLettersPage }),
   },

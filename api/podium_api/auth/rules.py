@@ -100,7 +100,7 @@ RULES = [
         GET /api/scheduler/nextFewSchedules /api/scheduler/search/executions
         GET /api/podium/schedules /api/podium/schedules/{name} /api/podium/schedules/{name}/definition
         GET /api/podium/bulk-jobs /api/podium/bulk-jobs/{id} /api/podium/bulk-jobs/{id}/results
-        GET /api/podium/paused-queues /api/podium/handlers /api/podium/handlers/{name}
+        GET /api/podium/circuits /api/podium/paused-queues /api/podium/handlers /api/podium/handlers/{name}
         GET /api/podium/queues /api/podium/messages /api/podium/dead-letters /api/podium/dead-letters/{id}
         GET /api/podium/workflows/{id}/explain /api/podium/workflows/{id}/outline /api/podium/tasks/{id}/items
         GET /api/podium/workflows/{id}/history /api/podium/workflows/{id}/kept-replies /api/podium/workflows/{id}/tree
@@ -168,7 +168,7 @@ RULES = [
         POST /api/admin/sweep/requeue/{id} /api/admin/consistency/verifyAndRepair/{id} /api/tasks/queue/requeue/{type}
         GET,PUT /api/scheduler/schedules/{name}/pause /api/scheduler/schedules/{name}/resume
         GET,POST /api/scheduler/admin/pause /api/scheduler/admin/resume
-        POST /api/podium/schedules/{name}/run
+        POST /api/podium/schedules/{name}/run /api/podium/circuits/{peer}/probe
         DELETE /api/podium/schedules/{name}/queue
         POST /api/podium/dead-letters/{id}/replay /api/podium/workflows/{id}/terminate-tree
         DELETE /api/podium/dead-letters/{id} /api/podium/queues/{type}

@@ -15,6 +15,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from podium_api.telemetry.activity import OTHER
+from podium_api.telemetry.circuits import OpenCircuits, read_circuits
 from podium_api.telemetry.probes import Probes
 from podium_api.telemetry.shared_call import SharedCall
 from podium_engine.brokers.registry import SCHEMES
@@ -56,6 +57,7 @@ class _Reading(NamedTuple):
     backlog: Backlog
     overdue_human_tasks: int
     paused: _Paused
+    circuits: OpenCircuits
 
 
 class DatabaseGauges(Collector):
@@ -85,6 +87,7 @@ class DatabaseGauges(Collector):
                 now, queue_pauses = await connection.now(), await pauses.read(connection)
                 held = await backlog_queries.held_system_tasks(connection, queue_pauses)
                 paused = _Paused(now, queue_pauses, held, await handler_pauses.states(connection))
+                circuits = await read_circuits(connection, now)
         except Unavailable as error:
             log.warning("The metrics of queues and backlogs could not be read: %s", error)
             self._last = None
@@ -92,7 +95,7 @@ class DatabaseGauges(Collector):
             known = [*self._seen, *((poll.task_type, poll.domain) for poll in polls), *((name, "") for name in defined)]
             shown = _bounded(busy.values(), known, queue_pauses)
             self._seen = [(queue.task_type, queue.domain) for queue in shown[:MAX_QUEUES]]
-            self._last = _Reading(began_at, shown, rest, overdue, paused)
+            self._last = _Reading(began_at, shown, rest, overdue, paused, circuits)
         finally:
             self._read_at = time.monotonic()
 
@@ -103,6 +106,7 @@ class DatabaseGauges(Collector):
             yield from _of_queues(self._last.queues, self._last.paused.queues)
             yield from _of_pauses(self._last.paused)
             yield from _of_backlog(self._last.backlog)
+            yield from self._last.circuits.metrics()
             overdue = self._last.overdue_human_tasks
             yield GaugeMetricFamily("podium_human_tasks_overdue", "Open HUMAN tasks past their due time.", overdue)
 

@@ -17,6 +17,7 @@ _TIMEOUT_SECONDS = 15
 # In Standard Webhooks, a receiver unsubscribes with this status.
 _GONE = 410
 _TOO_LARGE = 413
+_TOO_MANY_REQUESTS = 429
 
 
 class WebhookSink(Sink):
@@ -57,7 +58,10 @@ async def _post(session: "ClientSession", url: str, body: str, headers: dict[str
         return None
     # Any other status, even 404, may come from a proxy while the receiver behind it is down, so it is retried.
     is_final = status in (_GONE, _TOO_LARGE)
-    return Failure(f"It returned {status}.", is_final, retry_after_seconds=seconds_asked(retry_after, now))
+    # A webhook has one URL, so unlike a host's, its 500s for several messages in a row show that it is failing.
+    is_declined = status < 500 and status != _TOO_MANY_REQUESTS
+    asked = seconds_asked(retry_after, now)
+    return Failure(f"It returned {status}.", is_final, retry_after_seconds=asked, is_declined=is_declined)
 
 
 BROKER = Broker(

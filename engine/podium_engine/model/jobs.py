@@ -41,6 +41,8 @@ class Postponement(msgspec.Struct, frozen=True):
     retry_after: str
     # The most that the attempt's delays may add up to.
     max_wait_seconds: int
+    # For how long the job waited for its peer's circuit. That counts as a delay.
+    held_seconds: int = 0
 
 
 class CallResult(msgspec.Struct, frozen=True):

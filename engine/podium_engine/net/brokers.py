@@ -115,6 +115,13 @@ class Failure(NamedTuple):
     # Whether the destination is missing or denies access. That is retried for a few minutes, to outlast a deployment.
     is_refusal: bool = False
     retry_after_seconds: float = 0
+    # Whether the destination is up, and has only declined this message. It is retried as in an outage.
+    is_declined: bool = False
+
+    @property
+    def is_outage(self) -> bool:
+        """Whether it counts towards opening the destination's circuit."""
+        return not (self.is_final or self.is_refusal or self.is_declined)
 
 
 class BrokerError(Unavailable):

@@ -12,6 +12,7 @@ import {
   Radio,
   Rows3,
   ScrollText,
+  Unplug,
   Webhook,
   Workflow,
 } from 'lucide-react';
@@ -25,6 +26,7 @@ export const SCREEN_GROUPS = [
       { to: '/bulk-jobs', label: 'Bulk jobs', Icon: Layers },
       { to: '/inbox', label: 'Inbox', Icon: Inbox },
       { to: '/queues', label: 'Queues', Icon: Rows3 },
+      { to: '/circuits', label: 'Circuits', Icon: Unplug },
       { to: '/dead-letters', label: 'Dead letters', Icon: MailWarning },
       { to: '/audit', label: 'Audit log', Icon: ScrollText },
     ],

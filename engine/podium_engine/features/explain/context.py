@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
+from urllib.parse import quote
 
 import msgspec
 
@@ -15,14 +16,15 @@ from podium_engine.definitions.steps import Plan, Step, step_of
 from podium_engine.features.explain import queries
 from podium_engine.features.explain.model import NextCall, Reason, Via
 from podium_engine.features.explain.task_explainer import Finding
-from podium_engine.features.explain.wording import in_one_line, moment, sentences
+from podium_engine.features.explain.wording import about_circuit, in_one_line, moment, sentences
 from podium_engine.features.runs.reader import Reader
 from podium_engine.model.messages import ReplyStatus
 from podium_engine.model.pauses import QueuePauses
 from podium_engine.model.progress import Progress
 from podium_engine.model.records import Execution, Task
 from podium_engine.runtime.plans import UNREADABLE, Plans
-from podium_engine.store import queues, reading
+from podium_engine.store import circuits, queues, reading
+from podium_engine.store.circuits import Circuit, Key
 from podium_engine.store.database import Connection
 from podium_engine.store.loops.sample import Sample, take_sample
 from podium_engine.store.queues import LastPoll
@@ -151,6 +153,26 @@ class RunContext:
             return "is under way."
         self.needs_decider(job and job.due_at)
         return "was interrupted, and is about to run again." if job and job.attempts else "is about to begin."
+
+    async def circuit(self, kind: str, peer: str) -> Circuit | None:
+        return await circuits.read(self.connection, Key(kind, peer))
+
+    async def circuit_of_sink(self, sink: str) -> Circuit | None:
+        return await self.circuit(circuits.DESTINATION, sink)
+
+    async def job(self, job_id: str) -> queries.Lease | None:
+        return await queries.job(self.connection, job_id)
+
+    async def open_circuit(self, circuit: Circuit, ready_at: int, ending: str) -> Finding:
+        """Explain a task whose job or message could be a probe from `ready_at`."""
+        self.needs_decider(max(circuit.due_at, ready_at))
+        peer, error = await self.quote(circuit.peer), await self.quote(circuit.last_error)
+        state = about_circuit(circuit.opened_at, error, circuit.probe_at, self.now)
+        text = sentences(f"waits for {peer!r}, which is failing.", state, "The wait uses no retry.", ending)
+        path = f"/podium/circuits/{quote(circuit.peer, safe='')}/probe"
+        # The path would show a masked name.
+        call = self.call("To try it now", "POST", path) if peer == circuit.peer else None
+        return Finding("CIRCUIT_OPEN", "problem", text, "wait for an open circuit", circuit.probe_at or None, call)
 
     async def outgoing(self, message_id: str) -> queries.Delivery | None:
         return await queries.outgoing(self.connection, message_id)

@@ -28,6 +28,7 @@ ReasonKind: TypeAlias = Literal[
     "NOT_SUBSCRIBED",
     "SENDING",
     "UNDELIVERED",
+    "CIRCUIT_OPEN",
     "HTTP_CALL",
     "POLLING",
     "SCRIPT",

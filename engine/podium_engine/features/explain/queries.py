@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, case, exists, func, or_, select, tuple_
 from podium_engine.model.loops import enclosing_paths
 from podium_engine.model.records import Permit, Task
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK
+from podium_engine.store.circuits.waiting_jobs import is_waiting
 from podium_engine.store.columns import SEPARATOR
 from podium_engine.store.database import Connection
 from podium_engine.store.history import StoredEvent, events_from
@@ -51,6 +52,8 @@ class PermitQueue(NamedTuple):
 class Lease(NamedTuple):
     due_at: int
     attempts: int
+    kind: str
+    peer: str
 
 
 class Delivery(NamedTuple):
@@ -58,6 +61,7 @@ class Delivery(NamedTuple):
     attempts: int
     group_id: str | None
     last_error: str | None
+    sink: str
 
 
 class Unsuccessful(NamedTuple):
@@ -111,6 +115,7 @@ def _state(now: int) -> ColumnElement[Any]:
         _task.job_id.is_(None),
         _task.started_at > 0,
         _task.retry_count > 0,
+        select(is_waiting(now)).where(jobs.c.id == _task.job_id).scalar_subquery(),
     )
     own = case(
         (_open.queue.is_not(None), _open.queue + SEPARATOR + _task.def_name),
@@ -165,7 +170,7 @@ async def permit_queue_of(connection: Connection, run_id: str) -> PermitQueue | 
 
 
 async def job(connection: Connection, job_id: str) -> Lease | None:
-    rows = await connection.run(select(jobs.c.due_at, jobs.c.attempts).where(jobs.c.id == job_id))
+    rows = await connection.run(select(*jobs.c[Lease._fields]).where(jobs.c.id == job_id))
     return Lease(*rows[0]) if rows else None
 
 

@@ -10,7 +10,8 @@ from urllib.parse import quote
 
 from podium_engine.definitions.registry import spec_of
 from podium_engine.features.explain.model import NextCall, NextMessage, ReasonKind, Severity
-from podium_engine.features.explain.wording import sentences
+from podium_engine.features.explain.wording import moment, sentences
+from podium_engine.model.ids import made_at
 from podium_engine.model.records import Task
 
 if TYPE_CHECKING:
@@ -40,7 +41,16 @@ class TaskExplainer(ABC):
 
 async def running_job(context: "RunContext", task: Task, job_id: str, kind: ReasonKind, noun: str) -> Finding:
     timeout, due_time = context.timeout(task)
-    text = sentences(f"waits for its {noun}, which {await context.job_state(job_id)}", timeout)
+    job = await context.job(job_id)
+    if job and not job.attempts and job.due_at > context.now and (circuit := await context.circuit(job.kind, job.peer)):
+        if circuit.is_open:
+            latest = f"If the circuit stays open, its {noun} begins anyway {moment(job.due_at, context.now)}."
+            return await context.open_circuit(circuit, made_at(job_id), sentences(latest, timeout))
+        context.needs_decider(circuit.due_at)
+        state = "begins shortly. Its peer has recovered, and the calls that waited are made a few at a time."
+    else:
+        state = await context.job_state(job_id)
+    text = sentences(f"waits for its {noun}, which {state}", timeout)
     return Finding(kind, "info", text, f"wait for {noun}s", due_time)
 
 

@@ -59,6 +59,16 @@ def about_refusal(error: str) -> str:
     return sentences(error and f"The last error was: {as_sentence(error)}", advice)
 
 
+def about_circuit(opened_at: int, error: str, probe_at: int | None, now: int) -> str:
+    """`probe_at` is 0 while a probe is under way, and None if nothing waits that could be one."""
+    probe = f"The next probe is {moment(probe_at, now)}." if probe_at and probe_at > now else "A probe is due."
+    return sentences(
+        f"Its circuit has been open since {moment(opened_at, now).removeprefix('at ')}.",
+        f"The last error was: {as_sentence(in_one_line(error))}",
+        None if probe_at is None else probe if probe_at else "A probe is under way.",
+    )
+
+
 def about_pause(paused_at: int, actor: str | None, reason: str | None, now: int) -> str:
     """Return the end of a sentence whose subject is a paused queue or handler."""
     by_whom = f"by the key {actor!r}" if actor else "through the API"

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
@@ -12,6 +13,7 @@ from podium_engine.expressions import ExpressionTooLarge, MissingSetting, refere
 from podium_engine.features.messaging import handler_queries, outbox_queries, retries
 from podium_engine.features.messaging.broker_clients import BrokerClients
 from podium_engine.features.messaging.inbound.dispatch import Dispatcher, subscribers_of
+from podium_engine.features.messaging.outbox_circuits import OutboxCircuits
 from podium_engine.features.secrets.service import Undecryptable, Vault
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import JobDone
@@ -22,14 +24,22 @@ from podium_engine.model.payload import storable
 from podium_engine.model.records import Outgoing
 from podium_engine.net.brokers import BrokerError, Failure, Message, message_body
 from podium_engine.runtime.background import until_available
+from podium_engine.runtime.circuits.breakers import Breakers
 from podium_engine.runtime.commands import Commands
 from podium_engine.runtime.jobs.leases import Leases
+from podium_engine.store.circuits import Circuit
 from podium_engine.store.database import Database
 from podium_engine.store.saving import save
 
 _BATCHES_AT_ONCE_PER_SINK = 4
 _PAUSE_SECONDS = 1
 _MAX_ERROR_LENGTH = 10_000
+_EXPIRED_PER_BATCH = 100
+_MAX_SHARED_ERROR_LENGTH = 500
+_WORD = re.compile(r"\w{3,}")
+
+# By message id: a failure, or None for a message that the broker accepted.
+_Outcomes = dict[str, Failure | None]
 
 
 class Outbox:
@@ -41,6 +51,7 @@ class Outbox:
         ids: Ids,
         brokers: BrokerClients,
         dispatcher: Dispatcher,
+        breakers: Breakers,
         keep_seconds: int,
     ) -> None:
         self._database = database
@@ -49,6 +60,7 @@ class Outbox:
         self._ids = ids
         self._brokers = brokers
         self._dispatcher = dispatcher
+        self._circuits = OutboxCircuits(database, breakers)
         self._keep_ms = keep_seconds * 1000
         self._max_bytes: dict[str, int] = {}
         self._sender_count: Counter[str] = Counter()
@@ -58,7 +70,7 @@ class Outbox:
     async def send_due(self) -> None:
         async with self._database.reading() as connection:
             sinks = await outbox_queries.sinks_due(connection, await handler_queries.handled_events(connection))
-        for sink in sinks:
+        for sink in await self._circuits.ready(sinks):
             self._add_sender(sink)
 
     async def stop(self) -> None:
@@ -88,34 +100,53 @@ class Outbox:
         batch_size = self._brokers.batch_size(sink)
         async with self._database.transaction() as connection:
             began_at = await connection.now()
-            batch = [
-                each
-                for each in await outbox_queries.lease(connection, sink, batch_size)
-                if each.id not in self.leases.held
-            ]
+            leased, call = await self._circuits.lease(connection, sink, batch_size)
+            batch = [each for each in leased if each.id not in self.leases.held]
             # A handler may have been paused since it was read, and a message may have arrived after that.
             if event and batch:
                 handlers = await subscribers_of(connection, event) or handlers
         if len(batch) == batch_size:
             self._add_sender(sink)
         self.leases.held.update(each.id for each in batch)
+        circuit = None
         try:
             if event and handlers:
                 origins = {each.id: replace(outbox_queries.origin_of(each), source=event, kind=None) for each in batch}
                 await asyncio.gather(*(self._dispatcher.handle(origin, handlers, id) for id, origin in origins.items()))
-                failures: dict[str, Failure | None] = {}
+                failures: _Outcomes = {}
             else:
-                failures = await self._publish(sink, batch) if batch else {}
-            retried = await self._store_outcomes(batch, failures, began_at)
+                unsent, answers = await self._publish(sink, batch) if batch else ({}, {})
+                shown = {each.id: self._for_everyone(each, answers[each.id]) for each in batch if each.id in answers}
+                circuit = await self._circuits.note(call, shown)
+                failures = unsent | answers
+            retried = await self._store_outcomes(batch, failures, began_at, circuit)
         finally:
             self.leases.held.difference_update(each.id for each in batch)
+        if circuit:
+            if call.is_probe and circuit.steps >= retries.MIN_TRIES:
+                await self._give_up_expired(circuit)
+            return False
         if retried == batch_size:
             await _pause()
         return bool(batch)
 
-    async def _publish(self, sink: str, batch: list[Outgoing]) -> dict[str, Failure | None]:
-        """Return the outcomes by message id: a failure, or None for a message that the broker accepted."""
-        outcomes: dict[str, Failure | None] = {}
+    async def _give_up_expired(self, circuit: Circuit) -> None:
+        """End the messages that have been kept for long enough. The probes stand in for their own tries."""
+        failure = Failure(f"Its circuit stayed open until the message expired. {circuit.last_error}", is_final=True)
+        while not self._is_stopping:
+            async with self._database.transaction() as connection:
+                now = await connection.now()
+                batch = await outbox_queries.lease_older(
+                    connection, circuit.peer, now - self._keep_ms, _EXPIRED_PER_BATCH
+                )
+            if not batch:
+                return
+            await self._store_outcomes(batch, dict.fromkeys((each.id for each in batch), failure), now, circuit)
+
+    async def _publish(self, sink: str, batch: list[Outgoing]) -> tuple[_Outcomes, _Outcomes]:
+        """Return the outcomes of the messages that were not passed to the broker, and of those that were."""
+        outcomes: _Outcomes = {}
+        answers: _Outcomes = {}
         try:
             broker, destination = self._brokers.sink(sink)
             payloads = [outbox_queries.read_payload(each.payload) for each in batch]
@@ -138,13 +169,30 @@ class Outbox:
                 else:
                     fitting.append(message)
             for part in _split_by_size(fitting, limit):
-                outcomes |= zip((message.id for message in part), await broker.send(destination, part), strict=True)
+                answers |= zip((message.id for message in part), await broker.send(destination, part), strict=True)
         except (BrokerError, Undecryptable, ValueError) as error:
             failure = error.failure if isinstance(error, BrokerError) else Failure(str(error))
-            outcomes = dict.fromkeys((each.id for each in batch), failure) | outcomes
-        if any(outcomes.values()):
+            rest = [each.id for each in batch if each.id not in outcomes and each.id not in answers]
+            (answers if isinstance(error, BrokerError) else outcomes).update(dict.fromkeys(rest, failure))
+        if any(outcomes.values()) or any(answers.values()):
             self._max_bytes.pop(sink, None)
-        return outcomes
+        return outcomes, answers
+
+    def _redacted(self, payload: Publication, failure: Failure) -> str:
+        """An error may quote its message, whose secrets were filled in."""
+        redactor = self._vault.redactor(references_in(payload.secret_uses))
+        return storable(redactor.message(failure.reason))[:_MAX_ERROR_LENGTH]
+
+    def _for_everyone(self, message: Outgoing, failure: Failure | None) -> Failure | None:
+        """Return the failure with a reason that can be shown where the masks of the message's run are not known."""
+        if not failure:
+            return None
+        payload = outbox_queries.read_payload(message.payload)
+        reason = self._redacted(payload, failure)[:_MAX_SHARED_ERROR_LENGTH]
+        if payload.masked_fields:
+            # Any part of the message may be a copy of a masked value.
+            reason = _WORD.sub(lambda word: "***" if word[0] in message.payload else word[0], reason)
+        return failure._replace(reason=reason)
 
     def _message(self, row: Outgoing, payload: Publication) -> Message | Failure:
         """Fill in the message's secrets. A failure is returned, not raised, so that the rest of the batch is sent."""
@@ -157,27 +205,34 @@ class Outbox:
         return Message(row.id, row.execution_id or row.id, payload.kind, message_body(body))
 
     async def _store_outcomes(
-        self, batch: list[Outgoing], failures: Mapping[str, Failure | None], began_at: int
+        self, batch: list[Outgoing], failures: Mapping[str, Failure | None], began_at: int, circuit: Circuit | None
     ) -> int:
         """Store each message's outcome, and return how many messages will be retried."""
         waits_ms: dict[str, int] = {}
         for message in batch:
             if (failure := failures.get(message.id)) and not failure.is_final:
-                wait_ms = await until_available(functools.partial(self._plan_retry, message, failure, began_at))
+                wait_ms = await until_available(
+                    functools.partial(self._plan_retry, message, failure, began_at, circuit)
+                )
                 if wait_ms is not None:
                     waits_ms[message.id] = wait_ms
         done = [(each, failures.get(each.id)) for each in batch if each.id not in waits_ms]
+        # A task's message leaves no dead letter, so nothing else would show that its destination refused it.
+        for message, failure in done:
+            if message.task_id and (shown := self._for_everyone(message, failure)):
+                await self._circuits.note_given_up(message.sink, shown.reason)
+                break
         await asyncio.gather(*(self._end_task(message, failure) for message, failure in done if message.task_id))
         if without_task := [(message, failure) for message, failure in done if not message.task_id]:
             await until_available(lambda: self._drop(without_task))
         await until_available(lambda: self.leases.give_back(waits_ms))
         return len(waits_ms)
 
-    async def _plan_retry(self, message: Outgoing, failure: Failure, began_at: int) -> int | None:
+    async def _plan_retry(
+        self, message: Outgoing, failure: Failure, began_at: int, circuit: Circuit | None
+    ) -> int | None:
         """Store the error for explanations. Return the wait before the retry, or None if there is no retry."""
-        # The error may quote the message, whose secrets were filled in.
-        references = references_in(outbox_queries.read_payload(message.payload).secret_uses)
-        error = storable(self._vault.redactor(references).message(failure.reason))[:_MAX_ERROR_LENGTH]
+        error = self._redacted(outbox_queries.read_payload(message.payload), failure)
         async with self._database.transaction() as connection:
             now, is_new = await connection.now(), await outbox_queries.set_last_error(connection, message.id, error)
             wait_ms = retries.wait_ms(
@@ -187,6 +242,9 @@ class Outbox:
                 is_repeat=not is_new,
                 took_ms=now - began_at,
             )
+            # The circuit paces the tries, and a wait of its own would hold the message back after the recovery.
+            if wait_ms and circuit and failure.retry_after_seconds * 1000 <= circuit.due_at - began_at:
+                wait_ms = 0
             if wait_ms is not None and message.group_id:
                 await outbox_queries.delay_group(connection, message, now + wait_ms)
         return wait_ms

@@ -1,6 +1,6 @@
 """Queries on the outbox. Each sink's messages are leased separately, so that a slow sink delays no other."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import msgspec
 from sqlalchemy import ColumnElement, select, update
@@ -12,13 +12,14 @@ from podium_engine.model.records import Outgoing
 from podium_engine.store.columns import Name, Number
 from podium_engine.store.database import Connection
 from podium_engine.store.schema import outbox
-from podium_engine.store.statements import ByteLength, Lookup, Query, as_text
+from podium_engine.store.statements import ByteLength, Lookup, Query, Row, as_text
 
 MESSAGE = [as_text(column) for column in outbox.c[Outgoing._fields]]
 _BY_SINK = (outbox.c.sink, outbox.c.due_at, outbox.c.position)
 # Sorts after every event's name, since each begins with its scheme.
 _PAST_HANDLERS = FOR_HANDLERS + "\U0010ffff"
 _MAX_BATCH_BYTES = 4 * 1024 * 1024
+_NEWEST_READ = 100
 
 read_payload = msgspec.json.Decoder(Publication).decode
 
@@ -37,14 +38,18 @@ def is_outgoing_replay(message: Outgoing) -> bool:
     return (read_payload(message.payload).message_id or "").startswith(REPLAY_PREFIX)
 
 
-def _due(sink: ColumnElement[str], now: ColumnElement[int], count: ColumnElement[int]) -> Query:
+def _is_first_of_group() -> ColumnElement[bool]:
     others = outbox.alias("others")
     same_group = (others.c.group_id == outbox.c.group_id, others.c.sink == outbox.c.sink)
     first_of_group = select(others.c.position).where(*same_group).order_by(others.c.position).limit(1).scalar_subquery()
+    return outbox.c.group_id.is_(None) | (outbox.c.position == first_of_group)
+
+
+def _due(sink: ColumnElement[str], now: ColumnElement[int], count: ColumnElement[int]) -> Query:
     return (
         select(as_text(outbox.c.id), ByteLength(outbox.c.payload))
         .where(outbox.c.sink == sink, outbox.c.due_at <= now)
-        .where(outbox.c.group_id.is_(None) | (outbox.c.position == first_of_group))
+        .where(_is_first_of_group())
         .order_by(*_BY_SINK)
         .limit(count)
         .with_for_update(of=outbox, skip_locked=True)
@@ -76,9 +81,37 @@ async def sinks_due(connection: Connection, handled_events: Collection[str]) -> 
 
 async def lease(connection: Connection, sink: str, count: int) -> list[Outgoing]:
     """Lease up to `count` messages, and fewer if they are large."""
-    now, total = await connection.now(), 0
+    now = await connection.now()
+    return await _lease(connection, await connection.find(DUE, sink, now, count), now)
+
+
+async def lease_newest_untried(connection: Connection, sink: str) -> list[Outgoing]:
+    """Lease the newest message that has not been tried, if it is among the last few that became due."""
+    now = await connection.now()
+    due = select(outbox.c.position).where(outbox.c.sink == sink, outbox.c.due_at <= now)
+    last = await connection.run(due.order_by(*(each.desc() for each in _BY_SINK)).limit(_NEWEST_READ))
+    untried = _sized(outbox.c.position.in_([position for (position,) in last]), outbox.c.attempts == 0)
+    newest = untried.where(_is_first_of_group()).order_by(outbox.c.position.desc()).limit(1)
+    return await _lease(connection, await connection.run(newest), now)
+
+
+async def lease_older(connection: Connection, sink: str, made_before: int, count: int) -> list[Outgoing]:
+    """Lease messages that are due and were made before this time, whatever their place in a group."""
+    now, digits = await connection.now(), f"{max(made_before, 0):012x}"
+    first_later_id = f"{digits[:8]}-{digits[8:]}-0000-0000-000000000000"
+    older = _sized(outbox.c.id < first_later_id, outbox.c.sink == sink, outbox.c.due_at <= now)
+    return await _lease(connection, await connection.run(older.order_by(outbox.c.id).limit(count)), now)
+
+
+def _sized(*conditions: ColumnElement[bool]) -> Query:
+    found = select(as_text(outbox.c.id), ByteLength(outbox.c.payload)).where(*conditions)
+    return found.with_for_update(of=outbox, skip_locked=True)
+
+
+async def _lease(connection: Connection, locked: Sequence[Row], now: int) -> list[Outgoing]:
+    total = 0
     ids: list[str] = []
-    for message_id, size in await connection.find(DUE, sink, now, count):
+    for message_id, size in locked:
         if (total := total + size) > _MAX_BATCH_BYTES and ids:
             break
         ids.append(message_id)

@@ -13,6 +13,7 @@ ConcernKind: TypeAlias = Literal[
     "OVERDUE",
     "NO_WORKER",
     "FAULT",
+    "CIRCUIT_OPEN",
     "UNDELIVERED",
     "DEAD_LETTERS",
     "FAILURES",
@@ -87,6 +88,7 @@ class Concern(View, kw_only=True):
     # The newest affected run.
     workflow_id: str | None = None
     sink: str | None = None
+    peer: str | None = None
     handler: str | None = None
     schedule: str | None = None
     bulk_job_id: str | None = None

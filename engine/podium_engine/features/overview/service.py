@@ -9,7 +9,7 @@ from podium_engine.features.explain.wording import about_refusal, are, in_one_li
 from podium_engine.features.human_tasks.model import Filter
 from podium_engine.features.human_tasks.queries import open_ids
 from podium_engine.features.messaging.health import queries as handler_health
-from podium_engine.features.overview import bulk_jobs, handlers, pauses, queries, schedules
+from podium_engine.features.overview import bulk_jobs, circuits, handlers, pauses, queries, schedules
 from podium_engine.features.overview.attention import Attention
 from podium_engine.features.overview.model import (
     Bucket,
@@ -67,6 +67,7 @@ class Overviews:
             attention.add(_deciding(await deciders.absence(connection, now, decides=self._decides), backlog))
             attention.add(_unpolled(attention, unpaused, await queues.last_polls(connection), now))
             attention.add(await _faults(connection, backlog.runs_quarantined))
+            await circuits.add_to(attention, connection, now)
             attention.add(await _undelivered(connection))
             attention.add(await _failures(connection, since, window))
             attention.add(pauses.of_queues(paused, busy, held, now))

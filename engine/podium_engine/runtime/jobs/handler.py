@@ -13,6 +13,7 @@ from podium_engine.model.records import Job
 from podium_engine.model.secret_text import SecretUse
 from podium_engine.net.address_guard import AddressGuard
 from podium_engine.runtime.background import until_available
+from podium_engine.runtime.circuits.outcomes import PeerCall
 from podium_engine.runtime.memory import MemoryBudget
 
 # The command line loads every task type, and this import would make it load the store.
@@ -41,8 +42,11 @@ class JobExecutor(ABC):
     """Runs the jobs of one kind in one process. A job is run again if its server dies, so it may run twice."""
 
     @abstractmethod
-    async def perform(self, job: Job, until_committed: ExitStack, secrets: JobSecrets) -> JobDone:
-        """Raise `Shortage` to be called again shortly. `until_committed` is closed after the result's commit."""
+    async def perform(self, job: Job, until_committed: ExitStack, secrets: JobSecrets) -> JobDone | PeerCall:
+        """Raise `Shortage` to be called again shortly. `until_committed` is closed after the result's commit.
+
+        Return a `PeerCall` if the job has learned whether its peer is up. That drives the peer's circuit breaker.
+        """
 
     async def close(self) -> None:  # noqa: B027
         """Release connections when the server stops."""
@@ -54,6 +58,8 @@ class JobHandler(NamedTuple):
     executor: Callable[[AddressGuard, MemoryBudget], JobExecutor]
     # How many of these jobs one server runs concurrently. One root run gets about half of them.
     at_once: int
+    # From a job's payload, what it asks of its peer. A probe is chosen to differ in this from the calls that failed.
+    path_of: Callable[[str], Sequence[str]] | None = None
 
 
 def job_handlers() -> dict[str, JobHandler]:

@@ -21,6 +21,9 @@ from podium_engine.model.records import Job, JobKind
 from podium_engine.model.scripts import ScriptResult
 from podium_engine.net.shortages import shortage_behind
 from podium_engine.runtime.background import until_available
+from podium_engine.runtime.circuits.breakers import Call
+from podium_engine.runtime.circuits.job_gate import JobGate
+from podium_engine.runtime.circuits.outcomes import PeerCall
 from podium_engine.runtime.commit.pending import FollowUpLatch
 from podium_engine.runtime.jobs.backlog import Backlog
 from podium_engine.runtime.jobs.leases import Leases
@@ -41,16 +44,26 @@ _SEARCH_PAUSE_SECONDS = 0.05
 _SHORTAGE_PAUSE_SECONDS = 1.0
 
 # What a job enters into the stack is released when its result has been committed.
-Perform = Callable[[Job, contextlib.ExitStack], Awaitable[Command]]
+Perform = Callable[[Job, contextlib.ExitStack], Awaitable[Command | PeerCall]]
 Report = Callable[[str, Command, tuple[FollowUpLatch, ...]], Awaitable[object]]
 
 
 class JobRunner:
-    def __init__(self, database: Database, kind: JobKind, perform: Perform, report: Report, *, at_once: int) -> None:
+    def __init__(
+        self,
+        database: Database,
+        kind: JobKind,
+        perform: Perform,
+        report: Report,
+        *,
+        at_once: int,
+        gate: JobGate | None = None,
+    ) -> None:
         self._database = database
         self._kind: JobKind = kind
         self._perform = perform
         self._report = report
+        self._gate = gate
         self._shares = Shares(at_once)
         self._backlog = Backlog(kind)
         self.leases = Leases(database, "jobs")
@@ -70,6 +83,8 @@ class JobRunner:
         self._has_waiting_jobs = True
         if not self._shares.has_slot():
             return None
+        if self._gate:
+            await self._gate.breakers.refresh()
         chosen: list[DueJob] = []
         try:
             leased = await self._lease(chosen)
@@ -78,7 +93,10 @@ class JobRunner:
                 self._shares.remove(each)
         for job in leased:
             self._start(job, ())
-        if leased and self._has_waiting_jobs:
+        probes, has_released = await self._gate.advance() if self._gate else ([], False)
+        for job in probes:
+            self._start(job, (), is_probe=True)
+        if has_released or (leased and self._has_waiting_jobs):
             return 0
         return None if self._backlog.is_searched else _SEARCH_PAUSE_SECONDS
 
@@ -91,6 +109,8 @@ class JobRunner:
                 if self._was_unavailable:
                     self._was_unavailable, self._excused_until = False, now + JOB_LEASE_MS
                 waiting = await self._backlog.search(connection, now, self._shares)
+                if self._gate and await self._gate.hold_back(connection, waiting, now):
+                    self.wakeup.set()
                 # Another server may have locked the first choices.
                 while not leased and (batch := self._choose(waiting)):
                     chosen += batch
@@ -144,7 +164,7 @@ class JobRunner:
             for job_id in self._performing.keys() & deleted:
                 self._performing[job_id].cancel()
 
-    def _start(self, job: Job, latches: tuple[FollowUpLatch, ...]) -> None:
+    def _start(self, job: Job, latches: tuple[FollowUpLatch, ...], *, is_probe: bool = False) -> None:
         if job.id in self.leases.held:
             return
         self.leases.held.add(job.id)
@@ -154,32 +174,43 @@ class JobRunner:
 
         # A callback, since a task that is cancelled before its first step runs no `finally`.
         def finish(_: object) -> None:
-            self._performing.pop(job.id, None)
-            self.leases.held.discard(job.id)
+            # A job that gave back its lease may have been started again already.
+            if self._performing.get(job.id, task) is task:
+                self._performing.pop(job.id, None)
+                self.leases.held.discard(job.id)
             self._shares.remove(job)
             for latch in latches:
                 latch.release()
-            if self._has_waiting_jobs:
+            if self._has_waiting_jobs or is_probe:
                 self.wakeup.set()
 
-        self._performing[job.id] = task = self.leases.work.spawn(self._run(job, latches))
+        call = self._gate.begin(job, is_probe=is_probe) if self._gate else None
+        self._performing[job.id] = task = self.leases.work.spawn(self._run(job, latches, call))
         task.add_done_callback(finish)
 
-    async def _run(self, job: Job, latches: tuple[FollowUpLatch, ...]) -> None:
+    async def _run(self, job: Job, latches: tuple[FollowUpLatch, ...], call: Call | None) -> None:
         try:
             with contextlib.ExitStack() as until_committed:
                 is_lost = job.attempts > MAX_LOST_ATTEMPTS
                 outcome = _given_up(job) if is_lost else await self._perform_when_able(job, until_committed)
                 self._performing.pop(job.id, None)
+                result = outcome.done if isinstance(outcome, PeerCall) else outcome
+                if self._gate and call:
+                    if await self._gate.end(call, job, outcome):
+                        # The next search finds the job, and holds it back.
+                        await self.leases.give_back({job.id: 0})
+                        self.wakeup.set()
+                        return
+                    result = self._gate.with_wait(call, job, result)
                 # Retry the report, since losing the result to a transient fault would mean doing the work twice.
                 with contextlib.suppress(NotFound):
-                    await until_available(lambda: self._report(job.execution_id, outcome, latches))
+                    await until_available(lambda: self._report(job.execution_id, result, latches))
         except Unavailable:
             # This server lacks something, such as a secret's key. Retry later, when it or another server may have it.
             await self.leases.give_back({job.id: JOB_LEASE_MS})
             raise
 
-    async def _perform_when_able(self, job: Job, until_committed: contextlib.ExitStack) -> Command:
+    async def _perform_when_able(self, job: Job, until_committed: contextlib.ExitStack) -> Command | PeerCall:
         """Wait out a shortage in the job's slot, so that the jobs behind it do not add to the shortage."""
         while True:
             try:

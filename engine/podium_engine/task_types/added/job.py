@@ -19,11 +19,13 @@ from podium_engine.definitions.registry import TaskType, added_type_names, is_pl
 from podium_engine.expressions import ExpressionTooLarge, MissingSetting, reveal
 from podium_engine.model.commands import JobDone
 from podium_engine.model.errors import Shortage
-from podium_engine.model.jobs import AddedCall, Postponement
+from podium_engine.model.http.retry_after import seconds_asked
+from podium_engine.model.jobs import JOB_LEASE_MS, AddedCall, Postponement
 from podium_engine.model.payload import JsonObject, decode, encode
 from podium_engine.model.records import Job
 from podium_engine.net.address_guard import AddressGuard, AddressRefused
 from podium_engine.net.shortages import shortage_behind
+from podium_engine.runtime.circuits.outcomes import PeerCall, PeerFailure
 from podium_engine.runtime.jobs.handler import JobExecutor, JobSecrets
 from podium_engine.runtime.memory import MemoryBudget
 from podium_engine.task_types.added.context import JobContext
@@ -78,7 +80,7 @@ class AddedExecutor(JobExecutor):
         self._resources = resources
         self._threads = PluginThreads(task_type.spec.name) if is_plugin(task_type.spec.name) else None
 
-    async def perform(self, job: Job, until_committed: ExitStack, secrets: JobSecrets) -> JobDone:
+    async def perform(self, job: Job, until_committed: ExitStack, secrets: JobSecrets) -> JobDone | PeerCall:
         assert job.task_id
         call = msgspec.json.decode(job.payload, type=AddedCall)
         if absent := [name for name in self._required_inputs if call.input.get(name) in (None, "")]:
@@ -92,9 +94,9 @@ class AddedExecutor(JobExecutor):
         try:
             output, size = _as_output(await self._call(job, call, values))
         except Exception as error:
-            return _failure(job, error, redactor)
+            return _for_circuit(job, _failure(job, error, redactor))
         until_committed.enter_context(self._memory.reservation("calls")).resize(size)
-        return JobDone(job.task_id, job.id, redactor.data(output))
+        return PeerCall(JobDone(job.task_id, job.id, redactor.data(output)))
 
     async def close(self) -> None:
         if self._threads:
@@ -181,6 +183,14 @@ def _failure(job: Job, error: BaseException, redactor: ResultRedactor) -> JobDon
     frames = "".join(traceback.format_tb(error.__traceback__)).rstrip()
     _log.warning("The %s job of the task %s raised %s\n%s", job.kind, job.task_id, reason, frames)
     return JobDone(job.task_id, job.id, error=reason)
+
+
+def _for_circuit(job: Job, failed: JobDone) -> JobDone | PeerCall:
+    """Only a postponement says that the peer is failing. Its reason may quote a run's data, so it is left out."""
+    if not failed.postponement:
+        return failed
+    asked = seconds_asked(failed.postponement.retry_after, job.due_at - JOB_LEASE_MS)
+    return PeerCall(failed, PeerFailure("It is down, or asks its callers to wait.", retry_after_seconds=asked))
 
 
 def _postponement(error: TryLater, reason: str) -> Postponement:

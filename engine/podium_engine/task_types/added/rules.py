@@ -83,6 +83,7 @@ def _peer(task: Task) -> str:
 
 def _postpone(run: RunState, task: Task, asked: Postponement) -> None:
     past = Delays.of(task)
+    past = Delays(past.count, past.seconds + asked.held_seconds)
     if (left := asked.max_wait_seconds - past.seconds) <= 0:
         reason = f"Gave up after waiting for {duration_in_words(past.seconds * 1000)}: {asked.reason}"
         finish(run, task, "FAILED", reason=reason)

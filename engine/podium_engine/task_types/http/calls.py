@@ -25,6 +25,7 @@ from podium_engine.runtime.threads import in_thread
 from podium_engine.task_types.http.content_codings import ACCEPTED_CODINGS, Truncated
 from podium_engine.task_types.http.failures import call_failure
 from podium_engine.task_types.http.inputs import peer_of, request_in
+from podium_engine.task_types.http.peer_health import PeerWatch
 from podium_engine.task_types.http.redirects import keep_secrets_at_origin, keep_targets_as_given, wait_out_shortages
 from podium_engine.task_types.http.requests import CallFailed, Request, read_request
 from podium_engine.task_types.http.response_memory import BodyMemory, ResponseMemory
@@ -63,6 +64,7 @@ class HttpCaller:
         *,
         is_poll: bool = False,
         stored: JsonObject | None = None,
+        watch: PeerWatch | None = None,
     ) -> CallResult:
         """Make the call. With `is_poll`, it fails only if no later call could succeed.
 
@@ -89,11 +91,11 @@ class HttpCaller:
             return call_failure(str(failure))
         except (ValueError, RecursionError):
             return call_failure("the request holds a value that cannot be encoded")
-        status = None
+        status, watch = None, watch or PeerWatch(0)
         deadline = asyncio.timeout(request.connect_seconds + request.read_seconds + self._transfer_seconds)
         memory = BodyMemory(self._memory, peer_of(stored or task_input), held, deadline)
         try:
-            async with deadline, await self._send(request) as response:
+            async with deadline, await self._send(request, watch.middleware(request.method, rules)) as response:
                 status = response.status
                 if rules.accepts(status):
                     body = await read_body(response, self._max_response_bytes, memory)
@@ -105,15 +107,17 @@ class HttpCaller:
             raise
         except Exception as error:
             detail = redactor.message(f"I/O error on {request.summary}: {_describe(error)}")
-            if is_poll and _is_transient(error):
-                return CallResult({"error": well_formed(detail)})
+            if _is_transient(error):
+                watch.note_outage(error, _describe(error))
+                if is_poll:
+                    return CallResult({"error": well_formed(detail)})
             return call_failure(detail, status)
 
     async def close(self) -> None:
         if self._session:
             await self._session.close()
 
-    async def _send(self, request: Request) -> "aiohttp.ClientResponse":
+    async def _send(self, request: Request, watch: "aiohttp.ClientMiddlewareType") -> "aiohttp.ClientResponse":
         import aiohttp
 
         self._session = self._session or guarded_session(self._guard)
@@ -127,6 +131,7 @@ class HttpCaller:
             # aiohttp gives up on reaching this number, not on exceeding it.
             max_redirects=_MAX_REDIRECTS + 1,
             middlewares=(
+                watch,
                 keep_targets_as_given(),
                 keep_secrets_at_origin(request),
                 wait_out_shortages(),

@@ -7,6 +7,7 @@ from podium_engine.model.payload import Json, JsonObject, to_text
 
 # The `encode` of a stored input whose uri has been encoded, except for the secrets that are yet to be filled in.
 ONLY_SECRETS = "secrets"
+NOT_IDEMPOTENT = ("POST", "PATCH")
 
 _AUTHORITY = re.compile(r"(?:(https?)://)?(?:[^/?#@]{0,2000}@)?([^/?#\x00-\x20]{0,255})", re.IGNORECASE)
 

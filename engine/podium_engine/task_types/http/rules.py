@@ -12,12 +12,10 @@ from podium_engine.model.commands import JobDone
 from podium_engine.model.jobs import HttpCall
 from podium_engine.model.payload import JsonObject
 from podium_engine.model.records import Task
-from podium_engine.task_types.http.inputs import peer_of, request_in
+from podium_engine.task_types.http.inputs import NOT_IDEMPOTENT, peer_of, request_in
 from podium_engine.task_types.http.retry_after import MAX_RETRY_AFTER_SECONDS, seconds_asked_in
 from podium_engine.task_types.http.statuses import read_status_rules
 from podium_engine.views.stored_inputs import secret_uses
-
-_NOT_IDEMPOTENT = ("POST", "PATCH")
 
 
 class HttpOperator(Operator):
@@ -62,6 +60,6 @@ def _why_not_retried(task_input: JsonObject, status: int) -> str | None:
     rules, method = read_status_rules(task_input), str(value_at(request_in(task_input), ("method",))).upper()
     if rules.forbids_retry(status):
         return f"{status} is in nonRetryableStatusCodes."
-    if rules.accepts(status) and method in _NOT_IDEMPOTENT:
+    if rules.accepts(status) and method in NOT_IDEMPOTENT:
         return f"The {method} got the status {status}, so a retry would do it twice."
     return None

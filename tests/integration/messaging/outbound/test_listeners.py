@@ -85,7 +85,7 @@ def test_a_listener_that_is_down_misses_nothing_across_a_restart(listening, stub
     stub.status = 503
     podium = listening(workflow_status_sink="webhook:news")
     runs = {podium.start(workflow(wait("w"), **LISTENED)) for _ in range(80)}
-    eventually(lambda: len(stub.requests) == 80)
+    eventually(lambda: podium.get("/podium/circuits")["total"])
     podium.stop()
     stub.requests.clear()
     stub.status = 200

@@ -196,7 +196,7 @@ def test_the_time_that_a_try_took_counts_towards_the_wait_for_the_next(podium, p
     eventually(lambda: len(peer.requests) == 11)
 
 
-def test_a_sink_that_is_down_has_its_backlog_tried_slowly_and_gets_it_all_when_it_is_back(
+def test_a_sink_that_declines_every_message_has_its_backlog_tried_slowly_and_gets_it_all_when_it_is_back(
     podium, peer, clock, monkeypatch
 ):
     paused, may_go_on = [], threading.Event()
@@ -206,6 +206,7 @@ def test_a_sink_that_is_down_has_its_backlog_tried_slowly_and_gets_it_all_when_i
         await asyncio.to_thread(may_go_on.wait, 60)
 
     monkeypatch.setattr("podium_engine.features.messaging.outbox._pause", pause)
+    peer.status = 404
     run_id = podium.start(workflow(fork(*([event(f"e{n}", "webhook:shop")] for n in range(60)))))
     eventually(lambda: len(paused) == 4)
     clock.advance(1)

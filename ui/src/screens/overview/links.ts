@@ -32,6 +32,8 @@ export function nextStep(overview: Overview, subject: Subject): [string, string]
     case 'FAULT':
     case 'RUNS_PAUSED':
       return workflowId ? ['Open the run', runLink(workflowId)] : ['See paused runs', runsLink({ status: 'PAUSED' })];
+    case 'CIRCUIT_OPEN':
+      return ['See the circuits', '/circuits'];
     case 'UNDELIVERED':
       if (workflowId) return ['Open the run', runLink(workflowId)];
       return sink?.startsWith('webhook:') ? ['See the webhooks', '/webhooks'] : ['See the messages', '/events'];

@@ -1,13 +1,14 @@
 /** A webhook's health. The server keeps no record of a success, so nothing here is green. */
 
 import { Text } from '@mantine/core';
-import { CircleAlert, CircleDot, CircleX, Clock } from 'lucide-react';
+import { CircleAlert, CircleDot, CircleX, Clock, Unplug } from 'lucide-react';
 
 import { Duration, TextLink, ToneBadge } from '../../components';
 import { counted } from '../../format';
 import type { Webhook } from './webhooks';
 
 function stateOf({ health }: Webhook) {
+  if (health?.circuitOpen) return { tone: 'bad', Icon: Unplug, children: 'Circuit open' } as const;
   if (health?.lastError) return { tone: 'bad', Icon: CircleX, children: 'Failing' } as const;
   if (health?.hasActiveHandler === false) return { tone: 'warn', Icon: CircleAlert, children: 'No handler' } as const;
   if (health?.deadLetters) return { tone: 'bad', Icon: CircleX, children: 'Dead letters' } as const;
@@ -18,7 +19,7 @@ function stateOf({ health }: Webhook) {
 export const StateBadge = ({ webhook }: { webhook: Webhook }) => <ToneBadge {...stateOf(webhook)} />;
 
 export function Messages({ webhook: { health, url } }: { webhook: Webhook }) {
-  if (!health?.waitingMessages && !health?.deadLetters) {
+  if (!health?.waitingMessages && !health?.deadLetters && !health?.lastError) {
     return (
       <Text inherit c="dimmed">
         None waiting

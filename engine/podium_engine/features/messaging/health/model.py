@@ -32,8 +32,9 @@ class WebhookHealth(View, kw_only=True):
     waiting_messages: int
     oldest_waiting_age_ms: int
     has_more_waiting: bool = False
-    # Why a message that is being retried last failed.
+    # Why a message that is being retried last failed, or else why a task's message was given up within the last day.
     last_error: str | None = None
+    circuit_open: bool = False
     # How many of the newest dead letters are its messages, and the reason of the newest.
     dead_letters: int
     dead_letter_reason: str | None = None

@@ -12,6 +12,8 @@ from podium_engine.features.messaging.pauses import queries as pause_queries
 from podium_engine.model.ids import made_at
 from podium_engine.model.messages import FOR_HANDLERS, REPLAY_PREFIX
 from podium_engine.model.records import Outcome
+from podium_engine.store import circuits
+from podium_engine.store.circuits import DESTINATION
 from podium_engine.store.columns import Id, Name, Number
 from podium_engine.store.database import Connection
 from podium_engine.store.schema import dead_letters, message_history, outbox
@@ -124,12 +126,14 @@ async def of_webhooks(connection: Connection, webhooks: Sequence[Webhook]) -> li
     stored, handled = await waiting(connection, sinks), await handler_queries.handled_events(connection)
     errors = (await connection.fetch({_LAST_ERROR: [(sink,) for sink in sinks]}))[_LAST_ERROR]
     reasons = await _dead_letter_reasons(connection) if webhooks else {}
+    states = {each.peer: each for each in await circuits.read_all(connection) if each.kind == DESTINATION}
     return [
         WebhookHealth(
             waiting_messages=stored[sink].messages,
             oldest_waiting_age_ms=stored[sink].oldest_age_ms,
             has_more_waiting=stored[sink].has_more,
-            last_error=error[0][0] if error else None,
+            last_error=error[0][0] if error else states[sink].last_error if sink in states else None,
+            circuit_open=sink in states and states[sink].is_open,
             dead_letters=len(reasons.get(sink, [])),
             dead_letter_reason=next(iter(reasons.get(sink, [])), None),
             has_active_handler=None if webhook.url else sink.removeprefix(FOR_HANDLERS) in handled,

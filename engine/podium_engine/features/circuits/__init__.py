@@ -1,0 +1,1 @@
+"""Showing open circuits, and probing one at an operator's request."""
