@@ -13,10 +13,11 @@ from msgspec.structs import replace
 
 from podium_engine.decider.context import DecisionContext
 from podium_engine.decider.decide import Decision, decide
+from podium_engine.decider.messages.resends import receipts_read_for
 from podium_engine.decider.starting import new_execution
 from podium_engine.definitions.steps import Plan
 from podium_engine.model.changes import Changes
-from podium_engine.model.commands import Command, MailboxMessage, Start
+from podium_engine.model.commands import Command, MailboxMessage, Reply, Start
 from podium_engine.model.needs import MAILBOX, Loaded, Missing, Need
 
 T = TypeVar("T")
@@ -54,7 +55,7 @@ def load_and_decide(target: Target, commands: Sequence[Command], context: Decisi
     mailbox: list[tuple[int, str]] = []
     messages: list[MailboxMessage] = []
     if loaded := target.loaded:
-        needs = _unloaded_tasks(commands, loaded)
+        needs = _unloaded_tasks(commands, loaded) | _read_by_replies(commands, loaded, target.plan, context.now)
         if MAILBOX not in loaded.met:
             needs.add(MAILBOX)
         if needs:
@@ -110,6 +111,17 @@ def _unloaded_tasks(commands: Iterable[Command], loaded: Loaded) -> set[Need]:
             if task_id not in loaded.tasks and (need := Need("task", (task_id,))) not in loaded.met:
                 needs.add(need)
     return needs
+
+
+def _read_by_replies(commands: Iterable[Command], loaded: Loaded, plan: Plan | None, now: int) -> set[Need]:
+    """Ask at once for what replies are sure to read. Each would otherwise take four rounds of loading."""
+    needs: set[Need] = set()
+    for reply in commands:
+        if isinstance(reply, Reply):
+            needs.update(Need("receipt", (key,)) for key in receipts_read_for(loaded, reply, now))
+            if plan and reply.ref and not reply.task_id and reply.ref in plan.steps and reply.ref not in plan.item_refs:
+                needs.add(Need("newest", (reply.ref,)))
+    return needs and needs - loaded.met.keys()
 
 
 def _repeatable(values: list[T], new_value: Callable[[], T]) -> Callable[[], T]:

@@ -11,7 +11,7 @@ from podium_engine.decider.state import RunState
 from podium_engine.model.commands import Control, Keyed, Reply
 from podium_engine.model.errors import Conflict, Invalid
 from podium_engine.model.messages import Origin
-from podium_engine.model.needs import Need
+from podium_engine.model.needs import Loaded, Need
 from podium_engine.model.payload import Json, to_text
 from podium_engine.model.records import Receipt, is_id, receipt_key
 from podium_engine.model.secret_text import parts_of
@@ -20,6 +20,8 @@ from podium_engine.model.wire import parse
 RESEND_WINDOW_MS = 5 * 60_000
 # A longer body is compared as text, since decoding it would hold up other runs. No broker carries one that long.
 _MAX_DECODED_LENGTH = 1024 * 1024
+# For a longer body, another round of loading costs less than computing its fingerprint ahead.
+_MAX_HASHED_TWICE_LENGTH = 10_000
 
 K = TypeVar("K", bound=Keyed)
 C = TypeVar("C", bound=Control)
@@ -73,7 +75,7 @@ def require_repeat(key: str, is_repeat: bool) -> None:
         raise Conflict(f"The Idempotency-Key {key!r} has been used for another request. Give this one its own key.")
 
 
-def key_in(run: RunState, idempotency_key: str, scope: tuple[str, int] | None = None) -> str:
+def key_in(run: RunState | Loaded, idempotency_key: str, scope: tuple[str, int] | None = None) -> str:
     # Return the receipt key for an idempotency key. A restart changes `created_at`, which frees the run's keys.
     return receipt_key("reply", *(scope or (run.execution.id, run.execution.created_at)), idempotency_key)
 
@@ -106,6 +108,17 @@ def fingerprint_of(origin: Origin) -> str:
     return _hash([origin.source, origin.handler, origin.action_index, content, parts_of(origin.body)[1::2]])
 
 
+def receipts_read_for(run: Loaded, reply: Reply, now: int) -> list[str]:
+    """Return the keys of the receipts that will be read to tell whether a reply is a repeat."""
+    keys = [reply.origin.key]
+    if reply.idempotency_key:
+        keys.append(key_in(run, reply.idempotency_key))
+    elif len(reply.origin.body) <= _MAX_HASHED_TWICE_LENGTH:
+        fingerprint = fingerprint_of(reply.origin)
+        keys += (_window_key(run, fingerprint, at) for at in (now, now - RESEND_WINDOW_MS))
+    return keys
+
+
 def note_applied(run: RunState, fingerprint: str, received_at: int, task_id: str) -> None:
     key = _window_key(run, fingerprint, received_at)
     run.changes.receipts.append(Receipt(key, run.execution.id, received_at, answer=task_id))
@@ -120,7 +133,7 @@ def lately_applied_to(run: RunState, fingerprint: str) -> str | None:
     return None
 
 
-def _window_key(run: RunState, fingerprint: str, at: int) -> str:
+def _window_key(run: RunState | Loaded, fingerprint: str, at: int) -> str:
     # A receipt is never updated, so each time window has its own key. So has each generation of a reopened run.
     return receipt_key("content", run.execution.id, run.execution.generation, fingerprint, at // RESEND_WINDOW_MS)
 

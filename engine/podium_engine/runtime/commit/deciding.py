@@ -34,9 +34,12 @@ from podium_engine.store.database import Connection
 
 log = logging.getLogger(__name__)
 
-# Once a batch has decided one run and has spent this long deciding, its other runs are deferred. Otherwise every caller
-# of the batch would wait for many slow decisions in a row.
+# Once a batch has decided one run and has used this much processor time, its other runs are deferred. Otherwise every
+# caller of the batch would wait for many slow decisions in a row.
 DECIDING_SECONDS = 0.05
+# A batch gets that time again for this many runs. Quick decisions that have loaded their data would otherwise be
+# discarded for their number alone, and be made again in every batch.
+_RUNS_PER_DECIDING_SECONDS = 100
 # A run that has already taken this long is not deferred. Otherwise a slow decision that needs a second round of loading
 # would start again in every batch that it shared with a quick one, and never finish.
 _WORTH_FINISHING_SECONDS = 0.005
@@ -186,13 +189,14 @@ async def _decide_together(
         own = replace(context, is_out_of_time=check, is_far_out_of_time=group.is_far_out_of_time)
         undecided.append((group, load_and_decide(group, [entry.command for entry in group.entries], own)))
     seconds, yielded_at, has_decided = 0.0, 0.0, False
+    cpu_seconds, allowed_seconds = 0.0, DECIDING_SECONDS * (1 + len(groups) / _RUNS_PER_DECIDING_SECONDS)
     deferred: set[str] = set()
     try:
         while undecided:
             needs: list[tuple[Target, Need]] = []
             room = MAX_KEPT_DECODED_LENGTH
             for group, loading in undecided:
-                if has_decided and seconds > DECIDING_SECONDS and group.seconds < _WORTH_FINISHING_SECONDS:
+                if has_decided and cpu_seconds > allowed_seconds and group.seconds < _WORTH_FINISHING_SECONDS:
                     loading.close()
                     _keep_values(group, 0)
                     deferred.add(group.run_id)
@@ -203,7 +207,9 @@ async def _decide_together(
                 resumed_at, group.cpu_resumed_at = time.perf_counter(), time.thread_time()
                 needs += ((group, need) for need in _resume(group, loading))
                 room -= _keep_values(group, room)
-                group.cpu_seconds += time.thread_time() - group.cpu_resumed_at
+                cpu_spent = time.thread_time() - group.cpu_resumed_at
+                group.cpu_seconds += cpu_spent
+                cpu_seconds += cpu_spent
                 spent = time.perf_counter() - resumed_at
                 group.seconds += spent
                 seconds += spent
