@@ -296,7 +296,7 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
         gate = JobGate(database, breakers, kind, options.circuit_wait_seconds, handler.path_of)
         perform = partial(shared.executors[kind].perform, secrets=JobSecrets(vault))
         runners[kind] = JobRunner(database, kind, perform, commands.send, at_once=handler.at_once, gate=gate)
-    added_types = AddedTypes(shared.address_guard, shared.memory)
+    added_types = AddedTypes(shared.address_guard, shared.memory, files)
     for kind, added in added_types.executors.items():
         gate = JobGate(database, breakers, kind, options.circuit_wait_seconds)
         perform = partial(added.perform, secrets=JobSecrets(vault))

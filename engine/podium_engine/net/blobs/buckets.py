@@ -26,6 +26,7 @@ _DELETES_AT_ONCE = 16
 _PARTS_AT_ONCE = 2
 _UPLOADS_AT_ONCE = 8
 _PART_BYTES = 5 * 1024 * 1024
+_NO_BUCKET = re.compile("NoSuchBucket|ContainerNotFound")
 # HTTP is used only if an endpoint's variable asks for it.
 _CLIENT_OPTIONS: Any = {"allow_http": True, "connect_timeout": "5s", "read_timeout": "30s", "timeout": "10min"}
 # Callers retry an outage, so it should be reported soon.
@@ -44,11 +45,15 @@ class Bucket(BlobStore):
             # A stream waits on disk, so that a slow or broken one leaves no open upload in the bucket.
             with self._as_unavailable():
                 file = await asyncio.to_thread(tempfile.TemporaryFile)
-            with file:
+            try:
                 async for piece in content:
                     with self._as_unavailable():
                         await asyncio.to_thread(file.write, piece)
                 return await self._upload(key, file, file.tell())
+            finally:
+                # On a full disk, closing would raise again. Freeing a large file takes a while.
+                with contextlib.suppress(OSError):
+                    await asyncio.to_thread(file.close)
         if isinstance(content, bytes | bytearray | memoryview):
             return await self._upload(key, content, len(content))
         return await self._upload(key, content, content.seek(0, os.SEEK_END))
@@ -108,7 +113,7 @@ class Bucket(BlobStore):
         try:
             yield
         except Exception as error:
-            if isinstance(error, FileNotFoundError) and expected_key is not None and "NoSuchBucket" not in str(error):
+            if isinstance(error, FileNotFoundError) and expected_key and not _NO_BUCKET.search(str(error)):
                 raise MissingBlob(self.url, expected_key) from None
             # The rest of obstore's message is a dump of its structures. A URL's query can hold a signature.
             reason = re.sub(r"\?\S+", "", str(error).partition("\n\nDebug source")[0])

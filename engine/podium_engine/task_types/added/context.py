@@ -7,11 +7,15 @@ from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanag
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
+from podium_engine.model.errors import PodiumError, Unavailable
 from podium_engine.net.address_guard import AddressGuard, AddressRefused, guarded_session
+from podium_engine.task_types.added.errors import TaskFailed, TryLater
 from podium_engine.task_types.added.resources import Resources
 
 if TYPE_CHECKING:
     import aiohttp
+
+    from podium_engine.features.files.service import Files
 
 R = TypeVar("R")
 
@@ -31,6 +35,9 @@ class JobContext:
     guard: AddressGuard
     _resources: Resources
     _until_done: ExitStack
+    _files: "Files"
+    # A plugin runs on another loop than the server's services.
+    _server_loop: asyncio.AbstractEventLoop
 
     async def resource(self, opener: Callable[..., AbstractAsyncContextManager[R]], *arguments: Hashable) -> R:
         """Return what `async with opener(*arguments)` gives. It is entered once, and left when the server stops."""
@@ -54,6 +61,19 @@ class JobContext:
             if reason := self.guard.refusal(address, host):
                 raise AddressRefused(reason)
         return addresses
+
+    async def store_file(self, content: bytes, *, name: str, content_type: str) -> str:
+        """Store a file of this run, and return its handle for the output. An outage raises `TryLater`."""
+        storing = self._files.store(
+            self.workflow_id, content, name=name, content_type=content_type, task_id=self.task_id
+        )
+        try:
+            stored = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(storing, self._server_loop))
+        except Unavailable as error:
+            raise TryLater(str(error)) from None
+        except PodiumError as error:
+            raise TaskFailed(f"The file cannot be stored. {error}", is_terminal=True) from None
+        return stored.file_handle_id
 
 
 @asynccontextmanager

@@ -11,7 +11,7 @@ import traceback
 from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -35,6 +35,10 @@ from podium_engine.task_types.added.redaction import ResultRedactor, keys_in
 from podium_engine.task_types.added.resources import Resources
 from podium_engine.task_types.added.threads import PluginThreads
 
+# The command line loads every task type, and this import would make it load the store.
+if TYPE_CHECKING:
+    from podium_engine.features.files.service import Files
+
 _MAX_REASON_LENGTH = 4000
 _MAX_WAIT_SECONDS = 365 * 24 * 3600
 
@@ -44,13 +48,13 @@ _log = logging.getLogger(__name__)
 class AddedTypes:
     """The executors of the added types that this server can run, by job kind, and what they share."""
 
-    def __init__(self, guard: AddressGuard, memory: MemoryBudget) -> None:
+    def __init__(self, guard: AddressGuard, memory: MemoryBudget, files: "Files") -> None:
         for problem in plugin_problems().values():
             _log.error("%s", problem)
         self._resources = Resources()
         environment = dict(os.environ)
         self.executors = {
-            name: AddedExecutor(type_named(name), guard, memory, environment, self._resources)
+            name: AddedExecutor(type_named(name), guard, memory, environment, self._resources, files)
             for name in added_type_names()
         }
 
@@ -66,6 +70,7 @@ class AddedExecutor(JobExecutor):
         memory: MemoryBudget,
         environment: Mapping[str, str],
         resources: Resources,
+        files: "Files",
     ) -> None:
         function = task_type.part(Function)
         assert function
@@ -78,6 +83,7 @@ class AddedExecutor(JobExecutor):
         self._memory = memory
         self._environment = environment
         self._resources = resources
+        self._files = files
         self._threads = PluginThreads(task_type.spec.name) if is_plugin(task_type.spec.name) else None
 
     async def perform(self, job: Job, until_committed: ExitStack, secrets: JobSecrets) -> JobDone | PeerCall:
@@ -103,7 +109,7 @@ class AddedExecutor(JobExecutor):
             await self._threads.close()
 
     async def _call(self, job: Job, call: AddedCall, values: JsonObject) -> object:
-        invoke = partial(self._invoke, await self._function(), job, call, values)
+        invoke = partial(self._invoke, await self._function(), job, call, values, asyncio.get_running_loop())
         try:
             async with asyncio.timeout(self._timeout_seconds) as limit:
                 return await (self._threads.call(invoke) if self._threads else invoke(self._resources))
@@ -115,7 +121,15 @@ class AddedExecutor(JobExecutor):
             reason += " The plugin is blocking its event loop, so the call could not be cancelled, and may yet finish."
         raise TaskFailed(reason)
 
-    async def _invoke(self, run: Run, job: Job, call: AddedCall, values: JsonObject, resources: Resources) -> object:
+    async def _invoke(
+        self,
+        run: Run,
+        job: Job,
+        call: AddedCall,
+        values: JsonObject,
+        server_loop: asyncio.AbstractEventLoop,
+        resources: Resources,
+    ) -> object:
         assert job.task_id
         with ExitStack() as until_done:
             context = JobContext(
@@ -128,6 +142,8 @@ class AddedExecutor(JobExecutor):
                 guard=self._guard,
                 _resources=resources,
                 _until_done=until_done,
+                _files=self._files,
+                _server_loop=server_loop,
             )
             try:
                 if not inspect.isawaitable(result := run(values, context)):
