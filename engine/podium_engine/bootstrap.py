@@ -32,6 +32,7 @@ from podium_engine.features.messaging.inbound.dispatch import Dispatcher
 from podium_engine.features.messaging.inbound.queues import Queues
 from podium_engine.features.messaging.outbox import Outbox
 from podium_engine.features.messaging.pauses.service import HandlerPauses
+from podium_engine.features.messaging.pointers import Pointers
 from podium_engine.features.messaging.registry import Registry
 from podium_engine.features.messaging.service import Messaging
 from podium_engine.features.messaging.webhooks import Webhooks
@@ -65,6 +66,7 @@ from podium_engine.model.errors import CannotStart
 from podium_engine.model.ids import Ids
 from podium_engine.model.messages import ReplyStatus
 from podium_engine.net.address_guard import AddressGuard
+from podium_engine.net.blobs import BlobStore
 from podium_engine.net.brokers import BrokerContext
 from podium_engine.runtime.background import Background, Loop
 from podium_engine.runtime.circuits.breakers import Breakers
@@ -311,7 +313,7 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
     backfills = Backfills(database, plans)
     metadata = Metadata(database, shared.sandbox, run_limits, options.runtime.schemes, backfills.catch_up)
     messaging = _build_messaging(
-        database, options, shared, commands, vault, plans, ids, save, wakeups[OUTBOX], deciding, breakers
+        database, options, shared, commands, vault, plans, ids, save, wakeups[OUTBOX], deciding, breakers, blobs
     )
     schedules = Schedules(database, metadata, commands, ids, intake, vault)
     reads = Reads(database, shared.memory)
@@ -422,6 +424,7 @@ def _build_messaging(
     outbox_wakeup: asyncio.Event,
     deciding: Deciding,
     breakers: Breakers,
+    blobs: BlobStore,
 ) -> Messaging:
     webhooks = Webhooks(database, vault, ids, save, outbox_wakeup)
     context = BrokerContext(
@@ -429,10 +432,18 @@ def _build_messaging(
         webhooks.target,
         StoredDeliveryIds(database),
         is_auth_enabled=options.token_seconds is not None,
+        blobs=blobs,
     )
     brokers = BrokerClients(BROKERS, options.broker_settings, context)
     dispatcher = Dispatcher(
-        database, commands, vault, plans, ids, shared.sandbox, replies_end_only_waits=options.replies_end_only_waits
+        database,
+        commands,
+        vault,
+        plans,
+        ids,
+        shared.sandbox,
+        Pointers(brokers, shared.memory),
+        replies_end_only_waits=options.replies_end_only_waits,
     )
     queues = Queues(database, commands, brokers, dispatcher, options.reply_sources)
     return Messaging(

@@ -25,7 +25,7 @@ _HIDDEN = "***"
 _PLAIN_TEXT = frozenset(
     {
         *("host", "role", "allowed_hosts", "allowed_origins", "schema_checks", "log_format", "log_level"),
-        *("sqs_queue_prefix", "sqs_authorized_accounts", "task_status_filter", "exposed_variables"),
+        *("sqs_queue_prefix", "sqs_authorized_accounts", "sqs_body_buckets", "task_status_filter", "exposed_variables"),
         *("workflow_status_sink", "task_status_sink", "http_allow", "http_deny"),
         *("completed_sources", "failed_sources"),
     }

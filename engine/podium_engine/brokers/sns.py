@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from podium_engine.brokers.aws import BATCH_SIZE, AwsSettings, is_fifo, send_batch
+from podium_engine.brokers.extended_clients import S3Bodies
 from podium_engine.net.aws import AwsError, Regions
 from podium_engine.net.brokers import Broker, BrokerClient, BrokerError, Failure, Message, Sink
 
@@ -12,7 +13,8 @@ _DEFAULT_MAX_BYTES = 256 * 1024
 
 
 class Sns(Sink):
-    def __init__(self) -> None:
+    def __init__(self, bodies: S3Bodies) -> None:
+        self._bodies = bodies
         self._aws = Regions("sns")
         self._arns: dict[str, str] = {}
 
@@ -26,12 +28,16 @@ class Sns(Sink):
             return None
         return int(response.get("Attributes", {}).get("MaximumMessageSize") or _DEFAULT_MAX_BYTES)
 
+    async def offload(self, message: Message, limit: int) -> Message:
+        return await self._bodies.offload(message, limit)
+
     async def send(self, destination: str, messages: Sequence[Message]) -> list[Failure | None]:
         return await send_batch(
             lambda entries: self._on(destination, "publish_batch", PublishBatchRequestEntries=entries),
             destination,
             messages,
             "Message",
+            self._bodies.offload,
         )
 
     async def _on(self, topic: str, operation: str, **parameters: Any) -> dict[str, Any]:
@@ -59,5 +65,5 @@ BROKER = Broker(
     max_bytes=1024 * 1024,
     settings=AwsSettings,
     enabled_by="sqs_enabled",
-    open=lambda settings, context: BrokerClient(Sns()),
+    open=lambda settings, context: BrokerClient(Sns(S3Bodies(settings, context.blobs))),
 )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, get_args
 
 from podium_engine.brokers.aws import BATCH_SIZE, AwsSettings, is_fifo, send_batch
+from podium_engine.brokers.extended_clients import S3Bodies
 from podium_engine.model.http.aws_addresses import address_problem, is_queue_url, parse_arn
 from podium_engine.model.messages import ReplyStatus
 from podium_engine.net.aws import NO_SUCH_QUEUE, AwsError, Regions, short_code
@@ -36,7 +37,8 @@ class SqsSettings(AwsSettings):
 
 
 class Sqs(Sink, Source):
-    def __init__(self, settings: SqsSettings) -> None:
+    def __init__(self, settings: SqsSettings, bodies: S3Bodies) -> None:
+        self._bodies = bodies
         self.lease_seconds = settings.sqs_visibility_seconds
         self._aws = Regions("sqs")
         self._create_queues = settings.sqs_create_queues
@@ -57,12 +59,16 @@ class Sqs(Sink, Source):
             return None
         return int(limit) if limit else None
 
+    async def offload(self, message: Message, limit: int) -> Message:
+        return await self._bodies.offload(message, limit)
+
     async def send(self, destination: str, messages: Sequence[Message]) -> list[Failure | None]:
         return await send_batch(
             lambda entries: self._on(destination, "send_message_batch", Entries=entries),
             destination,
             messages,
             "MessageBody",
+            self._bodies.offload,
         )
 
     async def receive(self, destination: str) -> list[Delivery]:
@@ -158,7 +164,8 @@ def _delivery(queue: str, message: dict[str, Any]) -> Delivery:
 
 
 def _open(settings: SqsSettings, context: BrokerContext) -> BrokerClient:
-    sqs = Sqs(settings)
+    bodies = S3Bodies(settings, context.blobs)
+    sqs = Sqs(settings, bodies)
     names = {status: settings.sqs_queue_prefix + status for status in get_args(ReplyStatus)}
 
     async def authorize() -> float:
@@ -170,7 +177,9 @@ def _open(settings: SqsSettings, context: BrokerContext) -> BrokerClient:
         sink=sqs,
         source=sqs,
         reply_queues=[ReplyQueue(status, name, functools.partial(sqs.url, name)) for status, name in names.items()],
-        loops={"Authorizing accounts": authorize} if settings.sqs_authorized_accounts else {},
+        loops=({"Authorizing accounts": authorize} if settings.sqs_authorized_accounts else {})
+        | ({"Deleting old message bodies": bodies.delete_old} if bodies.can_store else {}),
+        open_body=bodies.open,
     )
 
 

@@ -8,7 +8,8 @@ import dataclasses
 import importlib.util
 import json
 import re
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote
@@ -18,6 +19,7 @@ from podium_engine.model.errors import CannotStart, Unavailable
 from podium_engine.model.messages import ReplyStatus
 from podium_engine.model.payload import Json, JsonObject
 from podium_engine.net.address_guard import AddressGuard
+from podium_engine.net.blobs import BlobStore, NotConfigured
 
 # The longest that `Source.receive` may wait for a message.
 LONG_POLL_SECONDS = 20
@@ -69,6 +71,8 @@ class Message(NamedTuple):
     # Such as "Workflow Event" or "Task Status Change".
     kind: str
     body: str
+    # If `body` is a pointer from `Sink.offload`, the size of the real one.
+    stored_size: int = 0
 
     @property
     def size(self) -> int:
@@ -136,6 +140,19 @@ class BrokerError(Unavailable):
         self.failure = Failure(reason, is_final, is_refusal)
 
 
+def too_large(message: Message, limit: int | None, fix: str = "") -> BrokerError:
+    takes = f"at most {limit}" if limit else "less"
+    reason = f"The message is {message.size} bytes, and the destination takes {takes}. {fix}"
+    return BrokerError(reason.rstrip(), "TooLarge", is_final=True)
+
+
+class StoredBody(NamedTuple):
+    """What an incoming pointer leads to."""
+
+    size: int
+    chunks: AsyncIterator[bytes]
+
+
 class Sink(Protocol):
     """Several calls may be in flight at once, for one destination or for several."""
 
@@ -148,6 +165,10 @@ class Sink(Protocol):
     async def max_bytes(self, destination: str) -> int | None:
         """Return the destination's own size limit, or None to use the one that the broker declares."""
         return None
+
+    async def offload(self, message: Message, limit: int) -> Message:
+        """Store the body of a message that is over the limit elsewhere, and return a message that points to it."""
+        raise too_large(message, limit)
 
 
 class Source(Protocol):
@@ -207,6 +228,8 @@ class BrokerClient:
     loops: Mapping[str, Callable[[], Awaitable[float]]] = field(default_factory=dict)
     # For a broker that `is_pushed`: why a destination's messages would not reach this server and the fix, or None.
     why_not_pushed: Callable[[str], Awaitable[str | None]] | None = None
+    # Opens the S3 address in a pointer. It raises `Unavailable` in an outage, and otherwise `Invalid`.
+    open_body: Callable[[str], AbstractAsyncContextManager[StoredBody]] | None = None
     # Called when the server stops, after the last call to the sink and the source.
     close: Callable[[], Awaitable[None]] | None = None
 
@@ -241,6 +264,7 @@ class BrokerContext:
     # None where there is no database. A redelivery of a message with no id is then taken for a new message.
     delivery_ids: DeliveryIds | None = None
     is_auth_enabled: bool = False
+    blobs: BlobStore = field(default_factory=NotConfigured)
 
 
 @dataclass(frozen=True)

@@ -163,11 +163,13 @@ class Outbox:
             if limit is None or any(message.size > limit for message in messages):
                 limit = self._max_bytes[sink] = await self._brokers.max_bytes(sink)
             for message in messages:
-                if message.size > limit:
-                    reason = f"The message is {message.size} bytes, and the destination takes at most {limit}."
-                    outcomes[message.id] = Failure(reason, is_final=True)
-                else:
-                    fitting.append(message)
+                try:
+                    fitting.append(await broker.offload(message, limit) if message.size > limit else message)
+                except BrokerError as error:
+                    # After an outage the whole batch is tried again, so that no later message overtakes this one.
+                    if not error.failure.is_final:
+                        raise
+                    outcomes[message.id] = error.failure
             for part in _split_by_size(fitting, limit):
                 answers |= zip((message.id for message in part), await broker.send(destination, part), strict=True)
         except (BrokerError, Undecryptable, ValueError) as error:

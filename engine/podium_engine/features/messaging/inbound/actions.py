@@ -40,10 +40,14 @@ def payload_for(handler: EventHandler, origin: Origin) -> Json:
     return (value if isinstance(value, dict) else {}) | origin.attributes | {"payload": value if origin.body else None}
 
 
+def expects_pointer(handler: EventHandler) -> bool:
+    """Whether the handler reads the members of a pointer to S3, and so gets the pointer itself."""
+    return "s3key" in to_text(handler).lower()
+
+
 def _check_body(body: str, handler: EventHandler, attributes: JsonObject | None) -> None:
     """Raise `Invalid` for a body in which all of the handler's expressions would resolve to null."""
-    # A handler that reads the members of an S3 pointer expects one.
-    if "s3key" not in to_text(handler).lower():
+    if not expects_pointer(handler):
         refuse_s3_pointer(body)
     if body.lstrip().startswith(("{", '["', "[{")):
         json_in(body, "The body")

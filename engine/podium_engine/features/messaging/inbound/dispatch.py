@@ -5,6 +5,7 @@ other error makes a dead letter, so no message can block its queue.
 """
 
 import asyncio
+import functools
 import logging
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
@@ -18,11 +19,18 @@ from podium_engine.expressions import ExpressionTooLarge
 from podium_engine.expressions.secrets.references import filled
 from podium_engine.expressions.settings import MissingSetting
 from podium_engine.features.messaging import handler_queries
-from podium_engine.features.messaging.inbound.actions import command_for, digests_of, expanded, payload_for
+from podium_engine.features.messaging.inbound.actions import (
+    command_for,
+    digests_of,
+    expanded,
+    expects_pointer,
+    payload_for,
+)
 from podium_engine.features.messaging.inbound.reply_format import read_answer, read_reply, without_envelope
 from podium_engine.features.messaging.masked_keys import masked_keys
 from podium_engine.features.messaging.pauses import queries as pause_queries
 from podium_engine.features.messaging.pauses.queries import HeldMessage
+from podium_engine.features.messaging.pointers import Pointers
 from podium_engine.features.runs.service import find_task, run_of_task
 from podium_engine.features.secrets.service import Vault
 from podium_engine.model.changes import Changes
@@ -76,6 +84,7 @@ class Dispatcher:
         plans: Plans,
         ids: Ids,
         sandbox: Sandbox,
+        pointers: Pointers,
         *,
         replies_end_only_waits: bool,
     ) -> None:
@@ -85,6 +94,7 @@ class Dispatcher:
         self._plans = plans
         self._ids = ids
         self._sandbox = sandbox
+        self._pointers = pointers
         self._replies_end_only_waits = replies_end_only_waits
         # Keeps messages in their order of arrival while they wait to be held.
         self._holding = asyncio.Lock()
@@ -96,8 +106,9 @@ class Dispatcher:
         """Apply a message from the COMPLETED or FAILED queue. One `load_secrets` can serve a whole batch."""
         if not has_loaded_secrets:
             await until_available(self._vault.catch_up)
-        origin = without_envelope(origin)
+        await self._with_real_body(without_envelope(origin), self._reply)
 
+    async def _reply(self, origin: Origin) -> None:
         async def apply() -> None:
             run_id, reply = read_reply(origin, ends_only_waits=self._replies_end_only_waits)
             if reply.task_id:
@@ -184,7 +195,23 @@ class Dispatcher:
         reason = f"The handler {origin.handler} was removed before it had applied this message, which a pause held."
         await self._store_outcome(origin, "DEAD_LETTER", reason)
 
+    async def _with_real_body(self, origin: Origin, then: Callable[[Origin], Awaitable[None]]) -> None:
+        """Follow a pointer. If that fails, the dead letter holds the pointer, so a replay follows it again."""
+        if not (address := self._pointers.address_in(origin)):
+            await then(origin)
+            return
+
+        async def apply() -> None:
+            async with self._pointers.followed(origin, address) as real:
+                await then(real)
+
+        await self._apply_or_dead_letter(origin, apply)
+
     async def _run_handler(self, origin: Origin, handler: EventHandler) -> None:
+        run = functools.partial(self._run_actions, handler)
+        await (run(origin) if expects_pointer(handler) else self._with_real_body(origin, run))
+
+    async def _run_actions(self, handler: EventHandler, origin: Origin) -> None:
         async def apply() -> None:
             nonlocal origin
             origin = replace(

@@ -49,12 +49,22 @@ def s3_address(body: str) -> str | None:
     return None
 
 
+def with_content(body: str, content: str) -> str:
+    """Put `content` in the place of the pointer in a body, and keep the envelopes around it."""
+    if unwrap(body).body == body:
+        return content
+    envelope = payload_of(body)
+    if "TopicArn" in envelope:
+        return to_text(envelope | {"Message": with_content(envelope["Message"], content)})
+    return to_text(envelope | {"detail": payload_of(with_content(to_text(envelope["detail"]), content))})
+
+
 def refuse_s3_pointer(body: str) -> None:
     if address := s3_address(body):
         raise Invalid.at(
             "",
-            f"The body is only a pointer to {address}, as an extended client sends in location of a large message, and "
-            "Podium does not fetch it. Replay the message with that object's content as its body.",
+            f"The body is only a pointer to {address}, which Podium follows only in a real message from SQS. "
+            "Use that object's content as the body.",
         )
 
 

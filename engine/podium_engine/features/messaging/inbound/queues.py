@@ -161,9 +161,12 @@ class Queues:
         external_id = json.dumps(target | ({"idempotencyKey": key} if key else {}))
         body, message_id = message_body(output | {"externalId": external_id}), self._commands.new_id()
         message = Message(message_id, message_id, "Reply", body)
-        if message.size > (limit := await self._brokers.max_bytes(address)):
-            raise TooLarge(f"The message is {message.size} bytes, and the queue takes at most {limit}.")
         sink, destination = self._brokers.sink(address)
+        if message.size > (limit := await self._brokers.max_bytes(address)):
+            try:
+                message = await sink.offload(message, limit)
+            except BrokerError as error:
+                raise TooLarge(str(error)) if error.failure.is_final else error from None
         [failure] = await sink.send(destination, [message])
         if failure:
             raise Unavailable(f"Could not publish to {address}. {failure.reason}")
