@@ -10,6 +10,7 @@ import pytest
 from podium_engine.brokers.aws import AwsSettings
 from podium_engine.brokers.extended_clients import S3Bodies
 from podium_engine.features.messaging import pointers
+from podium_engine.model.errors import Unavailable
 from podium_engine.net.aws import AwsError
 from podium_engine.net.blobs import blob_store_at
 from tests.support.definitions import event, loop, wait, workflow
@@ -172,3 +173,24 @@ def test_an_outage_of_s3_delays_a_reply_and_the_later_ones_of_its_group(start, a
     first.stop()
     tasks = start(completed_sources=[aws.sink("done.fifo")]).wait_for(run_id)["tasks"]
     assert [each["outputData"]["n"] for each in tasks if each["taskType"] == "WAIT"] == [1, 2]
+
+
+def test_an_outage_of_s3_delays_only_the_messages_that_need_it(start, aws, clock, monkeypatch):
+    aws.url("out", MaximumMessageSize="1024")
+    server = start()
+
+    async def fail(*_):
+        raise Unavailable("S3 is down.")
+
+    def send(text):
+        return server.start(workflow(event("send", aws.sink("out"), {"text": text})))
+
+    with monkeypatch.context() as outage:
+        outage.setattr(server.engine.blobs, "put", fail)
+        large = [send("x" * 2000) for _ in range(6)]
+        for run_id in large:
+            eventually(lambda run_id=run_id: "S3 is down" in str(server.get(f"/podium/workflows/{run_id}/explain")))
+        server.wait_for(send("small"))
+    clock.advance(seconds=60)
+    for run_id in large:
+        server.wait_for(run_id)

@@ -162,14 +162,18 @@ class Outbox:
             limit = self._max_bytes.get(sink)
             if limit is None or any(message.size > limit for message in messages):
                 limit = self._max_bytes[sink] = await self._brokers.max_bytes(sink)
+            # A message that waits for its body to be stored is not overtaken by the later ones of its key.
+            delayed: dict[str, Failure] = {}
             for message in messages:
+                if message.ordering_key in delayed:
+                    outcomes[message.id] = delayed[message.ordering_key]
+                    continue
                 try:
                     fitting.append(await broker.offload(message, limit) if message.size > limit else message)
                 except BrokerError as error:
-                    # After an outage the whole batch is tried again, so that no later message overtakes this one.
-                    if not error.failure.is_final:
-                        raise
                     outcomes[message.id] = error.failure
+                    if not error.failure.is_final:
+                        delayed[message.ordering_key] = error.failure
             for part in _split_by_size(fitting, limit):
                 answers |= zip((message.id for message in part), await broker.send(destination, part), strict=True)
         except (BrokerError, Undecryptable, ValueError) as error:
