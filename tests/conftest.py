@@ -5,11 +5,12 @@ import shutil
 
 import pytest
 
-from tests.support import loggers, postgres, sqs, suites
+from tests.support import loggers, model_stand_ins, postgres, sqs, suites
 from tests.support.embedded import Clock, Embedded, migrate, shorten_uvicorn_sleeps
 from tests.support.processes import ROOT, ServerProcess
 
 loggers.list_loggers_atomically()
+model_stand_ins.forget_real_providers()
 sqs.keep_boto3_on_loopback()
 sqs.read_service_models_once()
 shorten_uvicorn_sleeps()

@@ -18,6 +18,7 @@ from podium_engine.task_types.added import added_type
 from podium_engine.task_types.added.context import JobContext
 from podium_engine.task_types.added.errors import TaskFailed, TryLater
 from podium_engine.task_types.added.requirements import Requires
+from podium_engine.task_types.added.threads import in_thread
 
 __all__ = [
     "AddressGuard",
@@ -30,5 +31,6 @@ __all__ = [
     "TaskSpec",
     "TryLater",
     "added_type",
+    "in_thread",
     "note",
 ]

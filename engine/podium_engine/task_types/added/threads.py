@@ -5,15 +5,31 @@ import contextlib
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from podium_engine.task_types.added.resources import CLOSE_SECONDS, Resources
 
+T = TypeVar("T")
 Call: TypeAlias = Callable[[Resources], Coroutine[Any, Any, object]]
 
 # A thread cannot be stopped, so a blocked one is left behind, and ends when its function returns.
 _MAX_BLOCKED_THREADS = 8
 _RESPONSE_SECONDS = 1
+
+
+async def in_thread(function: Callable[[], T]) -> T:
+    """Run a long blocking call. Unlike `asyncio.to_thread`, it takes no place in a pool, and does not delay an exit."""
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def perform() -> None:
+        try:
+            outcome.set_result(function())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=perform, daemon=True).start()
+    return await asyncio.wrap_future(outcome)
 
 
 class _LoopThread:

@@ -1,0 +1,40 @@
+"""LLM_GENERATE_EMBEDDINGS, and the function with which other types embed a text."""
+
+from typing import Any
+
+import msgspec
+
+from podium_engine.plugin import JobContext, JsonObject, TaskFailed
+from podium_engine.task_types.llm.answers import token_counts
+from podium_engine.task_types.llm.clients import Embedding, client_for
+from podium_engine.task_types.llm.inputs import Count, Name, as_text, parsed
+
+
+class _Request(msgspec.Struct, rename="camel"):
+    llm_provider: Name
+    model: Name
+    text: Any
+    dimensions: Count = 0
+
+
+async def embed(context: JobContext, provider: str, model: str, text: str, dimensions: int | None = None) -> Embedding:
+    """Raise `TaskFailed` or `TryLater` as a task's function does.
+
+    The caller's type should have `providers.KEY_VARIABLES` in its `secret_variables`, and `providers.peer_of` as peer.
+    """
+    if not text.strip():
+        raise TaskFailed("The text to embed is blank.", is_terminal=True)
+    client = await client_for(provider, context)
+    embedding = await client.embed(model, text, dimensions or None)
+    # Some servers ignore the dimensions that are asked for.
+    if (length := len(embedding.vector)) != (dimensions or length) or not length:
+        reason = f"The model {model} gave a vector of {length} dimensions"
+        reason += f", and {dimensions} were asked for." if dimensions else "."
+        raise TaskFailed(reason, is_terminal=True, output=token_counts(embedding.tokens, 0))
+    return embedding
+
+
+async def generate_embeddings(task_input: JsonObject, context: JobContext) -> JsonObject:
+    request = parsed(task_input, _Request)
+    embedding = await embed(context, request.llm_provider, request.model, as_text(request.text), request.dimensions)
+    return {"result": embedding.vector, **token_counts(embedding.tokens, 0)}
