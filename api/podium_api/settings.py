@@ -16,6 +16,7 @@ from podium_engine.features.retention.model import RetentionOptions
 from podium_engine.model.definitions import SchemaChecks
 from podium_engine.model.errors import CannotStart
 from podium_engine.model.messages import Listeners
+from podium_engine.model.payload import MAX_PAYLOAD_BYTES
 from podium_engine.model.statuses import TaskStatus
 from podium_engine.net.brokers import without_password
 from podium_engine.runtime.options import DEFAULT_PLAN_CACHE_BYTES, Options
@@ -73,6 +74,7 @@ class Settings(_BrokerSettings):
     keep_audit_days: Days = None
     archive_url: str | None = None
     blob_url: str | None = None
+    blob_threshold_kib: int = Field(default=MAX_PAYLOAD_BYTES // 1024, ge=1, le=MAX_PAYLOAD_BYTES // 1024)
     max_file_mib: int = Field(default=1024, ge=1)
     signed_url_seconds: int = Field(default=60, ge=1, le=7 * 24 * 3600)
     public_url: str | None = Field(default=None, pattern=r"^https?://[^/@?#\s]+(/[^?#\s]*)?$")
@@ -143,6 +145,7 @@ class Settings(_BrokerSettings):
             listeners=Listeners(self.workflow_status_sink, self.task_status_sink, frozenset(self.task_status_filter)),
             secret_keys=[key.get_secret_value() for key in self.secret_keys],
             schema_checks=self.schema_checks,
+            blob_threshold_bytes=self.blob_threshold_kib * 1024,
             plan_cache_bytes=self.plan_cache_mib * 2**20,
         )
 

@@ -43,6 +43,7 @@ from podium_engine.features.queues.pausing import Pausing
 from podium_engine.features.queues.service import TaskQueues
 from podium_engine.features.recovery.service import Recoveries
 from podium_engine.features.retention.archive import Archive
+from podium_engine.features.retention.blobs import BlobCollector
 from podium_engine.features.retention.model import RetentionOptions
 from podium_engine.features.retention.removal import Removal
 from podium_engine.features.retention.service import Retention
@@ -83,6 +84,8 @@ from podium_engine.runtime.jobs.scripts import SCRIPT_JOBS_AT_ONCE, ScriptJobs
 from podium_engine.runtime.maintenance import Maintenance
 from podium_engine.runtime.memory import MemoryBudget
 from podium_engine.runtime.options import Options
+from podium_engine.runtime.payloads.service import Payloads
+from podium_engine.runtime.payloads.showing import Showing
 from podium_engine.runtime.plans import Plans
 from podium_engine.runtime.protocols import SaveChanges
 from podium_engine.sandbox import Sandbox
@@ -151,9 +154,11 @@ class Services:
     commands: Commands
     commit_loop: CommitLoop
     notifications: Notifications
+    payloads: Payloads
     plans: Plans
     runners: Mapping[str, JobRunner]
     added_types: AddedTypes
+    showing: Showing
     timers: Timers
     watches: Watches
     # By kind of work, the event that wakes the loop that takes it.
@@ -238,6 +243,7 @@ class Services:
         await self._release_jobs()
         # A follow-up that is still in flight after this stays in its mailbox, where a decider finds it.
         await self.commit_loop.wait_until_idle(_DRAIN_SECONDS)
+        await self.payloads.background.stop()
         await self._core.stop()
         # The last commits may have started more jobs.
         await self._release_jobs()
@@ -266,6 +272,8 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
     vault = Vault(database, options.runtime)
     blobs = CheckedStore(database, options.blob_url)
     files = Files(database, blobs, options.files, options.retention.runs_days)
+    payloads = Payloads(database, blobs, options.runtime.blob_threshold_bytes)
+    showing = Showing(payloads, vault, shared.memory)
     # The worker that last polled each task type and domain. `Workers` writes it and `Deciding` reads it.
     recent_polls: dict[tuple[str, str], str | None] = {}
 
@@ -280,7 +288,7 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
 
     watches = Watches(database)
     notifications = Notifications(on_notification, watches, is_shared=database.is_shared)
-    deciding = Deciding(options.runtime, vault, plans, ids, recent_polls)
+    deciding = Deciding(options.runtime, vault, plans, ids, recent_polls, payloads)
     commit_loop = CommitLoop(
         database,
         deciding,
@@ -305,12 +313,12 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
         runners[kind] = JobRunner(database, kind, perform, commands.send, at_once=added.at_once, gate=gate)
     wakeups = {kind: runner.wakeup for kind, runner in runners.items()} | {OUTBOX: asyncio.Event()}
 
-    workers = Workers(database, commands, commit_loop.polls, vault, recent_polls)
+    workers = Workers(database, commands, commit_loop.polls, vault, recent_polls, showing)
     pausing = Pausing(database, save, workers.mark_ready)
     terminations = TreeTerminations(database, commands, intake)
-    recoveries = Recoveries(database, commands, plans, deciding.read_context, terminations.require_finished)
+    recoveries = Recoveries(database, commands, plans, deciding.read_context, terminations.require_finished, payloads)
     run_limits = RunLimits(database, commands, intake)
-    backfills = Backfills(database, plans)
+    backfills = Backfills(database, plans, payloads)
     metadata = Metadata(database, shared.sandbox, run_limits, options.runtime.schemes, backfills.catch_up)
     messaging = _build_messaging(
         database, options, shared, commands, vault, plans, ids, save, wakeups[OUTBOX], deciding, breakers, blobs
@@ -319,7 +327,7 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
     reads = Reads(database, shared.memory)
     searches = Searches(database, plans, reads, backfills)
     bulk_jobs = BulkJobs(database, commands, recoveries, searches, vault, options.retention.history_days)
-    archive = Archive(reads, plans, vault, files, options.archive_url) if options.archive_url else None
+    archive = Archive(reads, plans, vault, files, showing, options.archive_url) if options.archive_url else None
     removal = Removal(database, commands, save, archive, files.collector.wakeup)
     retention = Retention(database, ids, removal, options.retention)
     commit_loop.observers.append(retention.removal.note_missing_runs)
@@ -333,9 +341,11 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
         commands=commands,
         commit_loop=commit_loop,
         notifications=notifications,
+        payloads=payloads,
         plans=plans,
         runners=runners,
         added_types=added_types,
+        showing=showing,
         timers=timers,
         watches=watches,
         wakeups=wakeups,
@@ -344,7 +354,7 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
         audit_log=AuditLog(database),
         bulk_jobs=bulk_jobs,
         circuits=Circuits(database),
-        explainer=Explainer(database, plans, workers, recoveries),
+        explainer=Explainer(database, plans, workers, recoveries, payloads),
         files=files,
         human_tasks=HumanTasks(database, commands, plans, reads),
         loop_items=LoopItems(reads, plans),
@@ -381,6 +391,7 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
             *retention.loops(),
             *blobs.loops(),
             *files.collector.loops(),
+            *BlobCollector(database, blobs).loops(),
             *schedules.loops(),
             *trends.loops(database),
             *(access_keys.loops() if access_keys else ()),

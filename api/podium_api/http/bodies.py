@@ -46,6 +46,7 @@ class Body:
         "_seconds_left",
         "declared",
         "max_bytes",
+        "on_release",
         "reservation",
     )
 
@@ -59,6 +60,7 @@ class Body:
         self._budget = budget
         self.reservation = budget.reservation(use)
         self.max_bytes = MAX_BODY_BYTES
+        self.on_release: Callable[[], None] | None = None
 
     def mark_urgent(self) -> None:
         """Let the body, which reduces the server's load, take memory ahead of others. Call this before reading it."""
@@ -122,6 +124,8 @@ class Body:
 
     def release(self) -> None:
         self.reservation.release()
+        if self.on_release:
+            self.on_release()
         self._content = None
         self._buffer.clear()
         # `_receive` refers to the request's scope, a cycle that only the garbage collector would free.

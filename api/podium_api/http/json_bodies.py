@@ -31,13 +31,14 @@ async def admit_decoding(request: Request) -> None:
     """Call this before decoding a body whole. It refuses too many values, and reserves memory for the others."""
     body: Body = request.scope["body"]
     if len(content := await body.read()) > FEW_VALUES:
-        await _in_turns(request, check_decodable(content))
+        await in_turns(body, len(content), check_decodable(content))
 
 
 async def read_if_many_values(request: Request, shape: type[T]) -> T | None:
     """Read the body with its payload kept as text, or return None if it has few enough values to decode whole."""
     body: Body = request.scope["body"]
-    return await _in_turns(request, _read(await body.read(), shape))
+    content = await body.read()
+    return await in_turns(body, len(content), _read(content, shape))
 
 
 def _read(content: bytes, shape: type[T]) -> Generator[int, None, T | None]:
@@ -50,11 +51,9 @@ def _read(content: bytes, shape: type[T]) -> Generator[int, None, T | None]:
     return None
 
 
-async def _in_turns(request: Request, slices: Generator[int, None, T]) -> T:
-    """Run `slices`, which yields the bytes that it needs besides the body's."""
-    body: Body = request.scope["body"]
-    size, needed = len(await body.read()), 0
-    pace = Slices(_WORK_SECONDS)
+async def in_turns(body: Body, size: int, slices: Generator[int, None, T]) -> T:
+    """Run `slices`, which yields the bytes that it needs besides the `size` of its text."""
+    needed, pace = 0, Slices(_WORK_SECONDS)
     while True:
         try:
             while not pace.is_due:

@@ -8,10 +8,14 @@ from pydantic import AfterValidator
 from starlette.requests import Request
 from starlette.responses import Response
 
+from podium_api.dependencies import services_of
 from podium_api.http.bodies import Body
 from podium_api.http.json_bodies import FEW_VALUES, admit_decoding, read_if_many_values, utf8_text
+from podium_api.http.transfers.large_payloads import read_if_over_threshold, read_streamed
+from podium_api.http.transfers.large_responses import LargeResponse
 from podium_engine.definitions.submitted import Submitted
-from podium_engine.model.errors import Invalid
+from podium_engine.model.errors import Invalid, TooLarge
+from podium_engine.model.large.pointers import POINTER_OPENING_BYTES
 from podium_engine.model.payload import Json, JsonObject, encode
 from podium_engine.model.wire import Wire, keep_digits, parse, read
 from podium_engine.model.wire.large_bodies import check_typed_items
@@ -92,9 +96,18 @@ def _read_optional(text: str, shape: type[T]) -> T:
 
 
 async def body_with_payload(request: Request, shape: type[T], *, is_optional: bool = True) -> T:
-    """Read a start or a task's result. The members of a large payload stay text: see `with_members_decoded`."""
+    """Read a start or a task's result. The members of a large payload stay text: see `with_members_decoded`.
+
+    A payload past the threshold for the blob store has `LargeValue`s instead.
+    """
     body: Body = request.scope["body"]
-    content = await body.read()
+    try:
+        content = await body.read()
+    except TooLarge as refusal:
+        return await read_streamed(request, shape, refusal)
+    is_over = len(content) > services_of(request).payloads.threshold_bytes
+    if is_over and (split := await read_if_over_threshold(request, shape, content)) is not None:
+        return split
     if len(content) > FEW_VALUES and (large := await read_if_many_values(request, shape)) is not None:
         body.discard()
         return large
@@ -117,7 +130,8 @@ class _FastResponse(Response):
 
 
 def json_response(value: Any) -> Response:
-    return _FastResponse(encode(value), b"application/json")
+    json = encode(value)
+    return LargeResponse.of(json) if POINTER_OPENING_BYTES in json else _FastResponse(json, b"application/json")
 
 
 def text_response(text: str) -> Response:

@@ -8,6 +8,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from podium_api.http.messages import json_response
+from podium_api.http.transfers.large_responses import LargeResponse
 from podium_engine.features.runs.spool import Spool
 from podium_engine.model.errors import Full, Invalid, Unavailable
 
@@ -22,7 +23,19 @@ class _SpooledResponse(StreamingResponse):
             await super().__call__(scope, receive, send)
 
 
+class _SpooledLargeResponse(LargeResponse):
+    def __init__(self, spool: Spool) -> None:
+        super().__init__(spool.chunks)
+        self._spool = spool
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._spool:
+            await super().__call__(scope, receive, send)
+
+
 def spooled_response(spool: Spool) -> Response:
+    if spool.has_large_values:
+        return _SpooledLargeResponse(spool)
     body = spool.in_memory
     return _SpooledResponse(spool) if body is None else json_response(Raw(body))
 

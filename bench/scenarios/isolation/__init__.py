@@ -5,11 +5,12 @@ import contextlib
 import dataclasses
 import statistics
 import sys
+import tempfile
 import time
 
 from bench.lab import ROOT, Lab, percentile
 from bench.programs import Program, cpu_seconds, until
-from bench.scenarios.isolation import clients, forks, jobs, reads, trees
+from bench.scenarios.isolation import clients, forks, jobs, payloads, reads, trees
 from bench.scenarios.isolation.heavy import Heavy
 from bench.small_runs import SmallRun, read_log
 
@@ -37,11 +38,13 @@ CASES = {
     "blocked-commits": clients.blocked_commits,
     "large-http-results": jobs.large_http_results,
     "many-values": clients.many_values,
+    "large-strings": payloads.long_strings,
+    "large-lists": payloads.many_objects,
 }
 _LAUNCHERS = {"idle-connections": clients.WITH_FEW_FILES}
 
 _MAX_SLOWEST, _MAX_P99, _MAX_MEGABYTES = 50, 10, 500
-_CASE_SECONDS = 150
+_CASE_SECONDS = 300
 _WARM_UP_RUNS, _IDLE_RUNS = 20, 50
 # A case that ends at once is still followed by some small runs, which show any work that it left behind.
 _RUNS_AFTER = 10
@@ -69,7 +72,8 @@ async def measure(lab: Lab) -> None:
 async def _measure_case(lab: Lab, name: str) -> bool:
     """Print the case's figures. Return whether the heavy work ended as it should, whatever the times."""
     database_url = await lab.new_database()
-    server = await lab.podium(database_url, launcher=_LAUNCHERS.get(name, ()))
+    blobs = lab.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="podium-blobs-"))
+    server = await lab.podium(database_url, launcher=_LAUNCHERS.get(name, ()), PODIUM_BLOB_URL=blobs)
     heavy = Heavy(lab, server, database_url, await lab.connect(database_url))
     small = lab.start("small-runs", [sys.executable, "-m", "bench.small_runs", server.url], {"PYTHONPATH": str(ROOT)})
     await _wait_for_runs(small, 0, _WARM_UP_RUNS + lab.scaled(_IDLE_RUNS, least=5), _CASE_SECONDS)

@@ -43,6 +43,8 @@ class DecisionContext(msgspec.Struct, frozen=True):
     is_out_of_time: Callable[[], bool] = lambda: False
     # Whether it is so far past that time that a fork should give up on creating its branches in one action.
     is_far_out_of_time: Callable[[], bool] = lambda: False
+    # Whether the agenda must be left to a later wakeup, because the blob store is slow or down.
+    skips_steps: bool = False
 
     def redactor(self, references: Iterable[str]) -> Redactor:
         """Return a redactor that removes these secrets from a task's result."""

@@ -24,6 +24,7 @@ from podium_engine.decider.starting import spawn
 from podium_engine.decider.state import RunState
 from podium_engine.definitions.steps import Plan
 from podium_engine.model.errors import PodiumError
+from podium_engine.model.large.reading import value_at
 from podium_engine.model.payload import JsonObject, Payload, decode, size_problem, storable, to_text
 from podium_engine.model.progress import Closing, Ending
 from podium_engine.model.records import Execution, Task
@@ -145,7 +146,7 @@ def _default_output(run: RunState) -> JsonObject:
         return {}
     if run.plan.definition.output_parameters:
         with run.in_item(None):
-            output: JsonObject = resolve(run, run.plan.output, trusted=run.plan.snapshot.trusted)
+            output: JsonObject = resolve(run, run.plan.output, trusted=run.plan.snapshot.trusted, keeps_large=True)
         return output
     last = run.task(run.progress.last_task_id)
     return output_of(run, last) if last else {}
@@ -162,7 +163,7 @@ def _start_failure_workflow(run: RunState, last_seq: int) -> None:
     execution, definition = run.execution, run.plan.definition
     name = (definition.failure_workflow or "").strip()
     if by_input := _NAMED_BY_INPUT.fullmatch(name):
-        name = str(run.json(run.input).get(by_input[1]) or "")
+        name = str(value_at(run.json(run.input), [by_input[1]]) or "")
     if not name:
         return
     given = run.json(run.input) | {

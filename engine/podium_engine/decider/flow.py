@@ -23,6 +23,7 @@ from podium_engine.definitions.steps import Step
 from podium_engine.expressions import ExpressionTooLarge
 from podium_engine.model.commands import Wake
 from podium_engine.model.jobs import ScriptCall
+from podium_engine.model.large.reading import Unreadable
 from podium_engine.model.progress import Action
 from podium_engine.model.records import Task
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK
@@ -35,6 +36,10 @@ _MAX_BYTES_AHEAD = 1_000_000
 
 def advance(run: RunState) -> None:
     if run.execution.is_held:
+        return
+    if run.context.skips_steps:
+        if run.execution.status == "RUNNING":
+            run.send(run.execution.id, Wake())
         return
     while run.execution.status == "RUNNING" and run.steps_left >= 0 and not scripts.holds_agenda(run):
         if run.progress.agenda:
@@ -77,6 +82,8 @@ def _take_next(run: RunState) -> None:
         fail_to_map(run, task_id, error)
     except ExpressionTooLarge as error:
         fail_to_map(run, task_id, CannotMap(f"A value is too large to use as text: {error}"))
+    except Unreadable as error:
+        fail_to_map(run, task_id, CannotMap(str(error)))
     while run.answers_used:
         progress.answers.pop(run.answers_used.pop(), None)
     run.forked_names.clear()

@@ -7,11 +7,13 @@ from podium_engine.decider.control_flow.for_each.output import LISTS, why_copy_i
 from podium_engine.decider.control_flow.loop_lists import cache_read, cached_read, cached_roots
 from podium_engine.decider.control_flow.loop_output import output_of, own_output
 from podium_engine.decider.state import RunState
+from podium_engine.definitions.registry import spec_of
 from podium_engine.definitions.steps import Step
 from podium_engine.expressions import ExpressionTooLarge, MissingSetting, Template
 from podium_engine.expressions.secrets.references import as_shown, with_redactions_only
 from podium_engine.expressions.secrets.scope import SecretReader
 from podium_engine.model.definitions import try_scope_key
+from podium_engine.model.large.reading import Unreadable, inlined
 from podium_engine.model.loops import enclosing_paths
 from podium_engine.model.payload import Json, JsonObject, Payload, size_problem, to_text
 from podium_engine.model.records import Task
@@ -117,6 +119,10 @@ class _RunScope:
         return (_TASK_MEMBERS[keys[1]](run, task), 2) if keys[1] in _TASK_MEMBERS else ({}, 1)
 
 
+class _SawLargeValues(Exception):
+    """The template must be resolved again, in the slower way that can look inside large values."""
+
+
 class _TemplateScope(_RunScope):
     """A scope in which expressions can read data that holds references to secrets."""
 
@@ -125,16 +131,24 @@ class _TemplateScope(_RunScope):
         self._paths_read = paths_read
         self._trusted = trusted
         self.reader: SecretReader | None = None
+        self.expects_large = run.saw_large
 
     def read(self, keys: tuple[str, ...]) -> tuple[Json, int]:
         run = self._run
         if self._paths_read is not None:
             self._paths_read.append(keys)
         value, taken = super().read(keys)
+        if run.saw_large and not self.expects_large:
+            raise _SawLargeValues
         if not LISTS.isdisjoint(keys) and (why := why_copy_is_unreadable(value, keys[taken:])):
             raise BadInput(why)
-        if not run.saw_secrets:
-            return value, taken
+        return self._opened(value, keys, taken) if run.saw_secrets else (value, taken)
+
+    def open_large(self, value: Json) -> Json:
+        return self._opened(value, (), 0)[0] if self._run.saw_secrets else value
+
+    def _opened(self, value: Json, keys: tuple[str, ...], taken: int) -> tuple[Json, int]:
+        run = self._run
         # A task whose definition arrived as data must not read the secrets of the run around it. If the whole run's
         # definition arrived as data, the run holds only the secrets that it was given, so its tasks may read them.
         passes = self._trusted or not run.plan.snapshot.trusted
@@ -194,7 +208,7 @@ def members_of_run(run: RunState, named: dict[str, set[str | None]] | None) -> J
 
     The script gets real data, but not the secrets that were meant for other tasks.
     """
-    found = _members_named(run, named)
+    found = without_large_values(run, _members_named(run, named))
     passed: JsonObject = with_redactions_only(found) if run.saw_secrets else found
     return passed
 
@@ -222,31 +236,52 @@ def resolve(
     task_id: str | None = None,
     secrets: bool = True,
     paths_read: list[tuple[str, ...]] | None = None,
+    keeps_large: bool = False,
 ) -> Json:
     """Resolve a template against the run.
 
     The result may hold `SecretText`: from the data that it reads and, with `secrets`, from a trusted template. The
-    leading keys of each path that it reads are added to `paths_read`.
+    leading keys of each path that it reads are added to `paths_read`. It holds `LargeValue`s only with `keeps_large`.
     """
     run.require_newest(template.roots - cached_roots(run) if run.progress.cached_reads else template.roots)
     run.saw_secrets |= template.has_secrets
-    scope = _TemplateScope(run, trusted, paths_read)
+    while True:
+        scope = _TemplateScope(run, trusted, paths_read)
+        try:
+            value = template.resolve(
+                scope,
+                task_id=task_id,
+                env=run.context.env if trusted else None,
+                requires_env=run.context.requires_env,
+                secrets=secrets and trusted,
+                open_large=scope.open_large if scope.expects_large else None,
+            )
+        except _SawLargeValues:
+            continue
+        except ExpressionTooLarge as error:
+            raise BadInput(f"The input is too large: {error}") from None
+        except (MissingSetting, Unreadable) as error:
+            raise BadInput(str(error)) from None
+        value = scope.reader.close(value) if scope.reader else value
+        return without_large_values(run, value) if run.saw_large and not keeps_large else value
+
+
+def without_large_values(run: RunState, value: Json) -> Json:
+    """Return `value` with its large values read into it, for code that looks at all of it."""
     try:
-        env = run.context.env if trusted else None
-        value = template.resolve(
-            scope, task_id=task_id, env=env, requires_env=run.context.requires_env, secrets=secrets and trusted
-        )
-    except ExpressionTooLarge as error:
-        raise BadInput(f"The input is too large: {error}") from None
-    except MissingSetting as error:
+        return inlined(value) if run.saw_large else value
+    except Unreadable as error:
         raise BadInput(str(error)) from None
-    return scope.reader.close(value) if scope.reader else value
 
 
 def resolve_parameters(run: RunState, step: Step, task_id: str | None, *, with_template: bool = False) -> JsonObject:
-    values: JsonObject = resolve(run, step.parameters, trusted=step.trusted, task_id=task_id)
+    spec = spec_of(step.kind)
+    keeps = spec.takes_large_values or not (spec.is_system and spec.reads_input)
+    values: JsonObject = resolve(run, step.parameters, trusted=step.trusted, task_id=task_id, keeps_large=keeps)
     if with_template and (template := step.definition.input_template):
-        values |= resolve(run, step.template_defaults, trusted=step.trusts_definition, task_id=task_id)
+        values |= resolve(
+            run, step.template_defaults, trusted=step.trusts_definition, task_id=task_id, keeps_large=keeps
+        )
         values |= {key: raw for key, raw in template.items() if values[key] is None}
     return values
 

@@ -18,6 +18,7 @@ from podium_engine.definitions.steps import Plan, Step
 from podium_engine.expressions import SecretText
 from podium_engine.expressions.positions import Stencil, value_at
 from podium_engine.model.errors import Invalid, Violation
+from podium_engine.model.large.reading import Unreadable, inlined
 from podium_engine.model.payload import Json, JsonObject, encode, storable, to_text, with_members_decoded
 from podium_engine.model.records import LogLine, Task
 from podium_engine.views.stored_inputs import secret_uses
@@ -189,6 +190,8 @@ def _violations(schema: JsonObject, value: Json, meter: Meter) -> list[Violation
             return []
         if not isinstance(data, dict):
             raise json_schema.Unusable("the schema's data is not an object")
-        return json_schema.violations(data, value, meter)
+        return json_schema.violations(data, inlined(value), meter)
+    except Unreadable as error:
+        return [Violation("", f"cannot be checked: {error}".removesuffix("."))]
     except json_schema.Unusable as error:
         return [Violation("", f"cannot be checked, since {error}")]

@@ -7,6 +7,7 @@ SWITCH's condition cannot: the SWITCH has no attempt yet, and another branch cou
 
 from msgspec.structs import replace
 
+from podium_engine.decider.inputs import without_large_values
 from podium_engine.decider.state import RunState
 from podium_engine.expressions.positions import Position
 from podium_engine.expressions.secrets.references import seal, unseal
@@ -46,6 +47,7 @@ def evaluate(
     run: RunState, key: str, language: Language, source: str, values: JsonObject, json_lists: tuple[Position, ...] = ()
 ) -> ScriptResult:
     """Run a condition. Like a script task, it gets the real values of the secrets in its input."""
+    values = without_large_values(run, values)
     values, uses = seal(values) if run.saw_secrets else (values, [])
     return answer(run, ScriptCall(key, Script(language, source, values, json_lists), uses))
 

@@ -16,6 +16,7 @@ from podium_engine.definitions.steps import Plan, Step
 from podium_engine.definitions.written_names import Name, failure_workflow_of
 from podium_engine.model.commands import Begin
 from podium_engine.model.errors import Invalid
+from podium_engine.model.large.reading import value_at
 from podium_engine.model.payload import JsonObject, Payload, size_problem, storable, to_text
 from podium_engine.model.progress import Action, Progress
 from podium_engine.model.records import Execution
@@ -27,12 +28,13 @@ _FRESH_PROGRESS = to_text(Progress(agenda=_BEGIN))
 
 
 def with_defaults(plan: Plan, given: JsonObject) -> JsonObject:
-    return given | {key: value for key, value in plan.definition.input_template.items() if given.get(key) is None}
+    template = plan.definition.input_template
+    return given | {key: value for key, value in template.items() if value_at(given, [key]) is None}
 
 
 def overridden_defaults(plan: Plan, given: JsonObject) -> list[str] | None:
     template = plan.definition.input_template
-    return [key for key in template if given.get(key) is not None] if template else None
+    return [key for key in template if value_at(given, [key]) is not None] if template else None
 
 
 def _first_progress(plan: Plan, given: JsonObject) -> str:

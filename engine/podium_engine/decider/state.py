@@ -70,6 +70,8 @@ class RunState:
         self.reviewed: set[str] = set()
         # Whether some value in this decision may be a SecretText.
         self.saw_secrets = False
+        # The same for a LargeValue.
+        self.saw_large = False
         # The keys of the script results that the current action has read. Those are dropped when it is done.
         self.answers_used: list[str] = []
         # The dynamic forks that the current action has drafted, and their children. They are not in the run yet.
@@ -107,16 +109,22 @@ class RunState:
         return self.plan.steps[task.ref] if is_plain else step_of(task, self.plan)
 
     def json(self, payload: Payload) -> JsonObject:
-        """Return a payload's value, and note whether the decision must now handle references to secrets."""
-        self.saw_secrets |= payload.may_hold_secrets
+        """Return a payload's value, and note whether the decision must now handle secrets or large values."""
+        if not payload.is_plain:
+            self._note_marks(payload)
         self.loaded.decoded[id(payload)] = payload
         return payload.value
 
     def json_with(self, payload: Payload, key: str) -> JsonObject:
         """Like `json`, for a caller that reads only the member `key`."""
-        self.saw_secrets |= payload.may_hold_secrets
+        if not payload.is_plain:
+            self._note_marks(payload)
         self.loaded.decoded[id(payload)] = payload
         return payload.value_with(key)
+
+    def _note_marks(self, payload: Payload) -> None:
+        self.saw_secrets |= payload.may_hold_secrets
+        self.saw_large |= payload.holds_large_values
 
     @property
     def input(self) -> Payload:

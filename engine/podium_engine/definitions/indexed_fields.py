@@ -7,6 +7,8 @@ from podium_engine.model import indexing
 from podium_engine.model.definitions import WorkflowDef
 from podium_engine.model.errors import Violation
 from podium_engine.model.indexing import FIELD_PATH, FieldValue, Part, Scalar
+from podium_engine.model.large import reading
+from podium_engine.model.large.pointers import LargeValue, is_large_array
 from podium_engine.model.payload import Json, Payload
 from podium_engine.model.wire import name_problem
 
@@ -90,7 +92,27 @@ def index_rows(
 
 def _values_at(payload: Payload, keys: list[str]) -> list[Scalar]:
     """Return the strings, numbers and booleans at a path. A list anywhere on it stands for each of its members."""
-    nodes: list[Json] = [payload.value_with(keys[0])]
+    if not payload.holds_large_values:
+        return _values_under([payload.value_with(keys[0])], keys)
+    try:
+        return _values_under(_large_nodes_at(payload.value, keys), [])
+    except reading.Unreadable:
+        return []
+
+
+def _large_nodes_at(node: Json, keys: list[str]) -> list[Json]:
+    if isinstance(node, list):
+        return [found for each in node for found in _large_nodes_at(each, keys)]
+    if is_large_array(node):
+        return reading.search(node, ("indexed", *keys), lambda page: _large_nodes_at(page, keys))
+    if keys:
+        return [found for each in reading.member(node, keys[0]) for found in _large_nodes_at(each, keys[1:])]
+    if isinstance(node, LargeValue):
+        return [reading.inlined(node)] if len(node) <= indexing.MAX_VALUE_LENGTH else []
+    return [] if isinstance(node, dict) else [node]
+
+
+def _values_under(nodes: list[Json], keys: list[str]) -> list[Scalar]:
     for key in keys:
         nodes = _without_lists([node[key] for node in nodes if type(node) is dict and key in node])
     return [

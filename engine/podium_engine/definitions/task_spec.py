@@ -53,6 +53,8 @@ class TaskSpec:
     # Whether the server runs the task. Otherwise a worker polls for it.
     is_system: bool = True
     reads_input: bool = True
+    # Whether its operator takes an input that holds `LargeValue`s. Otherwise they are read into it, up to a limit.
+    takes_large_values: bool = False
     uses_input_template: bool = False
     checks_schemas: bool = True
     # The inputs that the operator adds. A check against the input schema skips them.

@@ -1,6 +1,6 @@
 """A JSON value whose strings may hold expressions: compiled once, resolved many times."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from podium_engine.expressions.positions import Position, Stencil, strings_containing
 from podium_engine.expressions.scope import Scope
@@ -34,6 +34,7 @@ class Template:
         env: Mapping[str, str] | None = None,
         requires_env: bool = False,
         secrets: bool = False,
+        open_large: Callable[[Json], Json] | None = None,
     ) -> Json:
         """Return the value with its expressions replaced. The outermost container is always a fresh one.
 
@@ -41,8 +42,10 @@ class Template:
         definitions may see, under their full names. With `requires_env`, a `workflow.env.` value that is not
         there raises `MissingSetting`. With `secrets`, a string that holds secret references is a `SecretText`.
         Pass neither `env` nor `secrets` for a template that came from data.
+
+        A scope whose data has large values needs `open_large`, which is applied to whatever is read from those.
         """
-        resolution = Resolution(scope, task_id, env, requires_env, secrets)
+        resolution = Resolution(scope, task_id, env, requires_env, secrets, open_large)
         return self._stencil.fill([term.value(resolution) for term in self._terms])
 
 

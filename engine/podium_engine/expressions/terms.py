@@ -4,12 +4,13 @@ Only an expression that is written literally in the template can name an environ
 computed from inner expressions may be controlled by data, so it can read only the scope and the task id.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from podium_engine.expressions.braces import split_expressions, unescape
 from podium_engine.expressions.limits import MAX_NESTING, MAX_PATH_LENGTH, Budget
 from podium_engine.expressions.omitted_lists import refuse_omitted_list_at
-from podium_engine.expressions.paths.evaluator import evaluate
+from podium_engine.expressions.paths.evaluator import evaluate, evaluate_with
+from podium_engine.expressions.paths.large_evaluator import LargeEvaluation
 from podium_engine.expressions.paths.parser import parse_path_or_none
 from podium_engine.expressions.paths.syntax import Indexes, Members, Path, nodes
 from podium_engine.expressions.positions import value_at
@@ -24,6 +25,7 @@ from podium_engine.expressions.settings import (
     MissingSetting,
     read_setting,
 )
+from podium_engine.model.large import reading
 from podium_engine.model.payload import Json
 from podium_engine.model.secret_text import SecretText, literal_text
 
@@ -31,17 +33,27 @@ from podium_engine.model.secret_text import SecretText, literal_text
 class Resolution:
     """The state that a template's terms share during one call of `Template.resolve`."""
 
-    __slots__ = ("budget", "env", "requires_env", "scope", "secrets", "task_id")
+    __slots__ = ("budget", "env", "open_large", "requires_env", "scope", "secrets", "task_id")
 
     def __init__(
-        self, scope: Scope, task_id: str | None, env: Mapping[str, str] | None, requires_env: bool, secrets: bool
+        self,
+        scope: Scope,
+        task_id: str | None,
+        env: Mapping[str, str] | None,
+        requires_env: bool,
+        secrets: bool,
+        open_large: Callable[[Json], Json] | None,
     ) -> None:
+        self.open_large = open_large
         self.scope = scope
         self.task_id = task_id
         self.env = env
         self.requires_env = requires_env
         self.secrets = secrets
         self.budget = Budget()
+
+    def printable(self, value: Json) -> Json:
+        return self.open_large(reading.inlined(value)) if self.open_large else value
 
 
 class Term:
@@ -57,7 +69,7 @@ class Term:
 
     def text(self, resolution: Resolution) -> str:
         """Return the value as part of a longer string, charged to the budget."""
-        return printed(self.value(resolution), resolution.budget)
+        return printed(resolution.printable(self.value(resolution)), resolution.budget)
 
 
 def compile_string(text: str) -> Term:
@@ -127,7 +139,10 @@ class _PlainPath(Term):
 
     def value(self, resolution: Resolution) -> Json:
         value, taken = resolution.scope.read(self._keys)
-        found = value_at(value, self._position[taken:])
+        if resolution.open_large:
+            found = resolution.open_large(reading.value_at(value, self._position[taken:]))
+        else:
+            found = value_at(value, self._position[taken:])
         if found is None:
             refuse_omitted_list_at(value, self._position[taken:])
         return found
@@ -142,10 +157,13 @@ class _Query(Term):
         )
 
     def value(self, resolution: Resolution) -> Json:
+        if resolution.open_large:
+            evaluation = LargeEvaluation(resolution.scope, resolution.budget, resolution.open_large)
+            return evaluate_with(evaluation, self._path)
         return evaluate(self._path, resolution.scope, resolution.budget)
 
     def text(self, resolution: Resolution) -> str:
-        return printed(self.value(resolution), resolution.budget, json_lists=self.collects)
+        return printed(resolution.printable(self.value(resolution)), resolution.budget, json_lists=self.collects)
 
 
 class _TaskId(Term):

@@ -44,6 +44,8 @@ class Changes(msgspec.Struct):
     dropped_list_ids: list[str] = []
     loop_items: list[LoopItem] = []
     deleted_item_ids: list[str] = []
+    # (run id, key) for each blob that the other rows point to.
+    blob_uses: list[tuple[str, str]] = []
     field_values: list[FieldValue] = []
     # The sources whose earlier rows in the index of `indexedFields` are deleted.
     replaced_field_sources: list[str] = []

@@ -9,7 +9,9 @@ from typing import Any, Final, TypeAlias
 
 import msgspec
 
+from podium_engine.model.large.pointers import POINTER_OPENING, size_in_blobs
 from podium_engine.model.secret_text import (
+    MARK,
     STORED_OPENING,
     encode_shown,
     read_stored,
@@ -21,7 +23,11 @@ from podium_engine.model.secret_text import (
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
 
+# The limit on a payload's text in the database, and on what is decoded at once.
 MAX_PAYLOAD_BYTES = 10 * 1024 * 1024
+# The limits with the large values that are in blobs: for what a client sends, and for what a run puts together.
+MAX_LARGE_PAYLOAD_BYTES = 100 * 1024 * 1024
+MAX_COMBINED_PAYLOAD_BYTES = 1024**3
 MAX_PAYLOAD_DEPTH = 250
 
 _EPOCH = datetime(1970, 1, 1)
@@ -95,7 +101,7 @@ class Payload:
     def value_with(self, key: str) -> JsonObject:
         """Return an object that has this member, if the payload does. A large payload's others are not decoded."""
         if self._members is None:
-            if self._value is not None or len(self.column) < _LARGE_TEXT or self.may_hold_secrets:
+            if self._value is not None or len(self.column) < _LARGE_TEXT or not self.is_plain:
                 return self.value
             self._members = decode_with(_split_members, self.column)
         if key not in self._members:
@@ -105,8 +111,8 @@ class Payload:
         return member
 
     def undecoded_items(self, keys: tuple[str, ...]) -> list[msgspec.Raw] | None:
-        """Return the text of each item in the array at `keys`, if this payload is large and holds no secrets."""
-        if len(self.column) < _LARGE_TEXT or self.may_hold_secrets:
+        """Return the text of each item in the array at `keys`, if this payload is long and plain."""
+        if len(self.column) < _LARGE_TEXT or not self.is_plain:
             return None
         text: str | msgspec.Raw = self.column
         try:
@@ -128,6 +134,15 @@ class Payload:
     @property
     def may_hold_secrets(self) -> bool:
         return STORED_OPENING in self.column
+
+    @property
+    def holds_large_values(self) -> bool:
+        return POINTER_OPENING in self.column
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it certainly has neither references to secrets nor large values."""
+        return MARK not in self.column
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Payload) and self.column == other.column
@@ -232,6 +247,8 @@ def size_problem(value: Json, text: str) -> str | None:
     """Say why a task's or a run's payload cannot be stored, if it cannot."""
     if len(text) > MAX_PAYLOAD_BYTES // 4 and (size := shown_size(text)) > MAX_PAYLOAD_BYTES:
         return f"is {size} bytes of JSON; the limit is {MAX_PAYLOAD_BYTES}"
+    if POINTER_OPENING in text and (size := len(text) + size_in_blobs(text)) > MAX_COMBINED_PAYLOAD_BYTES:
+        return f"is {size} bytes of JSON; the limit is {MAX_COMBINED_PAYLOAD_BYTES}"
     if isinstance(value, dict | list) and nests_deeper_than(MAX_PAYLOAD_DEPTH, value, text):
         return f"is nested more than {MAX_PAYLOAD_DEPTH} levels deep"
     return None

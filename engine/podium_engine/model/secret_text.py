@@ -15,6 +15,10 @@ from typing import Any, NamedTuple, Self
 import msgspec
 from msgspec.structs import asdict, replace
 
+from podium_engine.model.large.pointers import POINTER, POINTER_OPENING, LargeValue, large_values_in
+
+# Both a stored reference and a pointer to a large value have this, so one search rules them out.
+MARK = r"\u002"
 REDACTED = "[redacted]"
 OPENING = "${workflow.secrets."
 STORED_OPENING = r"\u0024" + OPENING[1:]
@@ -157,6 +161,40 @@ def shown_size(stored: str) -> int:
 
 def read_stored(stored: str) -> Any:
     """Decode JSON that Podium stored. Never use it on outside text, where it would accept forged references."""
+    return _with_large_values(stored, _with_references) if MARK in stored else _decode(stored)
+
+
+def read_literally(stored: str) -> Any:
+    """Like `read_stored`, but a reference to a secret becomes the plain text that it is written as."""
+    return _with_large_values(stored, _decode)
+
+
+def stored_references_in(stored: str) -> list[str]:
+    """Return the references in stored JSON, each in its stored form."""
+    return _REFERENCE.findall(stored.replace("\\\\", "__"))
+
+
+def references_of_large_values(stored: str) -> list[str]:
+    """Return the references that the large values in stored JSON may hold."""
+    found = (each for value in large_values_in(stored) for each in stored_references_in(value.stored_references))
+    return [each[len(STORED_OPENING) : -len(_STORED_CLOSING)] for each in found]
+
+
+def _with_large_values(stored: str, decode: Callable[[str], Any]) -> Any:
+    if POINTER_OPENING not in stored:
+        return decode(stored)
+    token = _text_not_in(stored)
+    values: dict[str, LargeValue] = {}
+
+    def name_for(pointer: re.Match[str]) -> str:
+        values[name := f"{token}{len(values)}"] = LargeValue.parse(pointer[0])
+        return f'"{name}"'
+
+    named = decode(POINTER.sub(name_for, stored))
+    return map_scalars(named, lambda item: values.get(item, item) if type(item) is str else item)
+
+
+def _with_references(stored: str) -> Any:
     if STORED_OPENING not in stored:
         return _decode(stored)
     token = f"<{_text_not_in(stored)}>"
@@ -188,10 +226,16 @@ def _parts_or_raise(value: object) -> tuple[str, ...]:
 
 
 def _stored_string(value: object) -> msgspec.Raw:
+    if type(value) is LargeValue:
+        return msgspec.Raw(value.text)
     escaped = [encode_shown(part)[1:-1].decode() for part in _parts_or_raise(value)]
     return msgspec.Raw(f'"{_joined(escaped, lambda each: STORED_OPENING + each + _STORED_CLOSING)}"')
 
 
+def _shown_string(value: object) -> str | msgspec.Raw:
+    return msgspec.Raw(value.text) if type(value) is LargeValue else str(SecretText(_parts_or_raise(value)))
+
+
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder(enc_hook=_stored_string).encode
-encode_shown = msgspec.json.Encoder(enc_hook=lambda value: str(SecretText(_parts_or_raise(value)))).encode
+encode_shown = msgspec.json.Encoder(enc_hook=_shown_string).encode

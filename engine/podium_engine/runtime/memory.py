@@ -22,8 +22,9 @@ from podium_engine.model.errors import Full
 SMALL_BYTES = 64 * 1024
 MAX_WAIT_SECONDS = 30.0
 
-# "responses" are unsent bytes, "reads" are rows loaded for a response, and "calls" are the responses to HTTP tasks.
-Use: TypeAlias = Literal["requests", "unauthenticated_requests", "responses", "reads", "calls"]
+# "responses" are unsent bytes, "reads" are rows loaded for a response, "calls" are the responses to HTTP tasks, and
+# "blobs" are the pages of large values on their way to a client.
+Use: TypeAlias = Literal["requests", "unauthenticated_requests", "responses", "reads", "calls", "blobs"]
 
 
 class _Waiter(NamedTuple):

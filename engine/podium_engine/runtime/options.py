@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from podium_engine.definitions.schemes import Schemes
 from podium_engine.model.definitions import SchemaChecks
 from podium_engine.model.messages import Listeners
+from podium_engine.model.payload import MAX_PAYLOAD_BYTES
 
 ENV_PREFIX = "CONDUCTOR_ENV_"
 SECRET_PREFIX = "CONDUCTOR_SECRET_"
@@ -27,6 +28,8 @@ class Options:
     # The first key encrypts. Any key can decrypt.
     secret_keys: Sequence[str] = field(default=(), repr=False)
     schema_checks: SchemaChecks = "enforce"
+    # A larger payload from a client goes to the blob store.
+    blob_threshold_bytes: int = MAX_PAYLOAD_BYTES
     plan_cache_bytes: int = DEFAULT_PLAN_CACHE_BYTES
 
     @property

@@ -9,6 +9,10 @@ import asyncio
 import math
 import threading
 import time
+from collections.abc import Generator
+from typing import TypeVar
+
+T = TypeVar("T")
 
 # Light work counts as going on for this long after its commit, which is time for its client's next request to arrive.
 LINGER_SECONDS = 0.005
@@ -83,7 +87,22 @@ class Slices:
     def is_due(self) -> bool:
         return time.perf_counter() >= self._began_at + self._seconds
 
+    def discount(self, seconds: float) -> None:
+        """Leave out time that the computation spent waiting, which needs no rest."""
+        self._began_at += seconds
+
     async def pause(self) -> None:
         if (worked_seconds := time.perf_counter() - self._began_at) >= self._seconds:
             await current_pacer().give_way(worked_seconds)
             self._began_at = time.perf_counter()
+
+    async def finish(self, work: Generator[None, None, T]) -> T:
+        """Run `work` to its end. It yields wherever it may be interrupted."""
+        try:
+            while True:
+                next(work)
+                if self.is_due:
+                    await self.pause()
+        except StopIteration as done:
+            result: T = done.value
+            return result

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from podium_engine.model.changes import Changes
 from podium_engine.model.payload import to_text
-from podium_engine.store import indexing, loops, schema, task_logs
+from podium_engine.store import blobs, indexing, loops, schema, task_logs
 from podium_engine.store.database import Connection
 from podium_engine.store.history import event_rows
 from podium_engine.store.rows import execution_row, task_row
@@ -54,6 +54,8 @@ async def save(connection: Connection, changes: Changes, notification: str | Non
     # A snapshot is saved only along with a changed run, so that run's `updated_at` is the current time.
     now = max((execution.updated_at for execution in changes.executions), default=0)
     logs = await task_logs.within_limits(connection, changes.logs) if changes.logs else []
+    if changes.blob_uses:
+        await blobs.add_uses(connection, changes.blob_uses)
     await connection.write(
         [
             # Sorted, so that two servers that store the same snapshots lock them in the same order and cannot deadlock.

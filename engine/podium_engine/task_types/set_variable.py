@@ -24,6 +24,7 @@ _SPEC = TaskSpec(
     skeleton={"inputParameters": {}},
     sets_variables=True,
     destination=no_destination,
+    takes_large_values=True,
 )
 
 

@@ -9,8 +9,9 @@ import msgspec
 from podium_engine.definitions.registry import spec_of
 from podium_engine.expressions.secrets.references import as_shown
 from podium_engine.model.errors import Invalid
-from podium_engine.model.payload import Json, JsonObject, Payload, decode, to_text
-from podium_engine.model.secret_text import OPENING, REDACTED, SecretText, holds_references
+from podium_engine.model.large.pointers import NOTE, LargeValue
+from podium_engine.model.payload import Json, JsonObject, Payload, to_text
+from podium_engine.model.secret_text import MARK, OPENING, REDACTED, SecretText, map_scalars, read_literally
 from podium_engine.views.masked_values import HIDDEN
 from podium_engine.views.masking import Mask
 
@@ -23,15 +24,17 @@ def restored_edit(sent: Json, stored: Json, masked_fields: Collection[str], plac
     mask = Mask(masked_fields)
 
     def as_read(value: Json) -> Json:
-        return decode(mask.payload(Payload.of(value)))
+        read = read_literally(mask.payload(Payload.of(value)))
+        return map_scalars(read, lambda each: repr(each) if type(each) is LargeValue else each)
 
-    if as_read(stored) == stored and not holds_references(to_text(stored)):
+    if MARK not in to_text(stored) and as_read(stored) == stored:
         return sent
     whole = with_hidden_values(sent, stored, masked_fields, lambda new, old: same_items(new, list(map(as_read, old))))
     literal_texts = {text for _, text in _strings(stored, place) if type(text) is str}
     had_secrets = {path for path, text in _strings(stored, place) if isinstance(text, SecretText)}
     for path, text in _strings(whole, place):
         marks = (HIDDEN, REDACTED, *([OPENING] if path in had_secrets else ()))
+        marks += tuple(NOTE.findall(text))
         if type(text) is str and text not in literal_texts and (mark := next((m for m in marks if m in text), None)):
             raise Invalid.at(
                 path,
@@ -81,8 +84,8 @@ def with_hidden_values(
 ) -> Json:
     """Return `sent`, with the stored value restored wherever `sent` still has the placeholder that a read shows there.
 
-    A placeholder is a secret reference, a `[redacted]`, or the `***` of a masked key. `stored` comes from
-    `read_stored` or a `Payload`.
+    A placeholder is a secret reference, a `[redacted]`, the `***` of a masked key, or the note for a large value.
+    `stored` comes from `read_stored` or a `Payload`.
     """
     top = [sent]
     pending: list[tuple[Json, str | int, Json]] = [(top, 0, stored)]
@@ -91,6 +94,8 @@ def with_hidden_values(
         new = container[position]
         if isinstance(old, SecretText):
             container[position] = old if type(new) is str and new == old else new
+        elif isinstance(old, LargeValue):
+            container[position] = old if new == repr(old) else new
         elif isinstance(new, list) and isinstance(old, list):
             container[position] = items = new[:]
             pending += ((items, index, old[was]) for index, was in enumerate(pair(new, old)) if was is not None)

@@ -40,6 +40,10 @@ class MaskedValues:
     def is_full(self) -> bool:
         return self._bytes > MAX_INDEX_BYTES
 
+    def fill(self) -> None:
+        """Hide every text entirely from now on, since there are masked values that cannot be looked for."""
+        self._bytes = MAX_INDEX_BYTES + 1
+
     def add(self, value: str) -> None:
         if value in self._values or self.is_full or not value.strip():
             return

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from podium_engine.definitions.masked_copies import MIN_COPY_LENGTH, REASON_KEYS, keys_of_written_copies, written_copies
 from podium_engine.definitions.steps import Plan
+from podium_engine.model.large.pointers import POINTER_OPENING_BYTES, LargeValue, large_values_in, with_pointers_changed
 from podium_engine.model.payload import NOT_LOADED, Payload, decode, encode, to_text
 from podium_engine.model.records import Execution, Task
 from podium_engine.views.incremental import Incremental, at_once
@@ -36,6 +37,13 @@ class Mask:
         self._unread_sources = iter(sources)
         self._values = MaskedValues()
 
+    @staticmethod
+    def without_values(keys: Collection[str]) -> "Mask":
+        """Return a mask for data whose run is not at hand. It hides a reason entirely."""
+        mask = Mask(keys)
+        mask._values.fill()
+        return mask
+
     def __bool__(self) -> bool:
         return bool(self._keys)
 
@@ -57,10 +65,14 @@ class Mask:
     def adding_source(self, source: Execution | Task) -> Incremental[None]:
         """Collect each masked string and number, both as it is and as JSON writes it."""
         for payload in _payloads(source) if self else ():
+            if any(each.kind != "string" for each in large_values_in(payload.column)):
+                self._values.fill()
             text = JsonText(payload.shown.encode())
             for member in text.members(self._keys):
                 for scalar in text.strings_and_numbers(member) if member else ():
-                    if scalar and isinstance(value := decode(scalar), str):
+                    if scalar and bytes(scalar).startswith(POINTER_OPENING_BYTES):
+                        self._values.fill()
+                    elif scalar and isinstance(value := decode(scalar), str):
                         self._values.add(value)
                         self._values.add(to_text(value)[1:-1])
                     elif scalar:
@@ -89,13 +101,19 @@ class Mask:
             if not member:
                 continue
             value = json[member.start : member.end]
-            if member.key not in self._keys:
+            if member.key not in self._keys and value.startswith(POINTER_OPENING_BYTES):
+                value = encode(HIDDEN)
+            elif member.key not in self._keys:
                 value = encode((yield from self.hiding_reason(decode(value))))
             elif not (keeps_expressions and value.startswith(b'"') and _EXPRESSION.fullmatch(decode(value))):
                 value = encode(HIDDEN)
             shown += json[done : member.start] + value
             done = member.end
-        return bytes(shown) + json[done:]
+        # The inside of a large value is masked as it is sent.
+        return with_pointers_changed(bytes(shown) + json[done:], self._masking)
+
+    def _masking(self, value: LargeValue) -> LargeValue:
+        return value.changed(masked_keys=tuple(sorted(self._keys.union(value.pointer.masked_keys))))
 
     def hiding_copies(self, json: bytes) -> Incremental[bytes]:
         """Hide each string or number that holds one of the longer values of the added sources, under any key."""
@@ -104,7 +122,8 @@ class Mask:
             yield
             if end - start >= MIN_COPY_LENGTH:
                 text = value if isinstance(value := decode(json[start:end]), str) else to_text(value)
-                if (yield from self._values.occur_in(text, MIN_COPY_LENGTH)):
+                is_large = json.startswith(POINTER_OPENING_BYTES, start)
+                if is_large or (yield from self._values.occur_in(text, MIN_COPY_LENGTH)):
                     shown += json[done:start] + encode(HIDDEN)
                     done = end
         return bytes(shown) + json[done:]

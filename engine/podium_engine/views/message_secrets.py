@@ -11,7 +11,7 @@ from podium_engine.expressions.secrets.values import Secrets
 from podium_engine.model.commands import ByMessage, Command, Reply, Start, Terminate, UpdateVariables
 from podium_engine.model.messages import Origin
 from podium_engine.model.payload import to_text
-from podium_engine.model.secret_text import holds_references, read_stored
+from podium_engine.model.secret_text import MARK, read_stored
 from podium_engine.model.wire import parse
 
 C = TypeVar("C", bound=Command)
@@ -24,7 +24,7 @@ def redactor_of(secrets: Secrets) -> Redactor:
 
 def read_message(stored: str, shape: type[T]) -> T:
     """Decode a buffered reply or a dead letter's origin, with its secret references."""
-    if holds_references(stored):
+    if MARK in stored:
         return msgspec.convert(read_stored(stored), shape)
     return msgspec.json.decode(stored, type=shape)
 

@@ -6,8 +6,9 @@ from msgspec import Raw
 
 from podium_engine.definitions.steps import Plan, Step, step_of
 from podium_engine.expressions.secrets.references import with_redactions_only
-from podium_engine.model.payload import MAX_PAYLOAD_BYTES, JsonObject, decode, encode
+from podium_engine.model.payload import MAX_PAYLOAD_BYTES, JsonObject, decode, decode_with, encode
 from podium_engine.model.records import Execution, RunHeader, Task
+from podium_engine.model.secret_text import read_literally
 from podium_engine.views.loop_output import is_partial, with_iterations
 from podium_engine.views.responses import TaskView, WorkflowView
 from podium_engine.views.stored_inputs import stored_input
@@ -112,7 +113,7 @@ def workflow_as_data(execution: Execution, plan: Plan, tasks: list[Task]) -> Jso
     payloads = (each for task in tasks for each in (task.input, task.output) if not each.may_hold_secrets)
     if sum(len(each.column) for each in payloads) > MAX_PAYLOAD_BYTES:
         tasks = []
-    view: JsonObject = decode(encode(workflow_view(execution, plan, tasks)))
+    view: JsonObject = decode_with(read_literally, encode(workflow_view(execution, plan, tasks)).decode())
     for name in ("input", "output", "variables"):
         if (payload := getattr(execution, name)).may_hold_secrets:
             view[name] = payload.value

@@ -3,6 +3,7 @@
 from typing import Any
 
 from podium_engine.model.definitions import WorkflowDef
+from podium_engine.model.large.pointers import size_in_blobs
 from podium_engine.model.payload import decode, iso_time
 from podium_engine.model.records import Execution, RunHeader, Task
 from podium_engine.views.masking import Mask
@@ -68,5 +69,6 @@ def _shared_fields(run_or_task: Execution | Task, started_at: int, mask: Mask) -
     for name, stored in (("input", run_or_task.input), ("output", run_or_task.output)):
         if stored.is_loaded:
             text = mask.payload(stored)
-            fields |= {name: text if len(text) <= MAX_SUMMARY_PAYLOAD else None, f"{name}_size": len(text)}
+            is_whole = len(text) <= MAX_SUMMARY_PAYLOAD and not stored.holds_large_values
+            fields |= {name: text if is_whole else None, f"{name}_size": len(text) + size_in_blobs(text)}
     return fields

@@ -77,6 +77,8 @@ async function send(method: Method, template: string, request: Request = {}) {
     response = await fetch(urlOf(template, request), {
       method: method.toUpperCase(),
       headers: {
+        // A value of many megabytes would freeze the page, so the server sends a note in its place.
+        'Podium-Large-Values': 'omit',
         ...(token && { 'X-Authorization': token }),
         ...(body && { 'Content-Type': 'application/json' }),
         ...(request.expects && { 'If-Match': request.expects }),

@@ -138,12 +138,20 @@ async def get_many(services: TheServices, ids: Ids, include_tasks: IncludeTasks 
                 found = await services.runs.workflow(run_id, include_tasks=include_tasks)
             except Exception as error:
                 errors[run_id] = _message(run_id, error)
-            else:
-                with found:
-                    yield separator
-                    async for chunk in found.chunks():
-                        yield chunk
-                separator = b","
+                continue
+            with found:
+                chunks = found.chunks()
+                if found.has_large_values:
+                    try:
+                        await services.showing.measure(found.chunks)
+                    except Exception as error:
+                        errors[run_id] = _message(run_id, error)
+                        continue
+                    chunks = services.showing.chunks(chunks)
+                yield separator
+                async for chunk in chunks:
+                    yield chunk
+            separator = b","
         yield b'],"bulkErrorResults":' + encode(errors) + b"}"
 
     return StreamingResponse(one_run_at_a_time(), media_type="application/json")

@@ -16,6 +16,7 @@ from podium_engine.definitions.human.state import ANSWER_MEMBER
 from podium_engine.definitions.registry import spec_of
 from podium_engine.model.commands import Purge, Release, Requeue, ResetCallbacks, UpdateTask
 from podium_engine.model.errors import Busy, Conflict, Invalid, no_such_task
+from podium_engine.model.large.reading import Unreadable, inlined
 from podium_engine.model.messages import Answer, Origin
 from podium_engine.model.payload import JsonObject, storable, to_text, with_members_decoded
 from podium_engine.model.records import LogLine, Task, discard_key, receipt_key
@@ -81,7 +82,10 @@ def _record_if_late(run: RunState, task: Task, result: TaskResult) -> None:
     if (task.status == result.status or is_failure) and _has_output(run, task, result):
         return
     answer = Answer(task.execution_id, task.name, result.status, result.worker_id, result.reason_for_incompletion)
-    origin = Origin(answer.source, task.id, to_text(result.output_data), answer=answer)
+    try:
+        origin = Origin(answer.source, task.id, to_text(inlined(result.output_data)), answer=answer)
+    except Unreadable:
+        raise Conflict(f"{already_ended(task)} The answer is too large to keep as a dead letter.") from None
     if not run.has_receipt(key := receipt_key("late", task.id, fingerprint_of(origin))):
         run.add_receipt(key)
         run.record(redacted_origin(origin, redactor_of(run.context.secrets)), "DEAD_LETTER", already_ended(task))

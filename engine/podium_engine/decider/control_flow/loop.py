@@ -24,6 +24,8 @@ from podium_engine.definitions.steps import Step, plan_of
 from podium_engine.definitions.task_spec import TaskSpec, placeholder_tasks
 from podium_engine.expressions import compile_template, member_names
 from podium_engine.model.events import KEEP_LAST_N
+from podium_engine.model.large import reading
+from podium_engine.model.large.pointers import is_large_array
 from podium_engine.model.payload import Json, JsonObject, Payload, to_text
 from podium_engine.model.progress import OpenLoop
 from podium_engine.model.records import Task
@@ -119,7 +121,10 @@ def _items(run: RunState, loop: Task, step: Step) -> _Items | None:
     paths: list[tuple[str, ...]] = []
     for source in (expression or None, listed):
         if items is None:
-            items = resolve(run, compile_template([source]), trusted=step.trusted, task_id=loop.id, paths_read=paths)[0]
+            template = compile_template([source])
+            [items] = resolve(run, template, trusted=step.trusted, task_id=loop.id, paths_read=paths, keeps_large=True)
+    if is_large_array(items):
+        return _Items(len(items), partial(reading.item, items))
     items = items if isinstance(items, list) else [] if items is None else [items]
     is_worth_storing = len(items) >= _MIN_STORED_LENGTH and all(_is_constant(run, loop, keys) for keys in paths)
     if state and is_worth_storing and "workflow.env." not in to_text([expression, listed]):
@@ -203,7 +208,16 @@ def _condition_input(run: RunState, loop: Task, step: Step, condition: str, item
     values |= {ref: output_of(run, task) for ref in refs if (task := run.newest(ref))}
     if items is not None:
         values |= _position(items, loop)
-    return values if named is None else {key: value for key, value in values.items() if key in named}
+    if named is None:
+        return values
+    return {key: _narrowed(run, value, named[key]) for key, value in values.items() if key in named}
+
+
+def _narrowed(run: RunState, value: Json, names: set[str | None]) -> Json:
+    """Leave out the members that a condition does not name, if they could be too large for it."""
+    if not (run.saw_large and isinstance(value, dict) and None not in names and reading.holds_large(value)):
+        return value
+    return {name: each for name in sorted(filter(None, names)) for each in reading.member(value, name)}
 
 
 def _forget_iterations(run: RunState, loop: Task, step: Step, *, up_to: int) -> None:
@@ -248,4 +262,5 @@ DO_WHILE = TaskSpec(
     uses_input_template=True,
     checks_schemas=False,
     is_retriable=False,
+    takes_large_values=True,
 )

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 from podium_engine.decider.state import RunState
+from podium_engine.model.large.pointers import LargeValue
+from podium_engine.model.large.reading import item
 from podium_engine.model.loops import ListChunk
 from podium_engine.model.needs import Missing, Need
 from podium_engine.model.payload import Json, Payload, decode, to_text
@@ -21,7 +23,11 @@ LARGE_PAYLOAD_LENGTH = 16_000
 _MAX_CACHED_LENGTH = 32_000
 
 
-def store_list(run: RunState, list_id: str, items: list[Json]) -> None:
+def store_list(run: RunState, list_id: str, items: list[Json] | LargeValue) -> None:
+    if isinstance(items, LargeValue):
+        # It stays in its blob, which has it in pages.
+        run.changes.list_chunks.append(ListChunk(list_id, 0, run.execution.id, Payload.of({"items": items})))
+        return
     for start in range(0, len(items), CHUNK_ITEMS):
         for first_index, body in _chunks(items[start : start + CHUNK_ITEMS], start):
             run.changes.list_chunks.append(ListChunk(list_id, first_index, run.execution.id, body))
@@ -52,7 +58,7 @@ def item_at(run: RunState, list_id: str, index: int) -> Json:
         chunks = _loaded_chunks(run, list_id)
     for chunk in chunks:
         if chunk.first_index <= index < chunk.first_index + len(chunk.body.value["items"]):
-            return run.json(chunk.body)["items"][index - chunk.first_index]
+            return item(run.json(chunk.body)["items"], index - chunk.first_index)
     raise Missing([Need("list_chunk", (list_id, index))])
 
 
@@ -67,7 +73,7 @@ def whole_list(run: RunState, list_id: str, length: int) -> list[Json]:
         end = first_index + stride
     if wanted := [*wanted, *_indexes_to_load(end, length, stride)]:
         raise Missing([Need("list_chunk", (list_id, index)) for index in wanted])
-    return [item for first_index in sorted(chunks) for item in run.json(chunks[first_index].body)["items"]]
+    return [each for first_index in sorted(chunks) for each in run.json(chunks[first_index].body)["items"]]
 
 
 def _indexes_to_load(start: int, end: int, last_chunk_length: int) -> range:
@@ -104,6 +110,8 @@ def cache_read(run: RunState, keys: tuple[str, ...], source: Payload) -> None:
     if len(source.text) < LARGE_PAYLOAD_LENGTH or not (
         run.item_path or any(each.list_id for each in progress.loops.values())
     ):
+        return
+    if source.holds_large_values:
         return
     parent: Json = run.json_with(source, keys[2])
     for key in keys[2:-1]:

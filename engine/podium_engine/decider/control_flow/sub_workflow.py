@@ -196,4 +196,5 @@ SUB_WORKFLOW = TaskSpec(
     waits_to_retry=True,
     takes_updates=True,
     destination=no_destination,
+    takes_large_values=True,
 )

@@ -66,4 +66,5 @@ TERMINATE = TaskSpec(
     skeleton={"inputParameters": {"terminationStatus": "${2:FAILED}", "terminationReason": "${3:Why}"}},
     has_fixed_input=True,
     check=_check,
+    takes_large_values=True,
 )

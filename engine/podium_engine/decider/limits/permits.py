@@ -4,11 +4,14 @@ from podium_engine.decider.state import RunState
 from podium_engine.definitions.limits.live_limits import live_run_limit
 from podium_engine.definitions.limits.run_limits import RunLimit
 from podium_engine.expressions import DocumentScope, ExpressionTooLarge, compile_template, java_text
+from podium_engine.expressions.secrets.references import as_shown
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import ReviewPermit
 from podium_engine.model.errors import Invalid
+from podium_engine.model.large.reading import inlined
 from podium_engine.model.payload import EMPTY, Payload, decode
 from podium_engine.model.records import Execution, Permit, receipt_key
+from podium_engine.model.secret_text import read_literally
 from podium_engine.model.wire import name_problem
 
 
@@ -18,14 +21,15 @@ def hold(execution: Execution, limit: RunLimit | None, given: Payload) -> None:
     if not limit:
         return
     workflow = {
-        "input": decode(given.shown),
+        "input": read_literally(given.shown),
         "variables": decode(execution.variables.shown),
         "correlationId": execution.correlation_id,
         "workflowType": execution.name,
         "version": execution.version,
     }
     try:
-        [value] = compile_template([limit.rate_limit_key]).resolve(DocumentScope({"workflow": workflow}))
+        template, scope = compile_template([limit.rate_limit_key]), DocumentScope({"workflow": workflow})
+        [value] = inlined(template.resolve(scope, open_large=as_shown if given.holds_large_values else None))
         execution.rate_limit_key = "" if value is None else java_text(value)
     except ExpressionTooLarge as error:
         raise Invalid.at("rateLimitConfig.rateLimitKey", f"is too large for this input: {error}") from None

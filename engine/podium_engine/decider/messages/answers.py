@@ -12,6 +12,8 @@ from podium_engine.decider.messages.reply_targets import could_exist, steps_mean
 from podium_engine.decider.state import RunState
 from podium_engine.model.commands import EndTask, Reply, Signal, UpdateByRef
 from podium_engine.model.errors import Conflict, Full, Invalid, NotFound
+from podium_engine.model.large.pointers import size_in_blobs
+from podium_engine.model.large.reading import inlined
 from podium_engine.model.messages import Answer, Origin
 from podium_engine.model.payload import JsonObject, to_text
 from podium_engine.views.message_secrets import redacted_command, redactor_of
@@ -21,6 +23,10 @@ MAX_BUFFERED_BYTES = 1024 * 1024
 
 
 def update_by_ref(run: RunState, command: UpdateByRef) -> str | None:
+    if size := size_in_blobs(text := to_text(command.output)):
+        # A message is stored as plain text, so only one without large values can be buffered.
+        size += len(text)
+        command = replace(command, output=inlined(command.output)) if size <= MAX_BUFFERED_BYTES else command
     answer = Answer(run.execution.id, command.ref, command.status, command.worker_id, _reason(command))
     reply = reply_for(
         Origin(answer.source, run.context.new_id(), to_text(command.output), answer=answer), command.output
@@ -94,7 +100,7 @@ def _without_open_task(run: RunState, arrival: Arrival) -> str | None:
         return resends.lately_applied_to(run, arrival.fingerprint)
     if violations := replies.foreseen_violations(run, reply):
         raise Invalid(violations)
-    if (size := len(reply.origin.body.encode())) > MAX_BUFFERED_BYTES:
+    if (size := len(reply.origin.body.encode()) + size_in_blobs(reply.origin.body)) > MAX_BUFFERED_BYTES:
         raise Conflict(
             f"The task {reply.ref} has not opened yet, and {size} bytes are too many to buffer; the limit is "
             f"{MAX_BUFFERED_BYTES}. Send the answer once the task is open."

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from operator import attrgetter
 from typing import TypeVar
 
 import msgspec
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from podium_engine.decider.state import RunState
 from podium_engine.model.commands import Control, Keyed, Reply
 from podium_engine.model.errors import Conflict, Invalid
+from podium_engine.model.large.pointers import without_keys
 from podium_engine.model.messages import Origin
 from podium_engine.model.needs import Loaded, Need
 from podium_engine.model.payload import Json, to_text
@@ -26,7 +28,8 @@ _MAX_HASHED_TWICE_LENGTH = 10_000
 K = TypeVar("K", bound=Keyed)
 C = TypeVar("C", bound=Control)
 
-_sorted_json = msgspec.json.Encoder(order="sorted").encode
+# A large value is encoded as its checksum and size, which are the same in whichever blob it is.
+_sorted_json = msgspec.json.Encoder(order="sorted", enc_hook=attrgetter("pointer")).encode
 
 
 def once(handler: Callable[[RunState, K], str | bool | None]) -> Callable[[RunState, K], str | bool | None]:
@@ -101,10 +104,11 @@ def other_use_of_key(run: RunState, reply: Reply) -> str | None:
 
 def fingerprint_of(origin: Origin) -> str:
     """Return a hash that is equal for messages with the same source and the same JSON, however it is formatted."""
+    body = without_keys(str(origin.body))
     try:
-        content = parse(str(origin.body)) if len(origin.body) <= _MAX_DECODED_LENGTH else str(origin.body)
+        content = parse(body) if len(body) <= _MAX_DECODED_LENGTH else body
     except Invalid:
-        content = str(origin.body)
+        content = body
     return _hash([origin.source, origin.handler, origin.action_index, content, parts_of(origin.body)[1::2]])
 
 

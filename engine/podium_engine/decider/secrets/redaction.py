@@ -13,6 +13,7 @@ from podium_engine.expressions.secrets.redaction import Redactor
 from podium_engine.expressions.secrets.references import uses_in
 from podium_engine.model.records import Task
 from podium_engine.model.requests import TaskResult
+from podium_engine.model.secret_text import references_of_large_values
 from podium_engine.views.stored_inputs import secret_uses
 
 _SECRET_NAME = re.compile(r"\$\{workflow\.secrets\.([^.{}]+)")
@@ -20,7 +21,9 @@ _SECRET_NAME = re.compile(r"\$\{workflow\.secrets\.([^.{}]+)")
 
 def secrets_given(task: Task, step: Step) -> list[str]:
     listed = step.definition.runtime_metadata if step.trusts_definition else []
-    return [*listed, *references_in(secret_uses(task))]
+    if task.input.is_plain and not task.secret_uses:
+        return [*listed]
+    return [*listed, *references_in(secret_uses(task)), *references_of_large_values(task.input.column)]
 
 
 def redactor_for(run: RunState, task: Task, *, is_polled: bool) -> Redactor | None:
@@ -39,7 +42,10 @@ def redactor_for_run(run: RunState) -> Redactor:
 
 def _secrets_of_run(run: RunState) -> list[str]:
     given = run.execution.input
-    return [*_secrets_named(run.plan), *(references_in(uses_in(run.json(given))) if given.may_hold_secrets else ())]
+    if not given.may_hold_secrets:
+        return [*_secrets_named(run.plan)]
+    in_input = references_in(uses_in(run.json(given)))
+    return [*_secrets_named(run.plan), *in_input, *references_of_large_values(given.column)]
 
 
 @lru_cache(maxsize=256)

@@ -39,12 +39,15 @@ from podium_engine.model.payload import Json
 
 _STEPS_TO_COMPILE_REGEX = 2_000
 
-_Test: TypeAlias = Callable[[Json], bool]
+Test: TypeAlias = Callable[[Json], bool]
 
 
 def evaluate(path: Path, scope: Scope, budget: Budget) -> Json:
+    return evaluate_with(Evaluation(scope, budget), path)
+
+
+def evaluate_with(evaluation: "Evaluation", path: Path) -> Json:
     """Return a definite path's value or null, and any other path's list of matches."""
-    evaluation = _Evaluation(scope, budget)
     try:
         return evaluation.value(path, None)
     except NoValue:
@@ -54,7 +57,7 @@ def evaluate(path: Path, scope: Scope, budget: Budget) -> Json:
         evaluation.tests.clear()
 
 
-class _Evaluation:
+class Evaluation:
     def __init__(self, scope: Scope, budget: Budget) -> None:
         self._scope = scope
         self._budget = budget
@@ -62,7 +65,7 @@ class _Evaluation:
         self._absolute: dict[int, Json] = {}
         self._regexes: set[Regex] = set()
         # Keyed by the identity of the condition.
-        self.tests: dict[int, _Test] = {}
+        self.tests: dict[int, Test] = {}
 
     def value(self, path: Path, item: Json) -> Json:
         matches = self._follow(self._start(path, item), path.steps)
@@ -160,7 +163,7 @@ class _Evaluation:
                 pass
         return accepted
 
-    def _test(self, condition: Condition) -> _Test:
+    def _test(self, condition: Condition) -> Test:
         """Turn a condition into a function. Matching on its syntax again for each item takes several times as long."""
         spend = self._budget.spend
         match condition:
@@ -193,7 +196,7 @@ class _Evaluation:
 
         return charged
 
-    def _member_test(self, keys: tuple[str, ...], compare: Operator, literal: Json) -> _Test:
+    def _member_test(self, keys: tuple[str, ...], compare: Operator, literal: Json) -> Test:
         """Return the test for the commonest condition, such as `@.a.b == 1`. It is charged as any comparison is."""
         budget, steps = self._budget, 2 + len(keys)
 

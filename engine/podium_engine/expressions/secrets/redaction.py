@@ -25,6 +25,8 @@ from podium_engine.expressions.secrets.values import (
     value_of,
 )
 from podium_engine.expressions.settings import read_setting
+from podium_engine.model.large import reading
+from podium_engine.model.large.pointers import POINTER_OPENING
 from podium_engine.model.payload import Json, encode, to_text, with_members_decoded
 from podium_engine.model.secret_text import REDACTED, Redaction, map_scalars, parts_of, redaction_in, text_of
 
@@ -65,6 +67,19 @@ class Redactor:
     def data(self, value: Json) -> Json:
         """Redact a JSON value's strings, keys and numbers. A value without secrets is returned unchanged."""
         text = encode(value).decode() if self._forms else ""
+        if POINTER_OPENING in text:
+            value = reading.redacted(value, (self._in_words, *(form.redaction for form in self._forms)), self)
+        return self._inline_data(value, text)
+
+    @property
+    def json_texts(self) -> list[str]:
+        return [form.in_json for form in self._forms]
+
+    def inline_data(self, value: Json) -> Json:
+        """Like `data`, but without looking inside large values."""
+        return self._inline_data(value, encode(value).decode() if self._forms else "")
+
+    def _inline_data(self, value: Json, text: str) -> Json:
         if not (found := [form for form in self._forms if form.in_json in text]):
             return value
         plain = (form for form in found if form.redaction.encoding == "plain")

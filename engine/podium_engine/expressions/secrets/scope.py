@@ -50,7 +50,7 @@ class SecretReader:
         if self._placeholders:
             references = list(self._placeholders)
             result = map_scalars(result, lambda item: self._restore_references(item, references))
-        return Redactor(self._redacted_values, self._secrets, in_words=True).data(result)
+        return Redactor(self._redacted_values, self._secrets, in_words=True).inline_data(result)
 
     def _open_scalar(self, item: Json) -> Json:
         if not isinstance(item, SecretText):

@@ -11,6 +11,7 @@ from podium_engine.features.recovery.service import Recoveries
 from podium_engine.features.runs.service import find_execution
 from podium_engine.features.workers.service import Workers
 from podium_engine.model.wording import duration_in_words
+from podium_engine.runtime.payloads.service import Payloads
 from podium_engine.runtime.plans import Plans
 from podium_engine.store import pauses
 from podium_engine.store.database import Database
@@ -19,7 +20,10 @@ _WORST_FIRST = get_args(Severity)
 
 
 class Explainer:
-    def __init__(self, database: Database, plans: Plans, workers: Workers, recoveries: Recoveries) -> None:
+    def __init__(
+        self, database: Database, plans: Plans, workers: Workers, recoveries: Recoveries, payloads: Payloads
+    ) -> None:
+        self._payloads = payloads
         self._database = database
         self._plans = plans
         self._workers = workers
@@ -38,6 +42,9 @@ class Explainer:
                 else:
                     found = await (open_runs if run.is_open else endings).explain(context)
                 reasons = [*await _about_deciders(context), *found]
+                if run.is_open and (why := self._payloads.waiting_runs.get(run.id)):
+                    text = f"The run waits for the blob store, and goes on by itself once that works. {why}"
+                    reasons.insert(0, context.reason(Finding("BLOB_STORE", "problem", text)))
         return Explanation(run.id, run.status, sorted(reasons, key=lambda reason: _WORST_FIRST.index(reason.severity)))
 
 

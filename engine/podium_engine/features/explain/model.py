@@ -40,6 +40,7 @@ ReasonKind: TypeAlias = Literal[
     "CLEANING_UP",
     "FAULT",
     "SUB_WORKFLOWS",
+    "BLOB_STORE",
     "NO_DECIDER",
     "OVERDUE",
     "FAILED",

@@ -12,9 +12,11 @@ from podium_engine.features.runs.queries import headers
 from podium_engine.features.runs.reader import Reader, Reads
 from podium_engine.features.runs.service import find_task
 from podium_engine.model.errors import NotFound, no_such_workflow
+from podium_engine.model.large.pointers import LargeValue
 from podium_engine.model.loops import ItemStatus, ListChunk, LoopItem
-from podium_engine.model.payload import EMPTY, Json, JsonObject, Payload, decode, to_text
+from podium_engine.model.payload import EMPTY, Json, JsonObject, Payload, to_text
 from podium_engine.model.records import Task
+from podium_engine.model.secret_text import read_literally
 from podium_engine.runtime.plans import Plans
 from podium_engine.store.database import Connection
 from podium_engine.views.masked_values import HIDDEN
@@ -94,8 +96,12 @@ async def _values(connection: Connection, loop: Task, indexes: list[int], sizes:
     for index in indexes:
         if not chunk or index >= chunk.first_index + len(chunk.body.value["items"]):
             chunk = await queries.chunk(connection, loop, index)
-        value = chunk.body.value["items"][index - chunk.first_index]
-        total += len(to_text(value)) + sizes.get(index, 0)
+        if isinstance(listed := chunk.body.value["items"], LargeValue):
+            # The item is read from its blob as the response is sent.
+            value, size = listed.changed(item=index), listed.pointer.size // len(listed)
+        else:
+            size = len(to_text(value := listed[index - chunk.first_index]))
+        total += size + sizes.get(index, 0)
         if values and total > MAX_PAGE_BYTES:
             break
         values[index] = value
@@ -117,7 +123,7 @@ async def _views(reader: Reader, loop: Task, entries: list[_Entry], mask: Mask) 
             # A reason may quote the item, which is in no payload of the run if it was computed for a long list.
             await reader.compute(mask.adding_source(entry.source(loop)))
             text = await reader.compute(mask.hiding_json(text))
-        views.append(_view(entry, decode(text)))
+        views.append(_view(entry, read_literally(text.decode())))
         await reader.pause()
     return views
 

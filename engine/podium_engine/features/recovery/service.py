@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 import msgspec
@@ -31,6 +32,7 @@ from podium_engine.model.records import Execution, Receipt, discard_key, is_id, 
 from podium_engine.model.recovery import Operation, RecoveryPreview, Rerun
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK
 from podium_engine.runtime.commands import Commands
+from podium_engine.runtime.payloads.service import Payloads
 from podium_engine.runtime.plans import UNREADABLE, Plans, fill_catalog
 from podium_engine.store import keys, lineage, reading, receipts, runs
 from podium_engine.store.database import Connection, Database
@@ -62,7 +64,9 @@ class Recoveries:
         plans: Plans,
         read_context: Callable[[Connection], Awaitable[DecisionContext]],
         require_no_termination: Callable[[str], Awaitable[None]],
+        payloads: Payloads,
     ) -> None:
+        self._payloads = payloads
         self._database = database
         self._commands = commands
         self._plans = plans
@@ -110,14 +114,16 @@ class Recoveries:
         expected_fingerprint: str | None,
     ) -> RecoveryPreview:
         await self._require_no_termination(run_id)
+
+        async def plan(awaits_open_runs: bool) -> RecoveryPlan:
+            async with self._database.reading() as connection:
+                if receipt and await receipts.find(connection, receipt.key):
+                    raise Conflict(f"Workflow {run_id} has already been recovered with this idempotency key.")
+                return await self._plan(connection, run_id, operation, awaits_open_runs)
+
         for plans in range(_MAX_PLANS):
             try:
-                async with self._database.reading() as connection:
-                    if receipt and await receipts.find(connection, receipt.key):
-                        raise Conflict(f"Workflow {run_id} has already been recovered with this idempotency key.")
-                    command, preview = await self._plan(
-                        connection, run_id, operation, plans < _PLANS_AWAITING_MAILBOXES
-                    )
+                command, preview = await self._payloads.fetching(partial(plan, plans < _PLANS_AWAITING_MAILBOXES))
                 if expected_fingerprint not in (None, preview.fingerprint):
                     raise Conflict(
                         "The run or its definition has changed since the preview, so nothing has been done. "

@@ -21,6 +21,7 @@ from podium_engine.model.errors import Unavailable
 from podium_engine.model.messages import Origin
 from podium_engine.model.payload import encode, iso_time
 from podium_engine.net.blobs import Content, blob_store_at
+from podium_engine.runtime.payloads.showing import Showing
 from podium_engine.runtime.plans import Plans
 from podium_engine.store import task_logs
 from podium_engine.views.masking import Mask
@@ -37,7 +38,8 @@ class ArchiveFailed(Unavailable):
 
 
 class Archive:
-    def __init__(self, reads: Reads, plans: Plans, vault: Vault, files: Files, url: str) -> None:
+    def __init__(self, reads: Reads, plans: Plans, vault: Vault, files: Files, showing: Showing, url: str) -> None:
+        self._showing = showing
         self._reads = reads
         self._plans = plans
         self._vault = vault
@@ -75,7 +77,10 @@ class Archive:
                 async with contextlib.aclosing(self._files.contents.read(stored)) as pieces:
                     await self._store(f"{name}.files/{stored.file.id}", pieces)
         with await self._reads.spooled(functools.partial(self._write, run), "", has_limit=False) as document:
-            await self._store(f"{name}.{run.digest}.json", document.as_file())
+            async with contextlib.aclosing(self._showing.chunks(document.chunks())) as whole:
+                await self._store(
+                    f"{name}.{run.digest}.json", whole if document.has_large_values else document.as_file()
+                )
 
     async def _store(self, key: str, content: Content) -> None:
         try:

@@ -19,7 +19,7 @@ from podium_engine.model.messages import FOR_HANDLERS
 from podium_engine.model.payload import encode
 from podium_engine.model.records import DeadLetter, MessageEntry
 from podium_engine.model.statuses import OPEN_WORKFLOW
-from podium_engine.store import indexing, snapshots
+from podium_engine.store import blobs, indexing, snapshots
 from podium_engine.store.columns import Id, Name, Number
 from podium_engine.store.database import Connection
 from podium_engine.store.schema import (
@@ -240,6 +240,7 @@ async def delete_runs(connection: Connection, runs: Sequence[State], *, with_dea
             (_UNLINK_RECEIPTS, [(key, None, received_at) for key, received_at in own_receipts]),
         ]
     )
+    await blobs.release(connection, [run.id for run in runs])
     await snapshots.mark_for_deletion(connection, {run.snapshot_hash for run in runs})
 
 

@@ -9,10 +9,12 @@ import contextlib
 import io
 import os
 import tempfile
+from bisect import bisect_left
 from collections.abc import AsyncIterator
 from typing import IO, Self
 
 from podium_engine.model.errors import Invalid, Unavailable
+from podium_engine.model.large.pointers import POINTER_OPENING_BYTES
 
 MAX_BYTES_IN_MEMORY = 1024 * 1024
 # For all of a server's responses. One alone may exceed it, or the archive could not take the largest runs.
@@ -39,6 +41,12 @@ class Spool:
         self._file: IO[bytes] | None = None
         self._bytes_on_disk = 0
         self.size = 0
+        # Where each write begins and ends that points to large values.
+        self._with_pointers: list[tuple[int, int]] = []
+
+    @property
+    def has_large_values(self) -> bool:
+        return bool(self._with_pointers)
 
     @property
     def has_limit(self) -> bool:
@@ -50,6 +58,8 @@ class Spool:
 
     async def write(self, data: bytes) -> None:
         self.require_room(len(data))
+        if POINTER_OPENING_BYTES in data:
+            self._with_pointers.append((self.size, self.size + len(data)))
         self._pending.append(data)
         self.size += len(data)
         if self.size - self._bytes_on_disk > MAX_BYTES_IN_MEMORY:
@@ -65,11 +75,17 @@ class Spool:
         return None if self._file else b"".join(self._pending)
 
     async def chunks(self) -> AsyncIterator[bytes]:
+        """Yield what was written, in pieces that cut no pointer."""
         if not self._file:
             yield b"".join(self._pending)
             return
-        for offset in range(0, self.size, _CHUNK_BYTES):
-            yield await asyncio.to_thread(os.pread, self._file.fileno(), _CHUNK_BYTES, offset)
+        offset = 0
+        while offset < self.size:
+            end = offset + _CHUNK_BYTES
+            if before := bisect_left(self._with_pointers, (end, 0)):
+                end = max(end, self._with_pointers[before - 1][1])
+            yield await asyncio.to_thread(os.pread, self._file.fileno(), end - offset, offset)
+            offset = end
 
     def as_file(self) -> IO[bytes]:
         """Return the whole response as a file, positioned at its start."""
@@ -82,6 +98,7 @@ class Spool:
         self._disk.bytes -= self._bytes_on_disk
         file, self._file, self._pending = self._file, None, []
         self.size = self._bytes_on_disk = 0
+        self._with_pointers = []
         if file:
             # Freeing a large file's blocks takes long enough to stall other requests.
             asyncio.get_running_loop().run_in_executor(None, _discard, file)

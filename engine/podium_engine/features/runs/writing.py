@@ -10,8 +10,9 @@ from podium_engine.definitions.steps import Plan, step_of
 from podium_engine.features.runs import queries
 from podium_engine.features.runs.reader import Reader, slices
 from podium_engine.features.runs.spool import Spool
-from podium_engine.model.payload import decode, encode
+from podium_engine.model.payload import encode
 from podium_engine.model.records import Execution, RunHeader, Task
+from podium_engine.model.secret_text import read_literally
 from podium_engine.store import task_logs
 from podium_engine.views.loop_output import is_partial
 from podium_engine.views.masking import Mask
@@ -104,7 +105,7 @@ async def _write_loop_output(reader: Reader, out: Spool, loop: Task, mask: Mask)
             separator = b","
 
     await out.write(b"{")
-    await write_members({key: value for key, value in decode(loop.output.shown).items() if not key.isdigit()})
+    await write_members({key: value for key, value in read_literally(loop.output.shown).items() if not key.isdigit()})
     iteration: dict[str, dict[str, Raw]] = {}
     async for task in reader.tasks(queries.body_of(loop), out):
         if (number := str(task.iteration)) not in iteration:

@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from podium_engine.definitions.indexed_fields import index_rows
 from podium_engine.model.errors import Unavailable
@@ -16,6 +17,7 @@ from podium_engine.model.payload import Payload
 from podium_engine.model.records import receipt_key
 from podium_engine.runtime.background import Loop
 from podium_engine.runtime.commands import FOLLOW_UP_SECONDS
+from podium_engine.runtime.payloads.service import Payloads
 from podium_engine.runtime.plans import UNREADABLE, Plans
 from podium_engine.store import indexing, keys
 from podium_engine.store.database import Connection, Database, LockTimedOut
@@ -32,7 +34,8 @@ _YIELD_SECONDS = 0.005
 
 
 class Backfills:
-    def __init__(self, database: Database, plans: Plans) -> None:
+    def __init__(self, database: Database, plans: Plans, payloads: Payloads) -> None:
+        self._payloads = payloads
         self._database = database
         self._plans = plans
         self._working = asyncio.Lock()
@@ -61,12 +64,15 @@ class Backfills:
         for backfill in pending:
             if (names is None or backfill.name in names) and time.monotonic() < deadline:
                 try:
-                    async with self._working, self._database.transaction() as connection:
-                        has_more |= not await self._index_slice(connection, backfill)
+                    has_more |= not await self._payloads.fetching(partial(self._commit_slice, backfill))
                 except LockTimedOut:
                     # A run that a frozen server holds must not stop the other workflows' backfills.
                     has_more = True
         return has_more
+
+    async def _commit_slice(self, backfill: Backfill) -> bool:
+        async with self._working, self._database.transaction() as connection:
+            return await self._index_slice(connection, backfill)
 
     async def _index_slice(self, connection: Connection, backfill: Backfill) -> bool:
         """Return whether the backfill is finished."""

@@ -13,15 +13,18 @@ from podium_engine.expressions.secrets.references import filled
 from podium_engine.features.runs.service import run_of_task
 from podium_engine.features.secrets.service import Undecryptable, Vault
 from podium_engine.model.commands import Release, UpdateTask
-from podium_engine.model.errors import Invalid, NotFound, PodiumError, Violation, no_such_task
-from podium_engine.model.payload import decode, encode, storable
+from podium_engine.model.errors import Full, Invalid, NotFound, PodiumError, Unavailable, Violation, no_such_task
+from podium_engine.model.large.reading import Unreadable
+from podium_engine.model.payload import encode, storable
 from podium_engine.model.records import ADMISSION_PREFIX, Task, is_id, queue_name
 from podium_engine.model.requests import TaskResult
+from podium_engine.model.secret_text import read_literally
 from podium_engine.runtime.background import Loop
 from podium_engine.runtime.commands import Commands
 from podium_engine.runtime.commit.pending import NextPoll
 from podium_engine.runtime.dispatch.polls import Claimed, Polls, Waiter
 from podium_engine.runtime.options import ENV_PREFIX
+from podium_engine.runtime.payloads.showing import Showing
 from podium_engine.store import queues
 from podium_engine.store.database import Database
 from podium_engine.views.responses import TaskView
@@ -43,7 +46,9 @@ class Workers:
         polls: Polls,
         vault: Vault,
         recent_polls: dict[tuple[str, str], str | None],
+        showing: Showing,
     ) -> None:
+        self._showing = showing
         self._database = database
         self._commands = commands
         self._polls = polls
@@ -80,7 +85,7 @@ class Workers:
         for each in claimed:
             self._recent_polls[each.task.task_type, each.task.domain or ""] = next_poll.worker_id
         # The result has been stored, so the worker must not be told that its call failed.
-        with contextlib.suppress(Undecryptable):
+        with contextlib.suppress(Undecryptable, Unavailable, Full):
             return await self._hand_over(claimed, gone)
         return []
 
@@ -100,20 +105,30 @@ class Workers:
             for each in claimed:
                 self._release(each)
             return []
-        views, failures, refusal = [], [], None
+        views, failures = [], []
+        refusal: Exception | None = None
         for each in claimed:
             try:
-                views.append(self._view(each))
-            except Undecryptable as error:
+                view = self._view(each)
+                if each.task.input.holds_large_values or each.task.output.holds_large_values:
+                    await self._check_large_values(each.task, view)
+                views.append(view)
+            except (Undecryptable, Unavailable, Full) as error:
                 self._release(each)
                 refusal = error
-            except (MissingSetting, ExpressionTooLarge) as error:
+            except (MissingSetting, ExpressionTooLarge, Unreadable) as error:
                 failures.append(self._fail(each.task, str(error)))
         if failures:
             await asyncio.gather(*failures)
         if refusal and not views:
             raise refusal
         return views
+
+    async def _check_large_values(self, task: Task, view: TaskView) -> None:
+        """Find out now whether they can be sent, while the task can still be requeued or failed."""
+        with self._showing.payloads.noting_outage(task.execution_id):
+            view.input_data = Raw(await self._showing.for_worker(bytes(view.input_data)))
+            view.output_data = Raw(await self._showing.for_worker(bytes(view.output_data)))
 
     def _release(self, claimed: Claimed) -> None:
         """Requeue a task that no worker will receive, so that it need not wait for its response timeout."""
@@ -134,7 +149,7 @@ class Workers:
         task, step, run = claimed
         view, secrets, env = task_view(task, step, run), self._vault.secrets, self._vault.env
         if uses := secret_uses(task):
-            view.input_data = Raw(encode(reveal(decode(task.input.text), uses, secrets)))
+            view.input_data = Raw(encode(reveal(read_literally(task.input.text), uses, secrets)))
         # After a callback, a worker continues from its own earlier output, so that needs its secrets too.
         if task.output.may_hold_secrets:
             view.output_data = Raw(encode(filled(task.output.value, secrets)))

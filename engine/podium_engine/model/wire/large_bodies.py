@@ -91,14 +91,13 @@ def read_in_slices(text: bytes, shape: type[T]) -> Generator[int, None, T]:
     `text` is valid UTF-8, and `shape` is `JsonObject` or a request type with a payload. After each slice of the work,
     yield the bytes to reserve besides those of the text.
     """
-    fields = _fields_to_payload(shape)
     try:
         rest = yield from _without_payload(Raw(text), shape)
     except RecursionError:
         raise too_deep() from None
     except msgspec.DecodeError as error:
         raise malformed(text.decode(), str(error)) from None
-    slices = reencode(text, tuple(field.json_name for field in fields))
+    slices = reencode(text, path_to_payload(shape))
     try:
         while True:
             yield next(slices) * _BYTES_PER_KEY
@@ -106,6 +105,16 @@ def read_in_slices(text: bytes, shape: type[T]) -> Generator[int, None, T]:
         payload = finished.value
     except RecursionError:
         raise too_deep() from None
+    return (yield from read_with_payload(rest, shape, payload))
+
+
+def path_to_payload(shape: Any) -> tuple[str, ...]:
+    return tuple(field.json_name for field in _fields_to_payload(shape))
+
+
+def read_with_payload(rest: bytes, shape: type[T], payload: Json) -> Generator[int, None, T]:
+    """Read a request whose text has an empty payload, and give it `payload` if that is an object."""
+    fields = _fields_to_payload(shape)
     yield from check_decodable(rest)
     # The other members are read from their own text, since a number in a string field keeps its digits.
     check_typed_items(value := parse(rest_text := rest.decode()), shape)

@@ -16,17 +16,21 @@ from podium_engine.decider.idempotency import AlreadyStarted
 from podium_engine.decider.loading import Loading, RunStore, Target, load_and_decide, resume
 from podium_engine.definitions.catalog import Catalog
 from podium_engine.model.changes import Changes
-from podium_engine.model.commands import Start, Wake
+from podium_engine.model.commands import CancelChild, Start, Wake
 from podium_engine.model.errors import Busy, no_such_workflow
 from podium_engine.model.ids import Ids
+from podium_engine.model.large.reading import Fetched, NotFetched, current_fetched
 from podium_engine.model.needs import MAILBOX, Contended, Need
 from podium_engine.model.pauses import NO_PAUSES, QueuePauses
+from podium_engine.model.payload import decode
 from podium_engine.runtime.commit.indexed_fields import IndexedFields
 from podium_engine.runtime.commit.large_starts import LargeStarts
+from podium_engine.runtime.commit.large_values import NotUploaded, blob_uses_in
 from podium_engine.runtime.commit.pending import PendingCommand
 from podium_engine.runtime.commit.quarantine import SlowDecisions
 from podium_engine.runtime.commit.run_store import DatabaseRunStore
 from podium_engine.runtime.options import Options
+from podium_engine.runtime.payloads.service import Payloads
 from podium_engine.runtime.plans import Plans
 from podium_engine.runtime.protocols import SecretSource
 from podium_engine.store import pauses, receipts, runs
@@ -72,6 +76,13 @@ class RunBatch(Target, kw_only=True):
     # The same in processor time, so that a busy machine does not split small decisions.
     cpu_seconds: float = 0
     cpu_resumed_at: float = 0
+    # Set if the decision was discarded, and is to be made again after this work with the blob store.
+    lacking: NotFetched | NotUploaded | None = None
+
+    @property
+    def is_cancelled_by_mailbox(self) -> bool:
+        mailbox = self.loaded.met.get(MAILBOX, ()) if self.loaded else ()
+        return any(decode(body)["type"] == CancelChild.__name__ for _, body in mailbox)
 
     @property
     def pause_seconds(self) -> float:
@@ -91,6 +102,19 @@ class RunBatch(Target, kw_only=True):
     def refuse(self, error: Exception) -> None:
         self.changes, self.answers = Changes(), [error] * len(self.entries)
 
+    def wait_for(self, lacking: NotFetched | NotUploaded) -> None:
+        self.refuse(lacking)
+        self.lacking = lacking
+
+    def fetched(self, shared: Fetched) -> Fetched:
+        """Return the reads that have been made for any of its commands."""
+        if not (own := [entry.fetched for entry in self.entries if entry.fetched]):
+            return shared
+        if len(own) == 1:
+            return own[0]
+        reads = {read: result for each in own for read, result in each.own.items()}
+        return Fetched(shared.shared, reads, next((each.refusal for each in own if each.refusal), None))
+
 
 class Deciding:
     def __init__(
@@ -100,7 +124,9 @@ class Deciding:
         plans: Plans,
         ids: Ids,
         recent_polls: Mapping[tuple[str, str], object],
+        payloads: Payloads,
     ) -> None:
+        self.payloads = payloads
         self._options = options
         self._vault = vault
         self._plans = plans
@@ -151,7 +177,12 @@ class Deciding:
                 skipped.add(run_id)
                 groups[run_id].entries[0].stores_large_snapshot = True
         undecided = [group for run_id, group in groups.items() if run_id not in skipped]
-        await _decide_together(store, undecided, context, self._slow)
+        await _decide_together(store, undecided, context, self._slow, self.payloads.new_fetched())
+        for group in undecided:
+            if uses := blob_uses_in(group.changes):
+                group.changes.blob_uses = uses
+                if new := self.payloads.not_uploaded({key for _, key in uses}):
+                    group.wait_for(NotUploaded(new))
         return context
 
     async def read_context(self, connection: Connection) -> DecisionContext:
@@ -179,7 +210,7 @@ class Deciding:
 
 
 async def _decide_together(
-    store: RunStore, groups: list[RunBatch], context: DecisionContext, slow: SlowDecisions
+    store: RunStore, groups: list[RunBatch], context: DecisionContext, slow: SlowDecisions, fetched: Fetched
 ) -> None:
     """Decide in rounds. Each round loads the needs of all the undecided runs together."""
     undecided = []
@@ -187,6 +218,8 @@ async def _decide_together(
     for group in sorted(groups, key=lambda group: type(group.entries[-1].command) is Wake):
         check = slow.failing_check(group) or group.is_out_of_time
         own = replace(context, is_out_of_time=check, is_far_out_of_time=group.is_far_out_of_time)
+        if any(entry.skips_steps for entry in group.entries):
+            own = replace(own, skips_steps=True)
         undecided.append((group, load_and_decide(group, [entry.command for entry in group.entries], own)))
     seconds, yielded_at, has_decided = 0.0, 0.0, False
     cpu_seconds, allowed_seconds = 0.0, DECIDING_SECONDS * (1 + len(groups) / _RUNS_PER_DECIDING_SECONDS)
@@ -205,6 +238,7 @@ async def _decide_together(
                     yielded_at = seconds
                     await asyncio.sleep(0)
                 resumed_at, group.cpu_resumed_at = time.perf_counter(), time.thread_time()
+                current_fetched.set(group.fetched(fetched))
                 needs += ((group, need) for need in _resume(group, loading))
                 room -= _keep_values(group, room)
                 cpu_spent = time.thread_time() - group.cpu_resumed_at
@@ -259,6 +293,9 @@ def _resume(group: RunBatch, loading: Loading) -> Iterable[Need]:
         outcome = resume(loading)
     except AlreadyStarted as earlier:
         group.answers = [earlier.execution_id]
+    except NotFetched as lacking:
+        # Its traceback would keep the decision's values in memory.
+        group.wait_for(lacking.with_traceback(None))
     except Contended as contended:
         group.refuse(Busy(str(contended)))
     except Exception as error:

@@ -18,6 +18,7 @@ from podium_engine.model.commands import CancelChild, Wake
 from podium_engine.model.errors import Busy, PodiumError, Unavailable
 from podium_engine.model.records import Execution, Job, queue_name
 from podium_engine.runtime.commit.deciding import Deciding, RunBatch
+from podium_engine.runtime.commit.large_values import BlobWaits
 from podium_engine.runtime.commit.load import KnownRoots, Load
 from podium_engine.runtime.commit.partitions import Partitions
 from podium_engine.runtime.commit.pending import Committed, FollowUpLatch, PendingCommand
@@ -88,6 +89,7 @@ class CommitLoop:
         self._idle.set()
         self.polls = Polls(self._wake_for_polls)
         self.faults = Faults(database, self._report)
+        self._blob_waits = BlobWaits(deciding.payloads, self._enqueue, self._finish)
         self.closed_task_count = 0
         # When a batch of commands last committed.
         self._committed_at = 0.0
@@ -262,6 +264,9 @@ class CommitLoop:
             if group.loaded:
                 self.roots.note(group.run_id, group.loaded.execution.root)
                 self._follow_up(group.changes, group.entries, group.loaded.execution, group.pause_seconds)
+            if group.lacking:
+                self._blob_waits.defer(group.entries, group.lacking, ends_run=group.is_cancelled_by_mailbox)
+                continue
             answers = group.answers or [Busy("Another server is holding this workflow.")] * len(group.entries)
             for entry, answer in zip(group.entries, answers, strict=True):
                 if isinstance(answer, Busy):

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from podium_engine.model.changes import Changes
-from podium_engine.model.commands import Command
+from podium_engine.model.commands import ByMessage, Command, Terminate, TerminateWithRoot
 from podium_engine.model.events import Event
+from podium_engine.model.large.reading import Fetched
 
 
 class FollowUpLatch:
@@ -57,7 +58,16 @@ class PendingCommand:
     times_deferred: int = 0
     # A try that was repeated at once counts as a fraction.
     times_blocked: float = 0
+    # What has been read from the blob store for it.
+    fetched: Fetched | None = None
+    # Whether it is applied without the steps that follow it, since those wait for the blob store.
+    skips_steps: bool = False
     posted_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def ends_run(self) -> bool:
+        command = self.command.command if isinstance(self.command, ByMessage) else self.command
+        return isinstance(command, Terminate | TerminateWithRoot)
 
 
 class Committed(NamedTuple):

@@ -12,6 +12,7 @@ from podium_engine.definitions.registry import spec_of
 from podium_engine.definitions.steps import step_of
 from podium_engine.model.changes import Changes
 from podium_engine.model.definitions import TaskDef
+from podium_engine.model.large.pointers import size_in_blobs
 from podium_engine.model.records import ADMISSION_PREFIX, RunHeader, Task
 from podium_engine.runtime.commit.quarantine import FAULTS_IN_A_ROW, Faults
 from podium_engine.runtime.dispatch.polls import Claimed, Waiter
@@ -39,7 +40,7 @@ async def claim_for(
     changes, contended = Changes(), set()
     for name, head in candidates.items():
         waiters = iter(reserved[name])
-        waiter = next(waiters)
+        waiter, bytes_in_blobs = next(waiters), 0
         for candidate in head:
             task, step, run = candidate
             if task.id in limits and not _admit(usage, task.def_name, limits[task.id]):
@@ -51,6 +52,9 @@ async def claim_for(
             masked = by_hash[run.snapshot_hash].definition.masked_fields
             claim(task, step, run, waiter.worker_id, context, changes, masked, limits.get(task.id))
             waiter.claimed.append(candidate)
+            if (bytes_in_blobs := bytes_in_blobs + size_in_blobs(task.input.column)) > MAX_CLAIM_BYTES:
+                cut.add(name)
+                break
         # If a limit held back every task, claiming again at once would only repeat that.
         if reserved[name][0].claimed and (name in cut or len(head) == counts[name] < wanted[name]):
             for each in reserved[name]:

@@ -13,6 +13,7 @@ from podium_engine.decider.limits.pauses import pause_of
 from podium_engine.definitions.limits.live_limits import live_task_limits
 from podium_engine.definitions.steps import Plan, Step, step_of
 from podium_engine.model.changes import Changes
+from podium_engine.model.large.pointers import size_in_blobs
 from podium_engine.model.needs import Missing
 from podium_engine.model.records import OpenTask, RunHeader, Task
 from podium_engine.runtime.commit.deciding import RunBatch
@@ -55,7 +56,9 @@ def hand_off(
 
 
 def _size(task: Task) -> int:
-    return len(task.input.column) + len(task.output.column) + len(task.fragment or "")
+    return (
+        len(task.input.column) + len(task.output.column) + len(task.fragment or "") + size_in_blobs(task.input.column)
+    )
 
 
 def _offers(groups: Iterable[RunBatch], wanted: set[str], context: DecisionContext) -> dict[str, list[_Offer]]:

@@ -27,4 +27,5 @@ SPEC = TaskSpec(
     is_throttled=True,
     waits_to_retry=True,
     start_request_input="startWorkflow",
+    takes_large_values=True,
 )

@@ -1,7 +1,7 @@
 """The WAIT operator."""
 
 from podium_engine.decider.deadlines import END_OF_TIME
-from podium_engine.decider.inputs import BadInput
+from podium_engine.decider.inputs import BadInput, without_large_values
 from podium_engine.decider.operator import Operator
 from podium_engine.decider.records import finish
 from podium_engine.decider.secrets.reading import real_value
@@ -19,7 +19,7 @@ _FOR_EVER_SECONDS = 2**31 - 1
 class Wait(Operator):
     def start(self, run: RunState, task: Task, step: Step) -> None:
         try:
-            ends_at = _end_time(real_value(run, _times_in(run.json(task.input))), run.now)
+            ends_at = _end_time(real_value(run, without_large_values(run, _times_in(run.json(task.input)))), run.now)
         except (ValueError, BadInput) as error:
             finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=str(error))
             return

@@ -39,4 +39,5 @@ SPEC = TaskSpec(
     takes_signals=True,
     destination=no_destination,
     mocking="unless_timed",
+    takes_large_values=True,
 )

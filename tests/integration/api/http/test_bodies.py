@@ -29,12 +29,14 @@ def padded_start(size):
 
 @pytest.mark.parametrize("path", PATHS)
 def test_a_declared_length_past_the_limit_is_refused_before_the_body_is_sent(shared_podium, path):
-    answer = send_raw(shared_podium, f"POST /api{path}", {"Content-Length": 32 * MIB + 1, "Expect": "100-continue"})
-    assert (answer.status, answer.body["message"]) == (413, "The request body is larger than 33554432 bytes.")
+    limit = (150 if path in ("/workflow", "/workflow/flow") else 32) * MIB
+    answer = send_raw(shared_podium, f"POST /api{path}", {"Content-Length": limit + 1, "Expect": "100-continue"})
+    assert (answer.status, answer.body["message"]) == (413, f"The request body is larger than {limit} bytes.")
 
 
 @pytest.mark.parametrize("path", PATHS)
-def test_a_chunked_body_is_refused_as_soon_as_it_passes_the_limit(shared_podium, path):
+def test_a_chunked_body_is_refused_as_soon_as_it_passes_the_limit(shared_podium, path, monkeypatch):
+    monkeypatch.setattr("podium_api.http.transfers.large_payloads.MAX_BODY_BYTES", 32 * MIB)
     unfinished = (b"%x\r\n" % MIB + b" " * MIB + b"\r\n") * 32 + b"1\r\n \r\n"
     assert send_raw(shared_podium, f"POST /api{path}", CHUNKED, unfinished).status == 413
 

@@ -6,6 +6,9 @@ import tracemalloc
 import pytest
 
 from podium_api.http import bodies
+from podium_api.http.transfers import large_payloads
+from podium_engine.model import payload
+from podium_engine.runtime.payloads import splitting
 from tests.support.api import result
 from tests.support.definitions import simple, wait, workflow
 
@@ -27,6 +30,8 @@ def held(shared_podium):
 @pytest.fixture
 def low_limit(monkeypatch):
     monkeypatch.setattr(bodies, "MAX_BODY_BYTES", MIB)
+    monkeypatch.setattr(large_payloads, "MAX_BODY_BYTES", MIB)
+    monkeypatch.setattr(payload, "MAX_LARGE_PAYLOAD_BYTES", 10 * MIB)
 
 
 def ending_of(server, task):
@@ -35,10 +40,10 @@ def ending_of(server, task):
 
 
 @pytest.mark.parametrize(("path", "status"), [("/tasks", 200), ("/tasks/update-v2", 204)])
-def test_a_result_of_50_mb_ends_its_task_as_one_of_20_mb_does(shared_podium, held, path, status):
-    body = json.dumps(result(held, output={"text": "a" * 50_000_000}, workerId="w1"), separators=(",", ":"))
+def test_a_result_past_the_limit_ends_its_task(shared_podium, held, low_limit, path, status):
+    body = json.dumps(result(held, output={"text": "a" * 11_000_000}, workerId="w1"), separators=(",", ":"))
     assert shared_podium.http.post(path, content=body).status_code == status
-    assert ending_of(shared_podium, held) == (FAILED, "The output is 50000011 bytes of JSON; the limit is 10485760.")
+    assert ending_of(shared_podium, held) == (FAILED, "The output is 11000011 bytes of JSON; the limit is 10485760.")
     assert shared_podium.get(f"/tasks/{held['taskId']}")["workerId"] == "w1"
 
 
@@ -61,6 +66,14 @@ def test_a_result_that_is_large_for_its_logs_ends_its_task_too(shared_podium, he
     shared_podium.complete(held, logs=[{"log": "a" * MIB}])
     status, reason = ending_of(shared_podium, held)
     assert (status, reason.startswith("The result is 1048")) == (FAILED, True)
+
+
+def test_so_does_one_whose_logs_are_too_large_to_keep_beside_a_large_output(shared_podium, held, monkeypatch):
+    monkeypatch.setattr(bodies, "MAX_BODY_BYTES", 1000)
+    monkeypatch.setattr(splitting, "MAX_REST_BYTES", 100_000)
+    shared_podium.complete(held, logs=[{"log": "a" * MIB}])
+    status, reason = ending_of(shared_podium, held)
+    assert (status, reason.startswith("The member logs of the result is larger than")) == (FAILED, True)
 
 
 def test_a_large_result_for_an_attempt_that_has_ended_changes_nothing(shared_podium, held, low_limit):

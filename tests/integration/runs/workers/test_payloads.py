@@ -81,7 +81,8 @@ def test_a_large_input_is_whole_after_steps_that_did_not_read_it(podium):
     assert podium.take("c")["inputData"]["blob"] == podium.run(run_id)["input"]["blob"] == blob
 
 
-def test_an_oversized_output_fails_its_task_for_good(podium):
+def test_an_oversized_output_fails_its_task_for_good(podium, monkeypatch):
+    monkeypatch.setattr("podium_engine.model.payload.MAX_LARGE_PAYLOAD_BYTES", 10_485_760)
     run_id = podium.start(workflow(simple("a", retryCount=3)))
     podium.call("POST", "/tasks", result(podium.take("a"), output={"blob": "x" * 10_485_760}))
     [record] = podium.run(run_id)["tasks"]

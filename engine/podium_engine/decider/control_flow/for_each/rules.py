@@ -15,6 +15,7 @@ from podium_engine.decider.state import RunState
 from podium_engine.definitions.steps import Step
 from podium_engine.expressions import ExpressionTooLarge
 from podium_engine.model.definitions import WorkflowTask
+from podium_engine.model.large.pointers import LargeValue
 from podium_engine.model.loops import LoopItem, item_path
 from podium_engine.model.needs import Missing, Need
 from podium_engine.model.payload import EMPTY, Json, JsonObject, Payload
@@ -53,7 +54,7 @@ class ForEach(Operator):
             items.start(run, task)
         run.progress.agenda.insert(0, ("proceed", task.id))
 
-    def _take_list(self, run: RunState, step: Step, task: Task) -> list[Json]:
+    def _take_list(self, run: RunState, step: Step, task: Task) -> list[Json] | LargeValue:
         """Check the input, and take a large list out of it: the task's row is loaded for every item."""
         values = input_of(run, task)
         if task.generation and task.name not in run.progress.corrected:
@@ -61,9 +62,9 @@ class ForEach(Operator):
             set_input(run, task, values)
         if problems := [f"The input {key} {problem}." for key, problem in spec.input_problems(values)]:
             raise BadInput(" ".join(problems))
-        if values["items"] and len(task.input.text) > LARGE_PAYLOAD_LENGTH:
+        if isinstance(values["items"], list) and values["items"] and len(task.input.text) > LARGE_PAYLOAD_LENGTH:
             task.input = Payload.of(values | {"items": output.placeholder(task)})
-        listed: list[Json] = values["items"]
+        listed: list[Json] | LargeValue = values["items"]
         return listed
 
     def proceed(self, run: RunState, task: Task, step: Step) -> None:

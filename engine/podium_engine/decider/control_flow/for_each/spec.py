@@ -6,6 +6,7 @@ from fractions import Fraction
 from podium_engine.definitions.editor_schema.fields import note
 from podium_engine.definitions.task_spec import Problems, TaskSpec, placeholder_tasks
 from podium_engine.model.definitions import TaskDef, WorkflowTask
+from podium_engine.model.large.pointers import is_large_array
 from podium_engine.model.payload import Json, JsonObject
 from podium_engine.model.wire.scalars import as_whole_number
 
@@ -41,7 +42,7 @@ def _whole_number(value: Json) -> int | None:
 
 
 def input_problems(values: JsonObject) -> Problems:
-    if not isinstance(items := values.get("items"), list):
+    if not (isinstance(items := values.get("items"), list) or is_large_array(items)):
         yield "items", f"must be a list, but is {_KINDS.get(type(items), 'a string')}"
     if max_concurrency(values) is None:
         yield "maxConcurrency", f"must be a whole number from 1 to {MAX_CONCURRENCY}"
@@ -69,6 +70,7 @@ FOR_EACH = TaskSpec(
         "toleratedFailures": note('How many items may fail: a count, or a percentage such as "5%". By default none.'),
     },
     has_fixed_input=True,
+    takes_large_values=True,
     outputs=("loopItem", "loopIndex", "results", "failures", "itemCount", "completedCount", "failedCount"),
     other_outputs=("startedCount", "error"),
     has_fixed_output=True,

@@ -8,6 +8,7 @@ from podium_engine.decider.loading import Target, load_and_decide, resume
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import Command
 from podium_engine.model.errors import no_such_workflow
+from podium_engine.model.large.reading import Fetched, current_fetched
 from podium_engine.model.needs import CATALOG_NEEDS, MAILBOX, Loaded, Need, OpenRuns
 from podium_engine.model.records import is_id
 from podium_engine.runtime.options import Options
@@ -24,8 +25,13 @@ async def changes_of(
     # Only the command's own outcome is wanted, so the steps that follow it stop as early as they can.
     context = replace(context, is_out_of_time=lambda: True, is_far_out_of_time=lambda: True)
     loading = load_and_decide(target, [command], context)
-    while not isinstance(step := resume(loading), Decision):
-        await _load(connection, target, step, context)
+    # The blob store must not be read in a transaction, so a step that needs it fails in this copy.
+    token = current_fetched.set(Fetched({}, refusal="A dry run does not read large values."))
+    try:
+        while not isinstance(step := resume(loading), Decision):
+            await _load(connection, target, step, context)
+    finally:
+        current_fetched.reset(token)
     if isinstance(answer := step.answers[0], Exception):
         raise answer
     return step.changes
