@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from urllib.parse import urlencode
 
@@ -70,6 +71,8 @@ class Connection:
     """Connects on first use, and again once the connection has been lost."""
 
     def __init__(self, url: str) -> None:
+        # The library logs each failed attempt to connect, while Podium logs an outage once.
+        logging.getLogger("aiormq").setLevel(logging.CRITICAL)
         self._url = url
         self._connection: AbstractConnection | None = None
         self._connecting = asyncio.Lock()

@@ -9,6 +9,7 @@ from pathlib import Path
 from bench.programs import free_port
 from tests.integration.brokers.servers.base import BrokerServer, Queue, apt_install
 from tests.integration.store.certificates import Authority
+from tests.support.waiting import eventually
 
 PASSWORD = "s3cret/w@rd"
 QUOTED_PASSWORD = "s3cret%2Fw%40rd"
@@ -75,6 +76,11 @@ class RabbitServer(BrokerServer):
             self._configure()
         # Left to itself, Erlang would start epmd as a daemon that outlives the server.
         return self.run("sh", "-c", f"epmd & exec {shlex.quote(str(_BIN))}", **self._erlang_variables)
+
+    def kill(self):
+        super().kill()
+        # The process is only a script. Erlang's port closes a little later, and would pass for the next server's.
+        eventually(lambda: not self.is_ready())
 
     def _configure(self):
         authority = Authority(self.folder, "authority")
