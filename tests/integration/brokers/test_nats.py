@@ -172,7 +172,8 @@ def test_a_token_signs_in_at_the_first_server_that_is_up_and_a_wrong_one_is_not_
     port, closed_port = configured('authorization {token: "t0ken"}').port, NatsServer(tmp_path).port
     assert connect(CORE, nats_url=f"nats://t0ken@127.0.0.1:{closed_port},nats://127.0.0.1:{port}").send("a") is None
     failure = connect(CORE, nats_url=f"nats://wrong-word@127.0.0.1:{port}").send("a")
-    assert failure == ("NATS refused the credentials in PODIUM_NATS_URL.", False, False, 0)
+    assert failure.reason == "NATS refused the credentials in PODIUM_NATS_URL."
+    assert not (failure.is_final or failure.is_refusal)
 
 
 def test_tls_checks_both_sides(nats, configured, connect, tmp_path):
