@@ -11,6 +11,7 @@ EXTENDED = (
     "integration/properties",
     "integration/store/failures",
     "integration/api/http/test_fuzzing.py",
+    "integration/brokers/test_crashes.py",
     "integration/cli",
     "integration/store/postgres",
     "integration/store/test_backups.py",

@@ -38,20 +38,29 @@ def test_no_reply_is_lost_or_applied_twice(broker_servers, launch, tmp_path, kin
             bodies = [reply(run_id, "count", n=n) for n in counts for run_id in run_ids[key::KEYS]]
             server.publish(queue, bodies, f"key-{key}")
 
-    def applied():
+    def count(query):
         with contextlib.closing(sqlite3.connect(database)) as connection:
-            return connection.execute("SELECT count(*) FROM message_history WHERE outcome = 'APPLIED'").fetchone()[0]
+            return connection.execute(query).fetchone()[0]
+
+    def applied():
+        return count("SELECT count(*) FROM message_history WHERE outcome = 'APPLIED'")
+
+    def committed():
+        """A reply that comes before its iteration is committed, and leaves the broker, long before it is applied."""
+        return count("SELECT count(DISTINCT message_id) FROM message_history")
 
     # Podium is stopped meanwhile, or it would keep up with the producer and have little in flight.
     podium.process.send_signal(signal.SIGSTOP)
     publish(range(REPLIES_PER_RUN - 1))
     podium.process.send_signal(signal.SIGCONT)
     deadline = time.monotonic() + size(600, 60)
-    while applied() < 2 * RUNS:
+    while committed() < 2 * RUNS:
         assert time.monotonic() < deadline, podium.log
-        time.sleep(0.005)
+        time.sleep(size(0.05, 0.005))
     (server if victim == "broker" else podium).kill()
-    print(f"The {victim} was killed after {applied()} replies.")
+    print(f"The {victim} was killed after {committed()} replies.")
+    # At the reduced size, a few batches hold them all.
+    assert size(committed() < RUNS * (REPLIES_PER_RUN - 1), True), "The broker was drained before the kill."
     server.start() if victim == "broker" else podium.boot()
     publish([REPLIES_PER_RUN - 1])
 

@@ -136,6 +136,7 @@ def test_earlier_entries_are_read_and_one_without_a_body_is_a_dead_letter(server
     assert f"Or send this to {queue.source}:" in reason["message"] and "failedQueue" not in reason["sqs"]
     podium.call("POST", f"/queue/update/{run_id}/pay/COMPLETED", {"n": 1})
     assert podium.wait_for(run_id)["output"]["n"] == 1
+    assert redis.xrevrange(queue.name, count=1)[0][1][b"key"] == run_id.encode()
 
 
 def test_two_servers_keep_the_order_of_a_stream(server, queue, embed, postgres_url):

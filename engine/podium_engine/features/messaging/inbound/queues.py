@@ -160,7 +160,7 @@ class Queues:
             raise Invalid.at("status", f"there is no queue for {status}. {fix}")
         external_id = json.dumps(target | ({"idempotencyKey": key} if key else {}))
         body, message_id = message_body(output | {"externalId": external_id}), self._commands.new_id()
-        message = Message(message_id, message_id, "Reply", body)
+        message = Message(message_id, target["workflowId"], "Reply", body)
         sink, destination = self._brokers.sink(address)
         if message.size > (limit := await self._brokers.max_bytes(address)):
             try:
