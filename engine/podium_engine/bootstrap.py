@@ -321,7 +321,19 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
     backfills = Backfills(database, plans, payloads)
     metadata = Metadata(database, shared.sandbox, run_limits, options.runtime.schemes, backfills.catch_up)
     messaging = _build_messaging(
-        database, options, shared, commands, vault, plans, ids, save, wakeups[OUTBOX], deciding, breakers, blobs
+        database,
+        options,
+        shared,
+        commands,
+        vault,
+        plans,
+        ids,
+        save,
+        wakeups[OUTBOX],
+        deciding,
+        breakers,
+        blobs,
+        payloads,
     )
     schedules = Schedules(database, metadata, commands, ids, intake, vault)
     reads = Reads(database, shared.memory)
@@ -436,6 +448,7 @@ def _build_messaging(
     deciding: Deciding,
     breakers: Breakers,
     blobs: BlobStore,
+    payloads: Payloads,
 ) -> Messaging:
     webhooks = Webhooks(database, vault, ids, save, outbox_wakeup)
     context = BrokerContext(
@@ -453,7 +466,7 @@ def _build_messaging(
         plans,
         ids,
         shared.sandbox,
-        Pointers(brokers, shared.memory),
+        Pointers(brokers, shared.memory, payloads),
         replies_end_only_waits=options.replies_end_only_waits,
     )
     queues = Queues(database, commands, brokers, dispatcher, options.reply_sources)

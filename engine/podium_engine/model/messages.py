@@ -72,6 +72,8 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     inbox_of: str | None = None
     # What identifies the message, if `message_id` does not. SNS and EventBridge may deliver one under two SQS ids.
     envelope_id: str | None = None
+    # If the body is a pointer to one that is too large to store here, a hash of that.
+    body_digest: str | None = None
     replay: Replay | None = None
     # For a message from the outbox, the secret references in its JSON body.
     secret_uses: list[SecretUse] = []

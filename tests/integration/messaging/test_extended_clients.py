@@ -44,10 +44,10 @@ def pointer(bucket, key=KEY):
     return json.dumps(["software.amazon.payloadoffloading.PayloadS3Pointer", {"s3BucketName": bucket, "s3Key": key}])
 
 
-def listen(server, aws, name, text):
+def listen(server, aws, name, given, **fields):
     server.register(workflow(wait("w")))
-    start = {"action": "start_workflow", "expandInlineJSON": True, "start_workflow": {"name": "flow", "input": text}}
-    server.call("POST", "/event", {"name": name, "event": aws.sink(name), "active": True, "actions": [start]})
+    start = {"action": "start_workflow", "expandInlineJSON": True, "start_workflow": {"name": "flow", "input": given}}
+    server.call("POST", "/event", {"name": name, "event": aws.sink(name), "active": True, "actions": [start]} | fields)
 
 
 def input_of_run_started_by(server, handler):
@@ -149,6 +149,7 @@ def test_an_object_that_cannot_be_used_is_a_dead_letter_whose_replay_reads_it_ag
     assert "NoSuchKey" in missing["reason"] and "PODIUM_SQS_BODY_BUCKETS" in forbidden["reason"]
 
     monkeypatch.setattr(pointers, "MAX_PAYLOAD_BYTES", 1000)
+    monkeypatch.setattr("podium_engine.model.payload.MAX_LARGE_PAYLOAD_BYTES", 1000)
     for content in (reply_body(run_id, "w", text="x" * 1000), b'{"a": "\xff"}'):
         s3.put_object(Bucket=bucket, Key=KEY, Body=content)
         assert replay(server, missing) == ["DEAD_LETTER"]
@@ -194,3 +195,31 @@ def test_an_outage_of_s3_delays_only_the_messages_that_need_it(start, aws, clock
     clock.advance(seconds=60)
     for run_id in large:
         server.wait_for(run_id)
+
+
+def test_a_body_too_large_to_decode_at_once_becomes_a_large_payload(start, aws, bucket, monkeypatch):
+    monkeypatch.setattr(pointers, "MAX_PAYLOAD_BYTES", 1000)
+    server, rows = start(), [{"n": n, "text": "x" * 100} for n in range(3000)]
+
+    def send(queue, body, wrap=lambda text: text):
+        aws.client("s3").put_object(Bucket=bucket, Key=(key := str(uuid.uuid4())), Body=body)
+        return aws.send(queue, wrap(pointer(bucket, key)))
+
+    run_id = server.start(workflow(wait("first"), loop(2, wait("w")), name="replied"))
+    assert server.outcomes(messageId=send("COMPLETED", reply_body(run_id, "w", rows=rows))) == ["KEPT"]
+    many_members = {f"key{n}": "x" * 100 for n in range(3000)}
+    send("COMPLETED", reply_body(run_id, "first", **many_members))
+    tasks = server.wait_for(run_id, "w__2 IN_PROGRESS")["tasks"]
+    assert tasks[0]["outputData"].items() >= many_members.items() and tasks[2]["outputData"]["rows"] == rows
+    assert server.outcomes(messageId=send("COMPLETED", reply_body(run_id, "w", rows=rows))) == ["DEAD_LETTER"]
+    assert "identical" in server.dead_letters()[0]["reason"]
+
+    def from_sns(text):
+        return json.dumps({"Type": "Notification", "TopicArn": "arn:t", "Message": text})
+
+    given = {"rows": "${Message.rows}", "last": "${Message.rows[2999].n}"}
+    listen(server, aws, "orders", given, condition="$.Message.amount > 0")
+    send("orders", json.dumps({"amount": 1, "rows": rows}), from_sns)
+    started = input_of_run_started_by(server, "orders")
+    assert started["last"] == 2999
+    assert started["rows"] == rows

@@ -104,7 +104,7 @@ def other_use_of_key(run: RunState, reply: Reply) -> str | None:
 
 def fingerprint_of(origin: Origin) -> str:
     """Return a hash that is equal for messages with the same source and the same JSON, however it is formatted."""
-    body = without_keys(str(origin.body))
+    body = origin.body_digest or without_keys(str(origin.body))
     try:
         content = parse(body) if len(body) <= _MAX_DECODED_LENGTH else body
     except Invalid:

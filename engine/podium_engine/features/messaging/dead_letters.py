@@ -118,6 +118,7 @@ class DeadLetters:
             kind=None,
             age_ms=0,
             envelope_id=None,
+            body_digest=None,
             secret_uses=[],
             replay=Replay(dead_letter.id),
         )

@@ -16,6 +16,7 @@ from podium_engine.model.handlers import (
     TerminateWorkflowAction,
     UpdateVariablesAction,
 )
+from podium_engine.model.large.reading import inlined
 from podium_engine.model.messages import Origin
 from podium_engine.model.payload import Json, JsonObject, encode, to_text
 from podium_engine.model.records import receipt_key
@@ -79,16 +80,17 @@ def expanded(value: Json) -> Json:
     }
 
 
-def command_for(action: Action, payload: Json, origin: Origin) -> tuple[str | None, Command]:
+def command_for(action: Action, payload: Json, origin: Origin, *, is_large: bool = False) -> tuple[str | None, Command]:
     """Return the id of the run, if the action names one, and the command."""
+    open_large = (lambda value: value) if is_large else None
 
     def resolve(template: JsonObject) -> JsonObject:
-        values: JsonObject = compile_template(template).resolve(DocumentScope(payload))
+        values: JsonObject = compile_template(template).resolve(DocumentScope(payload), open_large=open_large)
         return values
 
     def text(template: str | None) -> str | None:
         value = resolve({"": template})[""]
-        return None if value in (None, "") else java_text(value)
+        return None if value in (None, "") else java_text(inlined(value) if is_large else value)
 
     def key_from(template: str | None) -> str | None:
         """Refuse a key with a null part, such as `order-null`: unrelated messages would count as duplicates."""

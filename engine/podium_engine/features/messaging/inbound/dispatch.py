@@ -26,11 +26,12 @@ from podium_engine.features.messaging.inbound.actions import (
     expects_pointer,
     payload_for,
 )
+from podium_engine.features.messaging.inbound.envelopes import with_payload
 from podium_engine.features.messaging.inbound.reply_format import read_answer, read_reply, without_envelope
 from podium_engine.features.messaging.masked_keys import masked_keys
 from podium_engine.features.messaging.pauses import queries as pause_queries
 from podium_engine.features.messaging.pauses.queries import HeldMessage
-from podium_engine.features.messaging.pointers import Pointers
+from podium_engine.features.messaging.pointers import Pointers, for_condition
 from podium_engine.features.runs.service import find_task, run_of_task
 from podium_engine.features.secrets.service import Vault
 from podium_engine.model.changes import Changes
@@ -108,14 +109,14 @@ class Dispatcher:
             await until_available(self._vault.catch_up)
         await self._with_real_body(without_envelope(origin), self._reply)
 
-    async def _reply(self, origin: Origin) -> None:
+    async def _reply(self, origin: Origin, large: JsonObject | None) -> None:
         async def apply() -> None:
-            run_id, reply = read_reply(origin, ends_only_waits=self._replies_end_only_waits)
+            run_id, reply = read_reply(origin, large, ends_only_waits=self._replies_end_only_waits)
             if reply.task_id:
                 run_id = await run_of_task(self._database, reply.task_id) or run_id
             await self._submit(run_id, reply, origin)
 
-        await self._apply_or_dead_letter(origin, apply)
+        await self._apply_or_dead_letter(origin, self._pointers.reading(large, apply))
 
     async def refuse(self, origin: Origin, subscribers: list[Subscriber], reason: str) -> None:
         """Make dead letters of a message that cannot be read: one for each handler, or one for a reply."""
@@ -195,23 +196,25 @@ class Dispatcher:
         reason = f"The handler {origin.handler} was removed before it had applied this message, which a pause held."
         await self._store_outcome(origin, "DEAD_LETTER", reason)
 
-    async def _with_real_body(self, origin: Origin, then: Callable[[Origin], Awaitable[None]]) -> None:
+    async def _with_real_body(
+        self, origin: Origin, then: Callable[[Origin, JsonObject | None], Awaitable[None]]
+    ) -> None:
         """Follow a pointer. If that fails, the dead letter holds the pointer, so a replay follows it again."""
         if not (address := self._pointers.address_in(origin)):
-            await then(origin)
+            await then(origin, None)
             return
 
         async def apply() -> None:
             async with self._pointers.followed(origin, address) as real:
-                await then(real)
+                await then(*real)
 
         await self._apply_or_dead_letter(origin, apply)
 
     async def _run_handler(self, origin: Origin, handler: EventHandler) -> None:
         run = functools.partial(self._run_actions, handler)
-        await (run(origin) if expects_pointer(handler) else self._with_real_body(origin, run))
+        await (run(origin, None) if expects_pointer(handler) else self._with_real_body(origin, run))
 
-    async def _run_actions(self, handler: EventHandler, origin: Origin) -> None:
+    async def _run_actions(self, handler: EventHandler, origin: Origin, large: JsonObject | None) -> None:
         async def apply() -> None:
             nonlocal origin
             origin = replace(
@@ -221,17 +224,21 @@ class Dispatcher:
                 attributes=filled(origin.attributes, self._vault.secrets),
                 action_digests=digests_of(handler),
             )
-            plain_payload = payload_for(handler, origin)
-            expanded_payload = expanded(plain_payload)
-            if not await self.condition_holds(handler, expanded_payload):
+            plain_payload = payload_for(handler, origin) if large is None else with_payload(origin.body, large)
+            tested = expanded_payload = expanded(plain_payload)
+            if large is not None and handler.condition:
+                tested = for_condition(handler.condition, tested)
+            if not await self.condition_holds(handler, tested):
                 await self._store_outcome(origin, "SKIPPED", "The condition did not hold.")
                 return
             for index, action in enumerate(handler.actions):
                 if origin.action_index in (None, index):
                     payload = expanded_payload if action.expand_inline_json else plain_payload
-                    await self._run_action(replace(origin, action_index=index, action=action.action), action, payload)
+                    await self._run_action(
+                        replace(origin, action_index=index, action=action.action), action, payload, large
+                    )
 
-        await self._apply_or_dead_letter(origin, apply)
+        await self._apply_or_dead_letter(origin, self._pointers.reading(large, apply))
 
     async def condition_holds(self, handler: EventHandler, payload: Json) -> bool:
         if not (condition := (handler.condition or "").strip()):
@@ -244,9 +251,9 @@ class Dispatcher:
             raise Invalid.at("", f"The condition of the handler {handler.name} failed: {result.error}")
         return is_true(result.value)
 
-    async def _run_action(self, origin: Origin, action: Action, payload: Json) -> None:
+    async def _run_action(self, origin: Origin, action: Action, payload: Json, large: JsonObject | None) -> None:
         async def apply() -> None:
-            run_id, command = command_for(action, payload, origin)
+            run_id, command = command_for(action, payload, origin, is_large=large is not None)
             if isinstance(command, Start):
                 new_id = self._commands.new_id()
                 if (earlier_id := await self._commands.send(new_id, self._redacted(command))) != new_id:
@@ -260,7 +267,7 @@ class Dispatcher:
                     run_id = (await find_task(connection, command.task_id)).execution_id
             await self._submit(run_id or "", command, origin)
 
-        await self._apply_or_dead_letter(origin, apply)
+        await self._apply_or_dead_letter(origin, self._pointers.reading(large, apply))
 
     async def _submit(self, run_id: str, command: Command, origin: Origin) -> None:
         if not is_id(run_id):

@@ -59,6 +59,16 @@ def with_content(body: str, content: str) -> str:
     return to_text(envelope | {"detail": payload_of(with_content(to_text(envelope["detail"]), content))})
 
 
+def with_payload(body: str, payload: Json) -> Json:
+    """The same for a large payload, which cannot be text: the envelopes are parsed."""
+    if unwrap(body).body == body:
+        return payload
+    envelope = payload_of(body)
+    if "TopicArn" in envelope:
+        return envelope | {"Message": with_payload(envelope["Message"], payload)}
+    return envelope | {"detail": with_payload(to_text(envelope["detail"]), payload)}
+
+
 def refuse_s3_pointer(body: str) -> None:
     if address := s3_address(body):
         raise Invalid.at(

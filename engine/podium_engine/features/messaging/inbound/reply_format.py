@@ -8,6 +8,7 @@ from podium_engine.decider.messages.answers import reply_for
 from podium_engine.features.messaging.inbound.envelopes import json_in, refuse_s3_pointer, s3_address, unwrap
 from podium_engine.model.commands import Reply
 from podium_engine.model.errors import Invalid
+from podium_engine.model.large.reading import inlined, member
 from podium_engine.model.messages import Origin
 from podium_engine.model.payload import Json, JsonObject
 
@@ -25,18 +26,25 @@ def read_answer(origin: Origin) -> tuple[str, Reply]:
     return origin.answer.run_id, reply_for(origin, _object(origin.body, "The body"))
 
 
-def read_reply(origin: Origin, *, ends_only_waits: bool) -> tuple[str, Reply]:
-    """Return the id of the run that the message is for, and the command. Raise `Invalid` if it names none."""
+def read_reply(origin: Origin, large: JsonObject | None = None, *, ends_only_waits: bool) -> tuple[str, Reply]:
+    """Return the id of the run that the message is for, and the command. Raise `Invalid` if it names none.
+
+    `large` is the content of a body that is only a pointer.
+    """
     assert origin.status
-    refuse_s3_pointer(origin.body)
-    payload = _object(origin.body, "The body")
-    external_id = _find(payload, "externalId")
+    if large is None:
+        refuse_s3_pointer(origin.body)
+        payload = fields = _object(origin.body, "The body")
+    else:
+        names = ("externalId", "reasonForIncompletion")
+        payload, fields = large, large | {name: inlined(each) for name in names for each in member(large, name)}
+    external_id = _find(fields, "externalId")
     if not isinstance(external_id, str | dict):
         raise Invalid.at("", f"The body has no externalId. It should look like {_EXAMPLE}.")
     target = _object(external_id, "externalId") if isinstance(external_id, str) else external_id
     if not (workflow_id := _text(target, "workflowId")):
         raise Invalid.at("", "externalId has no workflowId.")
-    reason = payload.get("reasonForIncompletion") if origin.status == "FAILED" else None
+    reason = fields.get("reasonForIncompletion") if origin.status == "FAILED" else None
     return workflow_id, Reply(
         origin,
         origin.status,
