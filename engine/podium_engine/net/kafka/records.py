@@ -35,7 +35,8 @@ def delivery_of(record: Any, topic_id: str, handle: Any) -> Delivery:
     place = f"{record.partition}-{record.offset}-{record.timestamp}-{topic_id}".rstrip("-")
     # A record that has no timestamp shows -1.
     age_ms = max(round(time.time() * 1000) - record.timestamp, 0) if (record.timestamp or 0) > 0 else 0
-    delivery = Delivery.of_bytes(id_in(headers, key, value) or place, value, key.hex() or None, handle, age_ms)
+    ordering_key = key.hex() or f"partition {record.partition}"
+    delivery = Delivery.of_bytes(id_in(headers, key, value) or place, value, ordering_key, handle, age_ms)
     return delivery._replace(attributes={"key": _text(key), "headers": headers})
 
 

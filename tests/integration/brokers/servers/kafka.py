@@ -20,6 +20,7 @@ class KafkaServer(JavaServer):
     durable_schemes = ("kafka",)
     missing_destinations = {"kafka": "missing"}
     artifacts = ("org.apache.kafka:kafka_2.13:4.4.0", "org.slf4j:slf4j-simple:1.7.36")
+    creates_topics = False
 
     def __init__(self, folder):
         super().__init__(folder)
@@ -75,7 +76,7 @@ class KafkaServer(JavaServer):
             ),
             "listener.name.sasl.scram-sha-256.sasl.jaas.config": scram,
             "listener.name.sasl.scram-sha-512.sasl.jaas.config": scram,
-            "auto.create.topics.enable": "false",
+            "auto.create.topics.enable": self.creates_topics,
             "offsets.topic.replication.factor": 1,
             "offsets.topic.num.partitions": 1,
             "transaction.state.log.replication.factor": 1,
@@ -179,6 +180,10 @@ class KafkaServer(JavaServer):
                 return sum(ends.values())
 
         return asyncio.run(total()) - sum(self.committed(queue).values())
+
+
+class CreatingKafkaServer(KafkaServer):
+    creates_topics = True
 
 
 SERVER = KafkaServer
