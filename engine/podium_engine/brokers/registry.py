@@ -12,6 +12,7 @@ _MODULES = (
     "eventbridge",
     "webhook",
     "kafka",
+    "pulsar",
     "pubsub",
     "dapr",
     "redis",

@@ -8,16 +8,20 @@ from tests.integration.brokers.servers.base import CACHE, BrokerServer, apt_inst
 _POM = """<project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>podium</groupId><artifactId>test-server</artifactId><version>1</version>
+  <dependencyManagement><dependencies>{}</dependencies></dependencyManagement>
   <dependencies>{}</dependencies>
 </project>
 """
-_DEPENDENCY = "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version></dependency>"
+_DEPENDENCY = "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version>{}</dependency>"
+_IMPORT = "<type>pom</type><scope>import</scope>"
 _QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Djava.net.preferIPv4Stack=true")
 
 
 class JavaServer(BrokerServer):
     # Each is group:artifact:version. The first is the server.
     artifacts: tuple[str, ...]
+    # The POMs that choose the versions of its dependencies.
+    managed_by: tuple[str, ...] = ()
 
     @classmethod
     def jars(cls):
@@ -33,8 +37,9 @@ class JavaServer(BrokerServer):
             apt_install("maven", "default-jre-headless")
         project = CACHE / f"{cls.name}-project"
         project.mkdir(parents=True, exist_ok=True)
-        dependencies = "".join(_DEPENDENCY.format(*each.split(":")) for each in cls.artifacts)
-        (project / "pom.xml").write_text(_POM.format(dependencies))
+        dependencies = "".join(_DEPENDENCY.format(*each.split(":"), "") for each in cls.artifacts)
+        imports = "".join(_DEPENDENCY.format(*each.split(":"), _IMPORT) for each in cls.managed_by)
+        (project / "pom.xml").write_text(_POM.format(imports, dependencies))
         goal = ("dependency:copy-dependencies", "-DoutputDirectory=jars")
         subprocess.run(["mvn", "--batch-mode", "--quiet", *goal], cwd=project, check=True)
         shutil.rmtree(cls.jars(), ignore_errors=True)
