@@ -14,6 +14,7 @@ from podium_api.http.addresses import server_url
 from podium_api.http.messages import Segment, empty_response, json_response, optional_body
 from podium_api.http.openapi import parameter, spec
 from podium_api.http.parameters import Start
+from podium_api.http.transfers import large_payloads
 from podium_api.http.transfers.downloads import Download
 from podium_engine.features.files.model import (
     MAX_PARTS,
@@ -146,7 +147,8 @@ async def upload_content(services: TheServices, request: Request, workflow_id: S
     if request.headers.get("content-encoding", "identity") != "identity" or "content-range" in request.headers:
         raise Invalid.at("", "Send the content whole and as it is, without Content-Encoding or Content-Range.")
     body: bodies.Body = request.scope["body"]
-    digest = await services.files.contents.write(grant, body.chunks(holding_bytes=0), body.declared, body.max_bytes)
+    chunks = body.chunks(holding_bytes=0)
+    digest = await services.files.contents.write(grant, chunks, body.declared, large_payloads.MAX_BODY_BYTES)
     return Response(status_code=204, headers={"etag": f'"{digest}"'})
 
 

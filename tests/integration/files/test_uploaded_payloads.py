@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from podium_api.http.bodies import MAX_BODY_BYTES
 from tests.integration.files.helpers import DAY, RemoteFile, blobs_in, collect, on_shared_sqlite, on_sqlite
 from tests.support.api import result
 from tests.support.definitions import simple, wait, workflow
@@ -19,7 +20,8 @@ def locate(server, operation, path=""):
 
 def upload(server, content):
     location = locate(server, "WRITE").json()
-    server.http.put(location["uri"], content=content if isinstance(content, bytes) else json.dumps(content))
+    text = content if isinstance(content, bytes) else json.dumps(content)
+    server.http.put(location["uri"], content=text).raise_for_status()
     return location["path"]
 
 
@@ -39,6 +41,16 @@ def test_an_uploaded_input_and_output_are_used_like_posted_ones(shared_podium):
         assert report(server, task, path, {"by": "post"}).status_code == 200
     assert server.wait_for(run_id)["output"] == {"last": 29999}
     assert server.task(run_id, "a")["outputData"] == {"rows": rows, "by": "post"}
+
+
+@on_shared_sqlite
+def test_an_upload_may_be_larger_than_a_body_that_fits_in_memory(shared_podium):
+    server, text = shared_podium, "x" * MAX_BODY_BYTES
+    run_id = server.start(workflow(simple("large"), simple("next", {"text": "${large.output.text}"})))
+    task, path = server.take("large"), upload(server, {"text": text})
+    assert report(server, task, path, {"n": 1}).status_code == 200
+    assert server.take("next")["inputData"] == {"text": text}
+    assert server.status(run_id) == "RUNNING"
 
 
 @on_shared_sqlite
