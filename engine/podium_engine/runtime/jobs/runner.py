@@ -42,6 +42,8 @@ _BYTES_PER_LEASE = 1024 * 1024
 _JOBS_PER_RELEASE = 200
 _SEARCH_PAUSE_SECONDS = 0.05
 _SHORTAGE_PAUSE_SECONDS = 1.0
+# Leases expire in an outage of the database. Their servers get this long after it to renew them or to report a result.
+_TAKEOVER_PAUSE_SECONDS = 3
 
 # What a job enters into the stack is released when its result has been committed.
 Perform = Callable[[Job, contextlib.ExitStack], Awaitable[Command | PeerCall]]
@@ -75,6 +77,7 @@ class JobRunner:
         self._was_unavailable = False
         # A lease that ends by this time may have expired only because the database was unavailable.
         self._excused_until = 0
+        self._takes_over_at = -math.inf
         self._shortage_logged_at = -math.inf
         self.wakeup = asyncio.Event()
 
@@ -83,8 +86,6 @@ class JobRunner:
         self._has_waiting_jobs = True
         if not self._shares.has_slot():
             return None
-        if self._gate:
-            await self._gate.breakers.refresh()
         chosen: list[DueJob] = []
         try:
             leased = await self._lease(chosen)
@@ -104,17 +105,23 @@ class JobRunner:
         """The `chosen` jobs count towards their shares until the caller removes them."""
         leased: list[Job] = []
         try:
+            if self._gate:
+                await self._gate.breakers.refresh()
             async with self._database.transaction() as connection:
                 now = await connection.now()
                 if self._was_unavailable:
                     self._was_unavailable, self._excused_until = False, now + JOB_LEASE_MS
+                    self._takes_over_at = time.monotonic() + _TAKEOVER_PAUSE_SECONDS
+                takes_over = time.monotonic() >= self._takes_over_at
                 waiting = await self._backlog.search(connection, now, self._shares)
                 if self._gate and await self._gate.hold_back(connection, waiting, now):
                     self.wakeup.set()
                 # Another server may have locked the first choices.
                 while not leased and (batch := self._choose(waiting)):
                     chosen += batch
-                    if not (leased := await jobs.lease(connection, [j.id for j in batch], now, self._is_new_attempt)):
+                    ids = [job.id for job in batch]
+                    leased = await jobs.lease(connection, ids, now, self._is_new_attempt, takes_over=takes_over)
+                    if not leased:
                         while chosen:
                             self._shares.remove(chosen.pop())
         except Unavailable:

@@ -92,11 +92,20 @@ async def oldest_of(
 
 
 async def lease(
-    connection: Connection, ids: Collection[str], now: int, is_new_attempt: Callable[[Job], bool]
+    connection: Connection,
+    ids: Collection[str],
+    now: int,
+    is_new_attempt: Callable[[Job], bool],
+    *,
+    takes_over: bool = True,
 ) -> list[Job]:
-    """Lease those of the jobs that are still due, and that no other transaction has locked."""
+    """Lease those of the jobs that are still due, and that no other transaction has locked.
+
+    Without `takes_over`, a job whose lease has expired is left to the server that held it.
+    """
     found = await connection.fetch({LOCK: list(zip(ids))})
     due = [job for rows in found[LOCK] for row in rows if (job := Job(*row)).due_at <= now]
+    due = [job for job in due if takes_over or not job.attempts]
     leased = [job._replace(due_at=now + JOB_LEASE_MS, attempts=job.attempts + is_new_attempt(job)) for job in due]
     await connection.write([(_LEASE, [job._replace(payload="") for job in leased])])
     return leased

@@ -76,10 +76,11 @@ def test_a_graceful_stop_uses_no_attempt(embed, database_url, monkeypatch):
         assert attempts_of(second) == [1]
 
 
-def test_an_outage_of_the_database_uses_no_attempt(pair, clock, monkeypatch):
+def test_an_outage_of_the_database_uses_no_attempt_and_repeats_no_call(pair, clock, monkeypatch):
     async def away(*_):
         raise Unavailable("The database is away.")
 
+    monkeypatch.setattr("podium_engine.runtime.jobs.runner._TAKEOVER_PAUSE_SECONDS", 600)
     with WebStub(held=True) as stub:
         run_id = pair[0].start(slow_call(stub))
         eventually(lambda: stub.requests)
@@ -98,6 +99,7 @@ def test_an_outage_of_the_database_uses_no_attempt(pair, clock, monkeypatch):
         assert attempts_of(pair[0]) == [1]
         stub.may_answer.set()
         pair[0].wait_for(run_id)
+    assert len(stub.requests) == 1
 
 
 def test_a_server_that_lacks_a_secrets_key_uses_no_attempt(embed, postgres_url, clock):
