@@ -12,6 +12,7 @@ must not import a large library.
 
 from podium_engine.definitions.editor_schema.fields import note
 from podium_engine.definitions.task_spec import TaskSpec
+from podium_engine.model.jobs import TaskRecord
 from podium_engine.model.payload import Json, JsonObject
 from podium_engine.net.address_guard import AddressGuard, AddressRefused
 from podium_engine.task_types.added import added_type
@@ -19,6 +20,7 @@ from podium_engine.task_types.added.context import JobContext
 from podium_engine.task_types.added.errors import TaskFailed, TryLater
 from podium_engine.task_types.added.requirements import Requires
 from podium_engine.task_types.added.threads import in_thread
+from podium_engine.task_types.added.values import schema_violations, written_parts
 
 __all__ = [
     "AddressGuard",
@@ -28,9 +30,12 @@ __all__ = [
     "JsonObject",
     "Requires",
     "TaskFailed",
+    "TaskRecord",
     "TaskSpec",
     "TryLater",
     "added_type",
     "in_thread",
     "note",
+    "schema_violations",
+    "written_parts",
 ]

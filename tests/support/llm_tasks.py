@@ -8,6 +8,7 @@ APIS = {
     "chat": {"llmProvider": "openai", "model": "gpt-4o-mini"},
     "responses": {"llmProvider": "openai", "model": "gpt-4o-mini", "codeInterpreter": True},
     "anthropic": {"llmProvider": "anthropic", "model": "claude-sonnet-4-5"},
+    "gemini": {"llmProvider": "google_gemini", "model": "gemini-2.5-flash"},
     "bedrock": {"llmProvider": "bedrock", "model": "us.anthropic.claude-sonnet-4-5-20250929-v1:0"},
 }
 WEATHER = {

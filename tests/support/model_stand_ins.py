@@ -1,4 +1,4 @@
-"""A loopback stand-in for OpenAI, Anthropic and Bedrock, written from their API references.
+"""A loopback stand-in for OpenAI, Anthropic, Bedrock and Gemini, written from their API references.
 
     with StandIn() as models:
         models.configure(monkeypatch)  # Before the server starts.
@@ -24,6 +24,7 @@ from podium_engine.task_types.llm.providers import KEY_VARIABLES
 KEYS = {
     "OPENAI_API_KEY": "sk-openai-0123456789abcdef",
     "ANTHROPIC_API_KEY": "sk-ant-0123456789abcdef",
+    "GEMINI_API_KEY": "AIza-0123456789abcdef",
 }
 PROMPT_TOKENS, COMPLETION_TOKENS = 11, 7
 DIMENSIONS = 64
@@ -105,6 +106,7 @@ class StandIn(ThreadingHTTPServer):
         return KEYS | {
             "OPENAI_BASE_URL": f"{self.url}/v1",
             "ANTHROPIC_BASE_URL": self.url,
+            "GOOGLE_GEMINI_BASE_URL": self.url,
             "AWS_ENDPOINT_URL_BEDROCK_RUNTIME": self.url,
             "AWS_ACCESS_KEY_ID": "testing",
             "AWS_SECRET_ACCESS_KEY": "testing",
@@ -136,7 +138,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         request = Request(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
         stand_in.requests.append(request)
-        number, api = len(stand_in.requests), self.path.rpartition("/")[2]
+        number, api = len(stand_in.requests), re.split("[/:]", self.path)[-1]
         reply = stand_in.next_reply(request)
         stand_in.may_answer.wait()
         if reply is DROPPED:
@@ -257,6 +259,22 @@ def _converse(body, said, number):
     }
 
 
+def _generated(body, said, number):
+    parts = [{"text": said.thinking, "thought": True}] * bool(said.thinking) + [{"text": said.text}] * bool(said.text)
+    parts += [{"functionCall": {"id": id, "name": name, "args": args}} for id, name, args in _calls(said, number)]
+    reason = {"stop": "STOP", "length": "MAX_TOKENS", "refusal": "SAFETY"}[said.ending]
+    return {
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": reason}],
+        "usageMetadata": {"promptTokenCount": PROMPT_TOKENS, "candidatesTokenCount": COMPLETION_TOKENS},
+        "responseId": f"gemini-{number}",
+    }
+
+
+def _embedded(body, *_):
+    vector = vector_of(body["content"]["parts"][0]["text"], body.get("outputDimensionality"))
+    return {"embedding": {"values": vector}, "usageMetadata": {"promptTokenCount": PROMPT_TOKENS}}
+
+
 def _embeddings(body, *_):
     texts = [body["input"]] if isinstance(body["input"], str) else body["input"]
     vectors = (vector_of(text, body.get("dimensions")) for text in texts)
@@ -281,4 +299,6 @@ _APIS = {
     "converse": _converse,
     "embeddings": _embeddings,
     "invoke": _invoke,
+    "generateContent": _generated,
+    "embedContent": _embedded,
 }

@@ -31,6 +31,21 @@ class AddedCall(msgspec.Struct, frozen=True):
     secret_uses: list[SecretUse]
     ref: str = ""
     retry_count: int = 0
+    iteration: int = 0
+
+
+class TaskRecord(msgspec.Struct, frozen=True):
+    """A task, as the job of an added type reads it. Secrets appear as they do to clients, and are not filled in."""
+
+    reference: str
+    name: str
+    type: str
+    # Later tasks have higher ones.
+    position: int
+    input: JsonObject
+    output: JsonObject
+    # The input with its expressions, or None for the child of a dynamic fork, whose definition may be data.
+    written_input: JsonObject | None
 
 
 class Postponement(msgspec.Struct, frozen=True):

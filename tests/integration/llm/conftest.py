@@ -32,3 +32,8 @@ def server(stand_in, shared_clock, sqlite_template, tmp_path_factory):
     started = Embedded(f"sqlite:///{path}", shared_clock, {}, {})
     yield started
     started.stop()
+
+
+@pytest.fixture
+def sqlite_url(sqlite_template, tmp_path):
+    return f"sqlite:///{shutil.copy(sqlite_template, tmp_path)}"

@@ -19,7 +19,9 @@ def test_an_answer_has_conductors_output(server, models, api):
     assert output.items() >= (expected | TOKENS).items()
     [request] = models.requests
     sent = [name for name, key in KEYS.items() if key in str(request.headers)]
-    assert sent == {"anthropic": ["ANTHROPIC_API_KEY"], "bedrock": []}.get(api, ["OPENAI_API_KEY"])
+    assert sent == {"anthropic": ["ANTHROPIC_API_KEY"], "gemini": ["GEMINI_API_KEY"], "bedrock": []}.get(
+        api, ["OPENAI_API_KEY"]
+    )
 
 
 @each_api
@@ -67,7 +69,9 @@ def test_a_text_that_is_cut_off_says_so(server, models, api):
     assert "Tell a story" in str(models.requests[0].body)
 
 
-@pytest.mark.parametrize(("provider", "model"), [("openai", "small"), ("bedrock", "amazon.titan-embed-text-v2:0")])
+@pytest.mark.parametrize(
+    ("provider", "model"), [("openai", "small"), ("gemini", "small"), ("bedrock", "amazon.titan-embed-text-v2:0")]
+)
 def test_a_text_is_embedded(server, models, provider, model):
     inputs = {"llmProvider": provider, "model": model, "text": "red fox", "dimensions": "8"}
     output = ended(server, task("LLM_GENERATE_EMBEDDINGS", "e", inputs))["outputData"]
@@ -80,3 +84,31 @@ def test_a_vector_of_another_length_than_was_asked_for_fails(server, models):
     attempt = ended(server, task("LLM_GENERATE_EMBEDDINGS", "e", inputs))
 
     assert "64 dimensions, and 8 were asked for" in attempt["reasonForIncompletion"]
+
+
+def test_a_turn_that_anthropic_pauses_is_continued_and_counted(server, models):
+    models.script(Said("Searching. ", ending="pause_turn"), Said("Found."))
+    output = ended(server, chat("anthropic", webSearch=True))["outputData"]
+
+    assert (output["result"], output["finishReason"], output["tokenUsed"]) == ("Searching. Found.", "STOP", 36)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "sent", "left_out"),
+    [
+        (APIS["chat"], {"temperature": 0, "max_tokens": 13192, "reasoning_effort": "medium"}, "top_k"),
+        (APIS["chat"] | {"model": "o3"}, {"max_completion_tokens": 13192}, "temperature"),
+        (APIS["chat"] | {"llmProvider": "Ollama", "model": "qwen3"}, {"top_k": 5}, "max_completion_tokens"),
+        (APIS["anthropic"], {"thinking": {"type": "enabled", "budget_tokens": 5000}}, "temperature"),
+        (
+            APIS["anthropic"] | {"model": "claude-opus-4-7"},
+            {"thinking": {"type": "adaptive"}, "output_config": {"effort": "medium"}},
+            "top_k",
+        ),
+    ],
+)
+def test_a_model_gets_its_settings_in_the_form_that_it_takes(server, models, inputs, sent, left_out):
+    ended(server, chat(**inputs, temperature=0, topK=5, thinkingTokenLimit=5000))
+
+    body = models.requests[0].body
+    assert ({name: body.get(name) for name in sent}, left_out in body) == (sent, False)

@@ -240,11 +240,17 @@ def _parameters(step: Step, values: JsonObject, written: JsonObject, start: int)
         inputs_key = fork.dynamic_fork_tasks_input_param_name or ""
         inputs = as_template(values[inputs_key], written.get(inputs_key))
         return [
-            (task.get("inputParameters") or {}) | (inputs.get(java_text(task.get("taskReferenceName"))) or {})
+            _own_parameters(task) | (inputs.get(java_text(task.get("taskReferenceName"))) or {})
             for task in as_definition(values[key], written.get(key))
         ]
     key = fork.dynamic_fork_join_tasks_param or ""
     return [each.get("input") or {} for each in as_template(values[key], written.get(key)).get("dynamicTasks") or []]
+
+
+def _own_parameters(task: JsonObject) -> JsonObject:
+    """A model's call of a tool has the form of a task, and `integrationNames` besides. Its arguments are data."""
+    parameters: JsonObject = task.get("inputParameters") or {}
+    return as_template(parameters) if "integrationNames" in task else parameters
 
 
 class _DynamicTask(Wire):

@@ -2,12 +2,13 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Callable, Hashable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Hashable, Mapping
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from podium_engine.model.errors import PodiumError, Unavailable
+from podium_engine.model.errors import PodiumError, Shortage, Unavailable
+from podium_engine.model.jobs import TaskRecord
 from podium_engine.net.address_guard import AddressGuard, AddressRefused, guarded_session
 from podium_engine.task_types.added.errors import TaskFailed, TryLater
 from podium_engine.task_types.added.resources import Resources
@@ -15,6 +16,7 @@ from podium_engine.task_types.added.resources import Resources
 if TYPE_CHECKING:
     import aiohttp
 
+    from podium_engine.features.earlier_tasks.service import EarlierTasks
     from podium_engine.features.files.service import Files
 
 R = TypeVar("R")
@@ -29,6 +31,8 @@ class JobContext:
     task_id: str
     task_reference_name: str
     retry_count: int
+    # The iteration of the loop around the task, from 1, or 0 outside loops.
+    iteration: int
     # The server's environment variables, as they were when it started.
     environment: Mapping[str, str] = field(repr=False)
     # The server's allow and deny lists, for a type that connects to an address from its input.
@@ -36,6 +40,7 @@ class JobContext:
     _resources: Resources
     _until_done: ExitStack
     _files: "Files"
+    _earlier: "EarlierTasks"
     # A plugin runs on another loop than the server's services.
     _server_loop: asyncio.AbstractEventLoop
 
@@ -67,13 +72,33 @@ class JobContext:
         storing = self._files.store(
             self.workflow_id, content, name=name, content_type=content_type, task_id=self.task_id
         )
+        return (await self._on_server(storing, "The file cannot be stored.")).file_handle_id
+
+    async def this_task(self) -> TaskRecord:
+        return await self._on_server(_waiting(self._earlier.own(self.task_id)), "The task cannot be read.")
+
+    async def earlier_tasks(self, references: Collection[str] = (), types: Collection[str] = ()) -> list[TaskRecord]:
+        """Return, in order, the tasks with these references or types that completed before this was scheduled."""
+        reading = _waiting(self._earlier.before(self.task_id, references, types))
+        return await self._on_server(reading, "The earlier tasks cannot be read.")
+
+    async def _on_server(self, work: Coroutine[Any, Any, R], failure: str) -> R:
         try:
-            stored = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(storing, self._server_loop))
+            return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._server_loop))
+        except Shortage:
+            raise
         except Unavailable as error:
             raise TryLater(str(error)) from None
         except PodiumError as error:
-            raise TaskFailed(f"The file cannot be stored. {error}", is_terminal=True) from None
-        return stored.file_handle_id
+            raise TaskFailed(f"{failure} {error}", is_terminal=True) from None
+
+
+async def _waiting(read: Coroutine[Any, Any, R]) -> R:
+    """Have the server call the function again after its own outage. `TryLater` would blame the peer."""
+    try:
+        return await read
+    except Unavailable as error:
+        raise Shortage(str(error)) from None
 
 
 @asynccontextmanager

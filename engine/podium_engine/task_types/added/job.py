@@ -35,8 +35,9 @@ from podium_engine.task_types.added.redaction import ResultRedactor, keys_in
 from podium_engine.task_types.added.resources import Resources
 from podium_engine.task_types.added.threads import PluginThreads
 
-# The command line loads every task type, and this import would make it load the store.
+# The command line loads every task type, and these imports would make it load the store.
 if TYPE_CHECKING:
+    from podium_engine.features.earlier_tasks.service import EarlierTasks
     from podium_engine.features.files.service import Files
 
 _MAX_REASON_LENGTH = 4000
@@ -48,13 +49,13 @@ _log = logging.getLogger(__name__)
 class AddedTypes:
     """The executors of the added types that this server can run, by job kind, and what they share."""
 
-    def __init__(self, guard: AddressGuard, memory: MemoryBudget, files: "Files") -> None:
+    def __init__(self, guard: AddressGuard, memory: MemoryBudget, files: "Files", earlier: "EarlierTasks") -> None:
         for problem in plugin_problems().values():
             _log.error("%s", problem)
         self._resources = Resources()
         environment = dict(os.environ)
         self.executors = {
-            name: AddedExecutor(type_named(name), guard, memory, environment, self._resources, files)
+            name: AddedExecutor(type_named(name), guard, memory, environment, self._resources, files, earlier)
             for name in added_type_names()
         }
 
@@ -71,6 +72,7 @@ class AddedExecutor(JobExecutor):
         environment: Mapping[str, str],
         resources: Resources,
         files: "Files",
+        earlier: "EarlierTasks",
     ) -> None:
         function = task_type.part(Function)
         assert function
@@ -84,6 +86,7 @@ class AddedExecutor(JobExecutor):
         self._environment = environment
         self._resources = resources
         self._files = files
+        self._earlier = earlier
         self._threads = PluginThreads(task_type.spec.name) if is_plugin(task_type.spec.name) else None
 
     async def perform(self, job: Job, until_committed: ExitStack, secrets: JobSecrets) -> JobDone | PeerCall:
@@ -138,11 +141,13 @@ class AddedExecutor(JobExecutor):
                 task_id=job.task_id,
                 task_reference_name=call.ref,
                 retry_count=call.retry_count,
+                iteration=call.iteration,
                 environment=self._environment,
                 guard=self._guard,
                 _resources=resources,
                 _until_done=until_done,
                 _files=self._files,
+                _earlier=self._earlier,
                 _server_loop=server_loop,
             )
             try:

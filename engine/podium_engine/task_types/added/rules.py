@@ -65,7 +65,7 @@ class Added(Operator):
 
 
 def _call(run: RunState, task: Task) -> None:
-    call = AddedCall(run.json(task.input), secret_uses(task), task.ref, task.retry_count)
+    call = AddedCall(run.json(task.input), secret_uses(task), task.ref, task.retry_count, task.iteration)
     task.job_id = run.add_job(task.task_type, call, task.id, peer=_peer(task))
 
 

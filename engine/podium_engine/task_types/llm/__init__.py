@@ -38,6 +38,7 @@ _CHAT = {
     "messages": note("The conversation. Each has a role and a message, or toolCalls."),
     "userInput": note("The user's last message."),
     "tools": note("The tools that the model may ask for. Each has a name, a description and an inputSchema."),
+    "history": note("Whether the earlier iterations of a loop join the conversation."),
     "participants": note("The role of each other task whose results join the conversation, by its reference."),
     "previousResponseId": note("The responseId of the answer that this conversation continues."),
     "inputSchema": note("A schema, with the JSON Schema in its data, that promptVariables must match."),

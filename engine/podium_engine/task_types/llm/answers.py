@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from podium_engine.plugin import Json, JsonObject, TaskFailed
+from podium_engine.plugin import Json, JsonObject, TaskFailed, schema_violations
 from podium_engine.task_types.llm.conversation import unique_id
 from podium_engine.task_types.llm.inputs import Completion, Tool
 
@@ -59,6 +59,9 @@ def output_of(request: Completion, answer: Answer, task_id: str) -> JsonObject:
         ids: set[str] = set()
         calls = [_tool_call(request, call, unique_id(call.id, ids, task_id)) for call in answer.calls]
         results = [_result(text, must_be_json=request.json_output and not calls) for text in texts]
+        for result in results if request.output_schema and not calls else ():
+            if found := schema_violations(request.output_schema, result):
+                raise TaskFailed(f"The answer does not match outputSchema: {'; '.join(found)}.")
     except TaskFailed as failure:
         failure.output = output
         raise

@@ -54,6 +54,8 @@ class Completion(Struct, rename="camel", kw_only=True):
     messages: list[Message] = []
     user_input: Any = None
     prompt: Any = None
+    prompt_name: Any = None
+    history: bool | None = None
     prompt_variables: dict[str, Any] = {}
     participants: dict[str, Role] = {}
     previous_response_id: str = ""
@@ -80,6 +82,8 @@ class Completion(Struct, rename="camel", kw_only=True):
     voice: str = ""
 
     def __post_init__(self) -> None:
+        # Conductor has no store of prompts, and takes the name as the text.
+        self.prompt = self.prompt_name or self.prompt
         # Thinking counts towards the limit.
         self.max_tokens = self.max_tokens or DEFAULT_MAX_TOKENS + self.thinking_token_limit
         self.web_search |= self.google_search_retrieval

@@ -29,6 +29,9 @@ _PROVIDERS = {
     "openai": _like_openai("OPENAI", OPENAI_URL),
     "anthropic": _Provider("anthropic", ("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
     "bedrock": _Provider("bedrock", ("AWS_BEARER_TOKEN_BEDROCK",), "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"),
+    "google_gemini": _Provider(
+        "gemini", ("GEMINI_API_KEY",), "GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com"
+    ),
     "azure_openai": _Provider("openai", ("AZURE_OPENAI_API_KEY",), "AZURE_OPENAI_ENDPOINT"),
     "ollama": _Provider("openai", ("OLLAMA_API_KEY",), "OLLAMA_HOST"),
     "vllm": _like_openai("VLLM"),
@@ -39,7 +42,13 @@ _PROVIDERS = {
     "perplexity": _like_openai("PERPLEXITY", "https://api.perplexity.ai"),
     "huggingface": _like_openai("HUGGINGFACE", "https://router.huggingface.co/v1"),
 }
-_ALIASES = {"azure": "azure_openai", "llama.cpp": "llama_cpp", "llamacpp": "llama_cpp"}
+_ALIASES = {
+    "gemini": "google_gemini",
+    "vertex_ai": "google_gemini",
+    "azure": "azure_openai",
+    "llama.cpp": "llama_cpp",
+    "llamacpp": "llama_cpp",
+}
 # AWS credentials alone do not turn Bedrock on, since a server may have them only for SQS or S3.
 _BEDROCK_REGION = "PODIUM_BEDROCK_REGION"
 

@@ -1,4 +1,4 @@
-"""A module for each maker's client library, imported at the first call. `open_client` takes an endpoint.
+"""A module for each maker's API, imported at the first call. `open_client` takes an endpoint.
 
 The libraries neither retry, since a task waits durably, nor follow redirects, which could take a key elsewhere.
 """

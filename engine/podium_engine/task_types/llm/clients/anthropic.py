@@ -86,7 +86,10 @@ def open_client(endpoint: Endpoint) -> Anthropic:
 
 
 def _body(request: Completion, conversation: Conversation) -> JsonObject:
-    request.refuse("Anthropic's API", "frequencyPenalty", "presencePenalty", "maxResults", "fileSearchVectorStoreIds")
+    request.refuse(
+        "Anthropic's API",
+        *("frequencyPenalty", "presencePenalty", "maxResults", "fileSearchVectorStoreIds", "previousResponseId"),
+    )
     tools = [present(name=t.name, description=t.description, input_schema=t.parameters) for t in request.tools]
     if request.web_search:
         tools.append({"type": "web_search_20250305", "name": "web_search"})

@@ -188,7 +188,7 @@ def _body(request: Completion, conversation: Conversation) -> JsonObject:
     request.refuse(
         "Bedrock's Converse API",
         *("frequencyPenalty", "presencePenalty", "maxResults"),
-        *("webSearch", "codeInterpreter", "fileSearchVectorStoreIds"),
+        *("webSearch", "codeInterpreter", "fileSearchVectorStoreIds", "previousResponseId"),
     )
     is_claude = "claude" in request.model
     if not is_claude:

@@ -77,7 +77,8 @@ def effort(request: Completion) -> str:
 
 def body(request: Completion, conversation: Conversation, endpoint: Endpoint) -> JsonObject:
     request.refuse(
-        f"The chat completions API of {endpoint.provider}", "webSearch", "codeInterpreter", "fileSearchVectorStoreIds"
+        f"The chat completions API of {endpoint.provider}",
+        *("webSearch", "codeInterpreter", "fileSearchVectorStoreIds", "previousResponseId"),
     )
     if request.tools:
         request.refuse("A task with tools", "maxResults")

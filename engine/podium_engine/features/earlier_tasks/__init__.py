@@ -1,0 +1,1 @@
+"""Letting a running task read the earlier tasks of its run."""
