@@ -80,9 +80,12 @@ class PodiumResources(Construct):
         )
 
     def grant_reply(self, role: iam.IGrantable) -> None:
-        """Let a system complete and fail Podium's tasks."""
+        """Let a system complete and fail Podium's tasks, with an SQS extended client if its replies are large."""
         for queue in (self.completed_queue, self.failed_queue):
             queue.grant(role, "sqs:GetQueueUrl", "sqs:SendMessage")
+        # Those clients name each object by a UUID. Podium's own blobs have other keys.
+        bodies = self.bucket.arn_for_objects("????????-????-????-????-????????????")
+        iam.Grant.add_to_principal(grantee=role, actions=["s3:PutObject"], resource_arns=[bodies])
 
     def grant_handler_queue(self, role: iam.IGrantable, queue: sqs.IQueue) -> None:
         """Let Podium's servers read one of your queues for an event handler."""

@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import uuid
 
 import pytest
 
@@ -33,8 +35,10 @@ def test_the_queues_are_those_of_the_template(stack):
     assert stack.queues() == Stack(QueuePrefix="p_").queues()
 
 
-def test_a_producer_gets_what_the_template_grants(stack):
-    assert policy(stack, "ProducerPolicy") == Stack(QueuePrefix="p_").grants("ProducerPolicy")
+def test_a_producer_gets_what_the_template_grants_and_may_write_only_the_bodies_of_large_replies(stack):
+    bodies = ("s3:PutObject", "bucket/" + re.sub(r"\w", "?", str(uuid.UUID(int=0))))
+
+    assert policy(stack, "ProducerPolicy") == Stack(QueuePrefix="p_").grants("ProducerPolicy") | {bodies}
 
 
 def test_podium_gets_what_the_template_grants_and_the_objects_of_its_bucket(stack):
