@@ -14,7 +14,7 @@ REASON_KEYS = ("reason", "reasonForIncompletion", "terminationReason", "error", 
 # A shorter value could appear under other keys by chance.
 MIN_COPY_LENGTH = 6
 # With more masked values than this, look only for exact copies and not for substrings.
-_MAX_SEARCHED = 100
+MAX_SEARCHED = 100
 _PATH_SEPARATOR = re.compile(r"""[.\[\]'"(){}$,]+""")
 # Where a SWITCH or a DECISION stores the value that it chose by.
 _CASE_KEYS = ("case", "selectedCase", "evaluationResult", "caseOutput")
@@ -38,11 +38,11 @@ def keys_of_written_copies(
 
 def keys_of_copies(sources: Iterable[Json], copies: Iterable[Json], keys: Collection[str]) -> list[str]:
     """Return the further keys under which `copies` hold a value that is masked in `sources`, alone or inside text."""
-    values = {text for _, text, is_masked in _scalars(sources, keys) if is_masked and len(text) >= MIN_COPY_LENGTH}
-    searched = values if len(values) <= _MAX_SEARCHED else ()
+    values = {text for _, text, is_masked in scalars_in(sources, keys) if is_masked and len(text) >= MIN_COPY_LENGTH}
+    searched = values if len(values) <= MAX_SEARCHED else ()
     found = (
         key
-        for key, text, is_masked in (_scalars(copies, keys) if values else ())
+        for key, text, is_masked in (scalars_in(copies, keys) if values else ())
         if not is_masked and (text in values or any(value in text for value in searched))
     )
     return list(dict.fromkeys(found))
@@ -59,13 +59,13 @@ def _reads(definition: WorkflowDef) -> Iterator[tuple[str, set[str]]]:
             yield "loopItem", {"items"}
         elif task.type in ("SWITCH", "DECISION"):
             yield from ((key, {task.case_value_param or task.expression or ""}) for key in _CASE_KEYS)
-    for key, text, _ in _scalars(templates, ()):
+    for key, text, _ in scalars_in(templates, ()):
         for body in split_expressions(text)[1::2] if "${" in text else ():
             # The first two segments name a task or the workflow, and its input or output.
             yield key, set(_PATH_SEPARATOR.split(body.lstrip("$.['"))[2:])
 
 
-def _scalars(payloads: Iterable[Json], keys: Collection[str]) -> Iterator[tuple[str, str, bool]]:
+def scalars_in(payloads: Iterable[Json], keys: Collection[str]) -> Iterator[tuple[str, str, bool]]:
     """Yield each string and number as text, with its nearest key and whether any key above it is masked."""
     pending = [("", with_members_decoded(payload), False) for payload in payloads if isinstance(payload, dict)]
     while pending:

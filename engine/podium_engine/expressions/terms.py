@@ -140,7 +140,7 @@ class _PlainPath(Term):
     def value(self, resolution: Resolution) -> Json:
         value, taken = resolution.scope.read(self._keys)
         if resolution.open_large:
-            found = resolution.open_large(reading.value_at(value, self._position[taken:]))
+            found = resolution.open_large(reading.value_at(value, self._position[taken:], resolution.open_large))
         else:
             found = value_at(value, self._position[taken:])
         if found is None:

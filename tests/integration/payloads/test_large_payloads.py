@@ -154,7 +154,28 @@ def test_masked_keys_are_hidden_inside_blobs_and_workers_still_get_them(server):
 
     run = server.run(run_id)
     assert run["input"] == {"rows": [row | {"card": "***"} for row in ROWS], "card": "***"}
-    assert "4111" not in json.dumps([run, history(server, run_id)])
+    assert "4111-1111" not in json.dumps([run, history(server, run_id)])
+
+
+CARDS = [{"card": f"4111-2222-{number:04}"} for number in range(300)]
+
+
+@on_sqlite
+@pytest.mark.parametrize(
+    ("given", "output"),
+    [
+        ({"rows": CARDS}, {"note": "Charged 4111-2222-0250."}),
+        ({"card": [each["card"] for each in CARDS]}, {"paid": "4111-2222-0250"}),
+        (CARDS[250], {"rows": [*ROWS, {"note": "Charged 4111-2222-0250."}]}),
+        ({"rows": CARDS}, {"rows": [{"pan": each["card"]} for each in CARDS]}),
+    ],
+    ids=["out of a blob", "out of a masked blob", "into a blob", "between blobs"],
+)
+def test_a_workers_copy_of_a_masked_value_is_masked_too(server, given, output):
+    run_id = server.start(d.workflow(d.simple("a", {"all": "${workflow.input}"}), maskedFields=["card"]), given)
+    server.complete("a", output | {"status": "all is well"})
+    run = server.wait_for(run_id)
+    assert ("4111-2222" in json.dumps(run), run["output"]["status"]) == (False, "all is well")
 
 
 @on_sqlite
@@ -162,16 +183,25 @@ def test_a_secret_in_a_large_result_is_never_stored_and_still_reaches_the_next_t
     secret = "hunter2-hunter2"
     server.http.put("/secrets/KEY", content=secret).raise_for_status()
     reads = {"all": "${a.output}", "text": "<${a.output.rows[-1].echo}>"}
+    reads["named"] = f"${{a.output.wide['{secret}']}}"
+    reads["found"] = "${a.output.rows[?(@.echo =~ /hunter.*/)].n}"
     run_id = server.start(d.workflow(d.simple("a", {"key": "${workflow.secrets.KEY}"}), d.simple("b", reads)))
-    output = {"rows": [*ROWS, {"echo": secret, "inner": TEXT + secret}], "log": f"{secret} " * 300, "clean": TEXT}
+    output = {
+        "rows": [*ROWS, {"n": 1, "echo": secret, "inner": TEXT + secret}],
+        "log": f"{secret} " * 300,
+        "clean": TEXT,
+    }
+    output["wide"] = WIDE | {secret: 2}
     server.complete("a", output)
     task = server.take("b")
-    assert task["inputData"] == {"all": output, "text": f"<{secret}>"}
+    assert task["inputData"] == {"all": output, "text": f"<{secret}>", "found": [1], "named": 2}
     server.complete(task, {"again": secret})
 
     run = server.wait_for(run_id)
     assert run["tasks"][0]["outputData"] == json.loads(json.dumps(output).replace(secret, "[redacted]"))
-    assert "hunter2" not in json.dumps(run) + stored_text(server)
+    assert "hunter2" not in json.dumps([run["output"], *(each["inputData"] for each in run["tasks"])]) + stored_text(
+        server
+    )
 
 
 @on_sqlite

@@ -3,11 +3,14 @@
 from collections.abc import Collection, Iterable
 
 from podium_engine.decider.control_flow.for_each.items import current_items
+from podium_engine.decider.secrets.large_copies import keys_of_large_copies
 from podium_engine.decider.state import RunState
 from podium_engine.definitions.masked_copies import keys_of_copies
+from podium_engine.definitions.registry import spec_of
 from podium_engine.expressions import MissingSetting
 from podium_engine.model import commands as c
 from podium_engine.model.errors import PodiumError
+from podium_engine.model.large.reading import holds_large
 from podium_engine.model.messages import Origin
 from podium_engine.model.needs import Need
 from podium_engine.model.payload import Json, JsonObject, decode
@@ -39,7 +42,16 @@ def mask_copies_in_run_output(run: RunState) -> None:
 
 def mask_copies_in_output(run: RunState, task: Task, output: JsonObject) -> None:
     if keys := run.plan.definition.masked_fields:
-        take_on_masks(run, keys_of_copies([*_of_run(run), run.json(task.input), output], [output], keys))
+        given, others = run.json(task.input), _of_run(run)
+        take_on_masks(run, keys_of_copies([*others, given, output], [output], keys))
+        if _is_from_outside(task) and (task.input.holds_large_values or holds_large(output)):
+            take_on_masks(run, keys_of_large_copies(given, others, output, keys))
+
+
+def _is_from_outside(task: Task) -> bool:
+    """Whether its output is made by a worker or a caller, who may copy a value to any key."""
+    spec = spec_of(task.kind)
+    return not spec.is_system or spec.is_passive
 
 
 def take_on_masks_of_sender(run: RunState, command: c.Command) -> None:

@@ -39,7 +39,7 @@ class LargeEvaluation(Evaluation):
         value, taken = (item, 0) if path.relative else self._scope.read(path.keys)
         matches = [value]
         for key in path.keys[taken:]:
-            matches = matches and self._opened(reading.member(matches[0], key))
+            matches = matches and self._opened(reading.member(matches[0], key, self._opened))
         return matches
 
     def _follow(self, matches: list[Json], steps: Sequence[Step]) -> list[Json]:
@@ -57,7 +57,8 @@ class LargeEvaluation(Evaluation):
 
     def _select(self, step: Step, value: Json, last: bool) -> Sequence[Json]:
         if isinstance(step, Members) and reading.large_members(value):
-            value = self._opened({name: each for name in step.names for each in reading.member(value, name)})
+            found = {name: each for name in step.names for each in reading.member(value, name, self._opened)}
+            value = self._opened(found)
         elif is_large_array(value):
             if isinstance(step, Call) and step.name in ("length", "size") and not step.arguments:
                 return [len(value)]
@@ -75,7 +76,9 @@ class LargeEvaluation(Evaluation):
     def _member_test(self, keys: tuple[str, ...], compare: Operator, literal: Json) -> Test:
         def holds(value: Json) -> bool:
             self._budget.spend(2 + len(keys))
-            return compare(self._inlined(reading.value_at(value, keys)), literal, self._budget)
+            return compare(
+                self._inlined(self._opened(reading.value_at(value, keys, self._opened))), literal, self._budget
+            )
 
         return holds
 
@@ -106,12 +109,19 @@ def _indexes(step: Step, length: int) -> Sequence[int] | None:
 def _to_search(value: Json, steps: Sequence[Step]) -> LargeValue | None:
     """Return the large value if the steps give for it what they give for each of its pages in turn."""
     inside = nodes(Path(relative=True, keys=(), steps=tuple(steps), definite=False))
-    if any(isinstance(node, Path) and not node.relative for node in inside):
+    if is_large_array(value) and isinstance(steps[0], Wildcard | Filter):
+        source: LargeValue = value
+    elif (members := reading.large_members(value)) and len(value) == 1 and isinstance(steps[0], Wildcard):
+        source = members[0]
+    else:
         return None
-    if isinstance(value, LargeValue):
-        return value if value.kind == "array" and isinstance(steps[0], Wildcard | Filter) else None
-    members = reading.large_members(value)
-    return members[0] if members and len(value) == 1 and isinstance(steps[0], Wildcard) else None
+    # A search has neither the scope nor the real values of redacted secrets, which a filter or a function must see.
+    for node in inside:
+        if (isinstance(node, Path) and not node.relative) or (
+            source.stored_references and isinstance(node, Filter | Call)
+        ):
+            return None
+    return source
 
 
 def _in_page(page: Json, steps: Sequence[Step]) -> list[Json]:

@@ -31,9 +31,11 @@ from podium_engine.features.runs.service import find_task, run_of_task
 from podium_engine.features.search.model import SearchResult
 from podium_engine.model.commands import AnswerTask, Person
 from podium_engine.model.errors import NotFound, no_such_task
-from podium_engine.model.payload import JsonObject, decode, iso_time, to_text
+from podium_engine.model.payload import JsonObject, decode, encode, iso_time, to_text
 from podium_engine.model.records import Task
+from podium_engine.model.secret_text import read_literally
 from podium_engine.runtime.commands import Commands
+from podium_engine.runtime.payloads.showing import without_large_values
 from podium_engine.runtime.plans import UNREADABLE, Plans
 from podium_engine.store import pauses, receipts
 from podium_engine.store.database import Connection, Database
@@ -185,7 +187,8 @@ class HumanTasks:
 
 
 async def _decision(reader: Reader, mask: Mask, task: Task) -> Decision:
-    output: JsonObject = decode(await reader.compute(mask.hiding_json(task.output.shown.encode())))
+    shown = await reader.compute(mask.hiding_json(task.output.shown.encode()))
+    output: JsonObject = read_literally(shown.decode())
     record = output.pop(ANSWER_MEMBER, None)
     decision = Decision(status=task.status, output=output, reason=await reader.compute(mask.hiding_reason(task.reason)))
     if isinstance(record, dict):
@@ -195,7 +198,8 @@ async def _decision(reader: Reader, mask: Mask, task: Task) -> Decision:
 
 
 def _in_words(task: HumanTaskDetails, decision: Decision) -> str:
-    subject, output = f"The task {task.task_reference_name}", _shortened(to_text(decision.output))
+    subject = f"The task {task.task_reference_name}"
+    output = _shortened(without_large_values(encode(decision.output)).decode())
     if decision.answer_time is None:
         return f"{subject} has already ended as {decision.status}, with the output {output}."
     who = f" by {decision.answered_by!r}" if decision.answered_by else ""

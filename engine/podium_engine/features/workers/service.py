@@ -112,6 +112,9 @@ class Workers:
                 view = self._view(each)
                 if each.task.input.holds_large_values or each.task.output.holds_large_values:
                     await self._check_large_values(each.task, view)
+                    if gone():
+                        self._release(each)
+                        continue
                 views.append(view)
             except (Undecryptable, Unavailable, Full) as error:
                 self._release(each)

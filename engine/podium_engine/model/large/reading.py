@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate
 from typing import Any, Protocol, TypeAlias
 
@@ -19,7 +19,7 @@ from podium_engine.model.errors import Conflict
 from podium_engine.model.large.pointers import POINTER_OPENING, LargeValue, Page, is_large_array
 from podium_engine.model.needs import Contended
 from podium_engine.model.payload import Json, to_text
-from podium_engine.model.secret_text import map_scalars, read_stored
+from podium_engine.model.secret_text import SecretText, map_scalars, read_stored
 
 
 class Unreadable(Conflict):
@@ -58,8 +58,8 @@ class Search:
     # Equal for searches whose `select` does the same.
     name: Hashable
     select: Callable[[Json], list[Json]] = field(compare=False)
-    # Pages without this text are skipped.
-    needle: bytes = b""
+    # Says from a page's text whether it is worth decoding.
+    may_match: Callable[[bytes], bool] = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -148,8 +148,10 @@ def _filled(value: Json, contents: Mapping[str, Json]) -> Json:
     return members
 
 
-def search(value: LargeValue, name: Hashable, select: Callable[[Json], list[Json]], needle: bytes = b"") -> list[Json]:
-    found: list[Json] = payload.decode_with(read_stored, result_of(Search(value.text, name, select, needle)))
+def search(
+    value: LargeValue, name: Hashable, select: Callable[[Json], list[Json]], may_match: Callable[[bytes], bool] = bool
+) -> list[Json]:
+    found: list[Json] = payload.decode_with(read_stored, result_of(Search(value.text, name, select, may_match)))
     return found
 
 
@@ -159,8 +161,11 @@ def large_members(value: Json) -> list[LargeValue]:
     return [each for each in values if type(each) is LargeValue and each.kind == "members"]
 
 
-def member(value: Json, name: str) -> list[Json]:
-    """Return a list of the member with this name, which is empty if `value` has none or is not an object."""
+def member(value: Json, name: str, opened: Callable[[Json], Json] | None = None) -> list[Json]:
+    """Return a list of the member with this name, which is empty if `value` has none or is not an object.
+
+    `opened` puts the real values in place of redacted secrets, so that a name with a secret in it is found too.
+    """
     if not isinstance(value, dict):
         return []
     if LargeValue not in map(type, value.values()):
@@ -168,12 +173,27 @@ def member(value: Json, name: str) -> list[Json]:
     # As in any merge of objects, the last one with the name has the value.
     for key, each in reversed(value.items()):
         if type(each) is LargeValue and each.kind == "members":
-            needle = payload.encode(name) + b":"
-            if found := search(each, ("member", name), lambda page: [page[name]] if name in page else [], needle):
+            if found := search(each, ("member", name), partial(_own_member, name), partial(_has_name, name)):
                 return found[-1:]
+            if opened and each.stored_references:
+                for members in reversed(opened(search(each, "secret names", _with_secret_names))):
+                    if name in members:
+                        return [members[name]]
         elif key == name:
             return [each]
     return []
+
+
+def _own_member(name: str, page: Json) -> list[Json]:
+    return [page[name]] if name in page else []
+
+
+def _with_secret_names(page: Json) -> list[Json]:
+    return [{name: each} for name, each in page.items() if isinstance(name, SecretText)]
+
+
+def _has_name(name: str, page: bytes) -> bool:
+    return payload.encode(name) + b":" in page
 
 
 def item(values: Sequence[Json] | LargeValue, index: int) -> Json:
@@ -184,11 +204,11 @@ def item(values: Sequence[Json] | LargeValue, index: int) -> Json:
     return decoded_page(result_of(PageRead(values.key, page)))[position]
 
 
-def value_at(value: Json, position: Iterable[str | int]) -> Json:
+def value_at(value: Json, position: Iterable[str | int], opened: Callable[[Json], Json] | None = None) -> Json:
     """Follow member names and indexes. Return None if one of them does not exist."""
     for key in position:
         if isinstance(key, str):
-            value = next(iter(member(value, key)), None)
+            value = next(iter(member(value, key, opened)), None)
         elif (isinstance(value, list) or is_large_array(value)) and -len(value) <= key < len(value):
             value = item(value, key % len(value))
         else:

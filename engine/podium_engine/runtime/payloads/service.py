@@ -208,7 +208,7 @@ class Payloads:
 
         parts, length = [], 0
         async for page in reader.pages(LargeValue.parse(search.text)):
-            if search.needle in page and (found := await self.fetching(partial(select, read_stored(page.decode())))):
+            if search.may_match(page) and (found := await self.fetching(partial(select, read_stored(page.decode())))):
                 parts.append(to_text(found)[1:-1])
                 if (length := length + len(parts[-1])) > payload.MAX_PAYLOAD_BYTES:
                     raise Unreadable(

@@ -6,6 +6,7 @@ reference to a secret. The pages depend only on the text, and not on how it arri
 """
 
 import codecs
+import functools
 import re
 import time
 from collections.abc import AsyncIterator
@@ -32,8 +33,13 @@ def _nested(depth: int) -> bytes:
     return rb'[\[{](?>(?:[^"\[\]{}]++|' + _STRING + inner + rb")*)[\]}]"
 
 
-_ITEM = rb'(?>(?:[^"\[\]{},]++|' + _STRING + b"|" + _nested(_MATCHED_DEPTH) + rb")*)(?=[,\]}])"
-_ITEMS = re.compile(_ITEM + b"(?:," + _ITEM + b")*")
+@functools.cache
+def _items() -> re.Pattern[bytes]:
+    """Match whole items or members, up to the comma or bracket after the last. It is slow to compile."""
+    item = rb'(?>(?:[^"\[\]{},]++|' + _STRING + b"|" + _nested(_MATCHED_DEPTH) + rb")*)(?=[,\]}])"
+    return re.compile(item + b"(?:," + item + b")*")
+
+
 # It does not end inside an escape, or between the two escapes of a surrogate pair.
 _CHARACTERS = re.compile(rb'(?:[^"\\]++|\\[^u]|\\u[dD][89abAB]..\\u....|\\u(?![dD][89abAB])....)*')
 _NAME = re.compile(_STRING)
@@ -127,7 +133,7 @@ class Splitter:
             await self._fill(self._page_bytes)
             window = self._buffer[self._at : self._at + self._page_bytes]
             values, end = _up_to_boundary(window, boundary, brackets)
-            if not values and (found := _ITEMS.match(window)):
+            if not values and (found := _items().match(window)):
                 if not (values := self._decode(brackets[:1] + found[0] + brackets[1:])):
                     raise self._malformed("expected a value")
                 end = found.end()

@@ -9,8 +9,9 @@ from podium_engine.decider.state import RunState
 from podium_engine.definitions.steps import Step
 from podium_engine.expressions.positions import value_at
 from podium_engine.model.errors import PodiumError
+from podium_engine.model.large.reading import inlined, large_members
 from podium_engine.model.needs import Missing
-from podium_engine.model.payload import JsonObject, decode
+from podium_engine.model.payload import Json, JsonObject, decode
 from podium_engine.model.records import Task
 from podium_engine.model.requests import StartWorkflowRequest
 
@@ -29,6 +30,7 @@ class StartWorkflow(Spawning):
             finish(run, task, "FAILED", reason="Missing 'startWorkflow' in input data.")
             return
         try:
+            given = _with_only_input_large(given) if run.saw_large else given
             if isinstance(given, dict) and "workflowDef" in given:
                 written = value_at(step.task.input_parameters, ("startWorkflow", "workflowDef"))
                 given = given | {"workflowDef": fork_inputs.as_definition(given["workflowDef"], written)}
@@ -42,3 +44,9 @@ class StartWorkflow(Spawning):
             finish(run, task, "COMPLETED", output={"workflowId": earlier.execution_id})
         except PodiumError as error:
             finish(run, task, "FAILED", reason=f"startWorkflow: {error}")
+
+
+def _with_only_input_large(request: Json) -> Json:
+    if not isinstance(request, dict) or large_members(request):
+        return inlined(request)
+    return inlined(request | {"input": None}) | {"input": request.get("input") or {}}

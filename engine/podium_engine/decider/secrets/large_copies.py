@@ -1,0 +1,129 @@
+"""Finding the copies of masked values that a worker has made into or out of a large value.
+
+Each search goes through a blob once, and walks only the pages whose text could hold what it looks for.
+"""
+
+import re
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from itertools import islice
+
+from podium_engine.definitions.masked_copies import MAX_SEARCHED, MIN_COPY_LENGTH, keys_of_copies, scalars_in
+from podium_engine.model.large import reading
+from podium_engine.model.large.pointers import POINTER_OPENING_BYTES, LargeValue
+from podium_engine.model.payload import Json, JsonObject, encode
+
+# Of the masked values in a blob, this many from each page are looked for in another blob. A worker that copies a column
+# copies them all.
+_SAMPLE_SIZE = 2
+_SCALAR = rb'"[^"\\]*+(?:\\.[^"\\]*+)*"|[-\d][-+.eE\d]*'
+_SCALARS = re.compile(_SCALAR)
+
+# Takes part of a large value, inside an object that has its nearest key or else the masked key above it.
+_Select = Callable[[JsonObject], list[str]]
+
+
+def keys_of_large_copies(
+    given: JsonObject, others: list[JsonObject], output: JsonObject, keys: Collection[str]
+) -> list[str]:
+    """Return the further keys under which `output` holds a value that is masked in the task's input or in `others`."""
+    try:
+        return list(dict.fromkeys([*_copied_out(given, output, keys), *_copied_in(given, others, output, keys)]))
+    except reading.Unreadable:
+        # No worker can have been given a value that cannot be read.
+        return []
+
+
+def _copied_out(given: JsonObject, output: JsonObject, keys: Collection[str]) -> list[str]:
+    """Search the input's large values for masked values that the output has outside its own."""
+    # One of each is enough, and keeps the work for each page small.
+    texts = {text: key for key, text, is_masked in scalars_in([output], keys) if not is_masked}
+    texts = {text: key for text, key in texts.items() if len(text) >= MIN_COPY_LENGTH}
+    if not texts:
+        return []
+    whole, masked = encode(list(texts)), _masked_members(keys)
+    each_text = {encode(text)[1:-1] for text in texts}
+    is_short = len(whole) <= 10_000
+
+    def may_match(page: bytes) -> bool:
+        found = (each.strip(b'"') for each in masked.findall(page))
+        return any(not each or each in each_text or (is_short and each in whole) for each in found)
+
+    def select(part: JsonObject) -> list[str]:
+        values = _masked_values([part], keys)
+        found = [texts[value] for value in values if value in texts]
+        return found + (keys_of_copies([part], [output], keys) if is_short else [])
+
+    return _search(given, keys, ("copied out", whole, *texts.values()), select, may_match)
+
+
+def _copied_in(given: JsonObject, others: list[JsonObject], output: JsonObject, keys: Collection[str]) -> list[str]:
+    """Search the output's large values for the masked values that are outside blobs, and for a sample of the rest."""
+    if not reading.holds_large(output):
+        return []
+    values = set(_masked_values([*others, given, output], keys))
+    is_in_page = _masked_members(keys).search
+    values.update(
+        _search(
+            given,
+            keys,
+            "sample",
+            lambda part: list(islice(_masked_values([part], keys), _SAMPLE_SIZE)),
+            lambda page: bool(is_in_page(page)),
+        )
+    )
+    if not values:
+        return []
+    encoded, searched = {encode(value)[1:-1] for value in values}, values if len(values) <= MAX_SEARCHED else ()
+
+    def may_match(page: bytes) -> bool:
+        if searched:
+            return any(each in page for each in encoded)
+        return not encoded.isdisjoint(each.strip(b'"') for each in _SCALARS.findall(page))
+
+    def select(part: JsonObject) -> list[str]:
+        return [
+            key
+            for key, text, is_masked in scalars_in([part], keys)
+            if not is_masked and (text in values or any(value in text for value in searched))
+        ]
+
+    return _search(output, keys, ("copied in", frozenset(values)), select, may_match)
+
+
+def _masked_values(payloads: Iterable[Json], keys: Collection[str]) -> Iterator[str]:
+    return (text for _, text, is_masked in scalars_in(payloads, keys) if is_masked and len(text) >= MIN_COPY_LENGTH)
+
+
+def _masked_members(keys: Collection[str]) -> re.Pattern[bytes]:
+    """Match a masked member, and capture its value if that is a string or a number."""
+    return re.compile(b"(?:%s):(%s)?" % (b"|".join(re.escape(encode(key)) for key in keys), _SCALAR))
+
+
+def _search(
+    value: JsonObject, keys: Collection[str], name: Hashable, select: _Select, may_match: Callable[[bytes], bool]
+) -> list[str]:
+    """Return what `select` gives for the parts of the large values in `value`, at any depth."""
+    found: list[str] = []
+    for key, large in _large_values(value, keys):
+
+        def in_page(page: Json, key: str = key) -> list[str]:
+            return list(dict.fromkeys(select({key: page}) + _search({key: page}, keys, name, select, may_match)))
+
+        def is_worth_reading(page: bytes, key: str = key) -> bool:
+            return key in keys or POINTER_OPENING_BYTES in page or may_match(page)
+
+        found += reading.search(large, (name, key, *keys), in_page, is_worth_reading)
+    return found
+
+
+def _large_values(value: JsonObject, keys: Collection[str]) -> Iterator[tuple[str, LargeValue]]:
+    """Yield each large value with the masked key above it, or else its nearest key."""
+    pending: list[tuple[str, Json]] = [("", value)]
+    while pending:
+        key, node = pending.pop()
+        if isinstance(node, LargeValue):
+            yield key, node
+        elif isinstance(node, dict):
+            pending += ((key if key in keys else str(name), child) for name, child in node.items())
+        elif isinstance(node, list):
+            pending += ((key, child) for child in node)
