@@ -73,7 +73,10 @@ async def _measure_case(lab: Lab, name: str) -> bool:
     """Print the case's figures. Return whether the heavy work ended as it should, whatever the times."""
     database_url = await lab.new_database()
     blobs = lab.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="podium-blobs-"))
-    server = await lab.podium(database_url, launcher=_LAUNCHERS.get(name, ()), PODIUM_BLOB_URL=blobs)
+    settings = {"PODIUM_BLOB_URL": blobs}
+    if CASES[name].__module__ == payloads.__name__:
+        settings["PODIUM_BLOB_THRESHOLD_KIB"] = str(min(lab.scaled(payloads.THRESHOLD_KIB), payloads.THRESHOLD_KIB))
+    server = await lab.podium(database_url, launcher=_LAUNCHERS.get(name, ()), **settings)
     heavy = Heavy(lab, server, database_url, await lab.connect(database_url))
     small = lab.start("small-runs", [sys.executable, "-m", "bench.small_runs", server.url], {"PYTHONPATH": str(ROOT)})
     await _wait_for_runs(small, 0, _WARM_UP_RUNS + lab.scaled(_IDLE_RUNS, least=5), _CASE_SECONDS)

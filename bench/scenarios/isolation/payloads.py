@@ -8,6 +8,9 @@ import aiohttp
 from bench.scenarios.isolation.heavy import Heavy, require
 from bench.workloads import definition, worker
 
+# The default, which a smaller run scales down with the payloads.
+THRESHOLD_KIB = 10 * 1024
+
 _RUNS = 10
 _PAYLOAD_BYTES = 100 * 1024 * 1024 - 1024
 _PIECE_BYTES = 64 * 1024
