@@ -61,6 +61,22 @@ def test_a_loop_is_one_conversation(server, models, inputs, expected):
     assert told(models.requests[2]) == expected
 
 
+def test_a_history_has_large_answers_and_the_secrets_of_this_input(models, embed, sqlite_url):
+    server, long = embed(sqlite_url, blob_threshold_kib=64), "word " * 50_000 + "end"
+    server.http.put("/secrets/CODE", content="hunter2-hunter2").raise_for_status()
+    models.script(Said(long))
+    server.register(workflow(loop(2, chat(userInput="Use ${workflow.secrets.CODE}"))))
+    server.wait_for(server.start("flow"))
+
+    assert told(models.requests[1]) == ["user: Use hunter2-hunter2", f"assistant: {long}", "user: Use hunter2-hunter2"]
+
+
+def test_a_history_past_its_limit_fails_with_advice(server, models, monkeypatch):
+    monkeypatch.setattr("podium_engine.features.earlier_tasks.service.MAX_TASKS", 1)
+
+    assert "set history to false" in ended(server, loop(3, chat()))["reasonForIncompletion"]
+
+
 def test_a_loop_continues_an_answer_that_was_cut_off(server, models):
     models.script(Said("Once upon", ending="length"))
     ended(server, loop(2, chat()))
@@ -78,11 +94,11 @@ def test_a_conversation_that_the_definition_carries_over_is_not_doubled(server, 
     assert told(models.requests[2]) == ["user: Q", "assistant: A2", "user: More"]
 
 
-def test_an_item_hears_only_its_own_participants(server, models):
+def test_an_item_hears_only_its_own_participants(models, podium):
     shared, own = task("NOOP", "quiet"), chat(ref="own")
     models.script(Said("Shared"), Said("A"), Said("-"), Said("B"))
     listener = chat(ref="listener", participants={"before": "assistant", "own": "user", "quiet": "user"})
-    ended(server, chat(ref="before"), shared, for_each([1, 2], own, listener, maxConcurrency=1))
+    ended(podium, chat(ref="before"), shared, for_each([1, 2], own, listener, maxConcurrency=1))
 
     assert told(models.requests[4]) == ["user: Hi", "assistant: Shared", "user: B"]
 

@@ -119,6 +119,14 @@ def test_another_provider_gets_nothing_of_openais(embed, sqlite_url, models, mon
     ] == []
 
 
+def test_anthropic_takes_a_token_in_place_of_a_key(embed, sqlite_url, models, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "token")
+    ended(embed(sqlite_url), chat("anthropic"))
+
+    assert models.requests[0].headers["authorization"] == "Bearer token"
+
+
 def test_aws_credentials_alone_leave_the_tasks_to_workers(embed, sqlite_url, models, monkeypatch):
     for name in models.variables.keys() - {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_EC2_METADATA_DISABLED"}:
         monkeypatch.delenv(name)

@@ -23,17 +23,23 @@ async def with_history(request: Completion, context: JobContext) -> list[Message
     """Return the whole conversation. If it includes the previous response, the request's id of that is cleared."""
     own = own_messages(request)
     previous = request.previous_response_id
-    in_loop = context.iteration > 0 and request.history is not False and not previous
+    # Conductor carries no answers over for this provider. A model that calls tools must still see their results.
+    has_only_calls = request.history is None and request.llm_provider.lower() == "anthropic"
+    is_wanted = bool(request.tools) if has_only_calls else request.history is not False
+    in_loop = context.iteration > 0 and is_wanted and not previous
     is_rebuilt = bool(previous) and not previous.startswith(_STORED_BY_PROVIDER)
     if not (in_loop or is_rebuilt or request.participants):
         return own
     ref = context.task_reference_name
-    tasks = await context.earlier_tasks([*request.participants, *([ref] if in_loop else [])], _TYPES * is_rebuilt)
+    try:
+        tasks = await context.earlier_tasks([*request.participants, *[ref] * in_loop], _TYPES * is_rebuilt)
+    except TaskFailed as failure:
+        advice = " To leave a loop's earlier iterations out, set history to false." * in_loop
+        raise TaskFailed(f"{failure}{advice}", is_terminal=True) from None
     exchanges = _chain(previous, tasks) if is_rebuilt else [each for each in tasks if in_loop and each.reference == ref]
     if is_rebuilt:
         request.previous_response_id = ""
-    elif request.history is None and request.llm_provider.lower() == "anthropic":
-        # Conductor carries no answers over for this provider. A model that calls tools must still see their results.
+    elif has_only_calls:
         answered = [index for index, each in enumerate(exchanges) if not _calls(each)]
         exchanges = exchanges[answered[-1] + 1 :] if answered else exchanges
     if not (exchanges or tasks):
@@ -45,7 +51,7 @@ async def with_history(request: Completion, context: JobContext) -> list[Message
     # Earlier inputs have no secrets filled in, so they are compared with this one in that form.
     stored = _asked(await context.this_task()) if exchanges else _without_system(own)
     transcript.build(exchanges, [*tools, *others], stored)
-    live = list(zip(stored, _without_system(own), strict=False))
+    live = [(was, now) for was, now in zip(stored, _without_system(own), strict=False) if was != now]
     messages = [next((now for was, now in live if was == each), each) for each in transcript.messages]
     return [*(each for each in own if each.role == "system"), *messages]
 

@@ -27,7 +27,9 @@ def _like_openai(prefix: str, default_url: str = "", *other_keys: str) -> _Provi
 
 _PROVIDERS = {
     "openai": _like_openai("OPENAI", OPENAI_URL),
-    "anthropic": _Provider("anthropic", ("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
+    "anthropic": _Provider(
+        "anthropic", ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"), "ANTHROPIC_BASE_URL", "https://api.anthropic.com"
+    ),
     "bedrock": _Provider("bedrock", ("AWS_BEARER_TOKEN_BEDROCK",), "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"),
     "google_gemini": _Provider(
         "gemini", ("GEMINI_API_KEY",), "GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com"

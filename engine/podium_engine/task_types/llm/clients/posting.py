@@ -22,7 +22,7 @@ class Posting:
         self._library = library
         self._client = make(
             # A local server may need no key, but the libraries do.
-            api_key=endpoint.key or "none",
+            **{"auth_token" if endpoint.key_variable.endswith("_AUTH_TOKEN") else "api_key": endpoint.key or "none"},
             base_url=endpoint.url,
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=failures.CONNECT_SECONDS),
