@@ -16,6 +16,7 @@ from podium_engine.features.access.service import AccessKeys
 from podium_engine.features.apply.service import Applier
 from podium_engine.features.blob_store.service import CheckedStore
 from podium_engine.features.bulk.service import BulkJobs
+from podium_engine.features.checkpoints.service import Checkpoints
 from podium_engine.features.circuits.service import Circuits
 from podium_engine.features.earlier_tasks.service import EarlierTasks
 from podium_engine.features.explain.explainer import Explainer
@@ -307,7 +308,8 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
         gate = JobGate(database, breakers, kind, options.circuit_wait_seconds, handler.path_of)
         perform = partial(shared.executors[kind].perform, secrets=JobSecrets(vault))
         runners[kind] = JobRunner(database, kind, perform, commands.send, at_once=handler.at_once, gate=gate)
-    added_types = AddedTypes(shared.address_guard, shared.memory, files, EarlierTasks(database, plans, payloads))
+    earlier = EarlierTasks(database, plans, payloads)
+    added_types = AddedTypes(shared.address_guard, shared.memory, files, earlier, Checkpoints(database))
     for kind, added in added_types.executors.items():
         gate = JobGate(database, breakers, kind, options.circuit_wait_seconds)
         perform = partial(added.perform, secrets=JobSecrets(vault))

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from podium_engine.model.errors import PodiumError, Shortage, Unavailable
 from podium_engine.model.jobs import TaskRecord
 from podium_engine.net.address_guard import AddressGuard, AddressRefused, guarded_session
-from podium_engine.task_types.added.errors import TaskFailed, TryLater
+from podium_engine.task_types.added.errors import OwnOutage, TaskFailed
 from podium_engine.task_types.added.resources import Resources
 
 if TYPE_CHECKING:
     import aiohttp
 
+    from podium_engine.features.checkpoints.service import Checkpoints
     from podium_engine.features.earlier_tasks.service import EarlierTasks
     from podium_engine.features.files.service import Files
 
@@ -41,6 +42,7 @@ class JobContext:
     _until_done: ExitStack
     _files: "Files"
     _earlier: "EarlierTasks"
+    _checkpoints: "Checkpoints"
     # A plugin runs on another loop than the server's services.
     _server_loop: asyncio.AbstractEventLoop
 
@@ -74,6 +76,15 @@ class JobContext:
         )
         return (await self._on_server(storing, "The file cannot be stored.")).file_handle_id
 
+    async def checkpoint(self) -> str | None:
+        """Return what an earlier call for this `task_id` saved."""
+        return await self._on_server(_waiting(self._checkpoints.read(self.task_id)), "The checkpoint cannot be read.")
+
+    async def save_checkpoint(self, text: str | None, *, replacing: str | None) -> None:
+        """Store a short text that outlasts a crash. If `replacing` is not the stored one, the call restarts."""
+        saving = self._checkpoints.replace(self.workflow_id, self.task_id, replacing, text)
+        await self._on_server(_waiting(saving), "The checkpoint cannot be saved.")
+
     async def this_task(self) -> TaskRecord:
         return await self._on_server(_waiting(self._earlier.own(self.task_id)), "The task cannot be read.")
 
@@ -88,7 +99,7 @@ class JobContext:
         except Shortage:
             raise
         except Unavailable as error:
-            raise TryLater(str(error)) from None
+            raise OwnOutage(str(error)) from None
         except PodiumError as error:
             raise TaskFailed(f"{failure} {error}", is_terminal=True) from None
 

@@ -27,3 +27,7 @@ class TryLater(Exception):
         super().__init__(reason)
         self.retry_after = retry_after
         self.max_wait_seconds = float(max_wait_seconds)
+
+
+class OwnOutage(TryLater):
+    """One of the server's own stores is down, which says nothing about the function's peer."""

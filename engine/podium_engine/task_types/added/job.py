@@ -29,7 +29,7 @@ from podium_engine.runtime.circuits.outcomes import PeerCall, PeerFailure
 from podium_engine.runtime.jobs.handler import JobExecutor, JobSecrets
 from podium_engine.runtime.memory import MemoryBudget
 from podium_engine.task_types.added.context import JobContext
-from podium_engine.task_types.added.errors import TaskFailed, TryLater
+from podium_engine.task_types.added.errors import OwnOutage, TaskFailed, TryLater
 from podium_engine.task_types.added.function import Function, Run
 from podium_engine.task_types.added.redaction import ResultRedactor, keys_in
 from podium_engine.task_types.added.resources import Resources
@@ -37,6 +37,7 @@ from podium_engine.task_types.added.threads import PluginThreads
 
 # The command line loads every task type, and these imports would make it load the store.
 if TYPE_CHECKING:
+    from podium_engine.features.checkpoints.service import Checkpoints
     from podium_engine.features.earlier_tasks.service import EarlierTasks
     from podium_engine.features.files.service import Files
 
@@ -49,13 +50,22 @@ _log = logging.getLogger(__name__)
 class AddedTypes:
     """The executors of the added types that this server can run, by job kind, and what they share."""
 
-    def __init__(self, guard: AddressGuard, memory: MemoryBudget, files: "Files", earlier: "EarlierTasks") -> None:
+    def __init__(
+        self,
+        guard: AddressGuard,
+        memory: MemoryBudget,
+        files: "Files",
+        earlier: "EarlierTasks",
+        checkpoints: "Checkpoints",
+    ) -> None:
         for problem in plugin_problems().values():
             _log.error("%s", problem)
         self._resources = Resources()
         environment = dict(os.environ)
         self.executors = {
-            name: AddedExecutor(type_named(name), guard, memory, environment, self._resources, files, earlier)
+            name: AddedExecutor(
+                type_named(name), guard, memory, environment, self._resources, files, earlier, checkpoints
+            )
             for name in added_type_names()
         }
 
@@ -73,6 +83,7 @@ class AddedExecutor(JobExecutor):
         resources: Resources,
         files: "Files",
         earlier: "EarlierTasks",
+        checkpoints: "Checkpoints",
     ) -> None:
         function = task_type.part(Function)
         assert function
@@ -87,6 +98,7 @@ class AddedExecutor(JobExecutor):
         self._resources = resources
         self._files = files
         self._earlier = earlier
+        self._checkpoints = checkpoints
         self._threads = PluginThreads(task_type.spec.name) if is_plugin(task_type.spec.name) else None
 
     async def perform(self, job: Job, until_committed: ExitStack, secrets: JobSecrets) -> JobDone | PeerCall:
@@ -103,7 +115,8 @@ class AddedExecutor(JobExecutor):
         try:
             output, size = _as_output(await self._call(job, call, values))
         except Exception as error:
-            return _for_circuit(job, _failure(job, error, redactor))
+            failed = _failure(job, error, redactor)
+            return failed if isinstance(_unwrapped(error), OwnOutage) else _for_circuit(job, failed)
         until_committed.enter_context(self._memory.reservation("calls")).resize(size)
         return PeerCall(JobDone(job.task_id, job.id, redactor.data(output)))
 
@@ -148,6 +161,7 @@ class AddedExecutor(JobExecutor):
                 _until_done=until_done,
                 _files=self._files,
                 _earlier=self._earlier,
+                _checkpoints=self._checkpoints,
                 _server_loop=server_loop,
             )
             try:
@@ -178,12 +192,17 @@ def _imported(name: str) -> Any:
         raise ImportError(f"{type(error).__name__}: {error}") from error
 
 
+def _unwrapped(error: BaseException) -> BaseException:
+    """A library that uses task groups wraps whatever is raised inside them."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
 def _failure(job: Job, error: BaseException, redactor: ResultRedactor) -> JobDone:
     """Return the result that an exception stands for, or raise it if it is this server's shortage."""
     assert job.task_id
-    # A library that uses task groups wraps whatever is raised inside them.
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = _unwrapped(error)
     if isinstance(error, Shortage | MemoryError):
         raise error
     if shortage := shortage_behind(error):

@@ -19,7 +19,7 @@ _PASSWORDS = re.compile(r"://[^:/@]*:([^/]*)@|[?&;]password=([^&;]*)", re.IGNORE
 
 def keys_in(variables: Iterable[str]) -> list[str]:
     """Return the variables' values, longest first. Of a URL, only the password counts."""
-    keys = set()
+    keys: set[str] = set()
     for value in values_of(variables):
         found = ["".join(groups) for groups in _PASSWORDS.findall(value)] if "://" in value else [value.strip()]
         keys.update(found, map(unquote, found))
