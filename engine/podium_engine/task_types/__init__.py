@@ -33,6 +33,8 @@ REGISTERED = (
     "llm:LLM_CHAT_COMPLETE",
     "llm:LLM_TEXT_COMPLETE",
     "llm:LLM_GENERATE_EMBEDDINGS",
+    "mcp:LIST_MCP_TOOLS",
+    "mcp:CALL_MCP_TOOL",
     "noop:NOOP",
     "control_flow:DECISION",
     "scripts:LAMBDA",

@@ -13,7 +13,7 @@ from podium_engine.model.wire.spelling import bare, closest, did_you_mean, missp
 
 # Conductor runs these itself, in optional modules. Here they wait for a worker, like any unknown type.
 NOT_BUILT_IN = frozenset(
-    {"JDBC", "CALL_MCP_TOOL", "LIST_MCP_TOOLS", "AGENT", "GET_AGENT_CARD", "CANCEL_AGENT"}
+    {"JDBC", "AGENT", "GET_AGENT_CARD", "CANCEL_AGENT"}
     | {"LLM_INDEX_TEXT", "LLM_SEARCH_INDEX", "LLM_SEARCH_EMBEDDINGS"}
     | {"LLM_STORE_EMBEDDINGS", "LLM_GET_EMBEDDINGS"}
     | {"GENERATE_AUDIO", "GENERATE_IMAGE", "GENERATE_PDF", "GENERATE_VIDEO"}
