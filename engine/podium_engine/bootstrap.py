@@ -309,7 +309,7 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
         perform = partial(shared.executors[kind].perform, secrets=JobSecrets(vault))
         runners[kind] = JobRunner(database, kind, perform, commands.send, at_once=handler.at_once, gate=gate)
     earlier = EarlierTasks(database, plans, payloads)
-    added_types = AddedTypes(shared.address_guard, shared.memory, files, earlier, Checkpoints(database))
+    added_types = AddedTypes(shared.address_guard, shared.memory, files, earlier, Checkpoints(database), database.file)
     for kind, added in added_types.executors.items():
         gate = JobGate(database, breakers, kind, options.circuit_wait_seconds)
         perform = partial(added.perform, secrets=JobSecrets(vault))

@@ -32,6 +32,7 @@ class AddedCall(msgspec.Struct, frozen=True):
     ref: str = ""
     retry_count: int = 0
     iteration: int = 0
+    progress: str = ""
 
 
 class TaskRecord(msgspec.Struct, frozen=True):
@@ -58,6 +59,8 @@ class Postponement(msgspec.Struct, frozen=True):
     max_wait_seconds: int
     # For how long the job waited for its peer's circuit. That counts as a delay.
     held_seconds: int = 0
+    # What the next call is given. Empty keeps what an earlier postponement saved.
+    progress: str = ""
 
 
 class CallResult(msgspec.Struct, frozen=True):

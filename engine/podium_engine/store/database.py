@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import ClauseElement, select
@@ -79,6 +80,8 @@ class Connection(ABC):
 class Database(ABC):
     # Whether several servers can use the database at once.
     is_shared: bool
+    # The file of a SQLite database.
+    file: Path | None = None
     # Where blobs go unless PODIUM_BLOB_URL is set.
     default_blob_folder: str | None = None
 

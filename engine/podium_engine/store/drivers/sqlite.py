@@ -122,7 +122,7 @@ class Sqlite(Database):
 
     def __init__(self, path: Path, clock: Clock, options: DatabaseOptions) -> None:
         super().__init__(clock, options)
-        self._path = path.resolve()
+        self._path = self.file = path.resolve()
         self.default_blob_folder = f"{self._path}.blobs"
         self._locked_out_since: float | None = None
         self._last_try = 0.0

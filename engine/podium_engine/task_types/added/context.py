@@ -5,6 +5,7 @@ import socket
 from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Hashable, Mapping
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from podium_engine.model.errors import PodiumError, Shortage, Unavailable
@@ -38,6 +39,10 @@ class JobContext:
     environment: Mapping[str, str] = field(repr=False)
     # The server's allow and deny lists, for a type that connects to an address from its input.
     guard: AddressGuard
+    # What the attempt's last `TryLater` with a `progress` saved, or empty.
+    progress: str = field(repr=False)
+    # The server's SQLite file. On Postgres it is None, and a local file would not be shared with the other servers.
+    database_file: Path | None
     _resources: Resources
     _until_done: ExitStack
     _files: "Files"

@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -57,6 +58,7 @@ class AddedTypes:
         files: "Files",
         earlier: "EarlierTasks",
         checkpoints: "Checkpoints",
+        database_file: Path | None,
     ) -> None:
         for problem in plugin_problems().values():
             _log.error("%s", problem)
@@ -64,7 +66,15 @@ class AddedTypes:
         environment = dict(os.environ)
         self.executors = {
             name: AddedExecutor(
-                type_named(name), guard, memory, environment, self._resources, files, earlier, checkpoints
+                type_named(name),
+                guard,
+                memory,
+                environment,
+                self._resources,
+                files,
+                earlier,
+                checkpoints,
+                database_file,
             )
             for name in added_type_names()
         }
@@ -84,6 +94,7 @@ class AddedExecutor(JobExecutor):
         files: "Files",
         earlier: "EarlierTasks",
         checkpoints: "Checkpoints",
+        database_file: Path | None,
     ) -> None:
         function = task_type.part(Function)
         assert function
@@ -99,6 +110,7 @@ class AddedExecutor(JobExecutor):
         self._files = files
         self._earlier = earlier
         self._checkpoints = checkpoints
+        self._database_file = database_file
         self._threads = PluginThreads(task_type.spec.name) if is_plugin(task_type.spec.name) else None
 
     async def perform(self, job: Job, until_committed: ExitStack, secrets: JobSecrets) -> JobDone | PeerCall:
@@ -157,6 +169,8 @@ class AddedExecutor(JobExecutor):
                 iteration=call.iteration,
                 environment=self._environment,
                 guard=self._guard,
+                progress=call.progress,
+                database_file=self._database_file,
                 _resources=resources,
                 _until_done=until_done,
                 _files=self._files,
@@ -238,7 +252,7 @@ def _postponement(error: TryLater, reason: str) -> Postponement:
     if isinstance(given, int | float):
         given = str(math.ceil(min(given, _MAX_WAIT_SECONDS))) if given > 0 else ""
     most = math.ceil(min(error.max_wait_seconds, _MAX_WAIT_SECONDS)) if error.max_wait_seconds > 0 else 0
-    return Postponement(reason, str(given or ""), most)
+    return Postponement(reason, str(given or ""), most, progress=error.progress)
 
 
 def _as_output(value: object) -> tuple[JsonObject, int]:

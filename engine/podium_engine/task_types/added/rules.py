@@ -34,6 +34,7 @@ class Delays(msgspec.Struct, frozen=True):
 
     count: int = 0
     seconds: int = 0
+    progress: str = ""
 
     @classmethod
     def of(cls, task: Task) -> "Delays":
@@ -61,11 +62,14 @@ class Added(Operator):
             _postpone(run, task, outcome.postponement)
         else:
             task.reason = None
+            if (past := Delays.of(task)).progress:
+                task.own_state = to_text(Delays(past.count, past.seconds))
             super().job_done(run, task, outcome)
 
 
 def _call(run: RunState, task: Task) -> None:
-    call = AddedCall(run.json(task.input), secret_uses(task), task.ref, task.retry_count, task.iteration)
+    progress = Delays.of(task).progress
+    call = AddedCall(run.json(task.input), secret_uses(task), task.ref, task.retry_count, task.iteration, progress)
     task.job_id = run.add_job(task.task_type, call, task.id, peer=_peer(task))
 
 
@@ -83,7 +87,7 @@ def _peer(task: Task) -> str:
 
 def _postpone(run: RunState, task: Task, asked: Postponement) -> None:
     past = Delays.of(task)
-    past = Delays(past.count, past.seconds + asked.held_seconds)
+    past = Delays(past.count, past.seconds + asked.held_seconds, asked.progress or past.progress)
     if (left := asked.max_wait_seconds - past.seconds) <= 0:
         reason = f"Gave up after waiting for {duration_in_words(past.seconds * 1000)}: {asked.reason}"
         finish(run, task, "FAILED", reason=reason)
@@ -95,6 +99,6 @@ def _postpone(run: RunState, task: Task, asked: Postponement) -> None:
         return
     seconds = math.ceil(given) or min(2 ** min(past.count, 10), _MAX_BACKOFF_SECONDS, left)
     withdraw_work(run, task)
-    task.own_state = to_text(Delays(past.count + 1, past.seconds + seconds))
+    task.own_state = to_text(Delays(past.count + 1, past.seconds + seconds, past.progress))
     task.reason, task.callback_seconds = storable(asked.reason), seconds
     task.due_at, task.updated_at = later(run.now, seconds), run.now
