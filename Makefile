@@ -11,7 +11,7 @@ LOWEST := .venv/lowest
 # More workers than cores, because tests spend much of their time waiting. Tests of one file share a worker.
 PARALLEL := --numprocesses=4 --dist=loadfile --no-loadscope-reorder
 
-.PHONY: run console test-unit test test-extended test-all test-brokers test-clients test-lowest sdks lint lint-python lint-console format bench conformance soak chaos check-install lock clean
+.PHONY: run console test-unit test test-extended test-all test-brokers test-retrieval test-clients test-lowest sdks lint lint-python lint-console format bench conformance soak chaos check-install lock clean
 
 run: $(INSTALLED)  ## Run the demo, and leave its server running
 	@$(MAKE) --silent console || echo 'Continuing without building the console.'
@@ -26,14 +26,19 @@ test: $(INSTALLED)  ## Run the unit tests and most integration tests; pass more 
 	$(BIN)/pytest $(PARALLEL) -m "not extended" $(ARGS)
 
 test-extended: $(INSTALLED) $(SDKS) $(CONSOLE)  ## Run the tests that `make test` leaves out
-	$(BIN)/pytest $(PARALLEL) -m extended $(ARGS)
+	$(BIN)/pytest $(PARALLEL) -m "extended and not model" $(ARGS)
 
-test-all: $(INSTALLED) $(SDKS) $(CONSOLE)  ## Run every test
-	$(BIN)/pytest $(PARALLEL) -m "" $(ARGS)
+test-all: $(INSTALLED) $(SDKS) $(CONSOLE)  ## Run every test that needs no model
+	$(BIN)/pytest $(PARALLEL) -m "not model" $(ARGS)
 
 test-brokers: $(INSTALLED)  ## Install every broker's server, and run the brokers' tests at their full size
 	$(BIN)/python -m tests.integration.brokers.servers
 	FULL_SIZE=true $(BIN)/pytest --timeout=3600 tests/integration/brokers $(ARGS)
+
+test-retrieval: $(INSTALLED)  ## Download a small embedding model, and search with it in both kinds of vector store
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .cache/retrieval
+	$(BIN)/uv pip install --quiet --python .cache/retrieval --requirement tests/system/retrieval/requirements.txt
+	$(BIN)/pytest -m model tests/system/retrieval $(ARGS)
 
 test-clients: $(INSTALLED) $(SDKS)  ## Drive a server with the Python, JavaScript and Java SDKs
 	$(BIN)/pytest --numprocesses=2 --dist=loadgroup -m "not install" tests/system/clients $(ARGS)

@@ -26,7 +26,8 @@ MISTAKEN_SCENARIOS = {
 }
 
 
-def test_the_examples_have_not_even_a_warning():
+def test_the_examples_have_not_even_a_warning(monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:8091/v1")
     exit_code, report = report_of("--strict", EXAMPLES)
     assert (exit_code, report["findings"]) == (0, [])
     assert report["definitions"] > len(list(EXAMPLES.glob("*/workflows.json")))

@@ -14,8 +14,6 @@ from podium_engine.model.wire.spelling import bare, closest, did_you_mean, missp
 # Conductor runs these itself, in optional modules. Here they wait for a worker, like any unknown type.
 NOT_BUILT_IN = frozenset(
     {"JDBC", "AGENT", "GET_AGENT_CARD", "CANCEL_AGENT"}
-    | {"LLM_INDEX_TEXT", "LLM_SEARCH_INDEX", "LLM_SEARCH_EMBEDDINGS"}
-    | {"LLM_STORE_EMBEDDINGS", "LLM_GET_EMBEDDINGS"}
     | {"GENERATE_AUDIO", "GENERATE_IMAGE", "GENERATE_PDF", "GENERATE_VIDEO"}
     | {"LIST_API_TOOLS", "PLAN_AND_COMPILE", "PLANNER_CONTEXT_FETCH"}
     # The SDKs build these too, for Orkes's edition.
