@@ -15,13 +15,11 @@ from typing import IO, Self
 
 from podium_engine.model.errors import Invalid, Unavailable
 from podium_engine.model.large.pointers import POINTER_OPENING_BYTES
+from podium_engine.net.blobs.syncing import append
 
 MAX_BYTES_IN_MEMORY = 1024 * 1024
 # For all of a server's responses. One alone may exceed it, or the archive could not take the largest runs.
 MAX_BYTES_ON_DISK = 2 * 1024**3
-# Linux writes out a file's pages together once they are 30 seconds old, and the commits of a database on the same disk
-# wait behind them. So a file is written out each time it has grown by this much.
-SYNC_BYTES = 16 * 1024 * 1024
 _CHUNK_BYTES = 256 * 1024
 
 
@@ -118,17 +116,9 @@ class Spool:
         pending, self._pending = self._pending, []
         try:
             self._file = self._file or tempfile.TemporaryFile(prefix="podium-")  # noqa: SIM115
-            await asyncio.to_thread(_append, self._file, pending)
+            await asyncio.to_thread(append, self._file, b"".join(pending))
         except OSError as error:
             raise Unavailable(f"A large response cannot be written to the folder that TMPDIR names: {error}") from None
-
-
-def _append(file: IO[bytes], pieces: list[bytes]) -> None:
-    before = file.tell()
-    file.write(b"".join(pieces))
-    file.flush()
-    if file.tell() // SYNC_BYTES > before // SYNC_BYTES:
-        os.fsync(file.fileno())
 
 
 def _discard(file: IO[bytes]) -> None:

@@ -4,14 +4,14 @@ import asyncio
 import contextlib
 import itertools
 import os
-import shutil
 import tempfile
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, TypeVar
 
 from podium_engine.model.errors import Unavailable
-from podium_engine.net.blobs.store import Blob, BlobStore, Content, MissingBlob
+from podium_engine.net.blobs.store import PIECE_BYTES, Blob, BlobStore, Content, MissingBlob
+from podium_engine.net.blobs.syncing import append
 
 T = TypeVar("T")
 
@@ -30,12 +30,12 @@ class Folder(BlobStore):
         try:
             if isinstance(content, AsyncIterable):
                 async for piece in content:
-                    await self._in_thread(file.write, piece)
+                    await self._in_thread(append, file, piece)
             elif isinstance(content, bytes | bytearray | memoryview):
                 await self._in_thread(file.write, content)
             else:
                 content.seek(0)
-                await self._in_thread(shutil.copyfileobj, content, file)
+                await self._in_thread(_copy, content, file)
             return await self._in_thread(self._publish, file, draft, path)
         except BaseException:
             await asyncio.to_thread(self._discard, file, draft)
@@ -139,6 +139,11 @@ class Folder(BlobStore):
             return await asyncio.to_thread(work, *arguments)
         except OSError as error:
             raise Unavailable(f"Cannot use the folder {self.url}: {error.strerror or error}.") from None
+
+
+def _copy(source: IO[bytes], file: IO[bytes]) -> None:
+    while piece := source.read(PIECE_BYTES):
+        append(file, piece)
 
 
 def _sync(folder: Path) -> None:

@@ -15,6 +15,7 @@ from podium_engine.model.large.pointers import Kind, LargeValue, Page, Pointer, 
 from podium_engine.model.payload import encode
 from podium_engine.model.secret_text import STORED_OPENING, stored_references_in
 from podium_engine.net.blobs import BlobStore
+from podium_engine.net.blobs.syncing import append
 
 # For all of a server's new blobs.
 MAX_BYTES_ON_DISK = 4 * 1024**3
@@ -31,8 +32,7 @@ class _TemporaryFile:
         weakref.finalize(self, _close_later, self.file).atexit = False
 
     def append(self, pieces: list[bytes]) -> None:
-        self.file.write(b"".join(pieces))
-        self.file.flush()
+        append(self.file, b"".join(pieces))
 
     def read(self, start: int, stop: int) -> bytes:
         return os.pread(self.file.fileno(), stop - start, start)
