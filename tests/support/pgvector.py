@@ -1,10 +1,5 @@
 """A throwaway Postgres that has the pgvector extension."""
 
-import contextlib
-import os
-import shutil
-import stat
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -27,16 +22,7 @@ def _has_extension(programs):
     return any(any(folder.glob(pattern)) for folder in folders for pattern in patterns)
 
 
-@contextlib.contextmanager
 def pgvector_cluster():
     places = (_CACHED.resolve() / "bin", installed_programs())
     programs = next((each for each in places if each and _has_extension(each)), None) or pytest.skip(_NOT_INSTALLED)
-    with contextlib.ExitStack() as stack:
-        # Under root, Postgres runs as another account, which may not be able to enter the checkout.
-        if os.geteuid() == 0 and any(not each.stat().st_mode & stat.S_IXOTH for each in programs.parents):
-            copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="podium-pgvector-")))
-            ignore = shutil.ignore_patterns("include", "*.a")
-            shutil.copytree(programs.parent, copy, symlinks=True, ignore=ignore, dirs_exist_ok=True)
-            copy.chmod(0o755)
-            programs = copy / "bin"
-        yield stack.enter_context(Postgres(programs, fsync="off", shared_buffers="16MB"))
+    return Postgres(programs, fsync="off", shared_buffers="16MB")
