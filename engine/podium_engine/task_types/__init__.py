@@ -40,6 +40,8 @@ REGISTERED = (
     "vectors:LLM_SEARCH_INDEX",
     "vectors:LLM_SEARCH_EMBEDDINGS",
     "vectors:LLM_GET_EMBEDDINGS",
+    "jdbc:JDBC",
+    "pdf:GENERATE_PDF",
     "noop:NOOP",
     "control_flow:DECISION",
     "scripts:LAMBDA",

@@ -67,11 +67,14 @@ CASES = [
     case(workflow(task("GENERATE_INVOICE", "t")), "warning unknown-type tasks[0].type polls the queue"),
     *(
         case(workflow(task(kind, "t")), f"warning unsupported-type tasks[0].type {kind}")
-        for kind in ("AGENT", "GET_AGENT_CARD", "CANCEL_AGENT", "LIST_API_TOOLS", "GENERATE_PDF", "WAIT_FOR_WEBHOOK")
+        for kind in ("AGENT", "GET_AGENT_CARD", "CANCEL_AGENT", "LIST_API_TOOLS", "GENERATE_IMAGE", "WAIT_FOR_WEBHOOK")
     ),
     case(workflow(task("HTTPS", "t")), task_def(name="HTTPS")),
     case(workflow(task("REPEAT", "t", loopOver=[A])), "error unknown-type tasks[0].type 'DO_WHILE'"),
-    case(workflow(task("JDBC", "t")), "warning unsupported-type tasks[0].type worker"),
+    case(
+        workflow(task("JDBC", "t", {"type": "SELECT", "statement": "SELECT 1"})),
+        "warning unsupported-type tasks[0].type worker",
+    ),
     case(workflow(task("SIMPLE", "t", forkTasks=[[A]])), "error unused-field tasks[0].forkTasks never run"),
     case(workflow(switch(1, {"default": [A]})), "warning unused-field tasks[0].decisionCases.default defaultCase"),
     case(workflow(switch(1, {"default": [A]}) | {"defaultCase": [simple("b")]})),

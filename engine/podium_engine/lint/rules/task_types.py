@@ -13,8 +13,8 @@ from podium_engine.model.wire.spelling import bare, closest, did_you_mean, missp
 
 # Conductor runs these itself, in optional modules. Here they wait for a worker, like any unknown type.
 NOT_BUILT_IN = frozenset(
-    {"JDBC", "AGENT", "GET_AGENT_CARD", "CANCEL_AGENT"}
-    | {"GENERATE_AUDIO", "GENERATE_IMAGE", "GENERATE_PDF", "GENERATE_VIDEO"}
+    {"AGENT", "GET_AGENT_CARD", "CANCEL_AGENT"}
+    | {"GENERATE_AUDIO", "GENERATE_IMAGE", "GENERATE_VIDEO"}
     | {"LIST_API_TOOLS", "PLAN_AND_COMPILE", "PLANNER_CONTEXT_FETCH"}
     # The SDKs build these too, for Orkes's edition.
     | {"UPDATE_TASK", "WAIT_FOR_WEBHOOK", "GET_DOCUMENT", "GET_WORKFLOW", "UPDATE_SECRET", "PUBLISH_METRIC"}
