@@ -43,6 +43,7 @@ from podium_api.routes.runs import (
     simulation,
     tasks,
     termination,
+    tokens,
     waiting,
     workers,
     workflows,
@@ -89,6 +90,7 @@ _RESOURCES = (
     human_tasks,
     overview,
     circuits,
+    tokens,
 )
 
 

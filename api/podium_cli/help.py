@@ -17,6 +17,7 @@ _SECTIONS = {
         "explain",
         "pause",
         "resume",
+        "budget",
         "retry",
         "rerun",
         "restart",

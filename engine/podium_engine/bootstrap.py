@@ -40,6 +40,7 @@ from podium_engine.features.messaging.service import Messaging
 from podium_engine.features.messaging.webhooks import Webhooks
 from podium_engine.features.metadata.service import Metadata
 from podium_engine.features.outline.service import Outlines
+from podium_engine.features.output_cache import service as output_cache
 from podium_engine.features.overview.service import Overviews
 from podium_engine.features.queues.pausing import Pausing
 from podium_engine.features.queues.service import TaskQueues
@@ -60,6 +61,8 @@ from podium_engine.features.secrets.service import Vault
 from podium_engine.features.simulations.service import Simulations
 from podium_engine.features.tags.service import Tags
 from podium_engine.features.termination.service import TreeTerminations
+from podium_engine.features.tokens.meter import TokenMeter
+from podium_engine.features.tokens.service import TokenUsage
 from podium_engine.features.trends import service as trends
 from podium_engine.features.usage.service import Usages
 from podium_engine.features.waiting.service import Waiting
@@ -193,6 +196,8 @@ class Services:
     simulations: Simulations
     tags: Tags
     terminations: TreeTerminations
+    token_meter: TokenMeter
+    tokens: TokenUsage
     usages: Usages
     vault: Vault
     waiting: Waiting
@@ -308,8 +313,11 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
         gate = JobGate(database, breakers, kind, options.circuit_wait_seconds, handler.path_of)
         perform = partial(shared.executors[kind].perform, secrets=JobSecrets(vault))
         runners[kind] = JobRunner(database, kind, perform, commands.send, at_once=handler.at_once, gate=gate)
+    token_meter, tokens = TokenMeter(database), TokenUsage(database)
     earlier = EarlierTasks(database, plans, payloads)
-    added_types = AddedTypes(shared.address_guard, shared.memory, files, earlier, Checkpoints(database), database.file)
+    added_types = AddedTypes(
+        shared.address_guard, shared.memory, files, earlier, Checkpoints(database), database.file, token_meter
+    )
     for kind, added in added_types.executors.items():
         gate = JobGate(database, breakers, kind, options.circuit_wait_seconds)
         perform = partial(added.perform, secrets=JobSecrets(vault))
@@ -390,6 +398,8 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
         simulations=Simulations(database, shared.sandbox, vault, options.runtime.schema_checks),
         tags=Tags(database, vault.variable_for),
         terminations=terminations,
+        token_meter=token_meter,
+        tokens=tokens,
         usages=Usages(database, options.runtime.listeners),
         vault=vault,
         waiting=Waiting(database, commands, watches),
@@ -409,6 +419,9 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
             *BlobCollector(database, blobs).loops(),
             *schedules.loops(),
             *trends.loops(database),
+            *token_meter.loops(),
+            *tokens.loops(),
+            *output_cache.loops(database),
             *(access_keys.loops() if access_keys else ()),
         ],
         _intake=intake,

@@ -104,6 +104,7 @@ RULES = [
         GET /api/podium/queues /api/podium/messages /api/podium/dead-letters /api/podium/dead-letters/{id}
         GET /api/podium/workflows/{id}/explain /api/podium/workflows/{id}/outline /api/podium/tasks/{id}/items
         GET /api/podium/workflows/{id}/history /api/podium/workflows/{id}/kept-replies /api/podium/workflows/{id}/tree
+        GET /api/podium/workflows/{id}/tokens /api/podium/tasks/{id}/tokens
         GET /api/podium/workflows/{id}/files
         GET /api/podium/overview /api/podium/run-counts /api/podium/open-runs /api/podium/human-tasks
         POST /api/podium/definitions/compare /api/podium/definitions/compare-files
@@ -169,6 +170,7 @@ RULES = [
         GET,PUT /api/scheduler/schedules/{name}/pause /api/scheduler/schedules/{name}/resume
         GET,POST /api/scheduler/admin/pause /api/scheduler/admin/resume
         POST /api/podium/schedules/{name}/run /api/podium/circuits/{peer}/probe
+        PUT /api/podium/workflows/{id}/token-budget
         DELETE /api/podium/schedules/{name}/queue
         POST /api/podium/dead-letters/{id}/replay /api/podium/workflows/{id}/terminate-tree
         DELETE /api/podium/dead-letters/{id} /api/podium/queues/{type}

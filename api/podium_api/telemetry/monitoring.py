@@ -16,6 +16,7 @@ from podium_api.telemetry.plan_cache import PlanCacheMetrics
 from podium_api.telemetry.probes import Probes
 from podium_api.telemetry.requests import RequestTelemetry
 from podium_api.telemetry.resources import ConnectionMetrics, MemoryGauges
+from podium_api.telemetry.tokens import TokenMetrics
 from podium_engine.bootstrap import Services
 from podium_engine.model.errors import CannotStart
 from podium_engine.runtime.background import Background
@@ -35,6 +36,7 @@ class Monitoring:
         self._gauges = DatabaseGauges(services.database, self.probes, self._calls)
         registry.register(PlanCacheMetrics(services.plans))
         registry.register(self._gauges)
+        registry.register(TokenMetrics(services.token_meter))
         registry.register(Consumers(services.messaging.queues))
         registry.register(MemoryGauges(services.memory))
         registry.register(ConnectionMetrics(connections))

@@ -27,6 +27,7 @@ from podium_engine.decider.recovery.operations import recover
 from podium_engine.decider.secrets import late_masks
 from podium_engine.decider.secrets.mask_spreading import take_on_masks_of_sender
 from podium_engine.decider.slices.closing import cancel_more
+from podium_engine.decider.starting import give_token_budget
 from podium_engine.decider.state import RunState
 from podium_engine.definitions.registry import spec_of
 from podium_engine.definitions.steps import Plan
@@ -106,6 +107,8 @@ def decide(
         else:
             if run.plan is not plan:
                 late_masks.spread_new_masks(run, plan)
+                if run.plan.definition.token_budget != plan.definition.token_budget:
+                    give_token_budget(run, run.execution.id, run.plan)
             index_run(run, plan)
             changes = _changes(run)
             # Otherwise the values of every run in the batch would stay in memory until the commit.
@@ -115,6 +118,7 @@ def decide(
 
 def _start(run: RunState, command: c.Start) -> str:
     use_key(run, run.execution, command.request)
+    give_token_budget(run, run.execution.id, run.plan, command.request)
     run.execution.event = command.event
     if command.actor or command.event:
         run.execution.starters = to_text([command.actor] if command.actor else [])

@@ -5,6 +5,7 @@ Each step also updates the counts of pending tasks in the run's progress.
 
 import msgspec
 
+from podium_engine.decider.caching import answer_from_cache, cache_output
 from podium_engine.decider.control_flow.for_each import items
 from podium_engine.decider.control_flow.loop_lists import LARGE_PAYLOAD_LENGTH, forget_loop
 from podium_engine.decider.events.emitting import emit_added, emit_outcome
@@ -103,6 +104,8 @@ def refuse_bad_inputs(run: RunState, tasks: list[Task]) -> None:
 def append(run: RunState, tasks: list[Task]) -> None:
     refuse_bad_inputs(run, tasks)
     mask_copies_in_inputs(run, tasks)
+    if run.plan.snapshot.caches:
+        answer_from_cache(run, tasks)
     progress = run.progress
     for task in tasks:
         progress.last_seq = task.seq = progress.last_seq + 1
@@ -168,6 +171,8 @@ def finish(
     elif status == "COMPLETED" and (problem := task_output_problem(run, task)):
         # The task's work has been done, so a retry would do it twice.
         status, reason = "FAILED_WITH_TERMINAL_ERROR", problem
+    if run.plan.snapshot.caches and status == "COMPLETED":
+        cache_output(run, task)
     close(run, task, status, reason)
     run.progress.has_failures |= status in UNSUCCESSFUL_TASK
     run.progress.agenda.append(("settle", task.id))

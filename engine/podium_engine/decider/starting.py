@@ -1,6 +1,9 @@
 """Creating a run, either for a caller or from another run's decision."""
 
+from msgspec import UNSET, json
+
 from podium_engine.decider import trees
+from podium_engine.decider.caching import skips_cache
 from podium_engine.decider.context import DecisionContext
 from podium_engine.decider.idempotency import use_key
 from podium_engine.decider.indexing import index_new_run
@@ -109,6 +112,13 @@ def _execution_of(
     return execution
 
 
+def give_token_budget(run: RunState, run_id: str, plan: Plan, request: StartWorkflowRequest | None = None) -> None:
+    """Store the budget of a start or, failing that, of the definition."""
+    tokens = request.token_budget if request and request.token_budget is not UNSET else plan.definition.token_budget
+    if tokens is not UNSET:
+        run.changes.token_budgets.append((run_id, tokens))
+
+
 def spawn(run: RunState, request: StartWorkflowRequest, *, by: Step | None = None, trusted: bool = False) -> Execution:
     """Insert another run in this transaction, and send it `Begin`, which is sure to be its first mailbox message.
 
@@ -130,6 +140,11 @@ def spawn(run: RunState, request: StartWorkflowRequest, *, by: Step | None = Non
         trees.add_started_run(run, execution)
     else:
         trees.add_sub_workflow(run, execution)
+        if plan.snapshot.caches and skips_cache(run):
+            progress = json.decode(execution.progress, type=Progress)
+            progress.skips_cache = True
+            execution.progress = to_text(progress)
+    give_token_budget(run, execution.id, plan, request)
     ask_for_permit(execution, live_run_limit(run.context.catalog, plan), run.now, run.changes)
     run.changes.snapshots.append((plan.hash, plan.text))
     run.changes.executions.append(execution)

@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
+from msgspec import UNSET, UnsetType
+
 from podium_engine.definitions.indexed_fields import check_indexed_fields
 from podium_engine.definitions.limits.run_limits import check_run_limit
 from podium_engine.definitions.registry import spec_named
 from podium_engine.expressions import expression_refusal, find_expressions
+from podium_engine.model.costs import MAX_TOKEN_BUDGET
 from podium_engine.model.definitions import TaskDef, WorkflowDef, WorkflowTask, walk
 from podium_engine.model.errors import Violation
 from podium_engine.model.payload import encode, storable
@@ -58,12 +61,19 @@ def check_task_def(definition: TaskDef) -> Iterator[Violation]:
         )
 
 
+def check_token_budget(tokens: int | UnsetType) -> Iterator[Violation]:
+    if tokens is not UNSET and not 1 <= tokens <= MAX_TOKEN_BUDGET:
+        yield Violation("tokenBudget", f"is {tokens}, but must be from 1 to {MAX_TOKEN_BUDGET}")
+
+
 def check_start(request: StartWorkflowRequest) -> Iterator[Violation]:
     yield from check_name("name", request.name, required=request.workflow_def is None)
     yield from check_name("correlationId", request.correlation_id, required=False)
     yield from check_name("idempotencyKey", request.idempotency_key, required=False)
     yield from check_name("createdBy", request.created_by and storable(request.created_by), required=False)
     yield from _check_domains(request.task_to_domain)
+    if request.token_budget is not UNSET:
+        yield from check_token_budget(request.token_budget)
     if not 0 <= request.priority <= 99:
         yield Violation("priority", f"is {request.priority}, but must be from 0 to 99")
     if request.external_input_payload_storage_path:
@@ -93,6 +103,7 @@ def check_structure(definition: WorkflowDef) -> Iterator[Violation]:
     yield from check_references(definition.tasks)
     yield from check_run_limit(definition)
     yield from check_indexed_fields(definition)
+    yield from check_token_budget(definition.token_budget)
 
 
 def check_references(tasks: list[WorkflowTask], path: str = "tasks") -> Iterator[Violation]:

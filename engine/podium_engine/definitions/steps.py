@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from podium_engine.definitions.caching import Caching, caching_of
 from podium_engine.definitions.pins import Pinned, from_pins
 from podium_engine.definitions.written_names import Name, names_reached_by
 from podium_engine.expressions import Template, compile_template
@@ -58,6 +59,10 @@ class Step:
     @cached_property
     def parameters(self) -> Template:
         return compile_template(self.task.input_parameters)
+
+    @cached_property
+    def caching(self) -> Caching | None:
+        return caching_of(self.task)
 
     @cached_property
     def template_defaults(self) -> Template:

@@ -11,18 +11,16 @@ from podium_engine.model.wire import Wire
 CODE = "stored-only"
 
 _REMOVE = "Remove it."
-_NO_CACHE = "Remove it; outputs are never cached."
 _USE_DOMAINS = "Remove it. To keep workers apart, start runs with taskToDomain."
 
 # Each field, with advice on what to do instead.
 FIELDS: dict[type[Wire], dict[str, str]] = {
-    WorkflowDef: {"cacheConfig": _NO_CACHE},
+    WorkflowDef: {"cacheConfig": "Put it on the tasks whose outputs are to be cached."},
     WorkflowTask: {
         "onStateChange": "Use an EVENT task, or the server's sink for changes of tasks' status.",
         "joinMode": _REMOVE,
         "joinStatus": _REMOVE,
         "rateLimited": "Set rateLimitPerFrequency in the task's definition.",
-        "cacheConfig": _NO_CACHE,
         "scriptExpression": "A LAMBDA task reads it from inputParameters.",
     },
     TaskDef: {"isolationGroupId": _USE_DOMAINS, "executionNameSpace": _USE_DOMAINS, "baseType": _REMOVE},

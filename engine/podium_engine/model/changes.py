@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import astuple
 
 from podium_engine.model.commands import MailboxMessage
+from podium_engine.model.costs import CachedOutput
 from podium_engine.model.events import Event, FormerPayloads, RecordBeforeHistory
 from podium_engine.model.indexing import FieldValue
 from podium_engine.model.loops import ListChunk, LoopItem
@@ -62,6 +63,9 @@ class Changes(msgspec.Struct):
     history: list[MessageEntry] = []
     outgoing: list[Outgoing] = []
     dropped_outgoing_ids: list[str] = []
+    cached_outputs: list[CachedOutput] = []
+    # (run id, tokens)
+    token_budgets: list[tuple[str, int]] = []
     permits: list[Permit] = []
     freed_permit_ids: list[str] = []
     # The rate limit keys under which a permit has been requested or freed.

@@ -223,6 +223,7 @@ class WorkflowDef(Audited, kw_only=True):
     masked_fields: list[str] = []
     # Unset by default, so that a definition without it keeps its JSON and its snapshots' hashes.
     indexed_fields: list[str] | UnsetType = UNSET
+    token_budget: Long | UnsetType = UNSET
 
 
 def type_of(task: Json) -> str:
@@ -280,6 +281,8 @@ class Snapshot(msgspec.Struct, omit_defaults=True):
     added_types: list[str] = []
     # The copies that only the run's earlier definitions made: each a key, and a member that its expression read.
     former_copies: list[tuple[str, str]] = []
+    # Whether its tasks, and those of its children, may use their `cacheConfig`. False in a run of an older release.
+    caches: bool = False
 
 
 def walk(tasks: list[WorkflowTask], path: str = "tasks") -> Iterator[tuple[str, WorkflowTask]]:

@@ -17,6 +17,7 @@ from podium_engine.model.statuses import TaskStatus, WorkflowStatus
 POLL: Final = "Poll"
 FAULT: Final = "Fault"
 SCHEDULE: Final = "Schedule"
+CACHE: Final = "Cache"
 KEEP_LAST_N: Final = "KeepLastN"
 # A decision that had used up its budget went on.
 CONTINUATION: Final = "Continuation"

@@ -45,6 +45,7 @@ NeedKind: TypeAlias = Literal[
     "past_children",  # (row id): the next few rows of the history, each as its id and the sub-workflows that it names
     "open_work",  # the kinds of open task in the run and in the sub-workflows that it waits for, at any depth
     "unread_holds",  # the `ChildWasHeld` messages in the mailboxes of those runs
+    "cached_output",  # (key): the entry, unless it has expired
     "root_stop",  # (root id): the reason, if every run with this root is being terminated
 ]
 

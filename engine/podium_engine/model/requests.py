@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from msgspec import UNSET, UnsetType
+
 from podium_engine.model.definitions import WorkflowDef
 from podium_engine.model.payload import JsonObject
 from podium_engine.model.statuses import ResultStatus
@@ -22,6 +24,8 @@ class StartWorkflowRequest(Wire, kw_only=True):
     external_input_payload_storage_path: str | None = None
     idempotency_key: str | None = None
     idempotency_strategy: Literal["FAIL", "FAIL_ON_RUNNING", "RETURN_EXISTING"] | None = None
+    # Unset by default, so that a stored schedule without it keeps its JSON.
+    token_budget: Long | UnsetType = UNSET
 
 
 class TaskExecLog(Wire, kw_only=True):

@@ -14,6 +14,7 @@ from sqlalchemy import ColumnElement, case, literal_column, select, true, tuple_
 
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import ChildWasHeld
+from podium_engine.model.costs import CachedOutput
 from podium_engine.model.events import FAULT, RecordBeforeHistory, RunEvent
 from podium_engine.model.needs import HISTORY_ROWS_AT_ONCE, MAILBOX, Ancestor, Loaded, Need, NeedKind
 from podium_engine.model.pauses import OpenWork
@@ -27,6 +28,7 @@ from podium_engine.store.history import events_from
 from podium_engine.store.pauses import REVISION_FOR_BATCH, held_work
 from podium_engine.store.rows import execution_from, task_from
 from podium_engine.store.schema import executions, kept, mailbox, open_tasks, poll_data, receipts, snapshots, tasks
+from podium_engine.store.schema.cached_outputs import cached_outputs
 from podium_engine.store.schema.history import history_events
 from podium_engine.store.statements import ByteLength, Lookup, Query, Row, as_text, columns_of, probe
 
@@ -128,6 +130,9 @@ FACT_LOOKUPS: dict[NeedKind, Lookup] = {
     "part": Lookup(lambda _, id: select(kept.c.body).where(kept.c.id == id), Id, Id),
     "receipt": Lookup(lambda _, key: select(*columns_of(receipts)).where(receipts.c.key == key), Id, Name),
     "snapshot": Lookup(lambda _, key: select(snapshots.c.body).where(snapshots.c.hash == key), Id, Name),
+    "cached_output": Lookup(
+        lambda _, key: select(*columns_of(cached_outputs)).where(cached_outputs.c.key == key), Id, Name
+    ),
     "ancestors": lineage.ANCESTORS,
     "open_runs": lineage.OPEN_RUNS,
     "past_children": Lookup(
@@ -245,6 +250,8 @@ def _facts(kind: NeedKind, rows: list[Row], now: int) -> list[Any]:
             return list(rows[0])
         case "receipt":
             return [Receipt(*row) for row in rows]
+        case "cached_output":
+            return [entry for row in rows if (entry := CachedOutput(*row)).expires_at > now]
         case "ancestors":
             return sorted(Ancestor(*row) for row in rows)
         case "past_children":

@@ -8,7 +8,9 @@ from podium_engine.store import blobs, indexing, loops, schema, task_logs
 from podium_engine.store.database import Connection
 from podium_engine.store.history import event_rows
 from podium_engine.store.rows import execution_row, task_row
+from podium_engine.store.schema.cached_outputs import cached_outputs
 from podium_engine.store.schema.history import history_events, history_payloads, records_before_history
+from podium_engine.store.schema.tokens import token_budgets
 from podium_engine.store.statements import Delete, Insert, Row
 
 # Servers do not store a snapshot again within this time of storing it. Retention must keep it for longer.
@@ -43,6 +45,8 @@ _HISTORY = Insert(schema.message_history)
 _OUTGOING = Insert(schema.outbox, left_out=("last_error",))
 _DELETE_OUTGOING = Delete(schema.outbox, "id")
 _HAND_OUTS = Insert(schema.hand_outs)
+_CACHED_OUTPUTS = Insert(cached_outputs, on_conflict="update")
+_TOKEN_BUDGETS = Insert(token_budgets, on_conflict="update")
 _CLOSE_TASKS = Delete(schema.open_tasks, "task_id")
 _DELETE_TASKS = Delete(schema.tasks, "id")
 _DELETE_MAILBOX = Delete(schema.mailbox, "id")
@@ -56,6 +60,11 @@ async def save(connection: Connection, changes: Changes, notification: str | Non
     logs = await task_logs.within_limits(connection, changes.logs) if changes.logs else []
     if changes.blob_uses:
         await blobs.add_uses(connection, changes.blob_uses)
+    if changes.cached_outputs or changes.token_budgets:
+        # Each row once, and in an order in which two servers cannot deadlock.
+        outputs = sorted({each.key: each for each in changes.cached_outputs}.values())
+        budgets = sorted(dict(changes.token_budgets).items())
+        await connection.write([(_CACHED_OUTPUTS, outputs), (_TOKEN_BUDGETS, budgets)])
     await connection.write(
         [
             # Sorted, so that two servers that store the same snapshots lock them in the same order and cannot deadlock.

@@ -47,6 +47,8 @@ class TaskView(View, kw_only=True):
     reason_for_incompletion: str | None = None
     sub_workflow_id: str | None = None
     runtime_metadata: dict[str, str] | None = None
+    # Podium's own: the task did not run, and its output is from the cache.
+    cached: bool = False
 
 
 class WorkflowView(View, kw_only=True):

@@ -6,6 +6,7 @@ from msgspec import Raw
 
 from podium_engine.definitions.steps import Plan, Step, step_of
 from podium_engine.expressions.secrets.references import with_redactions_only
+from podium_engine.model.costs import FROM_CACHE
 from podium_engine.model.payload import MAX_PAYLOAD_BYTES, JsonObject, decode, decode_with, encode
 from podium_engine.model.records import Execution, RunHeader, Task
 from podium_engine.model.secret_text import read_literally
@@ -55,6 +56,7 @@ def task_view(task: Task, step: Step, run: Execution | RunHeader) -> TaskView:
         subworkflow_changed=False,
         workflow_task=step.task_json,
         task_definition=step.definition_json,
+        cached=task.own_state == FROM_CACHE,
     )
 
 

@@ -4,6 +4,7 @@ import shutil
 
 from playwright.sync_api import expect
 
+from podium_engine.store.schema.tokens import token_totals
 from tests.integration.access.helpers import make_key, signed_in, token_for
 from tests.support.definitions import simple, sub, task, wait, workflow
 from tests.support.history import history, of_type
@@ -90,6 +91,16 @@ def test_pause_resume_terminate_and_restart(console, server):
     assert server.run(run_id)["variables"] == {"paid": False}
     assert server.records(run_id) == ["gate IN_PROGRESS"]
     assert server.task(run_id, "gate")["taskId"] != first_attempt
+
+    server.call("PUT", f"/podium/workflows/{run_id}/token-budget", {"tokenBudget": 100}).raise_for_status()
+    server.sql(token_totals.insert().values(execution_id=run_id, prompt_tokens=90, completion_tokens=30, calls=2))
+    run.page.reload()
+    expect(run.page.get_by_text("120 (90 prompt, 30 completion)")).to_be_visible()
+    expect(run.page.get_by_text("100, used up")).to_be_visible()
+    run.button("Change the token budget").click()
+    run.dialog.get_by_label("Token budget", exact=True).fill("500")
+    run.confirm("Change")
+    expect(run.page.get_by_text("500, 380 left")).to_be_visible()
 
 
 def test_complete_and_fail_waiting_tasks_and_rerun_with_another_input(console, server):

@@ -52,12 +52,15 @@ async def start_by_name(
     version: VersionQuery = None,
     correlation_id: Annotated[str | None, Query(alias="correlationId")] = None,
     priority: int = 0,
+    token_budget: Annotated[int | None, Query(alias="tokenBudget")] = None,
 ) -> Response:
     """Start a registered workflow, with the body as its input."""
     given = await body_with_payload(request, JsonObject)
     start = StartWorkflowRequest(
         name=name, version=version, input=given, correlation_id=correlation_id, priority=priority
     )
+    if token_budget is not None:
+        start.token_budget = token_budget
     await admit_start(request, start)
     return text_response(await services.commands.start(start))
 

@@ -53,6 +53,9 @@ def start(
         ),
     ] = OnRepeat.RETURN_EXISTING,
     priority: Annotated[int, typer.Option(metavar="N", help="From 0 to 99. Higher goes first.")] = 0,
+    token_budget: Annotated[
+        int | None, typer.Option(metavar="N", help="The tokens that the run may use, in place of the definition's.")
+    ] = None,
     follow: Follow = False,
     as_json: AsJson = False,
     url: Url = None,
@@ -76,6 +79,8 @@ def start(
             "correlationId": correlation_id,
             "priority": priority,
         }
+        if token_budget is not None:
+            request["tokenBudget"] = token_budget
         if idempotency_key is not None:
             request |= {"idempotencyKey": idempotency_key, "idempotencyStrategy": idempotency_strategy}
         with suggesting_names(client, name):

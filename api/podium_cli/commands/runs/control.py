@@ -1,4 +1,4 @@
-"""`podium pause`, `resume`, `terminate`, `complete` and `fail`."""
+"""`podium pause`, `resume`, `budget`, `terminate`, `complete` and `fail`."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -55,6 +55,27 @@ def pause(
         _send_for_each(url, run_ids, as_json, "Paused", "PUT", "/workflow/{}/pause")
     else:
         jobs.run_job(flags, {"action": "pause"}, dry_run=dry_run, as_json=as_json, url=url)
+
+
+@app.command()
+def budget(
+    run_id: RunId,
+    tokens: Annotated[int, typer.Argument(metavar="TOKENS", help="The new budget, including what has been used.")],
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Change a run's budget of tokens.
+
+    Example: podium budget $RUN 200000 && podium retry $RUN
+    """
+    from podium_cli.client import connected
+
+    with connected(url) as client:
+        counts = client.send("PUT", "/podium/workflows/{}/token-budget", run_id, body={"tokenBudget": tokens}).json()
+    if as_json:
+        print_json(counts)
+    else:
+        say(f"The budget is {tokens:,} tokens, of which {counts['totalTokens']:,} are used.")
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 from podium_cli.commands.runs.explanations import explanation_of, reason_lines
 from podium_cli.commands.runs.live_outline import LiveOutline, name_of
+from podium_cli.commands.runs.tokens import run_token_facts, tokens_used
 from podium_cli.commands.runs.tree_text import elapsed, heading, tree_lines
 from podium_cli.errors import CommandError
 from podium_cli.exit_codes import ExitCode
@@ -30,6 +31,10 @@ def show_run(outline: LiveOutline, *, whole: bool) -> None:
     folded = is_terminal() and not whole
     print_lines([*heading(outline), [], *(each.line for each in tree_lines(outline, folded=folded))])
     run = outline.client.get("/workflow/{}", outline.id, params={"includeTasks": False})
+    facts = run_token_facts(outline.id, outline.client.get("/podium/workflows/{}/tokens", outline.id))
+    if any(facts.values()):
+        say()
+        print_facts(facts)
     has_long_list = any(row.items and row.items.total > _LONG_LIST_ITEMS for row in outline.rows)
     for title in ("Input", "Variables", "Output"):
         if value := run.get(title.lower()):
@@ -63,6 +68,8 @@ def show_task(outline: LiveOutline, name: str, *, as_json: bool) -> None:
         "Ended": local_time(row.end_time) if row.end_time else None,
         "Items": row.items and item_progress(row.items.total, row.items.completed, row.items.failed),
         "Worker": task.get("workerId"),
+        "Cache": "The output is from the cache" if task.get("cached") else None,
+        "Tokens": tokens_used(outline.client.get("/podium/tasks/{}/tokens", row.task_id)),
         "Domain": task.get("domain"),
         "Sub-workflow": row.sub_workflow_id,
     }

@@ -5,7 +5,8 @@ Comparing rows at the end of a decision would miss the statuses that a run or a 
 
 from podium_engine.decider.events.listeners import capture_summary
 from podium_engine.decider.state import RunState
-from podium_engine.model.events import FormerPayloads, RunEvent, RunEventKind, TaskEvent, TaskEventKind
+from podium_engine.model.costs import FROM_CACHE
+from podium_engine.model.events import CACHE, FormerPayloads, RunEvent, RunEventKind, TaskEvent, TaskEventKind
 from podium_engine.model.records import Task
 from podium_engine.model.statuses import OPEN_TASK, TaskStatus
 
@@ -39,12 +40,13 @@ def task_event(
 
 
 def emit_task_event(run: RunState, task: Task, kind: TaskEventKind) -> None:
-    previous, payloads_id = _last_status(run, task), None
+    previous, payloads_id, cause = _last_status(run, task), None, run.cause
     if kind == "ended":
         run.final_outputs[task.id] = task.output
+        cause = CACHE if task.own_state == FROM_CACHE else cause
     elif kind == "discarded" or (kind == "reopened" and previous not in OPEN_TASK):
         payloads_id = _keep_payloads(run, task, is_deleted=kind == "discarded")
-    run.changes.events.append(task_event(kind, task, previous, run.now, run.cause, run.actor, payloads_id))
+    run.changes.events.append(task_event(kind, task, previous, run.now, cause, run.actor, payloads_id))
     run.emitted_task_statuses[task.id] = task.status
 
 

@@ -29,6 +29,7 @@ from podium_engine.decider.recovery.redefining import (
 from podium_engine.decider.state import RunState
 from podium_engine.definitions.upgrades import Differences
 from podium_engine.model.commands import ReviveChild
+from podium_engine.model.costs import FROM_CACHE
 from podium_engine.model.errors import Conflict
 from podium_engine.model.events import Reopening
 from podium_engine.model.loops import LoopItem, enclosing_paths, item_path, loop_and_index
@@ -260,6 +261,8 @@ def _clear_outcome(run: RunState, task: Task) -> None:
         task.output = Payload.of({"subWorkflowId": task.child_id} if task.child_id else {})
     task.status, task.reason, task.executed, task.retried = "IN_PROGRESS", None, False, False
     task.timed_out = False
+    if task.own_state == FROM_CACHE:
+        task.own_state = None
     task.generation += 1
     task.first_scheduled_at = task.scheduled_at = task.updated_at = run.now
     task.ended_at = task.due_at = 0

@@ -87,6 +87,7 @@ FIELDS: dict[type, dict[str, JsonObject]] = {
         "metadata": note("Any data of your own. Its classifier can be searched for."),
         "cacheConfig": _unused("Caching of outputs."),
         "maskedFields": note("Keys whose values are hidden when a run is read, such as cardNumber."),
+        "tokenBudget": note("The tokens that the calls of models may use in a run and the runs under it."),
         "indexedFields": note("Paths by which runs can be searched for, such as input.orderId or output.total."),
     },
     RunLimit: {
@@ -147,7 +148,11 @@ FIELDS: dict[type, dict[str, JsonObject]] = {
         ),
         "rateLimited": _unused("Whether the task is rate limited."),
         "onStateChange": _unused("Events for changes of the task's status."),
-        "cacheConfig": _unused("Caching of outputs."),
+        "cacheConfig": _closed(
+            "Reuses the output of an earlier task of this name that had the same key.",
+            key=note("Expressions over the task's inputs, as in ${uri}-${method}."),
+            ttlInSecond=note("For how many seconds an output is reused.", examples=[3600]),
+        ),
         "metadata": note("Any data of your own."),
     },
     SubWorkflowParams: {

@@ -30,6 +30,7 @@ STORED_CAUSES = {
     "skip": ("Skip",),
     "purge": ("Purge",),
     "keepLastN": (events.KEEP_LAST_N,),
+    "cache": (events.CACHE,),
     "fault": (events.FAULT,),
     "unknown": (NOT_RECORDED,),
 }

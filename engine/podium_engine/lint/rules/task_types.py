@@ -7,6 +7,7 @@ from podium_engine.definitions.findings import Finding, error, warning
 from podium_engine.definitions.registry import advice_to_run, spec_named, task_types
 from podium_engine.lint import stored_only
 from podium_engine.lint.library import Library
+from podium_engine.lint.rules.caching import check_caching
 from podium_engine.lint.task_linter import linter_for
 from podium_engine.model.definitions import NESTING_FIELDS, TASK_ATTRIBUTES, WorkflowTask
 from podium_engine.model.wire.spelling import bare, closest, did_you_mean, misspelling_of
@@ -44,6 +45,7 @@ def check_type(task: WorkflowTask, library: Library) -> Iterator[Finding]:
         for field, kinds in _types_by_field().items()
         if getattr(task, TASK_ATTRIBUTES[field]) and kind not in kinds
     }
+    yield from check_caching(task, library)
     if advice := advice_to_run(kind):
         cause = f"Podium does not run {kind} itself here, so the task waits for a worker that polls the queue {kind}."
         yield warning("unsupported-type", "type", cause, advice)

@@ -7,6 +7,7 @@ could run. In a run that began without one, its tasks go to workers.
 import re
 from collections.abc import Callable
 
+from podium_engine.definitions.caching import CacheRule
 from podium_engine.definitions.registry import TaskType
 from podium_engine.definitions.task_spec import TaskSpec
 from podium_engine.model.payload import JsonObject
@@ -29,6 +30,7 @@ def added_type(
     secret_variables: tuple[str, ...] = (),
     peer: Callable[[JsonObject], str | None] | None = None,
     lint: Lint | None = None,
+    cacheable: bool | Callable[[JsonObject, bool], bool] = True,
     at_once: int = 64,
     timeout_seconds: float = 600,
 ) -> TaskType:
@@ -39,6 +41,7 @@ def added_type(
     text. Those keys and passwords are removed from the function's results.
     `peer` takes the stored input, which has no secrets in it, and returns the URL or the "host:port" that will be
     called. It runs in a transaction, so it must return at once.
+    `cacheable` says whether a task's `cacheConfig` applies. A function is as `CacheRule.allows`, and must not raise.
     Each server runs at most `at_once` calls concurrently, and fails one that takes more than `timeout_seconds`.
     """
     if not _NAME.fullmatch(own_spec.name):
@@ -49,4 +52,5 @@ def added_type(
         raise ValueError(f"The at_once and timeout_seconds of {own_spec.name} must be positive.")
     function = Function(run, secret_variables, at_once, timeout_seconds)
     parts = function, rules.Peer(peer), requires or Requires(), AddedLinter(lint)
-    return TaskType(spec.with_shared_traits(own_spec), *parts, is_added=True)
+    caching = [CacheRule(cacheable)] if callable(cacheable) else [CacheRule()] * cacheable
+    return TaskType(spec.with_shared_traits(own_spec), *parts, *caching, is_added=True)

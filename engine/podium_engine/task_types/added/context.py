@@ -2,16 +2,18 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Hashable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine, Hashable, Mapping
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from podium_engine.model.costs import Tokens
 from podium_engine.model.errors import PodiumError, Shortage, Unavailable
 from podium_engine.model.jobs import TaskRecord
 from podium_engine.net.address_guard import AddressGuard, AddressRefused, guarded_session
 from podium_engine.task_types.added.errors import OwnOutage, TaskFailed
+from podium_engine.task_types.added.paid_calls import PaidCalls
 from podium_engine.task_types.added.resources import Resources
 
 if TYPE_CHECKING:
@@ -46,6 +48,7 @@ class JobContext:
     _resources: Resources
     _until_done: ExitStack
     _files: "Files"
+    _paid_calls: PaidCalls
     _earlier: "EarlierTasks"
     _checkpoints: "Checkpoints"
     # A plugin runs on another loop than the server's services.
@@ -89,6 +92,22 @@ class JobContext:
         """Store a short text that outlasts a crash. If `replacing` is not the stored one, the call restarts."""
         saving = self._checkpoints.replace(self.workflow_id, self.task_id, replacing, text)
         await self._on_server(_waiting(saving), "The checkpoint cannot be saved.")
+
+    async def spend_tokens(
+        self,
+        call: Callable[[], Awaitable[R]],
+        count: Callable[[R], Tokens],
+        *,
+        provider: str,
+        model: str,
+        at_most: int | None = None,
+    ) -> R:
+        """Make a call that uses tokens, and count what `count` reads from its answer, even if the task ends first.
+
+        Raise `TaskFailed`, with no call, if a budget of the run is used up. `at_most` is the most that the call can
+        use. Without it, no other call starts under the same budget until this one ends.
+        """
+        return await self._paid_calls.make(call, count, provider, model, at_most)
 
     async def this_task(self) -> TaskRecord:
         return await self._on_server(_waiting(self._earlier.own(self.task_id)), "The task cannot be read.")

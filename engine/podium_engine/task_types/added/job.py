@@ -32,6 +32,7 @@ from podium_engine.runtime.memory import MemoryBudget
 from podium_engine.task_types.added.context import JobContext
 from podium_engine.task_types.added.errors import OwnOutage, TaskFailed, TryLater
 from podium_engine.task_types.added.function import Function, Run
+from podium_engine.task_types.added.paid_calls import AbandonedCalls, NoRoomInBudget, PaidCalls
 from podium_engine.task_types.added.redaction import ResultRedactor, keys_in
 from podium_engine.task_types.added.resources import Resources
 from podium_engine.task_types.added.threads import PluginThreads
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from podium_engine.features.checkpoints.service import Checkpoints
     from podium_engine.features.earlier_tasks.service import EarlierTasks
     from podium_engine.features.files.service import Files
+    from podium_engine.features.tokens.meter import TokenMeter
 
 _MAX_REASON_LENGTH = 4000
 _MAX_WAIT_SECONDS = 365 * 24 * 3600
@@ -59,6 +61,7 @@ class AddedTypes:
         earlier: "EarlierTasks",
         checkpoints: "Checkpoints",
         database_file: Path | None,
+        meter: "TokenMeter",
     ) -> None:
         for problem in plugin_problems().values():
             _log.error("%s", problem)
@@ -75,6 +78,7 @@ class AddedTypes:
                 earlier,
                 checkpoints,
                 database_file,
+                meter,
             )
             for name in added_type_names()
         }
@@ -95,6 +99,7 @@ class AddedExecutor(JobExecutor):
         earlier: "EarlierTasks",
         checkpoints: "Checkpoints",
         database_file: Path | None,
+        meter: "TokenMeter",
     ) -> None:
         function = task_type.part(Function)
         assert function
@@ -111,6 +116,8 @@ class AddedExecutor(JobExecutor):
         self._earlier = earlier
         self._checkpoints = checkpoints
         self._database_file = database_file
+        self._meter = meter
+        self._abandoned = AbandonedCalls()
         self._threads = PluginThreads(task_type.spec.name) if is_plugin(task_type.spec.name) else None
 
     async def perform(self, job: Job, until_committed: ExitStack, secrets: JobSecrets) -> JobDone | PeerCall:
@@ -125,7 +132,9 @@ class AddedExecutor(JobExecutor):
             return JobDone(job.task_id, job.id, error=str(error))
         redactor = ResultRedactor(secrets.redactor(call.secret_uses), self._keys)
         try:
-            output, size = _as_output(await self._call(job, call, values))
+            output, size = _as_output(await self._call(job, call, values, redactor))
+        except NoRoomInBudget as error:
+            return _failure(job, error, redactor)
         except Exception as error:
             failed = _failure(job, error, redactor)
             return failed if isinstance(_unwrapped(error), OwnOutage) else _for_circuit(job, failed)
@@ -133,11 +142,14 @@ class AddedExecutor(JobExecutor):
         return PeerCall(JobDone(job.task_id, job.id, redactor.data(output)))
 
     async def close(self) -> None:
+        self._abandoned.cancel()
         if self._threads:
             await self._threads.close()
 
-    async def _call(self, job: Job, call: AddedCall, values: JsonObject) -> object:
-        invoke = partial(self._invoke, await self._function(), job, call, values, asyncio.get_running_loop())
+    async def _call(self, job: Job, call: AddedCall, values: JsonObject, redactor: ResultRedactor) -> object:
+        loop = asyncio.get_running_loop()
+        paid = PaidCalls(self._meter, self._abandoned, loop, job, 2 * self._timeout_seconds, redactor.message)
+        invoke = partial(self._invoke, await self._function(), job, call, values, paid, loop)
         try:
             async with asyncio.timeout(self._timeout_seconds) as limit:
                 return await (self._threads.call(invoke) if self._threads else invoke(self._resources))
@@ -155,6 +167,7 @@ class AddedExecutor(JobExecutor):
         job: Job,
         call: AddedCall,
         values: JsonObject,
+        paid: PaidCalls,
         server_loop: asyncio.AbstractEventLoop,
         resources: Resources,
     ) -> object:
@@ -174,6 +187,7 @@ class AddedExecutor(JobExecutor):
                 _resources=resources,
                 _until_done=until_done,
                 _files=self._files,
+                _paid_calls=paid,
                 _earlier=self._earlier,
                 _checkpoints=self._checkpoints,
                 _server_loop=server_loop,

@@ -20,4 +20,5 @@ KAFKA_PUBLISH = added_type(
     "podium_engine.task_types.kafka_publish.publishing:publish",
     requires=Requires(modules=("aiokafka",), extra="kafka", variables=("PODIUM_KAFKA_URL",)),
     peer=_peer,
+    cacheable=False,
 )

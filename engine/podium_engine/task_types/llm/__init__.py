@@ -62,6 +62,12 @@ def _peer(task_input: JsonObject) -> str | None:
     return peer_of(task_input.get("llmProvider"))
 
 
+def _stands_alone(task_input: JsonObject, is_repeated: bool) -> bool:
+    """Whether the input holds the whole conversation. Otherwise the same key could stand for different ones."""
+    has_history = is_repeated and task_input.get("history") not in (False, "false")
+    return not (has_history or task_input.get("participants") or task_input.get("previousResponseId"))
+
+
 def _skeleton(model: str, **inputs: object) -> JsonObject:
     return {"inputParameters": {"llmProvider": "openai", "model": model, **inputs}}
 
@@ -81,6 +87,7 @@ LLM_CHAT_COMPLETE = _type(
         skeleton=_skeleton("gpt-4o-mini", messages=[{"role": "user", "message": "Hello"}]),
     ),
     f"{__name__}.completion:complete_chat",
+    cacheable=_stands_alone,
 )
 LLM_TEXT_COMPLETE = _type(
     _spec(
@@ -93,6 +100,7 @@ LLM_TEXT_COMPLETE = _type(
         skeleton=_skeleton("gpt-4o-mini", prompt="Hello"),
     ),
     f"{__name__}.completion:complete_text",
+    cacheable=lambda task_input, _: _stands_alone(task_input, False),
 )
 LLM_GENERATE_EMBEDDINGS = _type(
     _spec(

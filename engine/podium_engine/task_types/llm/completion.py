@@ -1,12 +1,16 @@
 """LLM_CHAT_COMPLETE and LLM_TEXT_COMPLETE."""
 
-from podium_engine.plugin import JobContext, JsonObject, TaskFailed, schema_violations
+from podium_engine.plugin import JobContext, JsonObject, TaskFailed, Tokens, schema_violations
 from podium_engine.task_types.llm.answers import output_of
 from podium_engine.task_types.llm.clients import client_for
 from podium_engine.task_types.llm.conversation import conversation
 from podium_engine.task_types.llm.history import with_history
-from podium_engine.task_types.llm.inputs import Completion, parsed
+from podium_engine.task_types.llm.inputs import Completion, as_text, parsed
+from podium_engine.task_types.llm.providers import endpoint_of
 from podium_engine.task_types.llm.variables import with_variables
+
+# For what a provider adds to a prompt, such as its instructions for tools.
+_FRAMING_TOKENS = 1000
 
 
 async def complete_chat(task_input: JsonObject, context: JobContext) -> JsonObject:
@@ -16,12 +20,27 @@ async def complete_chat(task_input: JsonObject, context: JobContext) -> JsonObje
     _check_schemas(request)
     client = await client_for(request.llm_provider, context)
     messages = await with_history(request, context)
-    answer = await client.complete(request, conversation(request, messages))
+    said = conversation(request, messages)
+    # No token is shorter than a byte.
+    sent = len(as_text([said, request.tools]).encode()) + _FRAMING_TOKENS
+    answer = await context.spend_tokens(
+        lambda: client.complete(request, said),
+        lambda answer: Tokens(answer.prompt_tokens, answer.completion_tokens),
+        provider=endpoint_of(request.llm_provider, context.environment).provider,
+        model=request.model,
+        at_most=None if _adds_unseen_text(request) else sent + request.max_tokens * max(request.max_results, 1),
+    )
     return output_of(request, answer, context.task_id)
 
 
 async def complete_text(task_input: JsonObject, context: JobContext) -> JsonObject:
     return await complete_chat(task_input | {"history": False}, context)
+
+
+def _adds_unseen_text(request: Completion) -> bool:
+    """Whether the provider puts text of its own into the prompt, whose length is not known beforehand."""
+    uses_own_tools = request.web_search or request.code_interpreter or request.file_search_vector_store_ids
+    return bool(uses_own_tools or request.previous_response_id)
 
 
 def _check_schemas(request: Completion) -> None:

@@ -1,10 +1,12 @@
 import { Copy, Duration, Time, TextLink } from '../../components';
 import { definitionLink, runLink, runsLink, taskLink } from '../../links';
 import { Facts } from './Facts';
+import { TokenBudget, tokensInWords, useRunTokens } from './Tokens';
 import type { Run } from './useOutline';
 
 export function RunFacts({ run, now }: { run: Run; now: number }) {
   const { workflowId, correlationId, parentWorkflowId, failureWorkflowId, endTime } = run;
+  const tokens = useRunTokens(run);
   return (
     <Facts
       inRow
@@ -24,6 +26,8 @@ export function RunFacts({ run, now }: { run: Run; now: number }) {
             {correlationId}
           </TextLink>
         ),
+        Tokens: tokensInWords(tokens),
+        'Token budget': tokens?.budgets.length && <TokenBudget run={run} budgets={tokens.budgets} />,
         Priority: run.priority,
         'Started by': run.createdBy && <span className="clip">{run.createdBy}</span>,
         'Failure workflow': failureWorkflowId && <TextLink to={runLink(failureWorkflowId)}>Its run</TextLink>,

@@ -10,7 +10,8 @@ const WORDS = new Map([
 ]);
 
 /** Such as "Task claimed", "Run failed" or "Task discarded (completed)". */
-export function describe({ type, status, reportedStatus }: HistoryEvent) {
+export function describe({ type, status, reportedStatus, cause }: HistoryEvent) {
+  if (cause === 'cache') return 'Task completed from the cache';
   const [subject, transition] = type.split('.');
   const noun = subject === 'task' ? 'Task' : 'Run';
   const result = statusStyle(reportedStatus ?? status).label.toLowerCase();

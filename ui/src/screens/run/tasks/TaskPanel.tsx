@@ -11,6 +11,7 @@ import { runLink } from '../../../links';
 import { Facts } from '../Facts';
 import classes from '../Run.module.css';
 import { Payload } from '../RunData';
+import { tokensInWords, useTaskTokens } from '../Tokens';
 import { SPAN_NAMES, spansOf } from './spans';
 import { EndTaskButtons, RerunButton } from '../actions/TaskActions';
 import { Decision } from './Decision';
@@ -135,6 +136,7 @@ function TaskFacts({ row, task, now, isOfItem }: { row: TaskRow; task?: Task; no
     <Duration key={kind} ms={to - from} />,
   ]);
   const { label, hasItems, isForWorker, polls, endsWhenDue } = typeOf(row);
+  const tokens = useTaskTokens(row);
   const dueName = polls ? 'Next poll' : endsWhenDue ? 'Ends' : 'Due';
   return (
     <Facts
@@ -146,6 +148,8 @@ function TaskFacts({ row, task, now, isOfItem }: { row: TaskRow; task?: Task; no
           </TextLink>
         ),
         Worker: task?.workerId,
+        Cache: task?.cached && 'The output is from the cache',
+        Tokens: tokensInWords(tokens),
         Case: row.selectedCase,
         Iteration: !isOfItem && row.iteration,
         'Item index': isOfItem && String((row.iteration ?? 1) - 1),

@@ -1,0 +1,1 @@
+"""Deleting the cached outputs that have expired. `decider.caching` reads and writes them."""

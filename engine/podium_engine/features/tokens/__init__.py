@@ -1,0 +1,1 @@
+"""Counting the tokens of paid calls, and keeping trees of runs within their budgets."""
