@@ -98,6 +98,8 @@ class Delivery(NamedTuple):
     attributes: JsonObject | None = None
     # Where `id` alone may not be unique within the destination, what tells two such messages apart.
     id_scope: str = ""
+    # Set if the source cannot tell whether this is new, or was applied under another id. An operator then decides.
+    may_be_repeat: bool = False
 
     @classmethod
     def of_bytes(

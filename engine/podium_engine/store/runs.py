@@ -213,6 +213,11 @@ async def existing(connection: Connection, execution_ids: Collection[str]) -> se
     return {each for each, rows in zip(execution_ids, found[_EXISTS], strict=True) if rows}
 
 
+async def has_completed(connection: Connection, execution_id: str) -> bool:
+    is_completed = (executions.c.id == execution_id) & (executions.c.status == "COMPLETED")
+    return bool(await connection.run(select(executions.c.id).where(is_completed)))
+
+
 async def snapshot_texts(connection: Connection, hashes: Collection[str]) -> dict[str, str]:
     found = await connection.fetch({_SNAPSHOT: [(each,) for each in hashes]})
     return {each: rows[0][0] for each, rows in zip(hashes, found[_SNAPSHOT], strict=True)}

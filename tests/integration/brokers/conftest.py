@@ -2,8 +2,10 @@ import functools
 
 import pytest
 
+from tests.integration.brokers.selection import is_left_out
 
-def pytest_collection_modifyitems(items):
+
+def pytest_collection_modifyitems(config, items):
     """Drop the cases that a test's `applies_to` rules out. A skip would suggest that something is missing."""
 
     def applies(item):
@@ -11,6 +13,8 @@ def pytest_collection_modifyitems(items):
         return not applies_to or applies_to(*item.callspec.params["rig"])
 
     items[:] = filter(applies, items)
+    config.hook.pytest_deselected(items=list(filter(is_left_out, items)))
+    items[:] = [item for item in items if not is_left_out(item)]
 
 
 @pytest.fixture(scope="session")

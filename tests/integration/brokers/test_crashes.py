@@ -68,4 +68,7 @@ def test_no_reply_is_lost_or_applied_twice(broker_servers, launch, tmp_path, kin
     eventually(lambda: not server.unacknowledged(queue), 120)
     counts = {run_id: counts_in(podium.run(run_id)) for run_id in run_ids}
     assert {run_id: each for run_id, each in counts.items() if each != list(range(REPLIES_PER_RUN))} == {}
-    assert (applied(), podium.dead_letters()) == (RUNS * REPLIES_PER_RUN, [])
+    # These messages have no ids, so on RabbitMQ one whose acknowledgement was lost is left to an operator.
+    in_doubt = count("SELECT count(*) FROM message_history WHERE detail LIKE 'This may be a repeat%'")
+    print(f"{in_doubt} replies may be repeats.")
+    assert (applied(), podium.get("/podium/dead-letters")["totalHits"]) == (RUNS * REPLIES_PER_RUN, in_doubt)

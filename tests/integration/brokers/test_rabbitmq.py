@@ -1,15 +1,20 @@
 """What is particular to RabbitMQ, on its real server."""
 
 import asyncio
+import json
 import uuid
 
 import pytest
 
 from podium_engine.brokers.amqp import EXCHANGE, QUEUE
+from podium_engine.brokers.amqp.identities import Identities
 from podium_engine.net.brokers import BrokerError
 from tests.integration.brokers.listening import clients, history, listen, numbered, numbers_of
+from tests.integration.brokers.replies import counting, reply
+from tests.integration.brokers.selection import in_every_run
 from tests.integration.brokers.servers.base import Queue
 from tests.integration.brokers.servers.rabbitmq import QUOTED_PASSWORD, RabbitServer
+from tests.support.definitions import wait, workflow
 from tests.support.waiting import eventually
 
 pytest.importorskip("aio_pika")
@@ -123,24 +128,59 @@ def test_equal_bodies_and_reused_ids_are_all_applied_and_a_repeat_is_not(rabbit,
     assert entries[2][1]["conductor.event.messageId"] == "same"
 
 
+def lose_connection_once(monkeypatch, owner, method):
+    real = getattr(owner, method)
+
+    async def lose_connection(*arguments, **options):
+        monkeypatch.setattr(owner, method, real)
+        raise BrokerError("The connection was lost.", "ConnectionFailed")
+
+    monkeypatch.setattr(owner, method, lose_connection)
+
+
 def test_a_message_with_no_id_that_was_applied_but_not_acknowledged_is_recognised(
     rabbit, embed, database_url, monkeypatch
 ):
-    from aiormq import Channel
-
-    real_ack = Channel.basic_ack
-
-    async def lose_connection(channel, *arguments, **options):
-        monkeypatch.setattr(Channel, "basic_ack", real_ack)
-        raise ConnectionResetError
-
-    monkeypatch.setattr(Channel, "basic_ack", lose_connection)
+    lose_connection_once(monkeypatch, Identities, "before_ack")
     queue, podium = rabbit.new_queue("amqp_queue"), embed(database_url, **rabbit.settings)
     rabbit.publish(queue, numbered(0))
     listen(podium, queue.source)
     assert [outcome for outcome, _ in history(podium, 2)] == ["APPLIED", "DUPLICATE"]
     rabbit.publish(queue, numbered(0))
     assert history(podium, 3)[2][0] == "APPLIED"
+
+
+@in_every_run
+def test_a_new_message_that_looks_like_a_redelivery_can_be_replayed(rabbit, embed, database_url, monkeypatch):
+    queue, podium = rabbit.new_queue("amqp_queue"), embed(database_url, **rabbit.settings)
+    rabbit.publish(queue, numbered(0))
+    listen(podium, queue.source)
+    history(podium, 1)
+    lose_connection_once(monkeypatch, Identities, "assign")
+    rabbit.publish(queue, numbered(0))
+    [letter] = eventually(podium.dead_letters)
+    assert "may be a repeat" in letter["reason"]
+    podium.call("POST", f"/podium/dead-letters/{letter['id']}/replay")
+    applied = podium.get("/podium/messages", outcome="APPLIED")["results"]
+    assert len({each["workflowId"] for each in applied}) == 2
+
+
+@in_every_run
+def test_a_reply_that_may_be_a_repeat_is_a_dead_letter_only_if_it_could_take_effect(
+    rabbit, embed, database_url, monkeypatch
+):
+    queue = rabbit.new_queue("amqp_queue")
+    podium = embed(database_url, completed_sources=[queue.source], **rabbit.settings)
+    ended, looping, keyed = (podium.start(each) for each in (workflow(wait("count")), counting(3), counting(3)))
+    with_key = {"externalId": {"workflowId": keyed, "taskRefName": "count", "idempotencyKey": "k"}}
+    bodies = [reply(ended, "count"), reply(looping, "count"), json.dumps(with_key).encode()]
+    rabbit.publish(queue, bodies)
+    podium.outcomes(3)
+    lose_connection_once(monkeypatch, Identities, "assign")
+    rabbit.publish(queue, bodies)
+    assert sorted(podium.outcomes(6)) == [*["APPLIED"] * 3, "DEAD_LETTER", *["DUPLICATE"] * 2]
+    [letter] = podium.dead_letters()
+    assert letter["workflowId"] == looping and "may be a repeat" in letter["reason"]
 
 
 def test_properties_that_cannot_be_decoded_do_not_block_the_queue(rabbit, connect, monkeypatch):

@@ -15,6 +15,7 @@ from podium_engine.brokers.registry import BROKERS
 from podium_engine.net.brokers import Message
 from podium_engine.runtime.commands import Commands
 from tests.integration.brokers.replies import counting, counts_in, reply
+from tests.integration.brokers.selection import in_every_run
 from tests.integration.brokers.servers import SERVERS
 from tests.support.definitions import event, simple, wait, workflow
 from tests.support.embedded import Clock, Embedded
@@ -106,6 +107,7 @@ with_redelivery = where(lambda kind, broker: broker.redelivers and broker.has_so
 with_order = where(lambda kind, broker: "ordered" in kind.schemes[broker.name])
 
 
+@in_every_run
 def test_an_event_task_ends_once_its_message_is_confirmed(rig):
     queue = rig.new_queue()
     run_id = rig.podium.start(workflow(event("send", queue.sink, {"text": TEXT})))
@@ -125,6 +127,7 @@ def test_a_status_listener_reports_a_runs_changes_in_order(rig):
     assert arrange(changes) == arrange(["STARTED", "PAUSED", "RESUMED"])
 
 
+@in_every_run
 def test_a_handler_gets_equal_messages_once_each(rig):
     rig.handle(queue := rig.new_queue())
     rig.publish(queue, {"n": TEXT}, {"n": TEXT})
@@ -132,6 +135,7 @@ def test_a_handler_gets_equal_messages_once_each(rig):
     rig.wait_until_acknowledged(queue)
 
 
+@in_every_run
 def test_replies_complete_and_fail_tasks(rig):
     paid, declined = rig.podium.start("paying"), rig.podium.start("paying")
     rig.publish(rig.completed, reply(paid, "pay", text=TEXT))
@@ -150,6 +154,7 @@ def test_an_early_reply_is_kept_until_its_task_opens(rig):
     assert rig.podium.wait_for(run_id)["output"]["n"] == 1
 
 
+@in_every_run
 def test_bad_replies_become_dead_letters_and_block_nothing(rig):
     run_id = rig.podium.start("paying")
     rig.publish(rig.completed, b"not JSON \x00", {"no": "target"}, b'{"a": "\xff"}', reply(run_id, "pay"), key="k")
@@ -167,6 +172,7 @@ def test_an_unreadable_message_is_a_dead_letter_of_its_handler(rig):
     assert handler["name"] in str(letter) and "not UTF-8" in str(letter)
 
 
+@in_every_run
 def test_a_message_that_the_outbox_sends_twice_is_applied_once(rig):
     rig.handle(queue := rig.new_queue())
     first, second = (Message(str(uuid.uuid4()), "run-1", "Workflow Event", f'{{"n":{n}}}') for n in (1, 2))
@@ -178,6 +184,7 @@ def test_a_message_that_the_outbox_sends_twice_is_applied_once(rig):
 
 
 @with_redelivery
+@in_every_run
 def test_a_redelivery_is_recognised(rig, monkeypatch):
     source, queue, acknowledge = rig.client.source, rig.new_queue(), rig.client.source.ack
 
@@ -194,6 +201,7 @@ def test_a_redelivery_is_recognised(rig, monkeypatch):
 
 
 @with_redelivery
+@in_every_run
 def test_a_message_is_acknowledged_only_after_its_commit(rig, monkeypatch):
     run_id, arrived, may_commit, send = rig.podium.start("paying"), threading.Event(), threading.Event(), Commands.send
 
@@ -216,6 +224,7 @@ def test_a_message_is_acknowledged_only_after_its_commit(rig, monkeypatch):
 
 
 @with_order
+@in_every_run
 def test_the_replies_of_a_key_are_applied_in_order(rig):
     run_ids = [rig.podium.start(counting(8)) for _ in range(2)]
     rig.publish(rig.completed, *(reply(each, "count", n=n) for n in range(8) for each in run_ids), key="k")
@@ -274,3 +283,30 @@ def test_an_outage_delays_messages_in_both_directions(rig):
     rig.publish(rig.completed, reply(run_id, "pay"))
     rig.podium.wait_for(run_id, seconds=120)
     assert json.loads(rig.server.read(queue, 1)[0])["workflowInstanceId"] == run_id
+
+
+@in_every_run
+@where(lambda kind, broker: broker.name in size(("redis", "jsm", "amqp_queue"), ("redis",)))
+def test_an_outage_opens_the_sinks_circuit_and_a_probe_closes_it(rig):
+    podium, queue = rig.podium, rig.new_queue()
+    rig.server.kill()
+    try:
+        run_ids = [podium.start(workflow(event("send", queue.sink))) for _ in range(6)]
+        eventually(lambda: [each["waiting"] for each in podium.get("/podium/circuits")["results"]] == [6], 60)
+        eventually(lambda: "CIRCUIT_OPEN" in str(podium.get(f"/podium/workflows/{run_ids[-1]}/explain")))
+        assert podium.get("/podium/circuits")["results"][0]["peer"] == queue.sink
+    finally:
+        rig.server.start()
+    for run_id in run_ids:
+        podium.wait_for(run_id, seconds=120)
+        assert podium.records(run_id) == ["send COMPLETED"]
+    assert sorted(json.loads(each)["workflowInstanceId"] for each in rig.server.read(queue, 6)) == sorted(run_ids)
+    eventually(lambda: podium.get("/podium/circuits")["total"] == 0)
+
+
+@in_every_run
+@where(lambda kind, broker: broker.name == "redis")
+def test_the_size_of_a_queue_whose_broker_hangs_is_unknown(rig, monkeypatch):
+    monkeypatch.setattr(rig.client.source, "depth", lambda destination: asyncio.Event().wait())
+    monkeypatch.setattr("podium_engine.features.messaging.inbound.queues._DEPTH_SECONDS", 0.01)
+    assert rig.podium.get("/queue/size") == {rig.completed.source: -1, rig.failed.source: -1}

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from podium_engine.brokers.amqp.identities import Identities, Unnamed
+from podium_engine.brokers.amqp.identities import Identities, Unnamed, may_be_repeat
 
 
 class Stored(dict):
@@ -39,10 +39,14 @@ def test_a_first_delivery_is_never_taken_for_a_redelivery():
     assert assign(Identities(stored, "q"), "a") != assign(Identities(stored, "q"), "a")
 
 
-def test_a_message_whose_acknowledgement_the_broker_lost_is_recognised():
+def test_a_redelivery_that_equals_an_acknowledged_message_is_in_doubt_through_further_crashes():
     before = Identities(stored := Stored(), "q")
-    ack(before, ids := assign(before, "ab"))
-    assert assign(Identities(stored, "q"), "ab", again=True) == ids
+    ack(before, acked := assign(before, "a"))
+    held = assign(before, "b")
+    ids = assign(Identities(stored, "q"), "aba", again=True)
+    assert list(map(may_be_repeat, ids)) == [True, False, False]
+    assert ids[1:2] == held and not {*ids} & {*acked}
+    assert assign(Identities(stored, "q"), "aba", again=True) == ids
 
 
 def test_one_consumer_never_gives_an_id_twice():
@@ -63,6 +67,13 @@ def test_an_id_left_from_an_earlier_crash_does_not_displace_a_messages_own():
     ack(before, assign(before, "a"))
     own = assign(Identities(stored, "q"), "a")
     assert assign(Identities(stored, "q"), "a", again=True) == own
+
+
+def test_a_message_in_doubt_that_was_acknowledged_does_not_give_its_id_to_another():
+    before = Identities(stored := Stored(), "q")
+    ack(before, assign(before, "a"))
+    ack(after := Identities(stored, "q"), first := assign(after, "a", again=True))
+    assert assign(Identities(stored, "q"), "a", again=True) != first
 
 
 def test_a_clean_stop_leaves_only_the_unacknowledged_ids():

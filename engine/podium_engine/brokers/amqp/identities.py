@@ -3,9 +3,10 @@
 Each such message gets a new id, which is stored with a digest of its content before it is applied. A redelivery takes
 a stored id with its digest, and each id goes to one message only. So equal messages stay separate.
 
-That leaves one doubt after a crash: whether an acknowledgement reached the broker's disk. The id of a message whose
-content came once outlasts its acknowledgement, so that a redelivery is still recognised. Where content repeats, that
-id could go to an equal message that was never applied, so it is removed first: a repeat is better than a loss.
+That leaves one doubt after a crash: whether an acknowledgement reached the broker's disk. So an id is marked before its
+acknowledgement is sent, and a marked id is never given again. A redelivery that matches only a marked id is either that
+message or an equal one that was never applied, and gets a new id for which `may_be_repeat` holds. Where content is
+known to repeat, the second is far more likely, so the id is removed instead of marked and the redelivery is applied.
 """
 
 import time
@@ -19,11 +20,18 @@ from podium_engine.net.brokers import DeliveryIds
 _KEEP_ACKED_SECONDS = 10
 _MAX_REMEMBERED_DIGESTS = 20_000
 _ABANDONED_AFTER_SECONDS = 60
+# The start of a marked id's stored digest, and the end of the id of a message that may be a repeat.
+_ACKED = "acked:"
+_IN_DOUBT = "-again"
 
 
 class Unnamed(NamedTuple):
     digest: str
     is_redelivered: bool
+
+
+def may_be_repeat(assigned_id: str) -> bool:
+    return assigned_id.endswith(_IN_DOUBT)
 
 
 class Identities:
@@ -42,24 +50,30 @@ class Identities:
     async def assign(self, messages: Sequence[Unnamed]) -> list[str]:
         redelivered = {each.digest for each in messages if each.is_redelivered}
         free: dict[str, list[str]] = {}
-        found = await self._stored.find(self._queue, redelivered) if self._stored and redelivered else []
+        sought = redelivered | {_ACKED + digest for digest in redelivered}
+        found = await self._stored.find(self._queue, sought) if self._stored and sought else []
         for digest, stored_id in found:
             if stored_id not in self._given:
                 free.setdefault(digest, []).append(stored_id)
         # The ids sort by time. The newest are taken, since an older one may be left from an earlier crash.
         wanted = Counter(each.digest for each in messages if each.is_redelivered)
-        taken = {digest: ids[-wanted[digest] :] for digest, ids in free.items()}
+        taken = {digest: ids[-wanted[digest.removeprefix(_ACKED)] :] for digest, ids in free.items()}
         digests: dict[str, str] = {}
+        replaced: list[str] = []
         for digest, is_redelivered in messages:
-            is_known = is_redelivered and taken.get(digest)
-            digests[taken[digest].pop(0) if is_known else _new_id(len(digests))] = digest
+            if is_redelivered and taken.get(digest):
+                digests[taken[digest].pop(0)] = digest
+            elif is_redelivered and taken.get(_ACKED + digest):
+                replaced.append(taken[_ACKED + digest].pop())
+                digests[_new_id(len(digests)) + _IN_DOUBT] = digest
+            else:
+                digests[_new_id(len(digests))] = digest
         counts = Counter(digests.values())
         repeated = {each for each, count in counts.items() if count > 1 or each in self._is_repeated}
         repeated |= {digest for digest, ids in free.items() if len(ids) > 1}
         expiry = time.monotonic() - _KEEP_ACKED_SECONDS
-        await self._change(
-            digests, [each for each, at in self._acked_at.items() if at < expiry or self._given[each] in repeated]
-        )
+        outdated = [each for each, at in self._acked_at.items() if at < expiry or self._given[each] in repeated]
+        await self._change(digests, replaced + outdated)
         for digest in counts:
             self._is_repeated[digest] = digest in repeated
             self._is_repeated.move_to_end(digest)
@@ -68,7 +82,9 @@ class Identities:
         return list(digests)
 
     async def before_ack(self, ids: Collection[str]) -> None:
-        await self._change({}, [each for each in ids if self._is_repeated.get(self._given.get(each, ""))])
+        own = {each: self._given[each] for each in ids if each in self._given}
+        marked = {each: _ACKED + digest for each, digest in own.items() if not self._is_repeated.get(digest)}
+        await self._change(marked, [each for each in own if each not in marked])
 
     def after_ack(self, ids: Collection[str]) -> None:
         self._acked_at |= {each: time.monotonic() for each in ids if each in self._given}
@@ -85,9 +101,9 @@ class Identities:
     async def _change(self, added: dict[str, str], removed: list[str]) -> None:
         if self._stored and (added or removed):
             await self._stored.change(self._queue, added, removed)
-        self._given |= added
+        self._given |= {each: digest.removeprefix(_ACKED) for each, digest in added.items()}
         for each in removed:
-            del self._given[each]
+            self._given.pop(each, None)
             self._acked_at.pop(each, None)
 
 

@@ -17,7 +17,7 @@ from aiormq.abc import AbstractChannel, DeliveredMessage
 from podium_engine.brokers.amqp.addresses import Address, Kind
 from podium_engine.brokers.amqp.connection import Connection, address_of, calling
 from podium_engine.brokers.amqp.decoding import tolerate_undecodable_properties
-from podium_engine.brokers.amqp.identities import Identities, Unnamed
+from podium_engine.brokers.amqp.identities import Identities, Unnamed, may_be_repeat
 from podium_engine.brokers.turns import ORDERING_KEY_HEADER, Turns
 from podium_engine.model.errors import Unavailable
 from podium_engine.net.brokers import LONG_POLL_SECONDS, BrokerError, Delivery, DeliveryIds, Source
@@ -88,7 +88,10 @@ class _Consumer:
             given_id, headers = message.header.properties.message_id, message.header.properties.headers or {}
             key = str(headers.get(ORDERING_KEY_HEADER, message.routing_key))
             delivery = Delivery.of_bytes(given_id or next(assigned), message.body, key, message.delivery_tag)
-            deliveries.append(delivery._replace(id_scope=digest) if given_id else delivery)
+            if given_id:
+                deliveries.append(delivery._replace(id_scope=digest))
+            else:
+                deliveries.append(delivery._replace(may_be_repeat=may_be_repeat(delivery.id)))
         return deliveries
 
     def _check(self) -> None:

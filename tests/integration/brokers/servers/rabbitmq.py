@@ -61,6 +61,8 @@ class RabbitServer(BrokerServer):
             "ERL_EPMD_PORT": str(self._epmd_port),
             # Erlang's schedulers otherwise spin while they wait.
             "ERL_AFLAGS": "-kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none",
+            # Each scheduler makes the start cost more.
+            "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": "+S 1:1",
             "RABBITMQ_NODENAME": "podium@localhost",
             "RABBITMQ_DIST_PORT": str(self._node_port),
             "RABBITMQ_CONF_ENV_FILE": str(self.folder / "none"),

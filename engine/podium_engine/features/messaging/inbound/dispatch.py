@@ -56,6 +56,11 @@ from podium_engine.views.message_secrets import real_body, redacted_command, red
 
 log = logging.getLogger(__name__)
 
+_MAY_BE_REPEAT = (
+    "This may be a repeat: it has no id, and the broker redelivered it just after an equal message was acknowledged. "
+    "Replay it if its producer sent both, and otherwise discard it. To avoid this, give each message an id."
+)
+
 
 class Subscriber(NamedTuple):
     handler: EventHandler
@@ -123,6 +128,33 @@ class Dispatcher:
         await until_available(self._vault.catch_up)
         for routed in [replace(origin, handler=each.handler.name) for each in subscribers] or [origin]:
             await self._store_outcome(routed, "DEAD_LETTER", reason)
+
+    async def set_aside(self, origin: Origin, subscribers: list[Subscriber]) -> None:
+        """Make dead letters of a message that may be a repeat, unless it is a reply for which that does not matter."""
+        if not origin.status:
+            await self.refuse(origin, subscribers, _MAY_BE_REPEAT)
+            return
+
+        async def reply(origin: Origin, large: JsonObject | None) -> None:
+            run_id, command = read_reply(origin, large, ends_only_waits=self._replies_end_only_waits)
+            if command.idempotency_key:
+                await self._reply(origin, large)
+                return
+            if command.task_id:
+                run_id = await run_of_task(self._database, command.task_id) or run_id
+            if not is_id(run_id):
+                raise no_such_workflow(run_id)
+            async with self._database.reading() as connection:
+                has_completed = await runs.has_completed(connection, run_id)
+            if has_completed:
+                detail = "An equal reply came before, and the run has completed."
+                await self._store_outcome(origin, "DUPLICATE", detail, run_id)
+            else:
+                await self._store_outcome(origin, "DEAD_LETTER", _MAY_BE_REPEAT, run_id)
+
+        await until_available(self._vault.catch_up)
+        bare = without_envelope(origin)
+        await self._apply_or_dead_letter(bare, lambda: self._with_real_body(bare, reply))
 
     async def answer(self, origin: Origin) -> None:
         """Replay the dead letter of a task result that was posted by reference over HTTP."""

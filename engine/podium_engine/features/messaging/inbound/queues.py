@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 _WITHOUT_SOURCES_SECONDS = 60
 _RECEIVERS_PER_REPLY_QUEUE = 2
 _UNKNOWN_DEPTH = -1
+_DEPTH_SECONDS = 5
 # How much of a body that is too large its dead letter keeps.
 _KEPT_CHARACTERS = 10_000
 
@@ -135,7 +136,8 @@ class Queues:
         return apply is not None
 
     async def sizes(self) -> dict[str, int]:
-        return {self._name(address): await self._depth(address) for address in self._replies}
+        depths = await asyncio.gather(*map(self._depth, self._replies))
+        return dict(zip(map(self._name, self._replies), depths, strict=True))
 
     async def handled(self) -> dict[str, str]:
         """Return the queue of each event that has an active handler. Webhook events have no queue, and are omitted."""
@@ -177,8 +179,9 @@ class Queues:
     async def _depth(self, address: str) -> int:
         source = self._brokers.source(address)
         try:
-            depth = await source.depth(_destination(address)) if source else None
-        except BrokerError:
+            async with asyncio.timeout(_DEPTH_SECONDS):
+                depth = await source.depth(_destination(address)) if source else None
+        except (BrokerError, TimeoutError):
             depth = None
         return _UNKNOWN_DEPTH if depth is None else depth
 
@@ -208,7 +211,7 @@ class Queues:
         )
         self._consumers[address] = consumer
         for _ in range(_RECEIVERS_PER_REPLY_QUEUE if is_reply else 1):
-            self._receivers.repeat(f"Receiving from {_destination(address)}", consumer.receive_once)
+            self._receivers.repeat(f"Receiving from {address}", consumer.receive_once)
 
     async def _subscriber(self, address: str) -> Apply | None:
         if address in self._replies:
@@ -227,6 +230,8 @@ class Queues:
         origin = origin if status else replace(origin, attributes=delivery.attributes)
         if delivery.problem:
             await self._dispatcher.refuse(origin, handlers, delivery.problem)
+        elif delivery.may_be_repeat:
+            await self._dispatcher.set_aside(origin, handlers)
         elif status:
             await self._dispatcher.reply(origin, has_loaded_secrets=True)
         else:
