@@ -305,6 +305,27 @@ def test_an_outage_opens_the_sinks_circuit_and_a_probe_closes_it(rig):
 
 
 @in_every_run
+@where(lambda kind, broker: broker.name in size(("redis", "jsm", "amqp_queue"), ("redis",)))
+def test_a_source_that_cannot_be_read_is_explained_until_it_is_back(rig):
+    handler, run_id = rig.handle(rig.new_queue()), rig.podium.start("paying")
+
+    def problems():
+        reasons = rig.podium.get(f"/podium/workflows/{run_id}/explain")["reasons"]
+        health = rig.podium.get(f"/podium/handlers/{handler['name']}")
+        return any(
+            f"Messages on {rig.completed.source}" in each["summary"] for each in reasons
+        ), "sourceProblem" in health
+
+    rig.server.kill()
+    try:
+        eventually(lambda: problems() == (True, True), 60, problems)
+    finally:
+        rig.server.start()
+    rig.publish(rig.completed, reply(rig.podium.start("paying"), "pay"))
+    eventually(lambda: problems() == (False, False), 90, problems)
+
+
+@in_every_run
 @where(lambda kind, broker: broker.name == "redis")
 def test_the_size_of_a_queue_whose_broker_hangs_is_unknown(rig, monkeypatch):
     monkeypatch.setattr(rig.client.source, "depth", lambda destination: asyncio.Event().wait())

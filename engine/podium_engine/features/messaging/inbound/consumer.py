@@ -43,6 +43,7 @@ class Consumer:
         self.error_counts: Counter[str] = Counter()
         # For each call, the code of its last failure, and the time at which that expires if the call is not repeated.
         self._failures: dict[Call, tuple[str, float]] = {}
+        self._receive_error = ""
         # For each ordering key, the newest batch in flight. Its result says whether it was committed.
         self._newest_batch: dict[str, asyncio.Future[bool]] = {}
 
@@ -50,6 +51,11 @@ class Consumer:
     def failures(self) -> dict[Call, str]:
         """The calls that are currently failing, each with its error code."""
         return {call: code for call, (code, until) in self._failures.items() if until > time.monotonic()}
+
+    @property
+    def receive_error(self) -> str | None:
+        """Why receiving fails, if it currently does."""
+        return self._receive_error if "receive" in self._failures else None
 
     async def receive_once(self) -> float:
         """Process one batch, and return the seconds to wait before the next."""
@@ -124,6 +130,8 @@ class Consumer:
         except BrokerError as error:
             self.error_counts[error.code] += 1
             self._failures[call] = (error.code, time.monotonic() + expiry_seconds)
+            if call == "receive":
+                self._receive_error = str(error)
             raise
         self._failures.pop(call, None)
 

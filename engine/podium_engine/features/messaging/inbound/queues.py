@@ -120,8 +120,13 @@ class Queues:
         return [_destination(address) for address in addresses if address.startswith(f"{scheme}:")]
 
     async def source_problems(self) -> dict[str, str]:
-        """Return each address that is listened to but whose broker would not push to this server, with the cause."""
-        return {
+        """Return each address that is listened to but whose messages do not reach this server, with the cause."""
+        failing = {
+            address: f"Receiving fails, and is tried again: {error}"
+            for address, consumer in self._consumers.items()
+            if (error := consumer.receive_error)
+        }
+        return failing | {
             f"{scheme}:{destination}": problem
             for scheme, client in self._brokers.enabled.items()
             if client.why_not_pushed
