@@ -45,7 +45,6 @@ class Catalog:
         self._plan_bytes = 0
         self._tasks: dict[tuple[str, int], dict[str, WorkflowTask]] = {}
         self._bodies: Bodies = {}
-        self._may_cache = True
         # By the `id` of a definition, which is held so that the id stays unique. The search is repeated for each level
         # that is loaded.
         self._names: dict[int, tuple[WorkflowDef, set[Name]]] = {}
@@ -162,7 +161,7 @@ class Catalog:
         if is_started:
             return for_starts, self
         own = self.under(parent.pinned)
-        own._added_types, own._may_cache = parent.snapshot.added_types, parent.snapshot.caches
+        own._added_types = parent.snapshot.added_types
         return own, for_starts
 
     def _remember(self, key: Hashable, plan: Plan) -> Plan:
@@ -184,7 +183,7 @@ class Catalog:
                 pins=to_pins(needed, self._bodies),
                 started_pins=to_pins(for_starts._reachable(started)[0], self._bodies),
                 added_types=self._added_types,
-                caches=self._may_cache and may_lead_to_caching(definition),
+                caches=may_lead_to_caching(definition),
             )
         )
 

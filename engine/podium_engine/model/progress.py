@@ -255,7 +255,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
     was_restarted_alone: bool = False
     # Whether an upgrade or another run has made it mask keys, under which it may have held data before.
     was_masked_late: bool = False
-    # Whether it is a sub-workflow that was started after a recovery of a run above it.
+    # Whether it is a sub-workflow of a run that does not read the cache of outputs.
     skips_cache: bool = False
 
     @property

@@ -1,11 +1,14 @@
 """A task's `cacheConfig`."""
 
+import shutil
+
 import pytest
 from sqlalchemy import select
 
 from podium_engine.features.output_cache.service import delete_expired
 from podium_engine.store.schema.cached_outputs import cached_outputs
-from tests.support.definitions import for_each, simple, sub, task, workflow
+from tests.support.definitions import for_each, http, simple, sub, task, workflow
+from tests.support.model_stand_ins import StandIn
 
 
 def cached(name, key="${a}", ref=None, **inputs):
@@ -97,6 +100,42 @@ def test_a_rerun_or_restart_does_the_work_again_also_in_a_new_child(shared_podiu
     server.complete(server.take("again"), {"n": 3})
 
     assert server.wait_for(server.start(workflow(step)))["output"] == {"n": 3}
+
+
+def test_a_run_from_before_the_cache_and_its_children_do_not_use_it(shared_podium, monkeypatch):
+    server, step = shared_podium, cached("older", a=1)
+    filled(server, step, {})
+    with monkeypatch.context() as older_release:
+        older_release.setattr("podium_engine.definitions.catalog.may_lead_to_caching", lambda _: False)
+        run_id = server.start(workflow(simple("gate"), step, sub("child", workflow(step, name="child"))))
+
+    for name in ("gate", "older", "older"):
+        server.complete(server.take(name), {"n": 2})
+
+    assert server.wait_for(run_id)["output"]["n"] == 2
+
+
+def test_a_task_from_data_cannot_fill_the_entry_of_another_input(shared_podium):
+    server, step = shared_podium, cached("forked", a=1, b=1)
+    inputs = {"tasks": [step], "inputs": {"forked": {"a": 1, "b": 1}}}
+    fields = {"dynamicForkTasksParam": "tasks", "dynamicForkTasksInputParamName": "inputs"}
+    given = {"tasks": "${workflow.input.tasks}", "inputs": "${workflow.input.inputs}"}
+    forking = workflow(task("FORK_JOIN_DYNAMIC", "fork", given, **fields), task("JOIN", "join"))
+    server.start(forking, inputs)
+    server.complete(server.take("forked"), {"n": 1})
+
+    assert server.task(server.wait_for(server.start(forking, inputs))["workflowId"], "forked")["cached"]
+    assert not is_hit(server, step, {})
+
+
+def test_an_http_call_is_cached(embed, sqlite_template, tmp_path):
+    server = embed(f"sqlite:///{shutil.copy(sqlite_template, tmp_path)}", http_allow=["127.0.0.1"])
+    with StandIn() as peer:
+        fields = {"cacheConfig": {"key": "${uri}-${method}", "ttlInSecond": 60}}
+        call = http("call", f"{peer.url}/v1/chat/completions", fields, method="POST", body={"model": "m"})
+        first, second = (server.wait_for(server.start(workflow(call)))["output"] for _ in range(2))
+
+    assert (len(peer.requests), second) == (1, first)
 
 
 def test_items_are_answered_from_the_cache(shared_podium):

@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import select
 
 from podium_engine.plugin import TaskFailed, Tokens, in_thread
-from podium_engine.store.schema.tokens import token_budgets, token_calls, token_totals
+from podium_engine.store.schema.tokens import token_budgets, token_calls, token_reservations, token_totals
 from tests.support.added_types import add_type
 from tests.support.definitions import for_each, loop, simple, sub, task, workflow
 from tests.support.llm_tasks import chat
@@ -113,6 +113,38 @@ def test_a_starts_budget_replaces_the_definitions_and_a_child_may_have_its_own(s
 
     assert f"workflow {server.task(run_id, 'child')['subWorkflowId']} is used up" in failed["reasonForIncompletion"]
     assert tokens(server, run_id)["totalTokens"] == 20
+
+
+def test_a_plugins_call_waits_until_the_reservation_of_a_dead_server_expires(
+    provider, embed, postgres_url, clock, monkeypatch
+):
+    monkeypatch.setattr("podium_engine.task_types.added.job.is_plugin", lambda _: True)
+    monkeypatch.setattr("podium_engine.task_types.added.paid_calls._PATIENCE_SECONDS", 0.05)
+    server = embed(postgres_url)
+    run_id = server.start(workflow(simple("gate"), paid()), tokenBudget=10)
+    reservation = {"execution_id": run_id, "call_id": run_id, "tokens": 10, "expires_at": clock(0) + 15_000}
+    server.sql(token_reservations.insert().values(reservation))
+    server.complete(server.take("gate"))
+    eventually(lambda: "rest of the token budget" in str(server.get(f"/podium/workflows/{run_id}/explain")))
+    assert not provider.calls
+
+    clock.advance(15)
+
+    server.wait_for(run_id)
+    assert tokens(server, run_id)["totalTokens"] == 10
+
+
+def test_a_reservation_lasts_while_its_call_is_in_flight(server, provider, clock):
+    provider.may_answer.clear()
+    server.start(workflow(paid()), tokenBudget=10)
+    eventually(lambda: provider.calls)
+    clock.advance(10)
+
+    server.on_loop(server.engine.token_meter.loops()[0].step())
+
+    assert list(map(tuple, server.sql(select(token_reservations.c.expires_at)))) == [(clock(0) + 15_000,)]
+    provider.may_answer.set()
+    eventually(lambda: not server.sql(select(token_reservations.c.tokens)))
 
 
 def test_a_wide_fork_on_two_servers_overshoots_by_less_than_one_call(provider, pair):

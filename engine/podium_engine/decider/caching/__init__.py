@@ -1,4 +1,4 @@
-"""Answering tasks from the cache of outputs, and filling it. Call these only if the run's snapshot `caches`.
+"""Answering tasks from the cache of outputs, and filling it. Both are only for a run whose snapshot `caches`.
 
 An entry is plain text that belongs to no run, so an output that refers to a secret, a blob or a file is not cached.
 """
@@ -24,8 +24,8 @@ _FILE_HANDLE = "conductor://file/"
 
 
 def skips_cache(run: RunState) -> bool:
-    """Whether a person has asked for the work of this run, or of a parent, to be done again."""
-    return run.execution.generation > 0 or run.progress.skips_cache
+    """Whether this run or a parent is from before the cache, or a person has asked for its work to be done again."""
+    return run.execution.generation > 0 or run.progress.skips_cache or not run.plan.snapshot.caches
 
 
 def answer_from_cache(run: RunState, tasks: list[Task]) -> None:

@@ -46,4 +46,4 @@ def may_lead_to_caching(definition: WorkflowDef) -> bool:
     """Whether it has a task with a `cacheConfig`, or can come to run one."""
     tasks = (task for _, task in walk(definition.tasks))
     is_nesting = ("FORK_JOIN_DYNAMIC", "SUB_WORKFLOW")
-    return bool(definition.failure_workflow) or any(task.cache_config or task.type in is_nesting for task in tasks)
+    return any(task.cache_config or task.type in is_nesting for task in tasks)
