@@ -7,7 +7,8 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive
 
 from podium_engine.model.errors import TooLarge, TooSlow
-from podium_engine.runtime.memory import SMALL_BYTES, MemoryBudget, Use, full
+from podium_engine.model.payload import MAX_PAYLOAD_BYTES
+from podium_engine.runtime.memory import MAX_WAIT_SECONDS, SMALL_BYTES, MemoryBudget, Use, full
 
 _MIB = 1024 * 1024
 
@@ -18,6 +19,8 @@ MAX_STALL_SECONDS = 30.0
 MIN_BYTES_PER_SECOND = 8 * 1024
 # A body that waits for memory holds up to half a MiB of socket buffers that the budget does not count.
 MAX_WAITING_BODIES = 128
+# A body that may have a large payload waits this long for memory, since those before it can each take many seconds.
+LARGE_BODY_WAIT_SECONDS = 600.0
 # The most bytes of a streamed body to process before yielding to the event loop.
 _SLICE_BYTES = 64 * 1024
 
@@ -184,7 +187,8 @@ class Body:
             and not reservation.is_large
         ):
             raise full()
-        await reservation.grow(more)
+        may_be_large = reservation.use == "requests" and not 0 < self.declared <= MAX_PAYLOAD_BYTES
+        await reservation.grow(more, seconds=LARGE_BODY_WAIT_SECONDS if may_be_large else MAX_WAIT_SECONDS)
 
     def _check_size(self, size: int) -> None:
         if size > self.max_bytes:

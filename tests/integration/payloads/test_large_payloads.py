@@ -1,6 +1,7 @@
 """A payload in the blob store behaves as one in the database does."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from sqlalchemy import func, select
@@ -12,6 +13,7 @@ from tests.support.api import result
 from tests.support.history import history
 from tests.support.operators import try_catch
 from tests.support.payloads import LARGE, ROWS, TEXT, WIDE, blobs_of, on_sqlite, stored_text
+from tests.support.waiting import eventually
 
 OMIT = {"Podium-Large-Values": "omit"}
 
@@ -276,3 +278,22 @@ def test_without_a_store_the_database_limit_holds_and_the_error_names_the_settin
     assert (refused.status_code, "PODIUM_BLOB_URL" in refused.text) == (400, True)
     server.complete("a", LARGE)
     assert "PODIUM_BLOB_URL" in server.wait_for(run_id, "FAILED")["reasonForIncompletion"]
+
+
+@on_sqlite
+def test_a_body_that_may_be_large_outwaits_a_small_one_for_memory(server, monkeypatch):
+    monkeypatch.setattr("podium_api.http.bodies.MAX_WAIT_SECONDS", 0.01)
+    server.register(d.workflow(d.wait("w")))
+    body, memory = payload.encode({"text": "x" * 100_000}), server.engine.memory
+    others = memory.reservation("requests")
+
+    async def hold(size):
+        others.resize(size)
+
+    server.on_loop(hold(memory.capacity))
+    with ThreadPoolExecutor(1) as pool:
+        chunked = pool.submit(server.http.post, "/workflow/flow", content=iter([body]))
+        eventually(lambda: memory.waiting)
+        assert server.http.post("/workflow/flow", content=body).status_code == 429
+        server.on_loop(hold(0))
+        assert chunked.result().is_success
