@@ -2,8 +2,10 @@ import pytest
 from sqlalchemy import update
 
 from podium_engine.features.queues import task_queries
+from podium_engine.store import queues
 from podium_engine.store.schema import executions
 from tests.support.definitions import fork, http, simple, workflow
+from tests.support.waiting import eventually
 
 
 def test_sizes_count_ready_and_delayed_tasks_and_polls_are_listed(podium, clock):
@@ -128,3 +130,16 @@ def test_a_run_that_cannot_be_read_does_not_keep_the_rest_from_being_purged(podi
 
     assert podium.call("DELETE", "/podium/queues/a").json() == {"purged": 1}
     assert podium.status(sound) == "FAILED"
+
+
+def test_a_poll_that_arrives_while_earlier_ones_are_being_saved_is_listed(podium, monkeypatch):
+    async def save_during_a_poll(connection, workers):
+        monkeypatch.setattr(queues, "save_poll_data", save)
+        await save(connection, workers)
+        podium.engine.workers._recent_polls["a", ""] = "later"
+
+    save = queues.save_poll_data
+    monkeypatch.setattr(queues, "save_poll_data", save_during_a_poll)
+    podium.poll("a", workerid="earlier")
+
+    eventually(lambda: podium.get("/tasks/queue/polldata", taskType="a")[0]["workerId"] == "later")

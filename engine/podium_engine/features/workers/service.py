@@ -179,8 +179,10 @@ class Workers:
         if saving := dict(self._recent_polls):
             async with self._database.transaction() as connection:
                 await queues.save_poll_data(connection, saving)
-            for key in saving:
-                self._recent_polls.pop(key, None)
+            for key, worker_id in saving.items():
+                # Another worker may have polled meanwhile.
+                if self._recent_polls.get(key) == worker_id:
+                    self._recent_polls.pop(key, None)
 
     async def admit_system_tasks(self) -> float | None:
         """Claim, as a worker would, the system tasks that wait under a limit. Claiming such a task starts it."""
