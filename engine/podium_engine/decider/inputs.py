@@ -13,7 +13,7 @@ from podium_engine.expressions import ExpressionTooLarge, MissingSetting, Templa
 from podium_engine.expressions.secrets.references import as_shown, with_redactions_only
 from podium_engine.expressions.secrets.scope import SecretReader
 from podium_engine.model.definitions import try_scope_key
-from podium_engine.model.large.reading import Unreadable, inlined
+from podium_engine.model.large.reading import Unreadable, holds_large, inlined
 from podium_engine.model.loops import enclosing_paths
 from podium_engine.model.payload import Json, JsonObject, Payload, size_problem, to_text
 from podium_engine.model.records import Task
@@ -271,7 +271,8 @@ def without_large_values(run: RunState, value: Json) -> Json:
     try:
         return inlined(value) if run.saw_large else value
     except Unreadable as error:
-        raise BadInput(str(error)) from None
+        names = [repr(name) for name, each in value.items() if holds_large(each)] if isinstance(value, dict) else []
+        raise BadInput(f"Cannot read {', '.join(names[:5])}: {error}" if names else str(error)) from None
 
 
 def resolve_parameters(run: RunState, step: Step, task_id: str | None, *, with_template: bool = False) -> JsonObject:

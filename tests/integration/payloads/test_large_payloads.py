@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import func, select
 
+from podium_engine.decider.secrets import large_copies
 from podium_engine.model import payload
 from podium_engine.store.schema import executions, tasks
 from tests.support import definitions as d
@@ -170,14 +171,34 @@ CARDS = [{"card": f"4111-2222-{number:04}"} for number in range(300)]
         ({"card": [each["card"] for each in CARDS]}, {"paid": "4111-2222-0250"}),
         (CARDS[250], {"rows": [*ROWS, {"note": "Charged 4111-2222-0250."}]}),
         ({"rows": CARDS}, {"rows": [{"pan": each["card"]} for each in CARDS]}),
+        ({"rows": CARDS}, {"paid": "4111-2222-0250", "refunded": "4111-2222-0250"}),
     ],
-    ids=["out of a blob", "out of a masked blob", "into a blob", "between blobs"],
+    ids=["out of a blob", "out of a masked blob", "into a blob", "between blobs", "under two keys"],
 )
-def test_a_workers_copy_of_a_masked_value_is_masked_too(server, given, output):
+def test_a_workers_copy_of_a_masked_value_is_masked_too(server, given, output, monkeypatch):
+    if "refunded" in output:
+        monkeypatch.setattr(large_copies, "_MAX_SHORT_BYTES", 0)
     run_id = server.start(d.workflow(d.simple("a", {"all": "${workflow.input}"}), maskedFields=["card"]), given)
     server.complete("a", output | {"status": "all is well"})
     run = server.wait_for(run_id)
     assert ("4111-2222" in json.dumps(run), run["output"]["status"]) == (False, "all is well")
+
+
+@on_sqlite
+@pytest.mark.parametrize(
+    ("card", "copy", "status"),
+    [
+        (SCAN := " ".join(f"4111-2222-{number}" for number in range(2000)), SCAN, "all is well"),
+        ("4111-2222-0250", {f"a rather long name {number}": "4111-2222-0250" for number in range(1200)}, "***"),
+    ],
+    ids=["a long string", "too many keys"],
+)
+def test_a_copy_is_masked_even_if_it_is_more_than_can_be_read_at_once(server, monkeypatch, card, copy, status):
+    monkeypatch.setattr(payload, "MAX_PAYLOAD_BYTES", 20_000)
+    definition = d.workflow(d.simple("a", {"card": "${workflow.input.card}"}), maskedFields=["card"])
+    run_id = server.start(definition, {"card": card})
+    server.complete("a", {"copy": copy, "status": "all is well"})
+    assert server.wait_for(run_id)["output"] == {"copy": "***", "status": status}
 
 
 @on_sqlite
@@ -249,9 +270,9 @@ def test_indexed_fields_are_found_inside_blobs(server):
 def test_what_must_be_read_whole_has_a_limit_with_a_clear_error(server, monkeypatch):
     monkeypatch.setattr(payload, "MAX_PAYLOAD_BYTES", 5000)
     run_id = server.start(d.workflow(d.inline("count", "$.rows.length", rows="${workflow.input.rows}")), LARGE)
-    assert (
-        "would have to be read at once; the limit is 5000" in server.wait_for(run_id, "FAILED")["reasonForIncompletion"]
-    )
+    reason = server.wait_for(run_id, "FAILED")["reasonForIncompletion"]
+    assert "Cannot read 'rows': " in reason
+    assert "would have to be read at once; the limit is 5000" in reason
 
 
 @on_sqlite

@@ -15,6 +15,10 @@ from podium_engine.model.payload import Json, JsonObject, encode
 # Of the masked values in a blob, this many from each page are looked for in another blob. A worker that copies a column
 # copies them all.
 _SAMPLE_SIZE = 2
+# A long value is recognised by its beginning, so that the sample of a large string is not the string itself.
+_PREFIX_LENGTH = 200
+# In an output with more text than this, look only for exact copies and not for substrings.
+_MAX_SHORT_BYTES = 10_000
 _SCALAR = rb'"[^"\\]*+(?:\\.[^"\\]*+)*"|[-\d][-+.eE\d]*'
 _SCALARS = re.compile(_SCALAR)
 
@@ -29,20 +33,22 @@ def keys_of_large_copies(
     try:
         return list(dict.fromkeys([*_copied_out(given, output, keys), *_copied_in(given, others, output, keys)]))
     except reading.Unreadable:
-        # No worker can have been given a value that cannot be read.
-        return []
+        # A blob is lost, or there are more copies than can be listed. Any key may hold one.
+        return [str(key) for key in output]
 
 
 def _copied_out(given: JsonObject, output: JsonObject, keys: Collection[str]) -> list[str]:
     """Search the input's large values for masked values that the output has outside its own."""
-    # One of each is enough, and keeps the work for each page small.
-    texts = {text: key for key, text, is_masked in scalars_in([output], keys) if not is_masked}
-    texts = {text: key for text, key in texts.items() if len(text) >= MIN_COPY_LENGTH}
+    # For each text, the keys that hold it.
+    texts: dict[str, dict[str, None]] = {}
+    for key, text, is_masked in scalars_in([output], keys):
+        if not is_masked and len(text) >= MIN_COPY_LENGTH:
+            texts.setdefault(text, {})[key] = None
     if not texts:
         return []
     whole, masked = encode(list(texts)), _masked_members(keys)
-    each_text = {encode(text)[1:-1] for text in texts}
-    is_short = len(whole) <= 10_000
+    each_text = {encode(text).strip(b'"') for text in texts}
+    is_short = len(whole) <= _MAX_SHORT_BYTES
 
     def may_match(page: bytes) -> bool:
         found = (each.strip(b'"') for each in masked.findall(page))
@@ -50,41 +56,42 @@ def _copied_out(given: JsonObject, output: JsonObject, keys: Collection[str]) ->
 
     def select(part: JsonObject) -> list[str]:
         values = _masked_values([part], keys)
-        found = [texts[value] for value in values if value in texts]
+        found = [key for value in dict.fromkeys(values) for key in texts.get(value, ())]
         return found + (keys_of_copies([part], [output], keys) if is_short else [])
 
-    return _search(given, keys, ("copied out", whole, *texts.values()), select, may_match)
+    return _search(given, keys, ("copied out", whole, *map(tuple, texts.values())), select, may_match)
 
 
 def _copied_in(given: JsonObject, others: list[JsonObject], output: JsonObject, keys: Collection[str]) -> list[str]:
     """Search the output's large values for the masked values that are outside blobs, and for a sample of the rest."""
     if not reading.holds_large(output):
         return []
-    values = set(_masked_values([*others, given, output], keys))
+    values = {value[:_PREFIX_LENGTH] for value in _masked_values([*others, given, output], keys)}
     is_in_page = _masked_members(keys).search
     values.update(
         _search(
             given,
             keys,
             "sample",
-            lambda part: list(islice(_masked_values([part], keys), _SAMPLE_SIZE)),
+            lambda part: [value[:_PREFIX_LENGTH] for value in islice(_masked_values([part], keys), _SAMPLE_SIZE)],
             lambda page: bool(is_in_page(page)),
         )
     )
     if not values:
         return []
-    encoded, searched = {encode(value)[1:-1] for value in values}, values if len(values) <= MAX_SEARCHED else ()
+    searched = values if len(values) <= MAX_SEARCHED else ()
+    encoded = {encode(value).strip(b'"')[:_PREFIX_LENGTH] for value in values}
 
     def may_match(page: bytes) -> bool:
         if searched:
             return any(each in page for each in encoded)
-        return not encoded.isdisjoint(each.strip(b'"') for each in _SCALARS.findall(page))
+        return not encoded.isdisjoint(each.strip(b'"')[:_PREFIX_LENGTH] for each in _SCALARS.findall(page))
 
     def select(part: JsonObject) -> list[str]:
         return [
             key
             for key, text, is_masked in scalars_in([part], keys)
-            if not is_masked and (text in values or any(value in text for value in searched))
+            if not is_masked and (text[:_PREFIX_LENGTH] in values or any(value in text for value in searched))
         ]
 
     return _search(output, keys, ("copied in", frozenset(values)), select, may_match)
