@@ -167,6 +167,8 @@ class Release(TaskCommand, frozen=True):
 
     generation: int
     poll_count: int
+    # With a delay the task also loses its place in the queue.
+    delay_seconds: int = 0
 
 
 class JobDone(TaskCommand, frozen=True):

@@ -69,7 +69,7 @@ def test_a_blob_whose_commit_never_came_is_deleted_after_a_while(server, clock, 
 
 
 @on_sqlite
-def test_an_outage_delays_runs_and_fails_none(server):
+def test_an_outage_delays_runs_and_fails_none(server, clock):
     run_id = server.start(READS_A_ROW, LARGE)
     polled = server.start(d.workflow(d.simple("p", {"rows": "${workflow.input.rows}"})), LARGE)
     task = server.take("a")
@@ -84,10 +84,32 @@ def test_an_outage_delays_runs_and_fails_none(server):
         server.complete("small")
         assert (server.status(small), server.poll("b")) == ("COMPLETED", None)
 
+    clock.advance(5)
     assert server.take("b")["inputData"] == {"name": "row 5"}
     task = server.take("p")
     assert task["inputData"] == {"rows": ROWS}
     assert (task["retryCount"], task["pollCount"]) == (0, 1)
+
+
+@on_sqlite
+def test_a_task_that_waits_for_the_store_does_not_hold_up_its_queue(server, clock):
+    definition, reads = d.workflow(d.simple("p", {"all": "${workflow.input}"})), []
+
+    async def count_and_refuse(path, *_):
+        reads.append(path)
+        await refuse()
+
+    large = {server.start(definition, LARGE) for _ in range(2)}
+    clock.advance(1)
+    small = server.start(definition)
+    with outage(server, count_and_refuse):
+        assert server.http.get("/tasks/poll/batch/p", params={"count": 2}).status_code == 503
+        eventually(lambda: server.get("/podium/queues")[0]["delayed"] == 2)
+        assert server.take("p")["workflowInstanceId"] == small
+        assert len(set(reads)) == 1
+
+    clock.advance(5)
+    assert {server.take("p")["workflowInstanceId"] for _ in large} == large
 
 
 @on_sqlite

@@ -203,6 +203,8 @@ def release(run: RunState, command: Release) -> None:
         emit_task_event(run, task, "released")
         task.worker_id = None
         task.poll_count -= 1
+        if command.delay_seconds:
+            task.due_at = later(run.now, command.delay_seconds)
         if not task.poll_count:
             task.started_at = 0
 

@@ -15,7 +15,11 @@ async def delayed(context: RunContext, task: Task) -> Finding:
     """Explain a task that is not due yet."""
     context.needs_decider(task.due_at)
     when, quoted = moment(task.due_at, context.now), await context.quote(task.reason)
-    if task.started_at or not (task.retry_count or task.delay_seconds):
+    is_offered_again = task.started_at or not (task.retry_count or task.delay_seconds)
+    if is_offered_again and is_polled(task) and not task.callback_seconds:
+        text = f"was not given to a worker, because the blob store could not be read. It is offered again {when}."
+        finding = Finding("BLOB_STORE", "problem", text, "wait for the blob store")
+    elif is_offered_again:
         worker = f"The worker {await context.quote(task.worker_id)!r}" if task.worker_id else "Its worker"
         text = f"is not finished. {worker} asked for it to be offered again {when}."
         finding = Finding("CALLBACK", "info", text, "wait for a callback")

@@ -33,6 +33,8 @@ from podium_engine.views.stored_inputs import secret_uses
 
 MAX_TASKS_PER_POLL = 1000
 _ADMISSIONS_PER_CLAIM = 100
+# A task whose large values cannot be read is delayed, or every poll would claim it and none the tasks behind it.
+_BLOB_STORE_DELAY_SECONDS = 5
 
 # Returns whether the client has disconnected.
 ClientGone = Callable[[], bool]
@@ -105,38 +107,49 @@ class Workers:
             for each in claimed:
                 self._release(each)
             return []
-        views, failures = [], []
+        ready, failures = [], []
         refusal: Exception | None = None
+        outage: Unavailable | None = None
         for each in claimed:
             try:
                 view = self._view(each)
                 if each.task.input.holds_large_values or each.task.output.holds_large_values:
-                    await self._check_large_values(each.task, view)
-                    if gone():
-                        self._release(each)
-                        continue
-                views.append(view)
-            except (Undecryptable, Unavailable, Full) as error:
+                    await self._check_large_values(each.task, view, outage)
+                ready.append((each, view))
+            except (Undecryptable, Full) as error:
                 self._release(each)
                 refusal = error
+            except Unavailable as error:
+                self._release(each, _BLOB_STORE_DELAY_SECONDS)
+                refusal = outage = error
             except (MissingSetting, ExpressionTooLarge, Unreadable) as error:
                 failures.append(self._fail(each.task, str(error)))
         if failures:
             await asyncio.gather(*failures)
-        if refusal and not views:
+        # Waiting for the blob store may have taken longer than the worker waits.
+        if ready and gone():
+            for each, _ in ready:
+                self._release(each)
+            return []
+        if refusal and not ready:
             raise refusal
-        return views
+        return [view for _, view in ready]
 
-    async def _check_large_values(self, task: Task, view: TaskView) -> None:
-        """Find out now whether they can be sent, while the task can still be requeued or failed."""
+    async def _check_large_values(self, task: Task, view: TaskView, outage: Unavailable | None) -> None:
+        """Find out now whether they can be sent, while the task can still be requeued or failed.
+
+        After an `outage` the store is not asked again, so that one poll waits for at most one timeout.
+        """
         with self._showing.payloads.noting_outage(task.execution_id):
+            if outage:
+                raise outage
             view.input_data = Raw(await self._showing.for_worker(bytes(view.input_data)))
             view.output_data = Raw(await self._showing.for_worker(bytes(view.output_data)))
 
-    def _release(self, claimed: Claimed) -> None:
+    def _release(self, claimed: Claimed, delay_seconds: int = 0) -> None:
         """Requeue a task that no worker will receive, so that it need not wait for its response timeout."""
         task = claimed.task
-        self._commands.post(task.execution_id, Release(task.id, task.generation, task.poll_count))
+        self._commands.post(task.execution_id, Release(task.id, task.generation, task.poll_count, delay_seconds))
 
     async def _fail(self, task: Task, reason: str) -> None:
         """Fail a task whose input cannot be resolved.
