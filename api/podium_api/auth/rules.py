@@ -226,6 +226,7 @@ RULES = [
         PUT /api/podium/keys/{id}/groups
         PUT,DELETE /api/environment/{key} /api/podium/webhooks/{name}
         DELETE /api/workflow/{id}/remove /api/workflow/{id}/terminate-remove /api/podium/keys/{id}
+        DELETE /api/podium/files/{id}/{fileId}
         """,
         Audit.PATH,
     ),

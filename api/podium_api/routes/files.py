@@ -166,3 +166,10 @@ async def list_files(
 ) -> Response:
     """The confirmed files that a run created, oldest first. Follow `nextStart` until it is null."""
     return json_response(await services.files.page(workflow_id, start, size))
+
+
+@router.delete(f"/podium{_FILE}", **spec(status=204))
+async def delete_file(services: TheServices, workflow_id: Segment, file_id: Segment) -> Response:
+    """Delete a file and its content, without archiving it. This is how a file that has no run is removed."""
+    await services.files.delete(workflow_id, file_id)
+    return empty_response(204)

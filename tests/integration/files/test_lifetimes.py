@@ -81,6 +81,16 @@ def test_abandoned_uploads_are_collected_and_files_without_a_run_expire_like_run
 
 
 @on_sqlite
+def test_a_file_can_be_deleted_without_removing_a_run(podium):
+    file, _ = RemoteFile(podium, "no run").upload(b"deleted"), RemoteFile(podium, "no run").upload(b"kept")
+    url = file.download_url()
+    statuses = [podium.http.delete(f"/podium/files/{by}/{file.id}").status_code for by in ("other", "no run", "no run")]
+    assert (statuses, podium.http.get(url).status_code) == ([403, 204, 404], 404)
+    collect(podium)
+    eventually(lambda: blobs_in(podium) == [b"kept"])
+
+
+@on_sqlite
 def test_the_archive_gets_a_copy_of_each_file(embed, database_url, tmp_path):
     server = embed(database_url, archive_url=str(tmp_path / "archive"))
     run_id = server.start(workflow(simple("a")))

@@ -178,6 +178,11 @@ class Files:
         self.collector.wakeup.set()
         return FileUploadCompleteResponse(file.handle, file.status, file.content_hash)
 
+    async def delete(self, workflow_id: str, file_id: str) -> None:
+        async with self._database.transaction() as connection:
+            await queries.remove(connection, await self._owned(connection, workflow_id, file_id))
+        self.collector.wakeup.set()
+
     async def _find(self, connection: Connection, file_id: str, *, locks: bool) -> File:
         self._blobs.require()
         file = await require(connection, file_id.removeprefix(HANDLE_PREFIX), locks=locks)
