@@ -15,6 +15,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The database does not answer {{ $labels.instance }}."
+      - alert: PodiumBlobStoreDown
+        expr: podium_blob_store_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot use the blob store."
       - alert: PodiumBacklogUnknown
         expr: podium_database_up == 1 unless podium_reading_age_seconds
         for: 10m

@@ -387,7 +387,7 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
         metadata=metadata,
         outlines=Outlines(reads, plans, recoveries),
         pausing=pausing,
-        overview=Overviews(database, workers, decides=options.runtime.decides),
+        overview=Overviews(database, workers, lambda: blobs.problem, decides=options.runtime.decides),
         queues=TaskQueues(database, commands, workers),
         recoveries=recoveries,
         retention=retention,

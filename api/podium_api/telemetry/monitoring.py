@@ -15,7 +15,7 @@ from podium_api.telemetry.gauges import DatabaseGauges
 from podium_api.telemetry.plan_cache import PlanCacheMetrics
 from podium_api.telemetry.probes import Probes
 from podium_api.telemetry.requests import RequestTelemetry
-from podium_api.telemetry.resources import ConnectionMetrics, MemoryGauges
+from podium_api.telemetry.resources import BlobStoreGauge, ConnectionMetrics, MemoryGauges
 from podium_api.telemetry.tokens import TokenMetrics
 from podium_engine.bootstrap import Services
 from podium_engine.model.errors import CannotStart
@@ -39,6 +39,7 @@ class Monitoring:
         registry.register(TokenMetrics(services.token_meter))
         registry.register(Consumers(services.messaging.queues))
         registry.register(MemoryGauges(services.memory))
+        registry.register(BlobStoreGauge(services.blobs))
         registry.register(ConnectionMetrics(connections))
         ProcessCollector(registry=registry)
         Info("podium", "This server.", registry=registry).info({"version": version("podium"), "role": settings.role})

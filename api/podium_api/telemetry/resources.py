@@ -1,4 +1,4 @@
-"""The metrics of the memory budget and of client connections."""
+"""The metrics of the memory budget, the blob store and client connections."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from podium_api.http.connections.limits import ConnectionLimit
+from podium_engine.features.blob_store.service import CheckedStore
 from podium_engine.runtime.memory import MemoryBudget
 
 
@@ -20,6 +21,17 @@ class MemoryGauges(Collector):
         yield held
         yield GaugeMetricFamily("podium_memory_budget_bytes", "The size of the memory budget.", self._budget.capacity)
         yield GaugeMetricFamily("podium_memory_waiters", "Requests and calls that wait for it.", self._budget.waiting)
+
+
+class BlobStoreGauge(Collector):
+    def __init__(self, store: CheckedStore) -> None:
+        self._store = store
+
+    def collect(self) -> Iterator[Metric]:
+        is_up = GaugeMetricFamily("podium_blob_store_up", "Whether the blob store answers, and is the database's own.")
+        if self._store.is_configured or self._store.problem:
+            is_up.add_metric([], not self._store.problem)
+        yield is_up
 
 
 class ConnectionMetrics(Collector):

@@ -1,9 +1,11 @@
+import contextlib
 import re
 import shutil
 
 import pytest
 
 from podium_engine.features.blob_store.service import WrongBlobStore
+from podium_engine.model.errors import Unavailable
 
 
 def put(server, content=b"x"):
@@ -58,3 +60,29 @@ def test_a_lost_store_is_replaced_as_the_error_says(embed, tmp_path):
     marker.touch()
     put(server, b"again")
     assert server.on_loop(server.engine.blobs.get("a/b")) == b"again"
+
+
+def test_a_store_that_is_down_or_wrong_shows_in_the_metrics_and_the_overview(embed, tmp_path):
+    server = embed(f"sqlite:///{tmp_path}/podium.db", blob_url=str(store := tmp_path / "blobs"))
+
+    def state():
+        with contextlib.suppress(Unavailable):
+            check(server)
+        is_up = re.search(r"^podium_blob_store_up (\d)", server.http.get(f"{server.url}/metrics").text, re.M)[1]
+        attention = server.get("/podium/overview")["attention"]
+        return is_up, " ".join(each["message"] for each in attention if each["kind"] == "BLOB_STORE")
+
+    async def unreachable(_):
+        raise Unavailable("Connection refused.")
+        yield
+
+    assert state() == ("1", "")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(server.engine.blobs._store, "list", unreachable)
+        is_up, message = state()
+        assert (is_up, "Connection refused." in message) == ("0", True)
+    store.rename(tmp_path / "unmounted")
+    is_up, message = state()
+    assert (is_up, "is not the one that this database uses" in message) == ("0", True)
+    (tmp_path / "unmounted").rename(store)
+    assert state() == ("1", "")

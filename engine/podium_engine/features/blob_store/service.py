@@ -12,7 +12,7 @@ import contextlib
 import logging
 import secrets
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 
 from podium_engine.features.blob_store import queries
 from podium_engine.features.blob_store.queries import Record
@@ -47,6 +47,8 @@ class CheckedStore(BlobStore):
         self._is_unrecorded = False
         self._marking = asyncio.Lock()
         self._reported: str | None = None
+        # Why this server could not use the store when it last checked.
+        self.problem: str | None = None
         self._next_check = 0.0
         self._wakeup = asyncio.Event()
 
@@ -59,7 +61,8 @@ class CheckedStore(BlobStore):
         """A store that is down or wrong does not stop the server, since most runs need none."""
         await self._read_record()
         if not self.is_configured and self._record.marker:
-            log.error("This database uses the blob store %s, but PODIUM_BLOB_URL is not set here.", self._record.url)
+            self.problem = f"This database uses the blob store {self._record.url}, but PODIUM_BLOB_URL is not set here."
+            log.error("%s", self.problem)
         with contextlib.suppress(Unavailable, TimeoutError):
             async with asyncio.timeout(_FIRST_CHECK_SECONDS):
                 await self._check_store()
@@ -104,7 +107,8 @@ class CheckedStore(BlobStore):
 
     async def _verify(self) -> None:
         record = self._record
-        markers = [blob.key async for page in self._store.list(_MARKERS) for blob in page if "/." not in blob.key]
+        with self._noting_outage():
+            markers = [blob.key async for page in self._store.list(_MARKERS) for blob in page if "/." not in blob.key]
         problem = None
         if any(not marker.startswith(f"{_MARKERS}/{record.database_id}.") for marker in markers):
             problem = (
@@ -119,7 +123,7 @@ class CheckedStore(BlobStore):
             )
         if problem and problem != self._reported:
             log.error("%s", problem)
-        self._is_verified, self._reported = not problem, problem
+        self._is_verified, self._reported, self.problem = not problem, problem, problem
         if problem:
             raise WrongBlobStore(problem)
 
@@ -127,9 +131,18 @@ class CheckedStore(BlobStore):
         async with self._marking:
             if not self._own_marker:
                 marker = f"{_MARKERS}/{self._record.database_id}.{secrets.token_hex(8)}"
-                await self._store.put(marker, b"")
+                with self._noting_outage():
+                    await self._store.put(marker, b"")
                 self._own_marker, self._is_unrecorded = marker, True
                 self._wakeup.set()
+
+    @contextlib.contextmanager
+    def _noting_outage(self) -> Iterator[None]:
+        try:
+            yield
+        except Unavailable as error:
+            self.problem = str(error)
+            raise
 
     async def _verified(self) -> BlobStore:
         if not self._is_verified:

@@ -13,6 +13,7 @@ ConcernKind: TypeAlias = Literal[
     "OVERDUE",
     "NO_WORKER",
     "FAULT",
+    "BLOB_STORE",
     "CIRCUIT_OPEN",
     "UNDELIVERED",
     "DEAD_LETTERS",

@@ -1,7 +1,7 @@
 """The overview: recent activity and what needs attention. It reads only open work and stored counts."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import get_args
 
 from podium_engine.features.explain import deciders, pollers
@@ -39,7 +39,10 @@ _WINDOWS: dict[Window, tuple[int, int]] = {"hour": (60, 60), "day": (15 * 60, 96
 
 
 class Overviews:
-    def __init__(self, database: Database, workers: Workers, *, decides: bool) -> None:
+    def __init__(
+        self, database: Database, workers: Workers, blob_store_problem: Callable[[], str | None], *, decides: bool
+    ) -> None:
+        self._blob_store_problem = blob_store_problem
         self._database = database
         self._workers = workers
         self._decides = decides
@@ -67,6 +70,7 @@ class Overviews:
             attention.add(_deciding(await deciders.absence(connection, now, decides=self._decides), backlog))
             attention.add(_unpolled(attention, unpaused, await queues.last_polls(connection), now))
             attention.add(await _faults(connection, backlog.runs_quarantined))
+            attention.add(_blob_store(self._blob_store_problem()))
             await circuits.add_to(attention, connection, now)
             attention.add(await _undelivered(connection))
             attention.add(await _failures(connection, since, window))
@@ -152,6 +156,12 @@ async def _faults(connection: Connection, count: int) -> list[Concern]:
     message = f"Podium paused {counted(count, 'run')} after a fault of its own. The server's log has the cause."
     newest = await queries.newest_quarantined(connection)
     return [Concern(kind="FAULT", severity="problem", message=message, count=count, workflow_id=newest)]
+
+
+def _blob_store(problem: str | None) -> Iterator[Concern]:
+    if problem:
+        message = f"This server cannot read or write files and large payloads. {problem}"
+        yield Concern(kind="BLOB_STORE", severity="problem", message=message, count=1)
 
 
 async def _undelivered(connection: Connection) -> list[Concern]:

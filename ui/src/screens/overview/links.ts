@@ -21,6 +21,7 @@ export function nextStep(overview: Overview, subject: Subject): [string, string]
   switch (subject.kind) {
     case 'NO_DECIDER':
     case 'OVERDUE':
+    case 'BLOB_STORE':
       return ['See open runs', runsLink({ status: 'RUNNING' })];
     case 'NO_WORKER':
     case 'QUEUE_PAUSED':
