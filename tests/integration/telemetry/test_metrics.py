@@ -179,6 +179,9 @@ def test_the_manual_and_the_alerts_name_the_metrics_that_exist(embed, tmp_path):
     podium.complete("a")
     families = [family for family in Scrape(podium).families if family.name.startswith("podium_")]
     served = {family.name + ("_total" if family.type == "counter" else ""): family for family in families}
+    # The manual lists a consumer's metrics for SQS, and says that the other brokers have the same.
+    of_other_brokers = re.compile(r"podium_(?!sqs_)\w+_(consumer_(up|failing|errors_total)|messages_received_total)")
+    served = {name: family for name, family in served.items() if not of_other_brokers.fullmatch(name)}
     manual = (ROOT / "docs/reference/monitoring.md").read_text()
     rows = re.findall(r"^\| `(podium_\w+)` \| (\w+) \|(.*?)\|", manual, re.MULTILINE)
 
