@@ -7,8 +7,9 @@ import time
 
 import pytest
 
-from tests.integration.brokers.replies import counting, counts_in, reply
+from tests.integration.brokers.replies import counts_in, reply
 from tests.integration.brokers.servers import SERVERS
+from tests.support.definitions import wait, workflow
 from tests.support.waiting import eventually, size
 
 RUNS, REPLIES_PER_RUN, KEYS = size(1000, 60), 10, 4
@@ -28,39 +29,39 @@ def test_no_reply_is_lost_or_applied_twice(broker_servers, launch, tmp_path, kin
     server, database = broker_servers(kind), tmp_path / "podium.db"
     queue = server.new_queue(scheme)
     podium = launch("--db", f"sqlite:///{database}", PODIUM_COMPLETED_SOURCES=queue.source, **server.variables)
-    # The last iteration gets no reply, so it would take one that was applied twice.
-    podium.register(counting(REPLIES_PER_RUN + 1))
-    run_ids = [podium.start("counting") for _ in range(RUNS)]
+    # A reply names no task, so it ends whichever WAIT is open, and only its id can reveal a repeat. The last WAIT gets
+    # no reply, so it would take one that was applied twice. A loop would run a script for each reply.
+    podium.register(workflow(*(wait(f"w{n}", allowIdenticalReplies=True) for n in range(REPLIES_PER_RUN + 1))))
+    run_ids = [podium.start("flow") for _ in range(RUNS)]
     server.wait_for_listener(podium, queue)
 
     def publish(counts):
         for key in range(KEYS):
-            bodies = [reply(run_id, "count", n=n) for n in counts for run_id in run_ids[key::KEYS]]
+            bodies = [reply(run_id, None, n=n) for n in counts for run_id in run_ids[key::KEYS]]
             server.publish(queue, bodies, f"key-{key}")
 
-    def count(query):
-        with contextlib.closing(sqlite3.connect(database)) as connection:
-            return connection.execute(query).fetchone()[0]
-
     def applied():
-        return count("SELECT count(*) FROM message_history WHERE outcome = 'APPLIED'")
+        with contextlib.closing(sqlite3.connect(database)) as connection:
+            return connection.execute("SELECT count(*) FROM message_history WHERE outcome = 'APPLIED'").fetchone()[0]
 
-    def committed():
-        """A reply that comes before its iteration is committed, and leaves the broker, long before it is applied."""
-        return count("SELECT count(DISTINCT message_id) FROM message_history")
+    def taken():
+        """No other reply can have been acknowledged. This counts those that are kept for later too."""
+        with contextlib.closing(sqlite3.connect(database)) as connection:
+            return connection.execute("SELECT count(*) FROM message_history").fetchone()[0]
 
     # Podium is stopped meanwhile, or it would keep up with the producer and have little in flight.
     podium.process.send_signal(signal.SIGSTOP)
     publish(range(REPLIES_PER_RUN - 1))
     podium.process.send_signal(signal.SIGCONT)
     deadline = time.monotonic() + size(600, 60)
-    while committed() < 2 * RUNS:
+    while taken() < 2 * RUNS:
         assert time.monotonic() < deadline, podium.log
         time.sleep(size(0.05, 0.005))
     (server if victim == "broker" else podium).kill()
-    print(f"The {victim} was killed after {committed()} replies.")
+    left = RUNS * (REPLIES_PER_RUN - 1) - taken()
+    print(f"The {victim} was killed with at least {left} replies unacknowledged.")
     # At the reduced size, a few batches hold them all.
-    assert size(committed() < RUNS * (REPLIES_PER_RUN - 1), True), "The broker was drained before the kill."
+    assert size(left >= RUNS, True), "The broker was drained before the kill."
     server.start() if victim == "broker" else podium.boot()
     publish([REPLIES_PER_RUN - 1])
 
