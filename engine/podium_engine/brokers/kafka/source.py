@@ -18,7 +18,14 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from podium_engine.brokers.fetched import Fetched
 from podium_engine.net.brokers import Delivery, Source
 from podium_engine.net.kafka.cluster import Cluster
-from podium_engine.net.kafka.connecting import CALL_SECONDS, CLOSE_SECONDS, calling, client_options, first_contact
+from podium_engine.net.kafka.connecting import (
+    CALL_SECONDS,
+    CLOSE_SECONDS,
+    calling,
+    client_options,
+    finish,
+    first_contact,
+)
 from podium_engine.net.kafka.metadata import Topic, TopicRequest, topic_in
 from podium_engine.net.kafka.records import delivery_of
 
@@ -179,14 +186,16 @@ class _Member(ConsumerRebalanceListener):
         # In an outage, or during a rebalance, leaving the group can take as long as that does.
         await asyncio.wait([stopping], timeout=CLOSE_SECONDS)
         stopping.cancel()
-        await asyncio.gather(stopping, return_exceptions=True)
+        await finish(stopping)
+        coordinator, fetcher = self.consumer._coordinator, self.consumer._fetcher
+        tasks = coordinator._coordination_task, coordinator._heartbeat_task, coordinator._commit_refresh_task
+        for task in filter(None, (*tasks, *fetcher._pending_tasks)):
+            task.cancel()
+            # Otherwise asyncio logs the traceback of a task that had failed.
+            task.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
         if stopping.cancelled() or stopping.exception():
-            coordinator = self.consumer._coordinator
-            for task in (coordinator._coordination_task, coordinator._heartbeat_task, coordinator._commit_refresh_task):
-                if task:
-                    task.cancel()
-            await self.consumer._fetcher.close()
-            await self.consumer._client.close()
+            await finish(fetcher.close())
+            await finish(self.consumer._client.close())
 
 
 class KafkaSource(Source):
@@ -273,6 +282,6 @@ class KafkaSource(Source):
         try:
             await consumer.start()
         except BaseException:
-            await consumer.stop()
+            await finish(consumer.stop())
             raise
         return consumer, topic

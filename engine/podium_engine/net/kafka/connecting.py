@@ -2,6 +2,9 @@
 
 aiokafka retries most failures without end and only logs their causes. So each call has a deadline, and each client
 starts with a connection of Podium's own, whose failure gives the cause.
+
+aiokafka also raises CancelledError for tasks of its own that it has cancelled. That would silently end the caller's
+loop, so its calls go through `calling` or `finish`.
 """
 
 import asyncio
@@ -18,6 +21,7 @@ from podium_engine.net.address_guard import AddressRefused
 from podium_engine.net.brokers import BrokerError
 from podium_engine.net.kafka.cluster import Cluster, Server
 from podium_engine.net.kafka.metadata import Topic, TopicRequest, topic_in
+from podium_engine.net.kafka.response_limit import ResponseTooLarge
 
 CALL_SECONDS = 15
 CLOSE_SECONDS = 3
@@ -45,6 +49,8 @@ logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
 
 
 def broker_error(error: BaseException, cluster: Cluster, topic: str) -> BrokerError:
+    if isinstance(error.__cause__, ResponseTooLarge):
+        error = error.__cause__
     code = type(error).__name__.removesuffix("Error")
     if isinstance(error, TimeoutError):
         cause = "It did not answer in time."
@@ -56,7 +62,7 @@ def broker_error(error: BaseException, cluster: Cluster, topic: str) -> BrokerEr
         f"Kafka at {cluster}, topic {topic}: {cause}",
         code,
         is_final=isinstance(error, _FINAL),
-        is_refusal=isinstance(error, (*_REFUSALS, ssl.SSLCertVerificationError)),
+        is_refusal=isinstance(error, (*_REFUSALS, ssl.SSLCertVerificationError, ResponseTooLarge)),
     )
 
 
@@ -69,6 +75,15 @@ async def calling(cluster: Cluster, topic: str, seconds: float = CALL_SECONDS) -
         raise
     except (errors.KafkaError, OSError) as error:
         raise broker_error(error, cluster, topic) from None
+    except asyncio.CancelledError:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise broker_error(ConnectionError("The client gave up the call."), cluster, topic) from None
+
+
+async def finish(closing: Awaitable[object]) -> None:
+    """Wait for a part of aiokafka to close, and ignore how it ends."""
+    await asyncio.gather(closing, return_exceptions=True)
 
 
 async def client_options(cluster: Cluster) -> dict[str, Any]:

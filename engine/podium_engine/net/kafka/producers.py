@@ -6,7 +6,7 @@ import socket
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
-from aiokafka import AIOKafkaProducer, errors
+from aiokafka import AIOKafkaProducer
 
 from podium_engine.net.brokers import BrokerError
 from podium_engine.net.kafka.cluster import Cluster, Server
@@ -16,9 +16,11 @@ from podium_engine.net.kafka.connecting import (
     broker_error,
     calling,
     client_options,
+    finish,
     first_contact,
 )
 from podium_engine.net.kafka.records import MAX_BYTES, Record, topic_problem
+from podium_engine.net.kafka.response_limit import LIMITED_CLIENT_ID
 
 # Returns the addresses of a host, or raises `AddressRefused`.
 Resolve = Callable[[str], Awaitable[list[str]]]
@@ -38,10 +40,10 @@ class _Producer:
         if client := self.client:
             # `stop` would wait for the unconfirmed records, which an idempotent producer retries without end.
             client._closed = True
-            with contextlib.suppress(errors.KafkaError, TimeoutError):
+            with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(CLOSE_SECONDS):
-                    await client._sender.close()
-            await client.client.close()
+                    await finish(client._sender.close())
+            await finish(client.client.close())
 
 
 class Producers:
@@ -61,7 +63,7 @@ class Producers:
         seconds: float = CALL_SECONDS,
         resolve: Resolve | None = None,
     ) -> list[BrokerError | None]:
-        """With `resolve`, connect only to the addresses that it gives. The cluster must then be without TLS."""
+        """With `resolve`, connect only to the addresses that it gives, without TLS, and limit the responses."""
         if problem := topic_problem(topic):
             raise BrokerError(f"{topic!r} {problem}.", "InvalidTopic", is_final=True)
         key = (cluster, topic)
@@ -113,6 +115,7 @@ class Producers:
 async def _start(producer: _Producer, cluster: Cluster, topic: str, resolve: Resolve | None) -> None:
     servers, options = list(cluster.servers), await client_options(cluster)
     if resolve:
+        options["client_id"] = LIMITED_CLIENT_ID
         found = await _resolve_all([each.host for each in servers], resolve)
         servers = [Server(address, each.port) for each in servers for address in found.get(each.host, ())]
     server, described = await first_contact(servers, options, topic)
