@@ -28,6 +28,8 @@ def test_keys(fields, key):
         ({"topic": None}, "topic"),
         ({"topic": "a b"}, "topic"),
         ({"value": None}, "value"),
+        ({"bootstrapServers": "other:9092"}, "bootstrapServers"),
+        ({"bootstrap.servers": "other:9092"}, "bootstrap.servers"),
         ({"bootStrapServers": None}, "bootStrapServers"),
         ({"bootStrapServers": "user:word@host:1"}, "bootStrapServers"),
         ({"key": 2**31, "keySerializer": "IntegerSerializer"}, "key"),

@@ -1,6 +1,7 @@
 """KAFKA_PUBLISH sends one record to Kafka."""
 
 from podium_engine.plugin import JsonObject, Requires, TaskSpec, added_type, note
+from podium_engine.task_types.kafka_publish.mistakes import lint
 
 
 def _peer(task_input: JsonObject) -> str | None:
@@ -14,6 +15,7 @@ KAFKA_PUBLISH = added_type(
         "KAFKA_PUBLISH",
         "Sends a record to a Kafka topic.",
         inputs={"kafka_request": note("The record's topic, value, key and headers, and optional bootStrapServers.")},
+        required_inputs=("kafka_request",),
         skeleton={"inputParameters": {"kafka_request": {"topic": "orders", "value": {}}}},
         has_fixed_output=True,
     ),
@@ -21,4 +23,5 @@ KAFKA_PUBLISH = added_type(
     requires=Requires(modules=("aiokafka",), extra="kafka", variables=("PODIUM_KAFKA_URL",)),
     peer=_peer,
     cacheable=False,
+    lint=lint,
 )

@@ -8,6 +8,7 @@ from podium_engine.net.brokers import message_body
 from podium_engine.net.kafka.cluster import Server, parse_servers
 from podium_engine.net.kafka.records import Record, topic_problem
 from podium_engine.plugin import Json, JsonObject, TaskFailed
+from podium_engine.task_types.kafka_publish.mistakes import member_mistakes
 
 _PACKAGE = "org.apache.kafka.common.serialization."
 # For each serializer of numbers, how many bytes it writes.
@@ -27,9 +28,8 @@ class Request(NamedTuple):
 def read_request(request: Json, *, task_id: str, workflow_id: str) -> Request:
     if not isinstance(request, dict):
         raise TaskFailed("kafka_request must be an object with a topic and a value.", is_terminal=True)
-    for name in ("topic", "value"):
-        if request.get(name) is None:
-            raise _mistake(name, "is missing")
+    for name, cause, _ in member_mistakes(request):
+        raise _mistake(name, cause)
     if problem := topic_problem(topic := java_text(request["topic"])):
         raise _mistake("topic", problem)
     record = Record(task_id, _key(request, workflow_id), message_body(request["value"]).encode(), _headers(request))
@@ -56,9 +56,8 @@ def _key(request: JsonObject, workflow_id: str) -> bytes:
         return _encoded("key", workflow_id if key is None else java_text(key))
     if not (size := _NUMBER_SIZES.get(serializer)):
         raise _mistake("keySerializer", f"must be {_PACKAGE}StringSerializer, IntegerSerializer or LongSerializer")
-    if not _WHOLE_NUMBER.fullmatch(text := java_text(key)) or not -(2 ** (8 * size - 1)) <= int(text) < 2 ** (
-        8 * size - 1
-    ):
+    text, limit = java_text(key), 2 ** (8 * size - 1)
+    if not _WHOLE_NUMBER.fullmatch(text) or not -limit <= int(text) < limit:
         raise _mistake("key", f"must be a whole number of at most {8 * size} bits for the {serializer}")
     return int(text).to_bytes(size, signed=True)
 
