@@ -46,7 +46,7 @@ export function HandlerTable({ rows, definitions, onOpen }: Props) {
       rows={rows}
       keyOf={(health) => health.name}
       columns={[
-        { name: 'State', width: 108, cell: (health) => <StateBadges health={health} /> },
+        { name: 'State', width: 144, cell: (health) => <StateBadges health={health} /> },
         {
           name: 'Name',
           wraps: true,
