@@ -33,7 +33,7 @@ test-all: $(INSTALLED) $(SDKS) $(CONSOLE)  ## Run every test that needs no model
 
 test-brokers: $(INSTALLED)  ## Install every broker's server, and run the brokers' tests at their full size
 	$(BIN)/python -m tests.integration.brokers.servers
-	FULL_SIZE=true $(BIN)/pytest --timeout=3600 tests/integration/brokers $(ARGS)
+	ALL_BROKERS=true FULL_SIZE=true $(BIN)/pytest --timeout=3600 tests/integration/brokers $(ARGS)
 
 test-retrieval: $(INSTALLED)  ## Download a small embedding model, and search with it in both kinds of vector store
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .cache/retrieval

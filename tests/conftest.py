@@ -39,9 +39,10 @@ def pytest_collection_finish():
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    """In CI, a skipped test fails, so a missing program is noticed. The corpus and the brokers are exempt."""
+    """In CI, a skipped test fails, so a missing program is noticed. The corpus and slow brokers are exempt."""
     report = yield
-    is_exempt = report.skipped and any(each in str(report.longrepr[-1]) for each in ("corpus", "make test-brokers"))
+    exemptions = "corpus", "only `make test-brokers` runs"
+    is_exempt = report.skipped and any(each in str(report.longrepr[-1]) for each in exemptions)
     if report.skipped and os.environ.get("CI") == "true" and not is_exempt:
         report.outcome, report.longrepr = "failed", f"Skipping is not allowed in CI. {report.longrepr[-1]}"
     return report

@@ -3,6 +3,7 @@ import functools
 import pytest
 
 from tests.integration.brokers.selection import is_left_out
+from tests.integration.brokers.servers.base import ALL_BROKERS, SLOW
 
 
 def pytest_collection_modifyitems(config, items):
@@ -27,7 +28,9 @@ def broker_servers(tmp_path_factory):
         created.append(kind(tmp_path_factory.mktemp(kind.name)))
         return created[-1]
 
-    def running(kind):
+    def running(kind, even_if_slow=False):
+        if kind.is_slow and not (ALL_BROKERS or even_if_slow):
+            pytest.skip(SLOW)
         if not kind.is_installed():
             pytest.skip(f"The {kind.name} server is not installed. `make test-brokers` installs it.")
         server = create(kind)

@@ -1,4 +1,7 @@
-"""What is particular to Kafka, on the real server."""
+"""What is particular to Kafka, on the real server.
+
+Outside `make test-brokers`, no other file starts Kafka, since each of pytest's workers would start its own.
+"""
 
 import asyncio
 import contextlib
@@ -14,19 +17,20 @@ import pytest
 from podium_engine.brokers.kafka import BROKER
 from podium_engine.net.address_guard import AddressGuard
 from podium_engine.net.brokers import BrokerContext, BrokerError, Message
-from tests.integration.brokers.servers.base import Queue
+from tests.integration.brokers.replies import reply
+from tests.integration.brokers.servers.base import ALL_BROKERS, SLOW, Queue
 from tests.integration.brokers.servers.kafka import PASSWORD, USER, CreatingKafkaServer, KafkaServer
-from tests.support.definitions import wait, workflow
-from tests.support.waiting import eventually, size
+from tests.support.definitions import task, wait, workflow
+from tests.support.waiting import eventually
 
 SENT_AT = int(time.time()) * 1000
 
-only_at_full_size = pytest.mark.skipif(size(False, True), reason="It is slow, so only `make test-brokers` runs it.")
+slow = pytest.mark.skipif(not ALL_BROKERS, reason=SLOW)
 
 
 @pytest.fixture
 def kafka(broker_servers):
-    return broker_servers(KafkaServer)
+    return broker_servers(KafkaServer, even_if_slow=True)
 
 
 @pytest.fixture
@@ -173,7 +177,7 @@ def test_a_topic_is_read_once_it_exists(kafka, queue, connect):
     assert bodies(client.receive()) == ["1"]
 
 
-@only_at_full_size
+@slow
 def test_a_cluster_that_creates_topics_creates_them_for_sinks_and_sources(broker_servers, connect):
     settings = broker_servers(CreatingKafkaServer).settings
     sent_first, read_first = connect("sent-first", **settings), connect("read-first", **settings)
@@ -183,7 +187,7 @@ def test_a_cluster_that_creates_topics_creates_them_for_sinks_and_sources(broker
         assert bodies(client.receive()) == ["1"]
 
 
-@only_at_full_size
+@slow
 def test_a_frozen_broker_is_an_outage_and_does_not_hold_up_closing(kafka, connect):
     client, closed = connect(), connect(kafka_group="other")
     for each in (client, closed):
@@ -210,6 +214,36 @@ def test_topics_can_share_a_group(kafka, queue, connect):
         client.topic = each.name
         client.source("ack", deliveries := client.receive())
         assert bodies(deliveries) == [each.name]
+
+
+def test_releasing_a_topic_with_fetches_pending_does_not_cancel_the_caller(queue, connect):
+    """In an outage, aiokafka always has such fetches, and its `stop` raises their cancellation."""
+    client = connect()
+    client.source("receive")
+
+    async def release():
+        consumer = client.client.source._members[queue.name].consumer
+        consumer._fetcher._pending_tasks.update(fetches := [asyncio.create_task(asyncio.Event().wait()) for _ in "abc"])
+        await client.client.source.release(queue.name)
+        return all(each.cancelled() for each in fetches), consumer._client._sync_task
+
+    assert client.run(release()) == (True, None)
+
+
+@slow
+def test_a_topic_that_is_released_in_an_outage_is_read_again_afterwards(kafka, queue, connect):
+    client = connect()
+    kafka.publish(queue, [b"1"])
+    client.source("ack", client.receive())
+    kafka.kill()
+    for _ in range(5):
+        with pytest.raises(BrokerError):
+            client.source("receive")
+        client.run(asyncio.sleep(0.2))
+    client.source("release")
+    kafka.start()
+    kafka.publish(queue, [b"2"])
+    assert bodies(client.receive()) == ["2"]
 
 
 def test_records_with_no_key_keep_their_partitions_order(kafka, queue, connect):
@@ -270,3 +304,19 @@ def test_a_handler_reads_the_key_the_headers_and_the_payload(kafka, queue, embed
     letter, _ = podium.dead_letters()
     podium.call("POST", f"/podium/dead-letters/{letter['id']}/replay", {"body": '{"id": 8}'})
     assert inputs_of("members")[1] == {"a": 8, "b": 8}
+
+
+def test_a_run_sends_records_and_takes_a_reply(kafka, queue, embed, sqlite_template, tmp_path, monkeypatch):
+    monkeypatch.setenv("PODIUM_KAFKA_URL", secure_url(kafka, "PLAIN"))
+    done = kafka.new_queue("kafka")
+    database = f"sqlite:///{shutil.copy(sqlite_template, tmp_path)}"
+    podium = embed(database, completed_sources=[done.source], **kafka.settings)
+    request = {"topic": queue.name, "value": {"n": 2}, "bootStrapServers": kafka.address}
+    tasks = (
+        task("EVENT", "first", {"n": 1}, sink=queue.sink),
+        task("KAFKA_PUBLISH", "second", {"kafka_request": request}),
+    )
+    run_id = podium.start(workflow(*tasks, wait("pay")))
+    kafka.publish(done, [reply(run_id, "pay", n=3)])
+    assert podium.wait_for(run_id)["output"]["n"] == 3
+    assert [json.loads(each)["n"] for each in kafka.read(queue, 2)] == [1, 2]

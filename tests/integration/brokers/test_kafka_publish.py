@@ -2,11 +2,12 @@
 
 import json
 import shutil
+import socket
 
 import pytest
 
 from tests.integration.brokers.servers.kafka import KafkaServer
-from tests.integration.brokers.test_kafka import only_at_full_size, secure_url
+from tests.integration.brokers.test_kafka import secure_url
 from tests.support.definitions import task, workflow
 from tests.support.waiting import eventually
 
@@ -93,7 +94,6 @@ def test_an_unreachable_cluster_makes_the_task_wait(serve, tmp_path):
     assert podium.records(run_id) == ["send IN_PROGRESS"]
 
 
-@only_at_full_size
 def test_the_task_completes_after_an_outage(kafka, serve, clock):
     podium, queue = serve(kafka.address), kafka.new_queue("kafka")
     podium.wait_for(podium.start(publishing(queue.name, key="k")))
@@ -103,6 +103,35 @@ def test_the_task_completes_after_an_outage(kafka, serve, clock):
     kafka.start()
     eventually(lambda: clock.advance(5) or podium.records(run_id) == ["send COMPLETED"], 90)
     assert kafka.read(queue, 2) == [b"1", b"2"]
+
+
+def test_a_response_from_another_cluster_is_limited(serve, tmp_path):
+    podium = serve(KafkaServer(tmp_path).address)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(30)
+        run_id = podium.start(publishing("orders", bootStrapServers=f"127.0.0.1:{listener.getsockname()[1]}"))
+        with listener.accept()[0] as connection:
+            connection.recv(1000)
+            connection.sendall((2**20 + 1).to_bytes(4))
+            assert "more than 1 MiB" in podium.wait_for(run_id, "FAILED")["reasonForIncompletion"]
+
+
+def test_lint_finds_what_would_fail_the_task(serve, tmp_path):
+    podium = serve(KafkaServer(tmp_path).address)
+
+    def findings(inputs):
+        definition = workflow(task("KAFKA_PUBLISH", "send", inputs))
+        found = podium.call("POST", "/metadata/workflow/validate", definition).json()["findings"]
+        return [each["path"].partition("inputParameters.")[2] for each in found if each["severity"] == "error"]
+
+    assert findings({}) == findings({"kafka_request": [1]}) == ["kafka_request"]
+    wrong = findings({"kafka_request": {"topic": "a b", "bootstrapServers": "127.0.0.1:1"}})
+    assert sorted(wrong) == ["kafka_request.bootstrapServers", "kafka_request.topic", "kafka_request.value"]
+    assert findings({"kafka_request": "${workflow.input.request}"}) == []
+    assert findings({"kafka_request": {"topic": "${workflow.input.topic}", "value": False}}) == []
+    template = {"kafka_request": {"topic": "orders", "value": 1}}
+    podium.call("POST", "/metadata/taskdefs", [{"name": "send", "inputTemplate": template}])
+    assert findings({}) == []
 
 
 def test_without_the_url_the_task_goes_to_a_worker(serve):

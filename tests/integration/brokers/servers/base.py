@@ -12,6 +12,9 @@ from tests.support.waiting import eventually
 
 # For servers that no system package provides. Git ignores it.
 CACHE = Path(os.environ.get("BROKER_CACHE") or Path(__file__).parents[4] / ".cache" / "brokers")
+# `make test-brokers` sets this.
+ALL_BROKERS = bool(os.environ.get("ALL_BROKERS"))
+SLOW = "It is slow, so only `make test-brokers` runs it."
 
 
 def apt_install(*packages):
@@ -38,6 +41,8 @@ class BrokerServer:
     schemes: dict[str, list[str]]
     # The schemes whose confirmed messages outlive `kill`. The crash tests run on these.
     durable_schemes: tuple[str, ...] = ()
+    # Whether only `make test-brokers` starts it, even where it is installed.
+    is_slow = False
     # Whether a restart is cheap enough for `make test`.
     starts_quickly = False
     # For each scheme that does not create destinations, one that does not exist.

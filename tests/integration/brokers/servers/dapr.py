@@ -16,6 +16,7 @@ class DaprServer(GoServer):
     """The sidecar, with Redis streams as its pub/sub component."""
 
     name = "dapr"
+    is_slow = True
     schemes = {"dapr": ["ordered"]}
     missing_destinations = {"dapr": "missing/orders"}
 

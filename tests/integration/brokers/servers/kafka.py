@@ -16,6 +16,7 @@ class KafkaServer(JavaServer):
     """One node. `port` is open to all, `mutual_port` needs a client's certificate, and `sasl_port` a password."""
 
     name = "kafka"
+    is_slow = True
     schemes = {"kafka": ["ordered"]}
     durable_schemes = ("kafka",)
     missing_destinations = {"kafka": "missing"}

@@ -11,6 +11,7 @@ PROJECT = "test-project"
 
 class PubSubServer(GoServer):
     name = "pubsub"
+    is_slow = True
     schemes = {"pubsub": ["ordered"]}
     missing_destinations = {"pubsub": "missing"}
 

@@ -30,6 +30,7 @@ class PulsarServer(JavaServer):
     """The standalone server. It takes a token on either port, and a client's certificate on `tls_port`."""
 
     name = "pulsar"
+    is_slow = True
     schemes = {"pulsar": ["ordered"]}
     durable_schemes = ("pulsar",)
     missing_destinations = {"pulsar": "missing"}
