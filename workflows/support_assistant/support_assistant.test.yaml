@@ -32,3 +32,13 @@ cases:
     expect:
       status: FAILED
       ran: [give_up]
+
+  - name: a turn with no call, or with a tool that was not offered, runs no tool
+    mocks:
+      ask:
+        - output: {finishReason: TOOL_CALLS, toolCalls: []}
+        - output: {finishReason: TOOL_CALLS, toolCalls: [{name: delete_order, inputParameters: {orderId: A-1042}}]}
+        - output: {finishReason: STOP, result: I cannot do that.}
+    expect:
+      output: {answer: I cannot do that.}
+      notRan: [look_up, approval, refund]
