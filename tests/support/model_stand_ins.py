@@ -8,6 +8,7 @@ Each completion takes the next reply of the script, and then those of `reply`. A
 that was called. Embeddings count words, so texts that share words are close.
 """
 
+import importlib
 import json
 import math
 import os
@@ -114,6 +115,9 @@ class StandIn(ThreadingHTTPServer):
         }
 
     def configure(self, monkeypatch):
+        # The first import of these compiles thousands of files, which on a busy machine outlasts a test's wait.
+        for client in ("anthropic", "openai"):
+            importlib.import_module(client)
         for name, value in self.variables.items():
             monkeypatch.setenv(name, value)
 
