@@ -40,14 +40,16 @@ def test_no_reply_is_lost_or_applied_twice(broker_servers, launch, tmp_path, kin
             bodies = [reply(run_id, None, n=n) for n in counts for run_id in run_ids[key::KEYS]]
             server.publish(queue, bodies, f"key-{key}")
 
-    def applied():
+    def count(query):
         with contextlib.closing(sqlite3.connect(database)) as connection:
-            return connection.execute("SELECT count(*) FROM message_history WHERE outcome = 'APPLIED'").fetchone()[0]
+            return connection.execute(query).fetchone()[0]
+
+    def applied():
+        return count("SELECT count(*) FROM message_history WHERE outcome = 'APPLIED'")
 
     def taken():
         """No other reply can have been acknowledged. This counts those that are kept for later too."""
-        with contextlib.closing(sqlite3.connect(database)) as connection:
-            return connection.execute("SELECT count(*) FROM message_history").fetchone()[0]
+        return count("SELECT count(*) FROM message_history")
 
     # Podium is stopped meanwhile, or it would keep up with the producer and have little in flight.
     podium.process.send_signal(signal.SIGSTOP)
