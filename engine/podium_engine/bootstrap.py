@@ -86,6 +86,7 @@ from podium_engine.runtime.dispatch.watches import Watches
 from podium_engine.runtime.jobs.handler import JobExecutor, JobSecrets, job_handlers
 from podium_engine.runtime.jobs.runner import JobRunner
 from podium_engine.runtime.jobs.scripts import SCRIPT_JOBS_AT_ONCE, ScriptJobs
+from podium_engine.runtime.jobs.watch import JobWatch
 from podium_engine.runtime.maintenance import Maintenance
 from podium_engine.runtime.memory import MemoryBudget
 from podium_engine.runtime.options import Options
@@ -406,6 +407,7 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
         workers=workers,
         loops=[
             *_runtime_loops(database, commit_loop, notifications, runners, timers, watches),
+            *JobWatch(database, breakers, runners, added_types.executors).loops(),
             *workers.loops(),
             *pausing.loops(),
             *run_limits.loops(),
@@ -445,7 +447,6 @@ def _runtime_loops(
     ]
     for kind, runner in runners.items():
         loops.append(Loop(f"Renewing {kind} leases", runner.leases.renew, kind="core"))
-        loops.append(Loop(f"Taking {kind} jobs", runner.take_due, runner.wakeup))
     if database.is_shared:
         loops.append(Loop("Listening to other servers", lambda: notifications.listen(database), kind="core"))
     return loops

@@ -33,6 +33,8 @@ class Loop(NamedTuple):
     kind: Literal["decider", "server", "core"] = "decider"
     # The wait before the first step.
     delay_seconds: float = 0
+    # If false, a step that returns None or fails is followed by another only when `wakeup` is set.
+    polls: bool = True
 
 
 class Background:
@@ -100,7 +102,7 @@ async def _repeat(loop: Loop) -> None:
                 log.info("%s works again.", name)
             failing = None
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(TICK_SECONDS if pause is None else pause):
+            async with asyncio.timeout(TICK_SECONDS if pause is None and loop.polls else pause):
                 await wakeup.wait()
         # On SQLite a step may never suspend. Yield, or the loop would starve the other tasks.
         await asyncio.sleep(0)

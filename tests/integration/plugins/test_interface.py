@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from podium_engine.model.secret_text import REDACTED
 from podium_engine.plugin import Requires, TaskFailed, TryLater
+from podium_engine.store import jobs as job_store
 from podium_engine.store.schema import jobs
 from tests.support.added_types import add_type
 from tests.support.definitions import task, workflow
@@ -177,7 +178,7 @@ def test_a_call_whose_server_stops_is_made_again_by_another_with_the_same_task_i
     assert calls == [attempt["taskId"]] * 2
 
 
-def test_a_call_that_no_decider_can_make_is_reported(embed, postgres_url, clock, monkeypatch):
+def test_a_call_that_no_decider_can_make_is_reported(embed, postgres_url, clock, monkeypatch, caplog):
     add_type(monkeypatch, "CALL", "absent:run", requires=Requires(variables=("CALL_KEY",)))
     embed(postgres_url)
     monkeypatch.setenv("CALL_KEY", "only for the API server")
@@ -190,6 +191,24 @@ def test_a_call_that_no_decider_can_make_is_reported(embed, postgres_url, clock,
     [reason] = [each for each in reasons if each["kind"] == "JOB"]
     assert reason["severity"] == "problem"
     assert "Check that the deciders have the extra or plugin" in reason["summary"]
+    assert "OVERDUE" not in [each["kind"] for each in reasons]
+    eventually(lambda: "A job of the type CALL has waited for 30 seconds" in caplog.text)
+
+
+def test_a_type_is_searched_for_only_when_it_has_a_due_job(serve, monkeypatch):
+    async def run(*_):
+        return {}
+
+    searches, oldest = [], job_store.oldest
+    monkeypatch.setattr("podium_engine.runtime.background.TICK_SECONDS", 0.01)
+    monkeypatch.setattr(job_store, "oldest", lambda *given: searches.append(given[1]) or oldest(*given))
+    server = serve(run)
+    eventually(lambda: searches.count("http") > 5)
+    assert searches.count("CALL") == 1
+
+    # The job's notification is lost.
+    monkeypatch.delitem(server.engine.wakeups, "CALL")
+    server.wait_for(server.start(call()))
 
 
 def test_calls_name_their_peer_without_its_password(serve):

@@ -74,7 +74,8 @@ class JobRunner:
         # Jobs that were created with a lease, and for which there was no slot.
         self._to_release: list[str] = []
         self._has_waiting_jobs = False
-        self._was_unavailable = False
+        # Whether the database has been down since the last search.
+        self.was_unavailable = False
         # A lease that ends by this time may have expired only because the database was unavailable.
         self._excused_until = 0
         self._takes_over_at = -math.inf
@@ -109,8 +110,8 @@ class JobRunner:
                 await self._gate.breakers.refresh()
             async with self._database.transaction() as connection:
                 now = await connection.now()
-                if self._was_unavailable:
-                    self._was_unavailable, self._excused_until = False, now + JOB_LEASE_MS
+                if self.was_unavailable:
+                    self.was_unavailable, self._excused_until = False, now + JOB_LEASE_MS
                     self._takes_over_at = time.monotonic() + _TAKEOVER_PAUSE_SECONDS
                 takes_over = time.monotonic() >= self._takes_over_at
                 waiting = await self._backlog.search(connection, now, self._shares)
@@ -125,7 +126,7 @@ class JobRunner:
                         while chosen:
                             self._shares.remove(chosen.pop())
         except Unavailable:
-            self._was_unavailable = True
+            self.was_unavailable = True
             raise
         self._has_waiting_jobs = bool(waiting) or not self._backlog.is_searched
         return leased

@@ -60,12 +60,32 @@ class Grouping:
         return due.order_by(None).order_by(self._column, jobs.c.due_at)
 
 
+def _earliest_by_kind(after: ColumnElement[str]) -> Query:
+    """Two index probes for each kind that has jobs, however many it has."""
+
+    def first(column: ColumnElement[Any], condition: ColumnElement[bool]) -> ColumnElement[Any]:
+        ordered = select(column).where(condition).order_by(jobs.c.kind, jobs.c.due_at)
+        return ordered.limit(literal_column("1")).correlate_except(jobs).scalar_subquery()
+
+    start: Query = select(first(jobs.c.kind, jobs.c.kind > after).label("name"))
+    found = start.cte("found", recursive=True, nesting=True)
+    is_kind = found.c.name.is_not(None)
+    found = found.union_all(select(first(jobs.c.kind, jobs.c.kind > found.c.name)).where(is_kind))
+    return select(found.c.name, first(jobs.c.due_at, jobs.c.kind == found.c.name)).where(found.c.name.is_not(None))
+
+
+EARLIEST_BY_KIND = Lookup(_earliest_by_kind, Name)
 OLDEST = Lookup(_due, Name, Number, Number)
 BY_ROOT = Grouping(jobs.c.root_id, "00000000-0000-0000-0000-000000000000")
 BY_PEER = Grouping(jobs.c.peer, "")
 LOCK = Lookup(lambda job_id: select(*columns_of(jobs)).where(jobs.c.id == job_id).with_for_update(skip_locked=True), Id)
 _EXISTS = Lookup(lambda job_id: select(jobs.c.due_at).where(jobs.c.id == job_id), Id)
 _LEASE = Insert(jobs, on_conflict="update", unchanged_if_empty=("payload",))
+
+
+async def earliest_by_kind(connection: Connection) -> dict[str, int]:
+    """Return, for each kind that has jobs, when the first of them is due."""
+    return {row[0]: row[1] for row in await connection.find(EARLIEST_BY_KIND, "")}
 
 
 async def oldest(connection: Connection, kind: JobKind, now: int, count: int) -> list[DueJob]:

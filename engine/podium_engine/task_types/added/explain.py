@@ -32,17 +32,22 @@ async def _calling(context: "RunContext", task: Task, job_id: str) -> Finding:
     from podium_engine.features.explain import deciders, queries
 
     name = task.task_type
-    finding = await running_job(context, task, job_id, "JOB", f"{name} job")
     notes = []
     job = await queries.job(context.connection, job_id)
     can_run = name in added_type_names()
     is_overdue = job is not None and context.now - job.due_at >= deciders.OVERDUE_MS
     if job and is_overdue and not (can_run and context.explain_context.environment.decides):
+        # Only a missing decider is reported as well. Saying that they are overloaded would hide the likelier cause.
+        context.needs_decider()
+        timeout, due_time = context.timeout(task)
         text = (
             f"waits for its {name} job, which no decider has taken for {duration_in_words(context.now - job.due_at)}."
         )
-        finding = finding._replace(severity="problem", text=sentences(text, context.timeout(task)[0]))
+        finding = Finding("JOB", "problem", sentences(text, timeout), f"wait for {name} jobs", due_time)
         notes.append(f"Check that the deciders have the extra or plugin, and the variables, that {name} needs.")
+        notes.append("If they do, they may be overloaded.")
+    else:
+        finding = await running_job(context, task, job_id, "JOB", f"{name} job")
     if not can_run:
         notes.append(f"This server does not have the type {name}, so only a server that has it can run the job.")
     return finding._replace(text=sentences(finding.text, *notes, advice_to_run(name) or ""))

@@ -156,6 +156,7 @@ def test_a_refused_connection_is_the_peers_failure(podium):
 
 LOOKUPS = [
     (jobs.OLDEST, "jobs_by_due"),
+    (jobs.EARLIEST_BY_KIND, "jobs_by_due"),
     (jobs.LOCK, "jobs_pkey"),
     *((lookup, "jobs_by_root") for lookup in (jobs.BY_ROOT.groups, jobs.BY_ROOT.due)),
     *((lookup, "jobs_by_peer") for lookup in (jobs.BY_PEER.groups, jobs.BY_PEER.due)),
