@@ -18,6 +18,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _OPEN = ("RUNNING", "PAUSED")
+# The fixture does the work of a decider, so these reasons never apply.
+_ABOUT_DECIDERS = ("NO_DECIDER", "OVERDUE")
 
 
 def fails_the_test(function: Callable[P, T]) -> Callable[P, T]:
@@ -76,7 +78,7 @@ class Run:
     def explanation(self) -> str:
         """Why the run waits, or why it did not complete."""
         reasons = self._driver.call("GET", f"/podium/workflows/{self.id}/explain").json()["reasons"]
-        return "\n".join(each["summary"] for each in reasons)
+        return "\n".join(each["summary"] for each in reasons if each["kind"] not in _ABOUT_DECIDERS)
 
     @property
     def errors(self) -> list[Exception]:

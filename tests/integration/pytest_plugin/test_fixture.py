@@ -117,8 +117,9 @@ def test_a_workers_exception_shows_its_traceback(fixture, capsys):
 )
 def test_a_run_that_cannot_go_on_fails_the_test_and_says_why(fixture, stuck, message):
     fixture.max_steps = 20
-    with pytest.raises(Failed, match=message):
+    with pytest.raises(Failed, match=message) as failure:
         fixture.run(workflow(stuck))
+    assert "decider" not in str(failure.value)
 
 
 def test_mistakes_in_the_test_are_reported(fixture):
