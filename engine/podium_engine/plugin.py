@@ -13,6 +13,7 @@ must not import a large library.
 from podium_engine.definitions.editor_schema.fields import note
 from podium_engine.definitions.task_spec import TaskSpec
 from podium_engine.model.costs import Tokens
+from podium_engine.model.errors import Shortage
 from podium_engine.model.jobs import TaskRecord
 from podium_engine.model.payload import Json, JsonObject
 from podium_engine.net.address_guard import AddressGuard, AddressRefused
@@ -30,6 +31,7 @@ __all__ = [
     "Json",
     "JsonObject",
     "Requires",
+    "Shortage",
     "TaskFailed",
     "TaskRecord",
     "TaskSpec",

@@ -11,8 +11,7 @@ import aiohttp
 import httpx2
 from yarl import URL
 
-from podium_engine.model.errors import Shortage
-from podium_engine.plugin import AddressRefused, TaskFailed, TryLater
+from podium_engine.plugin import AddressRefused, Shortage, TaskFailed, TryLater
 from podium_engine.task_types.mcp.inputs import Server
 
 MAX_RECEIVED_BYTES = 10 * 1024 * 1024
