@@ -43,7 +43,7 @@ def test_the_pdf_is_a_file_of_the_run_and_nothing_is_fetched(server, tmp_path):
     with WebStub(png()) as web:
         markdown = f'# Sales\n\n![logo]({web.url}/a) ![]({local}) <img src="{local}"/>\n\n<img src="{web.url}/b"/>'
         options = {"pageSize": "letter", "baseFontSize": "12", "pdfMetadata": {"title": "Łódź"}}
-        attempt = ended(server, task("GENERATE_PDF", "report", {"markdown": markdown, **options}))
+        attempt = ended(server, task("GENERATE_PDF", "report", {"markdown": f"{markdown}\n\nש", **options}))
         assert web.requests == []
 
     result = attempt["outputData"]["result"]
@@ -52,6 +52,7 @@ def test_the_pdf_is_a_file_of_the_run_and_nothing_is_fetched(server, tmp_path):
     document = pypdfium2.PdfDocument(content)
     assert (result["sizeBytes"], result["omittedImages"]) == (len(content), [f"{web.url}/a", str(local)])
     assert (document[0].get_size(), document.get_metadata_value("Title")) == ((612, 792), "Łódź")
+    assert result["missingCharacters"] == ["ש"]
     assert text_of(document).startswith("Sales [Image: logo]")
     assert images_in(document) == []
 
@@ -78,19 +79,29 @@ def test_long_content_is_wrapped_and_continues_on_later_pages():
     assert all(each.get_bounds()[2] < 419.53 - 66 for page in document for each in page.get_objects())
 
 
-def test_other_alphabets_are_drawn_with_a_font_that_has_them_or_else_named(monkeypatch):
+def test_emoji_and_other_alphabets_are_drawn_on_a_machine_with_no_fonts(monkeypatch):
     monkeypatch.setattr(fonts, "_installed", lambda _: "")
-    with pytest.raises(CannotDraw, match=r"'Ł' \(U\+0141\)\."):
-        drawn("Łé €")
+    text = "Łé€ễДΩ王國さ김→≥✓✅📊🟢"
+    document = drawn(f"# {text}\n\n`{text}` 👍🏽 1\ufe0f\u20e3")
+    assert text_of(document).replace(" ", "") == f"{text}{text}👍1"
+
+
+def test_a_configured_font_comes_before_those_of_the_extra(monkeypatch):
+    monkeypatch.setattr(fonts, "_installed", lambda _: "")
     # ReportLab brings this font.
-    assert text_of(drawn("Łé €", ["Vera.ttf"])).replace(" ", "") == "Łé€"
+    assert fonts.Fonts(["Vera.ttf"]).choose("Ł", False, "") == "Vera.ttf"
+
+
+def test_what_no_font_can_draw_is_marked_on_the_page_and_listed():
+    response = render(request_in({"markdown": "Customer: של\n\n```\n\U0010fffd\n```"}, []))
+    assert text_of(pypdfium2.PdfDocument(response.pdf)) == "Customer: [U+05E9 U+05DC] [U+10FFFD]"
+    assert response.missing_characters == ["ש", "ל", "\U0010fffd"]
 
 
 @pytest.mark.parametrize(
     ("markdown", "options", "cause"),
     [
         ("שלום", {}, r"U\+05E9"),
-        ("`漢`", {}, r"U\+6F22"),
         (">" * 200 + " deep", {}, "nested"),
         (embedded(b"not an image"), {}, "'chart' is not base64"),
         (embedded(png((6000, 6000), "1")), {}, "more than 25000000 pixels"),
@@ -102,7 +113,7 @@ def test_other_alphabets_are_drawn_with_a_font_that_has_them_or_else_named(monke
         ("a", {"marginLeft": 600}, "no room"),
         ("a", {"baseFontSize": "NaN"}, "baseFontSize must be"),
     ],
-    ids=range(12),
+    ids=range(11),
 )
 def test_what_cannot_be_drawn_is_refused(markdown, options, cause):
     with pytest.raises((CannotDraw, TaskFailed), match=cause):

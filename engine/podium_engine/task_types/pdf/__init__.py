@@ -24,6 +24,7 @@ GENERATE_PDF = added_type(
         outputs=("result.location", "result.sizeBytes"),
         other_outputs=(
             "result.omittedImages",
+            "result.missingCharacters",
             "media",
             "finishReason",
             "tokenUsed",

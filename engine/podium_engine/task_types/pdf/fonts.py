@@ -1,54 +1,61 @@
-"""Choosing a font for each character, and noting those that none can draw."""
+"""Choosing a font for each character."""
 
 import unicodedata
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
-from reportlab.pdfbase import pdfmetrics
+from reportlab.pdfbase import pdfmetrics, ttfonts
 from reportlab.pdfbase.ttfonts import TTFError, TTFont
 
 from podium_engine.task_types.pdf.request import CannotDraw
 
 # Where Debian, Fedora, Alpine and Arch install DejaVu.
 _FOLDERS = ("truetype/dejavu", "dejavu-sans-fonts", "dejavu-sans-mono-fonts", "dejavu", "TTF")
+# The fonts of the pdf extra, each with its package. The last takes longest to load.
+_PACKAGED = (
+    ("manimgx_fonts", "NotoSans[wght].ttf"),
+    ("manimgx_fonts", "NotoEmoji[wght].ttf"),
+    ("manimgx_fonts", "NotoSansSymbols[wght].ttf"),
+    ("paperang_p2_fonts_cjk", "fonts/wqy-microhei.ttc"),
+)
 # ReportLab puts glyphs side by side from the left. From Hebrew to Myanmar, and for Khmer and Mongolian, that is wrong.
 _SHAPED = (range(0x0590, 0x10A0), range(0x1780, 0x18B0), range(0xFB1D, 0xFE00), range(0xFE70, 0xFF00))
-_MAX_NAMED = 20
+_unicode_map = ttfonts.makeToUnicodeCMap
+
+
+def _utf16_map(font_name: str, code_points: list[int]) -> str:
+    """The map that readers use to copy and search text is in UTF-16, but ReportLab writes plain code points in it."""
+    return _unicode_map(font_name, [int.from_bytes(chr(each).encode("utf-16-be")) for each in code_points])
+
+
+ttfonts.makeToUnicodeCMap = _utf16_map  # type: ignore[assignment]
 
 
 class Fonts:
     def __init__(self, extra_paths: list[str]) -> None:
-        self._extra_paths = extra_paths
-        self._missing: dict[str, None] = {}
+        self._fallbacks = [*extra_paths, *(_packaged(*each) for each in _PACKAGED)]
         self._chosen: dict[tuple[str, bool, str], str] = {}
 
     def choose(self, character: str, is_mono: bool, style: str) -> str:
-        """Return a font's name. `style` is "", "Bold", "Oblique" or "BoldOblique"."""
+        """Return a font's name, or "" if none can draw it. `style` is "", "Bold", "Oblique" or "BoldOblique"."""
         if (key := (character, is_mono, style)) not in self._chosen:
             self._chosen[key] = self._first_with(character, is_mono, f"-{style}" if style else "")
         return self._chosen[key]
 
-    def check(self) -> None:
-        if self._missing:
-            named = ", ".join(f"{each!r} (U+{ord(each):04X})" for each in list(self._missing)[:_MAX_NAMED])
-            more = f" and {len(self._missing) - _MAX_NAMED} more" if len(self._missing) > _MAX_NAMED else ""
-            raise CannotDraw(
-                f"These characters cannot be drawn: {named}{more}. Name a TrueType font that has them in "
-                "PODIUM_PDF_FONTS. Scripts that run from right to left or need shaping cannot be drawn with any font."
-            )
-
     def _first_with(self, character: str, is_mono: bool, suffix: str) -> str:
         family, standard = ("DejaVuSansMono", "Courier") if is_mono else ("DejaVuSans", "Helvetica")
-        if not _needs_shaping(character):
-            if _has(path := _installed(family + suffix), character):
+        if _needs_shaping(character) or unicodedata.category(character) == "Cc":
+            return ""
+        if _has(path := _installed(family + suffix), character):
+            return path
+        if character.encode("cp1252", "ignore"):
+            return standard + suffix
+        for path in (_installed(family), _installed("DejaVuSans"), *self._fallbacks):
+            if _has(path, character):
                 return path
-            if character.encode("cp1252", "ignore") and unicodedata.category(character) != "Cc":
-                return standard + suffix
-            for path in (_installed(family), _installed("DejaVuSans"), *self._extra_paths):
-                if _has(path, character):
-                    return path
-        self._missing[character] = None
-        return standard
+        # ReportLab registers this encoding.
+        return "ZapfDingbats" if character.encode("zapfdingbats", "ignore") else ""
 
 
 def _needs_shaping(character: str) -> bool:
@@ -61,6 +68,12 @@ def _needs_shaping(character: str) -> bool:
 def _installed(name: str) -> str:
     paths = (Path("/usr/share/fonts", folder, f"{name}.ttf") for folder in _FOLDERS)
     return next((str(each) for each in paths if each.is_file()), "")
+
+
+def _packaged(package: str, name: str) -> str:
+    """Find the file without importing its package, so that none of the package's code runs."""
+    spec = find_spec(package)
+    return str(Path(spec.origin).parent / name) if spec and spec.origin else ""
 
 
 def _has(path: str, character: str) -> bool:

@@ -22,7 +22,8 @@ async def generate_pdf(task_input: JsonObject, context: JobContext) -> JsonObjec
         raise TaskFailed(response.refusal, is_terminal=True)
     name = f"{context.task_reference_name}.pdf"
     location = await context.store_file(response.pdf, name=name, content_type=_CONTENT_TYPE)
-    omitted = {"omittedImages": response.omitted_images} if response.omitted_images else {}
+    lists = {"omittedImages": response.omitted_images, "missingCharacters": response.missing_characters}
+    omitted = {key: items for key, items in lists.items() if items}
     return {
         "result": {"location": location, "sizeBytes": len(response.pdf), **omitted},
         "media": [{"location": location, "mimeType": _CONTENT_TYPE}],

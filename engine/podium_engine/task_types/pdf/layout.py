@@ -47,10 +47,10 @@ def render(request: Request) -> Response:
     tokens = parser.parse(request.markdown)
     if any(each.level > _MAX_DEPTH for token in tokens for each in (token, *(token.children or ()))):
         raise CannotDraw(f"The Markdown is nested more than {_MAX_DEPTH} levels deep.")
-    fonts = Fonts(request.font_paths)
-    layout = _Layout(request, Text(fonts))
+    text = Text(Fonts(request.font_paths))
+    layout = _Layout(request, text)
     blocks = list(layout.blocks(Node(tokens), _Place(layout.width)))
-    fonts.check()
+    text.check_readable()
     _, _, bottom, left = request.margins
     frame = Frame(left, bottom, layout.width, layout.height, 0, 0, 0, 0)
     metadata: dict[str, Any] = {"title": "", "author": "", "subject": "", "creator": "Podium"} | request.metadata
@@ -62,7 +62,7 @@ def render(request: Request) -> Response:
         raise CannotDraw("A part of the document does not fit on a page. Use smaller margins or text.") from None
     if pdf.tell() > MAX_PDF_BYTES:
         raise CannotDraw(f"The PDF is larger than {MAX_PDF_BYTES} bytes.")
-    return Response(pdf.getvalue(), list(layout.omitted_images))
+    return Response(pdf.getvalue(), list(layout.omitted_images), list(text.missing))
 
 
 class _Place(NamedTuple):
@@ -171,8 +171,9 @@ class _Layout:
         style.spaceAfter += 3
         # ReportLab does not wrap preformatted text. A character is 0.6 em wide, or up to twice that in another font.
         columns = (place.width - place.indent) / (0.61 * style.fontSize)
-        lines = [part for line in code.expandtabs(4).splitlines() for part in _wrapped(line, columns)]
-        return XPreformatted("\n".join(self._text.plain(line, is_mono=True) for line in lines), style)
+        whole = (self._text.drawable(line, is_mono=True) for line in code.expandtabs(4).splitlines())
+        lines = [part for line in whole for part in _wrapped(line, columns)]
+        return XPreformatted("\n".join(self._text.markup(line, is_mono=True) for line in lines), style)
 
     def _table(self, node: Node, place: _Place) -> Flowable:
         rows = [row.children for section in node.children for row in section.children]

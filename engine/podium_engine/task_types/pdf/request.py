@@ -21,6 +21,7 @@ class Request(msgspec.Struct, frozen=True):
 class Response(msgspec.Struct, frozen=True):
     pdf: bytes = b""
     omitted_images: list[str] = []
+    missing_characters: list[str] = []
     refusal: str | None = None
 
 
