@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 from podium_engine.decider.inputs import resolve
 from podium_engine.decider.state import RunState
-from podium_engine.definitions.registry import spec_of, type_of_kind
+from podium_engine.definitions.registry import spec_of, type_named
 from podium_engine.definitions.steps import Step
 from podium_engine.expressions import SecretText, Template, compile_template
 from podium_engine.expressions.braces import split_expressions, unescape
 from podium_engine.expressions.escaping.script_text import fill_script
 from podium_engine.expressions.positions import Position, Stencil, value_at
 from podium_engine.expressions.settings import TASK_ID
-from podium_engine.model.definitions import type_of
+from podium_engine.model.definitions import ADDED_KIND, type_of
 from podium_engine.model.payload import Json, JsonObject
 from podium_engine.model.records import Task
 from podium_engine.model.secret_text import parts_of, text_of
@@ -50,7 +50,7 @@ def escaped_input(run: RunState, step: Step, task: Task, values: JsonObject) -> 
     given = step.task.input_parameters
     defaults = {key: value for key, value in step.definition.input_template.items() if given.get(key) is None}
     for written in (Written(given, step.trusted, task.id), Written(defaults, step.trusts_definition, task.id)):
-        values = _escaped(run, task.kind, written, values)
+        values = _escaped(run, task.task_type if task.kind == ADDED_KIND else task.kind, written, values)
     return values
 
 
@@ -78,7 +78,10 @@ def _escaped(run: RunState, kind: str, written: Written, values: JsonObject) -> 
     for position, language in spec_of(kind).scripts(values).items():
         if pieces := pieces_at(run, written, position):
             values = Stencil(values, [position]).fill([text_of(fill_script(language, *pieces))])
-    escaper = type_of_kind(kind).part(Escaper)
+    task_type = type_named(kind)
+    # In a run that leaves an added type to workers, they get its input as it is.
+    is_for_worker = task_type.is_added and kind not in run.plan.snapshot.added_types
+    escaper = None if is_for_worker else task_type.part(Escaper)
     return escaper.escape(run, written, values) if escaper else values
 
 

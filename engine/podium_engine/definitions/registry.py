@@ -31,6 +31,9 @@ class TaskType:
         self.is_added = is_added
         self._parts = parts
 
+    def with_parts(self, *parts: object) -> "TaskType":
+        return TaskType(self.spec, *self._parts, *parts, is_added=self.is_added)
+
     def part(self, base: Callable[..., P]) -> P | None:
         """Return the part that is an instance of `base`. It is typed as a callable, since it may be abstract."""
         assert isinstance(base, type)
@@ -43,6 +46,9 @@ class Requirements(ABC):
     @abstractmethod
     def advice(self) -> str | None:
         """Return what would make this process meet the requirements, as an instruction, or None if it does."""
+
+    @abstractmethod
+    def is_left_to_workers(self, name: str) -> bool: ...
 
 
 @cache
@@ -112,6 +118,8 @@ def advice_to_run(name: str) -> str | None:
     if name not in task_types():
         return plugin_problems().get(name)
     requires = task_types()[name].part(Requirements)
+    if requires and requires.is_left_to_workers(name):
+        return f"PODIUM_WORKER_TASK_TYPES leaves {name} to workers."
     advice = requires and requires.advice()
     return f"To have the server run {name}, {advice}." if advice else None
 

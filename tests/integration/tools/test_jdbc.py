@@ -114,6 +114,7 @@ def test_postgres_values_keep_their_meaning(server):
         ("?::timestamp", "2030-01-02T03:04:05", "2030-01-02T03:04:05"),
         ("?::date[]", ["infinity"], ["infinity"]),
         ("?::interval", "1 month", "P1M"),
+        ("?::time", "24:00", "24:00:00"),
         ("?::bytea", "\\x00ff", "AP8="),
         ("?::jsonb", {"a": [1.5, None]}, {"a": [1.5, None]}),
         ("?::text[]", ['a"\\,', None, "NULL"], ['a"\\,', None, "NULL"]),

@@ -184,3 +184,22 @@ def test_after_a_restart_only_an_idempotent_tool_is_called_again(
     clock.advance(20)
     second.wait_for(run_id, status)
     assert len(stub.calls()) == calls
+
+
+@pytest.mark.parametrize("is_forked", [False, True])
+def test_values_and_secrets_in_the_url_are_not_read_as_its_syntax(server, stub, is_forked):
+    stub.methods["tools/list"] = lambda _: {"tools": []}
+    server.http.put("/secrets/key", content="k&y#1%41").raise_for_status()
+    step = listing(stub.url + "/a%20b/${workflow.input.team}/mcp?q=${workflow.input.q}&key=${workflow.secrets.key}")
+    steps = [step]
+    if is_forked:
+        inputs = {"forkTaskType": step["type"], "forkTaskInputs": [step["inputParameters"]]}
+        steps = [task("FORK_JOIN_DYNAMIC", "fork", inputs), task("JOIN", "join")]
+    server.wait_for(server.start(workflow(*steps), input={"team": "../admin?", "q": "1&all=%41"}))
+    assert {each.path for each in stub.requests} == {"/a%20b/..%2Fadmin%3F/mcp?q=1%26all%3D%2541&key=k%26y%231%2541"}
+
+
+def test_an_empty_segment_of_the_url_fails_the_task(server, stub):
+    attempt = ended(server, listing(stub.url + "/${workflow.input.team}/mcp"), input={"team": ""})
+    assert "is empty" in attempt["reasonForIncompletion"]
+    assert stub.requests == []

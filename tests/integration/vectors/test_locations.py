@@ -6,6 +6,8 @@ from contextlib import closing
 
 import pytest
 
+from podium_api.settings import Settings
+from podium_cli.commands.server.serve import server_for
 from podium_engine.definitions.registry import advice_to_run
 from tests.support.model_stand_ins import PROMPT_TOKENS, Refused, Said
 from tests.support.vector_tasks import Vectors
@@ -73,16 +75,33 @@ def test_servers_on_postgres_share_a_store_and_get_no_embedded_one(embed, postgr
     second = Vectors(embed(postgres_url), **first.inputs)
 
     assert second.ids([1]) == ["a"]
-    causes = {"default": "not configured", "local": "cannot share", "broken": "Check the URL", "absent": "not exist"}
+    causes = {
+        "default": "not configured",
+        "local": "an embedded store",
+        "broken": "Check the URL",
+        "absent": "not exist",
+    }
     for name, cause in causes.items():
         reason = second.refusal("GET_EMBEDDINGS", docId="a", vectorDB=name)
         assert cause in reason and "hunter2" not in reason
 
 
-def test_on_postgres_the_tasks_go_to_workers_until_a_store_is_configured(models, monkeypatch):
-    monkeypatch.setenv("PODIUM_DB", "postgresql://127.0.0.1/podium")
+@pytest.mark.parametrize("database", ["postgresql://127.0.0.1/podium", "jdbc:postgresql://db/podium", "host=db"])
+def test_on_postgres_the_tasks_go_to_workers_until_a_store_is_configured(models, monkeypatch, database):
+    monkeypatch.setenv("PODIUM_DB", "sqlite:///podium.db")
+    server_for(Settings(db=database))
+    assert "set PODIUM_BLOB_URL" in advice_to_run("GENERATE_PDF")
     assert "set PODIUM_VECTOR_DB_*" in advice_to_run("LLM_INDEX_TEXT")
     monkeypatch.setenv(VARIABLE, "postgresql://127.0.0.1/podium")
+    assert advice_to_run("LLM_INDEX_TEXT") is None
+
+
+def test_types_can_be_kept_for_workers(restart, monkeypatch):
+    monkeypatch.setenv("PODIUM_WORKER_TASK_TYPES", "GENERATE_PDF, llm_*_embeddings")
+    vectors = restart()
+    run = vectors.start("STORE_EMBEDDINGS", embeddings=[1])
+    assert eventually(lambda: vectors.server.poll("LLM_STORE_EMBEDDINGS"))["workflowInstanceId"] == run
+    assert "PODIUM_WORKER_TASK_TYPES" in advice_to_run("GENERATE_PDF")
     assert advice_to_run("LLM_INDEX_TEXT") is None
 
 

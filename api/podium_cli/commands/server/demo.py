@@ -18,10 +18,9 @@ import uvloop
 
 import podium_api
 from podium_api.routes import console
-from podium_api.server import Server
 from podium_api.settings import Settings, load_settings
 from podium_api.telemetry import logs
-from podium_cli.commands.server.serve import stop_on_signals
+from podium_cli.commands.server.serve import server_for, stop_on_signals
 from podium_engine.model.errors import CannotStart
 
 EXAMPLE = "order_fulfilment"
@@ -51,7 +50,7 @@ def run(*, once: bool, port: int | None, db: str | None) -> int:
 
 
 async def _demo(settings: Settings, sqs_url: str, *, once: bool) -> int:
-    stop, examples, server = stop_on_signals(), _example_runner(), Server(settings)
+    stop, examples, server = stop_on_signals(), _example_runner(), server_for(settings)
     await server.start()
     api_url = f"{server.url}/api"
     print(f"Podium is at {server.url}, and a local SQS at {sqs_url}.\n", flush=True)

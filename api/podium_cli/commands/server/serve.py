@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import os
 import signal
 
 import uvloop
@@ -17,6 +18,12 @@ def run(settings: Settings) -> None:
     uvloop.run(_serve(settings))
 
 
+def server_for(settings: Settings) -> Server:
+    # Which task types this process runs depends on its variables, and --db must have the same effect as PODIUM_DB.
+    os.environ["PODIUM_DB"] = settings.db
+    return Server(settings)
+
+
 def stop_on_signals() -> asyncio.Event:
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -25,7 +32,7 @@ def stop_on_signals() -> asyncio.Event:
 
 
 async def _serve(settings: Settings) -> None:
-    stop, server = stop_on_signals(), Server(settings)
+    stop, server = stop_on_signals(), server_for(settings)
     await server.start()
     # Collect garbage less often: imported objects live forever, and reference counting frees a batch's thousands of
     # objects.

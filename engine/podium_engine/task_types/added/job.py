@@ -18,6 +18,8 @@ import msgspec
 
 from podium_engine.definitions.registry import TaskType, added_type_names, is_plugin, plugin_problems, type_named
 from podium_engine.expressions import ExpressionTooLarge, MissingSetting, reveal
+from podium_engine.expressions.positions import Position
+from podium_engine.expressions.secrets.references import Join
 from podium_engine.model.commands import JobDone
 from podium_engine.model.errors import Shortage
 from podium_engine.model.http.retry_after import seconds_asked
@@ -36,6 +38,7 @@ from podium_engine.task_types.added.paid_calls import AbandonedCalls, NoRoomInBu
 from podium_engine.task_types.added.redaction import ResultRedactor, keys_in
 from podium_engine.task_types.added.resources import Resources
 from podium_engine.task_types.added.threads import PluginThreads
+from podium_engine.task_types.added.url_input import UrlInput
 
 # The command line loads every task type, and these imports would make it load the store.
 if TYPE_CHECKING:
@@ -108,6 +111,8 @@ class AddedExecutor(JobExecutor):
         self._timeout_seconds = function.timeout_seconds
         self._required_inputs = task_type.spec.required_inputs
         self._keys = keys_in(function.secret_variables)
+        url = task_type.part(UrlInput)
+        self._joins: dict[Position, Join] = {(url.name,): url.join} if url else {}
         self._guard = guard
         self._memory = memory
         self._environment = environment
@@ -127,7 +132,7 @@ class AddedExecutor(JobExecutor):
             return JobDone(job.task_id, job.id, error=f"The input lacks {', '.join(absent)}.", is_terminal=True)
         known = await secrets.values(call.secret_uses)
         try:
-            values = reveal(call.input, call.secret_uses, known)
+            values = reveal(call.input, call.secret_uses, known, self._joins)
         except (ExpressionTooLarge, MissingSetting) as error:
             return JobDone(job.task_id, job.id, error=str(error))
         redactor = ResultRedactor(secrets.redactor(call.secret_uses), self._keys)

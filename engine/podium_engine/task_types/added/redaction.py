@@ -14,6 +14,8 @@ from podium_engine.task_types.added.requirements import values_of
 # output would corrupt it.
 _MIN_LENGTH_IN_DATA = 16
 _MIN_LENGTH_IN_MESSAGES = 4
+# What a vector store's variable holds in place of a URL. Messages name it as a choice.
+_NO_KEY = re.compile(r"embedded($|\?distanceMetric=\w+$)")
 _PASSWORDS = re.compile(r"://[^:/@]*:([^/]*)@|[?&;]password=([^&;]*)", re.IGNORECASE)
 
 
@@ -21,6 +23,8 @@ def keys_in(variables: Iterable[str]) -> list[str]:
     """Return the variables' values, longest first. Of a URL, only the password counts."""
     keys: set[str] = set()
     for value in values_of(variables):
+        if _NO_KEY.match(value):
+            continue
         found = ["".join(groups) for groups in _PASSWORDS.findall(value)] if "://" in value else [value.strip()]
         keys.update(found, map(unquote, found))
     return sorted(keys, key=len, reverse=True)

@@ -30,6 +30,15 @@ class Requires(Requirements):
                 steps[-1] += f" for the {self.extra} extra"
         return " and ".join(steps) or None
 
+    def is_left_to_workers(self, name: str) -> bool:
+        patterns = os.environ.get("PODIUM_WORKER_TASK_TYPES", "").upper().split(",")
+        return any(matching([name], each.strip()) for each in patterns)
+
+
+def is_on_postgres() -> bool:
+    """Such a server has no folder of its own for files or vectors. `podium serve` puts its --db in this variable."""
+    return not (os.environ.get("PODIUM_DB", "").strip() or "sqlite").startswith("sqlite")
+
 
 def values_of(variables: Iterable[str]) -> list[str]:
     """Return the values of those of the environment variables that are set and not empty."""

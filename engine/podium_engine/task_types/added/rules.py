@@ -11,6 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from podium_engine.decider.deadlines import is_going, later
+from podium_engine.decider.escaping import escaped_input
 from podium_engine.decider.operator import Operator
 from podium_engine.decider.records import finish, withdraw_work
 from podium_engine.decider.state import RunState
@@ -48,6 +49,9 @@ class Peer(NamedTuple):
 
 
 class Added(Operator):
+    def input(self, run: RunState, step: Step, task: Task) -> JsonObject:
+        return escaped_input(run, step, task, super().input(run, step, task))
+
     def start(self, run: RunState, task: Task, step: Step) -> None:
         task.status, task.own_state = "IN_PROGRESS", None
         _call(run, task)

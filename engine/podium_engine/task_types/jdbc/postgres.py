@@ -51,6 +51,7 @@ _decode_json = msgspec.json.Decoder(float_hook=Decimal).decode
 _DECODERS: dict[str, Callable[[str], object]] = {
     "float4": float,
     "date": str,
+    "time": str,
     "interval": str,
     "timestamp": lambda text: text.replace(" ", "T", 1),
     "timestamptz": _instant,

@@ -6,12 +6,14 @@
 from functools import partial
 
 from podium_engine.plugin import JsonObject, Requires, TaskSpec, added_type, note
+from podium_engine.task_types.added.url_input import UrlInput
 from podium_engine.task_types.mcp.inputs import lint
 
 _SERVER = {
     "mcpServer": note("The server's http or https URL."),
     "headers": note("HTTP headers for each request, such as Authorization."),
 }
+_URL = UrlInput("mcpServer")
 _EXAMPLE = {"mcpServer": "http://localhost:3001/mcp"}
 
 
@@ -32,7 +34,7 @@ LIST_MCP_TOOLS = _type(
         skeleton={"inputParameters": _EXAMPLE},
     ),
     f"{__name__}.calls:list_tools",
-)
+).with_parts(_URL)
 CALL_MCP_TOOL = _type(
     TaskSpec(
         "CALL_MCP_TOOL",
@@ -49,4 +51,4 @@ CALL_MCP_TOOL = _type(
         skeleton={"inputParameters": _EXAMPLE | {"method": "${2:tool}", "arguments": {}}},
     ),
     f"{__name__}.calls:call_tool",
-)
+).with_parts(_URL)

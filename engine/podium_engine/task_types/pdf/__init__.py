@@ -4,7 +4,15 @@
 """
 
 from podium_engine.plugin import Requires, TaskSpec, added_type, note
+from podium_engine.task_types.added.requirements import is_on_postgres
 from podium_engine.task_types.pdf.options import PAGE_SIZES, THEMES, lint
+
+
+class _BlobStore(Requires):
+    def advice(self) -> str | None:
+        variables = ("PODIUM_BLOB_URL",) if is_on_postgres() else ()
+        return Requires(modules=self.modules, extra=self.extra, variables=variables).advice()
+
 
 GENERATE_PDF = added_type(
     TaskSpec(
@@ -35,7 +43,7 @@ GENERATE_PDF = added_type(
         skeleton={"inputParameters": {"markdown": "# Report"}},
     ),
     f"{__name__}.generating:generate_pdf",
-    requires=Requires(modules=("reportlab", "markdown_it", "mdit_py_plugins"), extra="pdf"),
+    requires=_BlobStore(modules=("reportlab", "markdown_it", "mdit_py_plugins"), extra="pdf"),
     lint=lint,
     at_once=2,
 )

@@ -8,13 +8,14 @@ import os
 from functools import partial
 
 from podium_engine.plugin import JsonObject, Requires, TaskSpec, added_type, note
+from podium_engine.task_types.added.requirements import is_on_postgres
 from podium_engine.task_types.llm import providers
 from podium_engine.task_types.vectors import locations
 
 
 class _Store(Requires):
     def advice(self) -> str | None:
-        if os.environ.get("PODIUM_DB", "").startswith("postgres") and not locations.are_configured(os.environ):
+        if is_on_postgres() and not locations.are_configured(os.environ):
             return Requires(modules=self.modules, extra=self.extra, variables=(locations.VARIABLES,)).advice()
         return super().advice()
 
