@@ -9,12 +9,14 @@ from podium_engine.model.payload import Json
 
 
 class Template:
-    __slots__ = ("_stencil", "_terms", "has_secrets", "json_lists", "roots")
+    __slots__ = ("_stencil", "_terms", "has_secrets", "has_wildcards", "json_lists", "roots")
 
     roots: frozenset[str]
     """The first keys that the template's paths are known to read. A deep scan or a computed path may read others."""
     has_secrets: bool
     """Whether a result can hold a `SecretText`."""
+    has_wildcards: bool
+    """Whether a path may pass through a member without naming it, by a wildcard or a deep scan."""
     json_lists: tuple[Position, ...]
     """The positions of lists that a wildcard, a filter or a slice collects. Conductor prints those as JSON."""
 
@@ -24,6 +26,7 @@ class Template:
         self._terms = [compile_string(text) for _, text in found]
         self.roots = roots_of(self._terms)
         self.has_secrets = any(term.has_secrets for term in self._terms)
+        self.has_wildcards = any("*" in text or ".." in text for _, text in found)
         self.json_lists = tuple(at for (at, _), term in zip(found, self._terms, strict=True) if term.collects)
 
     def resolve(

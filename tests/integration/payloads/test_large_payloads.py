@@ -185,6 +185,23 @@ def test_a_workers_copy_of_a_masked_value_is_masked_too(server, given, output, m
 
 
 @on_sqlite
+@pytest.mark.parametrize("path", ["rows[250].*", "rows[250][*]", "rows[*].*", "rows[250].*.number", "rows..number"])
+def test_a_copy_that_a_wildcard_takes_from_a_large_value_is_masked(server, path):
+    rows = [{"id": "order-1", "card": {"number": each["card"]}} for each in CARDS]
+    read = {"copy": f"${{workflow.input.{path}}}", "ids": "${workflow.input.rows[*].id}"}
+    returned = {"returned": read["copy"]}
+    run_id = server.start(
+        d.workflow(d.simple("a", read), maskedFields=["card"], outputParameters=returned), {"rows": rows}
+    )
+    task = server.take("a")
+    assert "4111-2222-0250" in json.dumps(task["inputData"]["copy"])
+    server.complete(task)
+
+    run = server.wait_for(run_id)
+    assert ("4111-2222" in json.dumps(run), run["tasks"][0]["inputData"]["ids"][0]) == (False, "order-1")
+
+
+@on_sqlite
 @pytest.mark.parametrize(
     ("card", "copy", "status"),
     [

@@ -31,13 +31,26 @@ def mask_copies_in_inputs(run: RunState, tasks: list[Task]) -> None:
     if keys := run.plan.definition.masked_fields:
         inputs = [run.json(task.input) for task in tasks]
         read = _of_tasks(run, {ref for task in tasks for ref in run.step(task).parameters.roots})
-        take_on_masks(run, keys_of_copies([*_of_run(run), *read, *current_items(run), *inputs], inputs, keys))
+        sources = [*_of_run(run), *read, *current_items(run)]
+        take_on_masks(run, keys_of_copies([*sources, *inputs], inputs, keys))
+        for task, each in zip(tasks, inputs, strict=True):
+            if run.step(task).parameters.has_wildcards:
+                _mask_copies_from_blobs(run, sources, each, keys)
 
 
 def mask_copies_in_run_output(run: RunState) -> None:
     if keys := run.plan.definition.masked_fields:
         sources = [*_of_run(run), *_of_tasks(run, run.plan.output.roots)]
-        take_on_masks(run, keys_of_copies(sources, [run.json(run.execution.output)], keys))
+        output = run.json(run.execution.output)
+        take_on_masks(run, keys_of_copies(sources, [output], keys))
+        if run.plan.output.has_wildcards:
+            _mask_copies_from_blobs(run, sources, output, keys)
+
+
+def _mask_copies_from_blobs(run: RunState, sources: list[JsonObject], copy: JsonObject, keys: Collection[str]) -> None:
+    """This reads the blobs, so it is only for wildcards. The definition shows what other paths copy."""
+    if holds_large(sources):
+        take_on_masks(run, keys_of_large_copies({"": sources}, [], copy, keys))
 
 
 def mask_copies_in_output(run: RunState, task: Task, output: JsonObject) -> None:
