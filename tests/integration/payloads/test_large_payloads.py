@@ -185,6 +185,16 @@ def test_a_workers_copy_of_a_masked_value_is_masked_too(server, given, output, m
 
 
 @on_sqlite
+@pytest.mark.parametrize(("most_pages", "shown"), [(1000, [*ROWS, {"pan": "***"}]), (1, "***")], ids=["few", "many"])
+def test_a_single_copy_from_one_large_value_to_another_is_masked(server, monkeypatch, most_pages, shown):
+    monkeypatch.setattr(large_copies, "_MAX_MASKED_PAGES", most_pages)
+    definition = d.workflow(d.simple("a", {"all": "${workflow.input}"}), maskedFields=["card"])
+    run_id = server.start(definition, {"rows": CARDS})
+    server.complete("a", {"paid": [*ROWS, {"pan": "4111-2222-0250"}], "status": "all is well"})
+    assert server.wait_for(run_id)["output"] == {"paid": shown, "status": "all is well"}
+
+
+@on_sqlite
 @pytest.mark.parametrize("path", ["rows[250].*", "rows[250][*]", "rows[*].*", "rows[250].*.number", "rows..number"])
 def test_a_copy_that_a_wildcard_takes_from_a_large_value_is_masked(server, path):
     rows = [{"id": "order-1", "card": {"number": each["card"]}} for each in CARDS]

@@ -5,17 +5,15 @@ Each search goes through a blob once, and walks only the pages whose text could 
 
 import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from itertools import islice
 
 from podium_engine.definitions.masked_copies import MAX_SEARCHED, MIN_COPY_LENGTH, keys_of_copies, scalars_in
 from podium_engine.model.large import reading
 from podium_engine.model.large.pointers import POINTER_OPENING_BYTES, LargeValue
 from podium_engine.model.payload import Json, JsonObject, encode
 
-# Of the masked values in a blob, this many from each page are looked for in another blob. A worker that copies a column
-# copies them all.
-_SAMPLE_SIZE = 2
-# A long value is recognised by its beginning, so that the sample of a large string is not the string itself.
+# If more of an input's pages have masked values, those are too many to hold, and the output's large values are masked.
+_MAX_MASKED_PAGES = 32
+# A long value is recognised by its beginning, so that a large string is not held whole.
 _PREFIX_LENGTH = 200
 # In an output with more text than this, look only for exact copies and not for substrings.
 _MAX_SHORT_BYTES = 10_000
@@ -63,20 +61,18 @@ def _copied_out(given: JsonObject, output: JsonObject, keys: Collection[str]) ->
 
 
 def _copied_in(given: JsonObject, others: list[JsonObject], output: JsonObject, keys: Collection[str]) -> list[str]:
-    """Search the output's large values for the masked values that are outside blobs, and for a sample of the rest."""
+    """Search the output's large values for the values that are masked in the other payloads."""
     if not reading.holds_large(output):
         return []
     values = {value[:_PREFIX_LENGTH] for value in _masked_values([*others, given, output], keys)}
     is_in_page = _masked_members(keys).search
-    values.update(
-        _search(
-            given,
-            keys,
-            "sample",
-            lambda part: [value[:_PREFIX_LENGTH] for value in islice(_masked_values([part], keys), _SAMPLE_SIZE)],
-            lambda page: bool(is_in_page(page)),
-        )
-    )
+
+    def in_given(name: str, select: _Select) -> list[str]:
+        return _search(given, keys, name, select, lambda page: bool(is_in_page(page)))
+
+    if len(in_given("pages", lambda part: [""] if any(_masked_values([part], keys)) else [])) > _MAX_MASKED_PAGES:
+        return [key for key, _ in _large_values(output, keys) if key not in keys]
+    values.update(in_given("values", lambda part: [value[:_PREFIX_LENGTH] for value in _masked_values([part], keys)]))
     if not values:
         return []
     searched = values if len(values) <= MAX_SEARCHED else ()
