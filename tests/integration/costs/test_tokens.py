@@ -98,7 +98,7 @@ def test_a_used_up_budget_stops_calls_until_it_is_raised(server, provider):
     assert tokens(server, child_id)["budgets"] == [{"workflowId": run_id, "tokenBudget": 15, "totalTokens": 20}]
 
     path = f"/podium/workflows/{run_id}/token-budget"
-    assert [server.call("PUT", path, body).status_code for body in ({}, {"tokenBudget": 0})] == [400, 400]
+    assert [server.http.put(path, json=body).status_code for body in ({}, {"tokenBudget": 0})] == [400, 400]
     assert server.call("PUT", path, {"tokenBudget": 21}).json()["tokenBudget"] == 21
     server.call("POST", f"/podium/workflows/{run_id}/retry", {}).raise_for_status()
     server.wait_for(run_id)

@@ -39,6 +39,7 @@ def test_a_rate_limit_and_an_outage_are_waited_out(server, shared_clock, models,
         ("anthropic", Refused(400, message="Your credit balance is too low"), "quota or credit is used up"),
         ("anthropic", Refused(404, message="model: nope"), "model: nope. Check the model"),
         ("bedrock", Refused(403, "UnrecognizedClientException"), "Check the server's AWS credentials"),
+        ("bedrock", Refused(401), "Check the server's AWS credentials"),
         ("bedrock", Refused(400, "ValidationException", "Input is too long"), "Input is too long"),
     ],
 )

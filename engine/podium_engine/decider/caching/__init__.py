@@ -8,9 +8,8 @@ import hashlib
 from podium_engine.decider.secrets.mask_spreading import mask_copies_in_output, take_on_masks
 from podium_engine.decider.secrets.redaction import secrets_given
 from podium_engine.decider.state import RunState
-from podium_engine.definitions.caching import CacheRule, Caching
-from podium_engine.definitions.registry import spec_of, task_types
-from podium_engine.definitions.steps import Step
+from podium_engine.definitions.caching import CacheRule, Caching, cache_rule_of
+from podium_engine.definitions.registry import spec_of
 from podium_engine.expressions import ExpressionTooLarge, MissingSetting
 from podium_engine.expressions.scope import DocumentScope
 from podium_engine.model.commands import JobDone, UpdateTask
@@ -71,7 +70,11 @@ def _key(run: RunState, task: Task) -> str | None:
     if not (caching := step.caching) or step.task.async_complete or task.input.holds_large_values:
         return None
     given = run.json(task.input)
-    if not _type_allows(run, task, step, given) or (values := _values(run, caching, given)) is None:
+    rule = cache_rule_of(step.task.type) if spec_of(task.kind).is_system else CacheRule()
+    loop = run.task(task.loop_id) if task.loop_id and spec_of(task.kind).is_system else None
+    if not (rule and rule.allows(given, loop is not None and loop.kind == "DO_WHILE")):
+        return None
+    if (values := _values(run, caching, given)) is None:
         return None
     is_vague = not caching.key.strip() or any(value in (None, "", [], {}) for value in values)
     routes, definition = decode(run.execution.task_to_domain), step.definition
@@ -80,19 +83,9 @@ def _key(run: RunState, task: Task) -> str | None:
         *(definition.input_template, definition.output_schema, definition.enforce_schema),
         *(sorted(set(secrets_given(task, step))), step.trusted, caching.key, caching.ttl_seconds, values),
         # A definition that arrived as data must not choose which other inputs get its output.
-        given if is_vague or not step.trusted else None,
+        given if is_vague or rule.needs_same_input or not step.trusted else None,
     ]
     return hashlib.sha256(to_text(identity).encode()).hexdigest()
-
-
-def _type_allows(run: RunState, task: Task, step: Step, given: JsonObject) -> bool:
-    if not spec_of(task.kind).is_system:
-        return True
-    task_type = task_types().get(step.task.type)
-    if not (rule := task_type and task_type.part(CacheRule)):
-        return False
-    loop = run.task(task.loop_id) if task.loop_id else None
-    return rule.allows(given, loop is not None and loop.kind == "DO_WHILE")
 
 
 def _values(run: RunState, caching: Caching, given: JsonObject) -> list[Json] | None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from podium_engine.definitions.registry import task_types
 from podium_engine.expressions import Template, compile_template
 from podium_engine.expressions.braces import split_expressions
 from podium_engine.expressions.checks import positions_read
@@ -20,6 +21,13 @@ class CacheRule(NamedTuple):
 
     # Takes the task's input, and whether it is directly in a DO_WHILE. Returns whether the output may be shared.
     allows: Callable[[JsonObject, bool], bool] = lambda _input, _is_repeated: True
+    # Whether tasks share an output only if their whole inputs are equal, whatever the key names.
+    needs_same_input: bool = False
+
+
+def cache_rule_of(type_name: str) -> CacheRule | None:
+    task_type = task_types().get(type_name)
+    return task_type.part(CacheRule) if task_type else None
 
 
 class Caching(NamedTuple):

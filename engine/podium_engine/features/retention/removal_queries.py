@@ -38,6 +38,7 @@ from podium_engine.store.schema import (
 )
 from podium_engine.store.schema.retention import removed_runs
 from podium_engine.store.schema.schedules import schedule_executions
+from podium_engine.store.schema.tokens import kept_answers
 from podium_engine.store.statements import ByteLength, Delete, Insert, Lookup, Query, Row, as_text, columns_of
 
 _SCHEDULED = "scheduler:"
@@ -129,6 +130,7 @@ _DELETE_HISTORY = Delete(message_history, "execution_id")
 _DELETE_INBOX = Delete(kept, "execution_id")
 _DELETE_LISTS = Delete(list_chunks, "execution_id")
 _DELETE_ITEMS = Delete(loop_items, "execution_id")
+_DELETE_ANSWERS = Delete(kept_answers, "execution_id")
 _DELETE_DEAD = Delete(dead_letters, "execution_id")
 _DELETE_OUTGOING = Delete(outbox, "id")
 _DELETE_FIRINGS = Delete(schedule_executions, "id")
@@ -146,6 +148,10 @@ _SOME_ITEMS = Lookup(
     lambda run, count: select(loop_items.c.id).where(loop_items.c.execution_id == run).limit(count), Id, Number
 )
 _DELETE_SOME_ITEMS = Delete(loop_items, "id")
+_SOME_ANSWERS = Lookup(
+    lambda run, count: select(kept_answers.c.key).where(kept_answers.c.execution_id == run).limit(count), Id, Number
+)
+_DELETE_SOME_ANSWERS = Delete(kept_answers, "key")
 _LINE_COUNT = Lookup(lambda task: select(func.count()).where(task_logs.c.task_id == task), Id)
 
 
@@ -234,6 +240,7 @@ async def delete_runs(connection: Connection, runs: Sequence[State], *, with_dea
             indexing.deleting_values(run.id for run in runs),
             (_DELETE_LISTS, small),
             (_DELETE_ITEMS, small),
+            (_DELETE_ANSWERS, small),
             (_DELETE_DEAD, ids if with_dead_letters else []),
             (_DELETE_OUTGOING, unhandled),
             (_DELETE_FIRINGS, firings),
@@ -255,6 +262,8 @@ async def delete_some_rows(connection: Connection, run_id: str, count: int) -> b
         await connection.write([(_DELETE_ENTRIES, entries)])
     elif items := await connection.find(_SOME_ITEMS, run_id, count):
         await connection.write([(_DELETE_SOME_ITEMS, items)])
+    elif answers := await connection.find(_SOME_ANSWERS, run_id, count):
+        await connection.write([(_DELETE_SOME_ANSWERS, answers)])
     elif task_ids := await connection.find(_SOME_TASKS, run_id, count):
         lines = (await connection.fetch({_LINE_COUNT: task_ids}))[_LINE_COUNT]
         fitting = task_ids[: max(bisect_right(list(accumulate(1 + each[0][0] for each in lines)), count), 1)]

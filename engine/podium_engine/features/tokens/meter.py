@@ -12,6 +12,7 @@ from uuid import uuid4
 from weakref import WeakValueDictionary
 
 from podium_engine.features.tokens import queries
+from podium_engine.features.tokens.kept_answers import KeptAnswers
 from podium_engine.features.tokens.queries import Budget
 from podium_engine.model.costs import Tokens
 from podium_engine.model.errors import Conflict, Unavailable
@@ -45,6 +46,7 @@ class _Queue:
 class TokenMeter:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.answers = KeptAnswers(database)
         self._queues: WeakValueDictionary[str, _Queue] = WeakValueDictionary()
         # The calls that have reservations.
         self._reserving: set[str] = set()

@@ -10,7 +10,7 @@ from podium_engine.store import lineage
 from podium_engine.store.columns import Id, Number
 from podium_engine.store.database import Connection
 from podium_engine.store.schema import executions, tasks
-from podium_engine.store.schema.tokens import token_budgets, token_calls, token_reservations, token_totals
+from podium_engine.store.schema.tokens import kept_answers, token_budgets, token_calls, token_reservations, token_totals
 from podium_engine.store.statements import Delete, Insert, Lookup, Query, as_text
 
 LOWEST_ID = "00000000-0000-0000-0000-000000000000"
@@ -97,6 +97,7 @@ _SET_BUDGET = Insert(token_budgets, on_conflict="update")
 _RESERVE = Insert(token_reservations, on_conflict="update")
 _RELEASE = Delete(token_reservations, "call_id")
 _DELETE_CALLS = Delete(token_calls, "id")
+_DELETE_ANSWERS = Delete(kept_answers, "execution_id")
 _DELETE_OF_RUN = {table: Delete(table, "execution_id") for table in BY_RUN}
 
 
@@ -183,6 +184,8 @@ async def delete_unused(connection: Connection, table: Table, after: str, count:
             await connection.write([(_DELETE_CALLS, calls), (_DELETE_OF_RUN[table], [(run_id,)] * is_last)])
             if not is_last:
                 return after
+            # Removing a run deletes its answers, except one that was being stored at that moment.
+            await connection.write([(_DELETE_ANSWERS, [(run_id,)])])
             left -= len(calls)
         after = run_id
     return after if len(page) == count else None

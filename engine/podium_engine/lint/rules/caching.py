@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from podium_engine.definitions.caching import CacheRule, caching_of
+from podium_engine.definitions.caching import cache_rule_of, caching_of
 from podium_engine.definitions.findings import Finding, warning
 from podium_engine.definitions.registry import spec_named, task_types
 from podium_engine.lint.library import Library
@@ -15,8 +15,8 @@ CODE = "cache-config"
 def check_caching(task: WorkflowTask, library: Library) -> Iterator[Finding]:
     if is_blank(task.cache_config):
         return
-    known = task_types().get(task.type)
-    if known and spec_named(task.type).is_system and not known.part(CacheRule):
+    rule = cache_rule_of(task.type)
+    if task.type in task_types() and spec_named(task.type).is_system and not rule:
         yield warning(CODE, "cacheConfig", f"A task of the type {task.type} is never cached.", "Remove it.")
     elif task.async_complete:
         yield warning(CODE, "cacheConfig", "A task with asyncComplete is never cached.", "Remove one of the two.")
@@ -26,7 +26,7 @@ def check_caching(task: WorkflowTask, library: Library) -> Iterator[Finding]:
     else:
         definition = task.task_definition or library.task_defs.get(task.name)
         inputs = {*task.input_parameters, *(definition.input_template if definition else ())}
-        if caching.key.strip() and "${" not in caching.key:
+        if caching.key.strip() and "${" not in caching.key and not (rule and rule.needs_same_input):
             cause = "The key has no expression, so every task of this name gets the same output, whatever its input."
             yield warning(CODE, "cacheConfig.key", cause, "Name the inputs that decide the output, as in ${id}.")
         for read in caching.reads:

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Index, Table
 
-from podium_engine.store.columns import Id, Number, key, metadata, required
+from podium_engine.store.columns import Id, LongText, Name, Number, key, metadata, optional, required
 
 # One row for each call that was answered. It outlasts its task, which a recovery or a loop may discard.
 token_calls = Table(
@@ -12,6 +12,17 @@ token_calls = Table(
     *required(Id, "execution_id", "task_id"),
     *required(Number, "prompt_tokens", "completion_tokens"),
     Index("token_calls_by_task", "execution_id", "task_id"),
+)
+
+# The last usable answer to a request at one place in a tree. `task_id` is null if it came after its task had ended.
+kept_answers = Table(
+    "kept_answers",
+    metadata,
+    key("key", Name),
+    *required(Id, "execution_id"),
+    *optional(Id, "task_id"),
+    *required(LongText, "output"),
+    Index("kept_answers_by_execution", "execution_id"),
 )
 
 # The sums for a run and the runs under it.

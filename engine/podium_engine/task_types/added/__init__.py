@@ -31,6 +31,7 @@ def added_type(
     peer: Callable[[JsonObject], str | None] | None = None,
     lint: Lint | None = None,
     cacheable: bool | Callable[[JsonObject, bool], bool] = True,
+    cache_needs_same_input: bool = False,
     at_once: int = 64,
     timeout_seconds: float = 600,
 ) -> TaskType:
@@ -42,6 +43,7 @@ def added_type(
     `peer` takes the stored input, which has no secrets in it, and returns the URL or the "host:port" that will be
     called. It runs in a transaction, so it must return at once.
     `cacheable` says whether a task's `cacheConfig` applies. A function is as `CacheRule.allows`, and must not raise.
+    With `cache_needs_same_input`, tasks share an output only if their whole inputs are equal, whatever the key names.
     Each server runs at most `at_once` calls concurrently, and fails one that takes more than `timeout_seconds`.
     """
     if not _NAME.fullmatch(own_spec.name):
@@ -52,5 +54,6 @@ def added_type(
         raise ValueError(f"The at_once and timeout_seconds of {own_spec.name} must be positive.")
     function = Function(run, secret_variables, at_once, timeout_seconds)
     parts = function, rules.Peer(peer), requires or Requires(), AddedLinter(lint)
-    caching = [CacheRule(cacheable)] if callable(cacheable) else [CacheRule()] * cacheable
+    rule = CacheRule(cacheable) if callable(cacheable) else CacheRule()
+    caching = [rule._replace(needs_same_input=cache_needs_same_input)] if cacheable else []
     return TaskType(spec.with_shared_traits(own_spec), *parts, *caching, is_added=True)

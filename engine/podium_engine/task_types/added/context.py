@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from podium_engine.model.costs import Tokens
 from podium_engine.model.errors import PodiumError, Shortage, Unavailable
 from podium_engine.model.jobs import TaskRecord
+from podium_engine.model.payload import JsonObject
 from podium_engine.net.address_guard import AddressGuard, AddressRefused, guarded_session
 from podium_engine.task_types.added.errors import OwnOutage, TaskFailed
 from podium_engine.task_types.added.paid_calls import PaidCalls
@@ -107,7 +108,24 @@ class JobContext:
         Raise `TaskFailed`, with no call, if a budget of the run is used up. `at_most` is the most that the call can
         use. Without it, no other call starts under the same budget until this one ends.
         """
-        return await self._paid_calls.make(call, count, provider, model, at_most)
+        return await self._paid_calls.make(call, count, _unchanged, provider, model, at_most)
+
+    async def spend_tokens_once(
+        self,
+        request: str,
+        call: Callable[[], Awaitable[R]],
+        count: Callable[[R], Tokens],
+        output_of: Callable[[R], JsonObject],
+        *,
+        provider: str,
+        model: str,
+        at_most: int | None = None,
+    ) -> JsonObject:
+        """As `spend_tokens`, but return what `output_of` makes of the answer, and keep that for a retry of the run.
+
+        `request` is any text that holds all that decides the answer. If `output_of` raises, nothing is kept.
+        """
+        return await self._paid_calls.make_once(request, call, count, output_of, provider, model, at_most)
 
     async def this_task(self) -> TaskRecord:
         return await self._on_server(_waiting(self._earlier.own(self.task_id)), "The task cannot be read.")
@@ -126,6 +144,10 @@ class JobContext:
             raise OwnOutage(str(error)) from None
         except PodiumError as error:
             raise TaskFailed(f"{failure} {error}", is_terminal=True) from None
+
+
+async def _unchanged(answer: R) -> R:
+    return answer
 
 
 async def _waiting(read: Coroutine[Any, Any, R]) -> R:

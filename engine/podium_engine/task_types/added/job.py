@@ -153,7 +153,7 @@ class AddedExecutor(JobExecutor):
 
     async def _call(self, job: Job, call: AddedCall, values: JsonObject, redactor: ResultRedactor) -> object:
         loop = asyncio.get_running_loop()
-        paid = PaidCalls(self._meter, self._abandoned, loop, job, 2 * self._timeout_seconds, redactor.message)
+        paid = PaidCalls(self._meter, self._abandoned, loop, job, 2 * self._timeout_seconds, redactor)
         invoke = partial(self._invoke, await self._function(), job, call, values, paid, loop)
         try:
             async with asyncio.timeout(self._timeout_seconds) as limit:

@@ -2,25 +2,29 @@
 
 import asyncio
 import contextlib
+import hashlib
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from podium_engine.model.costs import MAX_CALL_TOKENS, MAX_TOKEN_BUDGET, Tokens
 from podium_engine.model.errors import Conflict, Shortage, Unavailable
-from podium_engine.model.payload import storable
+from podium_engine.model.payload import JsonObject, decode, storable, to_text
 from podium_engine.model.records import Job
 from podium_engine.task_types.added.errors import TaskFailed, TryLater
+from podium_engine.task_types.added.redaction import ResultRedactor
 
 if TYPE_CHECKING:
     from podium_engine.features.tokens.meter import Admission, TokenMeter
 
 R = TypeVar("R")
+T = TypeVar("T")
 
 # For how long a call waits in its slot for room in a budget. It then frees the slot.
 _PATIENCE_SECONDS = 20
 # Past this many on one server, a call is cancelled with its task.
 _MAX_ABANDONED = 256
+_MAX_KEPT_LENGTH = 256 * 1024
 
 
 class NoRoomInBudget(TryLater):
@@ -61,28 +65,59 @@ class PaidCalls:
     server_loop: asyncio.AbstractEventLoop
     job: Job
     timeout_seconds: float
-    redact: Callable[[str], str]
+    redactor: ResultRedactor
+
+    async def make_once(
+        self,
+        request: str,
+        call: Callable[[], Awaitable[R]],
+        count: Callable[[R], Tokens],
+        output_of: Callable[[R], JsonObject],
+        provider: str,
+        model: str,
+        at_most: int | None,
+    ) -> JsonObject:
+        assert self.job.task_id
+        answers, run_id, task_id = self.meter.answers, self.job.execution_id, self.job.task_id
+        try:
+            key, kept = await self._on_server(answers.find(task_id, hashlib.sha256(request.encode()).hexdigest()))
+        except Unavailable as error:
+            raise Shortage(str(error)) from None
+
+        async def keep(answer: R) -> JsonObject:
+            output = output_of(answer)
+            if len(text := to_text(self.redactor.data(output))) <= _MAX_KEPT_LENGTH:
+                await self._on_server(answers.keep(key, run_id, task_id, text))
+            return output
+
+        if kept is None:
+            return await self.make(call, count, keep, provider, model, at_most)
+        await self._on_server(answers.keep(key, run_id, task_id, kept))
+        output: JsonObject = decode(kept)
+        return output
 
     async def make(
         self,
         call: Callable[[], Awaitable[R]],
         count: Callable[[R], Tokens],
+        then: Callable[[R], Awaitable[T]],
         provider: str,
         model: str,
         at_most: int | None,
-    ) -> R:
-        labels = storable(self.redact(str(provider))), storable(self.redact(str(model)))
+    ) -> T:
+        """Return what `then` makes of the answer. It runs once the call is counted, even if the task has ended."""
+        labels = storable(self.redactor.message(str(provider))), storable(self.redactor.message(str(model)))
         admission = await self._admit(MAX_TOKEN_BUDGET if at_most is None else _believable(at_most))
 
-        async def counted() -> R:
+        async def counted() -> T:
             used = None
             try:
                 async with asyncio.timeout(self.timeout_seconds):
                     answer = await call()
                 used = Tokens(*map(_believable, count(answer)))
-                return answer
             finally:
                 await self._on_server(self.meter.settle(admission, *labels, used))
+            return await then(answer)
 
         in_flight = asyncio.create_task(counted())
         try:

@@ -73,8 +73,16 @@ def _skeleton(model: str, **inputs: object) -> JsonObject:
 
 
 _spec = partial(TaskSpec, has_fixed_input=True, has_fixed_output=True, data_output="result")
-# The limit is above the clients' own, whose failure says more.
-_type = partial(added_type, requires=REQUIRES, secret_variables=KEY_VARIABLES, peer=_peer, timeout_seconds=660)
+_type = partial(
+    added_type,
+    requires=REQUIRES,
+    secret_variables=KEY_VARIABLES,
+    peer=_peer,
+    # An answer may repeat any part of its prompt, such as one customer's details in the instructions.
+    cache_needs_same_input=True,
+    # This is above the clients' own limit, whose failure says more.
+    timeout_seconds=660,
+)
 
 LLM_CHAT_COMPLETE = _type(
     _spec(

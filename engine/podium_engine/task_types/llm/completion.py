@@ -23,14 +23,15 @@ async def complete_chat(task_input: JsonObject, context: JobContext) -> JsonObje
     said = conversation(request, messages)
     # No token is shorter than a byte.
     sent = len(as_text([said, request.tools]).encode()) + _FRAMING_TOKENS
-    answer = await context.spend_tokens(
+    return await context.spend_tokens_once(
+        as_text([request, said]),
         lambda: client.complete(request, said),
         lambda answer: Tokens(answer.prompt_tokens, answer.completion_tokens),
+        lambda answer: output_of(request, answer, context.task_id),
         provider=endpoint_of(request.llm_provider, context.environment).provider,
         model=request.model,
         at_most=None if _adds_unseen_text(request) else sent + request.max_tokens * max(request.max_results, 1),
     )
-    return output_of(request, answer, context.task_id)
 
 
 async def complete_text(task_input: JsonObject, context: JobContext) -> JsonObject:

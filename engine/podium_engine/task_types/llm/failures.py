@@ -24,9 +24,12 @@ def of_status(endpoint: Endpoint, status: int, headers: Mapping[str, str], body:
     body = body[:20_000]
     answered = f"The provider {endpoint.provider} answered {status}"
     said = _message_in(body)[:_MAX_QUOTED]
+    credentials = endpoint.key_variable
+    if endpoint.provider == "bedrock" and not endpoint.key:
+        credentials = "the server's AWS credentials"
     if status == 401:
         # The provider's text quotes a part of the key.
-        return TaskFailed(f"{answered}: it refuses the key. Check {endpoint.key_variable}.", is_terminal=True)
+        return TaskFailed(f"{answered}: it refuses the key. Check {credentials}.", is_terminal=True)
     if status == 402 or (status < 500 and _NO_CREDIT.search(body)):
         return TaskFailed(f"{answered}: the account's quota or credit is used up. {said}", is_terminal=True)
     if status < 400:
@@ -36,7 +39,7 @@ def of_status(endpoint: Endpoint, status: int, headers: Mapping[str, str], body:
     if is_passing and not said.startswith(_TOO_LARGE):
         return TryLater(f"{answered}: {said}", retry_after=_retry_after(headers))
     advice = {
-        403: f" Check what {endpoint.key_variable} may do.",
+        403: f" Check what {credentials} may do.",
         404: f" Check the model and {endpoint.url_variable}.",
     }
     return TaskFailed(f"{answered}: {said.rstrip('.')}.{advice.get(status, '')}", is_terminal=True)
