@@ -14,15 +14,16 @@ from podium_api.http.errors import ErrorResponse
 from podium_api.http.strictness import refusing_unknown
 
 _REFERENCE = "#/components/schemas/{name}"
-_SHAPES: list[Any] = []
+# Each body's type, and the object that `describe` puts its schema in. Making schemas on import would slow the start.
+_BODIES: list[tuple[Any, dict[str, Any]]] = []
 
 
 def _content(shape: Any) -> dict[str, Any]:
     if shape is str:
         return {"text/plain": {"schema": {"type": "string"}}}
-    _SHAPES.append(shape)
-    [schema], _ = msgspec.json.schema_components([shape], ref_template=_REFERENCE)
-    return {"application/json": {"schema": schema}}
+    media_type: dict[str, Any] = {}
+    _BODIES.append((shape, media_type))
+    return {"application/json": media_type}
 
 
 _ERROR = {"description": "An error", "content": _content(ErrorResponse)}
@@ -64,8 +65,10 @@ def parameter(name: str, kind: str = "string", *, place: str = "query", **schema
 
 def describe(app: FastAPI, needs_tokens: bool) -> dict[str, Any]:
     if app.openapi_schema is None:
+        bodies, components = msgspec.json.schema_components([shape for shape, _ in _BODIES], ref_template=_REFERENCE)
+        for (_, media_type), body in zip(_BODIES, bodies, strict=True):
+            media_type["schema"] = body
         schema = get_openapi(title=app.title, version=app.version, description=app.description, routes=app.routes)
-        _, components = msgspec.json.schema_components(_SHAPES, ref_template=_REFERENCE)
         schema.setdefault("components", {}).setdefault("schemas", {}).update(components)
         if needs_tokens:
             _describe_access(schema)
