@@ -10,7 +10,7 @@ from podium_api.settings import Settings
 from podium_engine import bootstrap
 from podium_engine.model.requests import StartWorkflowRequest
 from podium_engine.model.wire import read
-from podium_engine.runtime.background import Loop
+from podium_engine.runtime.background import Background, Loop
 from podium_engine.store.database import real_time
 from podium_engine.store.drivers.urls import database_at
 from tests.support.definitions import inline, workflow
@@ -78,3 +78,21 @@ def test_the_role_decides_which_loops_run_and_core_loops_stop_last(tmp_path, rol
         return [*stages, running]
 
     assert uvloop.run(scenario()) == [started, {"core"}, set()]
+
+
+def test_a_loop_outlasts_a_cancellation_that_a_library_lets_escape():
+    async def scenario():
+        background, steps, is_repeated = Background(), [], asyncio.Event()
+
+        async def step():
+            steps.append(None)
+            if len(steps) == 1:
+                raise asyncio.CancelledError
+            is_repeated.set()
+
+        background.start([Loop("Stepping", step)])
+        await asyncio.wait([*background.tasks, asyncio.create_task(is_repeated.wait())], return_when="FIRST_COMPLETED")
+        await background.stop()
+        return len(steps)
+
+    assert uvloop.run(scenario()) == 2

@@ -90,7 +90,10 @@ async def _repeat(loop: Loop) -> None:
         pause = None
         try:
             pause = await loop.step()
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
+            # A library may let the cancellation of one of its own tasks escape. That is a failure of this step.
+            if isinstance(error, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
+                raise
             kind = (isinstance(error, Unavailable), getattr(error, "code", None))
             if kind != failing:
                 log.warning(
