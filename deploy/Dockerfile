@@ -1,5 +1,8 @@
 # Build from the root of the checkout: docker build --file deploy/Dockerfile --tag podium:0.1.0 .
 
+# To choose others: --build-arg EXTRAS=otel,ai
+ARG EXTRAS=otel,amqp,kafka,nats,redis
+
 FROM node:22-slim AS console
 WORKDIR /source/ui
 COPY ui/package.json ui/package-lock.json ui/.npmrc ./
@@ -8,8 +11,7 @@ COPY ui .
 RUN npm run build
 
 FROM python:3.11-slim AS build
-# To choose others: --build-arg EXTRAS=otel,pulsar
-ARG EXTRAS=otel,amqp,kafka,nats,redis
+ARG EXTRAS
 WORKDIR /source
 COPY . .
 COPY --from=console /source/api/podium_api/console api/podium_api/console
@@ -17,7 +19,9 @@ RUN python -m venv --without-pip /opt/podium \
     && python -m pip --python /opt/podium/bin/python install --no-cache-dir --constraint requirements.lock ".[$EXTRAS]"
 
 FROM python:3.11-slim
-RUN apt-get update && apt-get install --yes --no-install-recommends tini && rm -rf /var/lib/apt/lists/* \
+ARG EXTRAS
+RUN case ",$EXTRAS," in *,ai,*|*,pdf,*) fonts="fonts-dejavu-core fonts-dejavu-extra fonts-symbola fonts-wqy-microhei";; esac \
+    && apt-get update && apt-get install --yes --no-install-recommends tini $fonts && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --home-dir /data --create-home podium
 COPY --from=build /opt/podium /opt/podium
 # On this address a server starts only with PODIUM_AUTH_ENABLED, or with PODIUM_ALLOW_UNAUTHENTICATED.

@@ -79,14 +79,24 @@ def test_long_content_is_wrapped_and_continues_on_later_pages():
     assert all(each.get_bounds()[2] < 419.53 - 66 for page in document for each in page.get_objects())
 
 
-def test_emoji_and_other_alphabets_are_drawn_on_a_machine_with_no_fonts(monkeypatch):
+def test_a_machine_with_no_fonts_marks_and_lists_what_it_cannot_draw(monkeypatch):
     monkeypatch.setattr(fonts, "_installed", lambda _: "")
-    text = "Łé€ễДΩ王國さ김→≥✓✅📊🟢"
+    response = render(request_in({"markdown": "🟢 Sales in Zürich 📊"}, []))
+    assert text_of(pypdfium2.PdfDocument(response.pdf)) == "● Sales in Zürich [U+1F4CA]"
+    assert response.missing_characters == ["📊"]
+
+
+@pytest.mark.skipif(
+    not all(map(fonts._installed, ["DejaVuSans", "Symbola_hint", "wqy-microhei"])),
+    reason="Needs Debian's fonts-dejavu-core, fonts-symbola and fonts-wqy-microhei.",
+)
+def test_emoji_and_other_alphabets_are_drawn_with_the_installed_fonts():
+    text = "Łé€ễДΩ王國さ김→≥✓✅📊"
     document = drawn(f"# {text}\n\n`{text}` 👍🏽 1\ufe0f\u20e3")
     assert text_of(document).replace(" ", "") == f"{text}{text}👍1"
 
 
-def test_a_configured_font_comes_before_those_of_the_extra(monkeypatch):
+def test_a_configured_font_draws_what_the_standard_ones_lack(monkeypatch):
     monkeypatch.setattr(fonts, "_installed", lambda _: "")
     # ReportLab brings this font.
     assert fonts.Fonts(["Vera.ttf"]).choose("Ł", False, "") == "Vera.ttf"

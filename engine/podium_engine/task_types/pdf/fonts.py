@@ -2,7 +2,6 @@
 
 import unicodedata
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
 from reportlab.pdfbase import pdfmetrics, ttfonts
@@ -10,15 +9,9 @@ from reportlab.pdfbase.ttfonts import TTFError, TTFont
 
 from podium_engine.task_types.pdf.request import CannotDraw
 
-# Where Debian, Fedora, Alpine and Arch install DejaVu.
-_FOLDERS = ("truetype/dejavu", "dejavu-sans-fonts", "dejavu-sans-mono-fonts", "dejavu", "TTF")
-# The fonts of the pdf extra, each with its package. The last takes longest to load.
-_PACKAGED = (
-    ("manimgx_fonts", "NotoSans[wght].ttf"),
-    ("manimgx_fonts", "NotoEmoji[wght].ttf"),
-    ("manimgx_fonts", "NotoSansSymbols[wght].ttf"),
-    ("paperang_p2_fonts_cjk", "fonts/wqy-microhei.ttc"),
-)
+_SYSTEM_FONTS = Path("/usr/share/fonts")
+# For emoji, and for Chinese, Japanese and Korean. The last takes longest to load.
+_FALLBACKS = ("Symbola_hint", "Symbola", "wqy-microhei")
 # ReportLab puts glyphs side by side from the left. From Hebrew to Myanmar, and for Khmer and Mongolian, that is wrong.
 _SHAPED = (range(0x0590, 0x10A0), range(0x1780, 0x18B0), range(0xFB1D, 0xFE00), range(0xFE70, 0xFF00))
 _unicode_map = ttfonts.makeToUnicodeCMap
@@ -34,7 +27,7 @@ ttfonts.makeToUnicodeCMap = _utf16_map  # type: ignore[assignment]
 
 class Fonts:
     def __init__(self, extra_paths: list[str]) -> None:
-        self._fallbacks = [*extra_paths, *(_packaged(*each) for each in _PACKAGED)]
+        self._fallbacks = [*extra_paths, *map(_installed, _FALLBACKS)]
         self._chosen: dict[tuple[str, bool, str], str] = {}
 
     def choose(self, character: str, is_mono: bool, style: str) -> str:
@@ -66,14 +59,7 @@ def _needs_shaping(character: str) -> bool:
 
 @cache
 def _installed(name: str) -> str:
-    paths = (Path("/usr/share/fonts", folder, f"{name}.ttf") for folder in _FOLDERS)
-    return next((str(each) for each in paths if each.is_file()), "")
-
-
-def _packaged(package: str, name: str) -> str:
-    """Find the file without importing its package, so that none of the package's code runs."""
-    spec = find_spec(package)
-    return str(Path(spec.origin).parent / name) if spec and spec.origin else ""
+    return str(min(_SYSTEM_FONTS.rglob(f"{name}.tt[fc]"), default=""))
 
 
 def _has(path: str, character: str) -> bool:

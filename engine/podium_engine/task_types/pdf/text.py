@@ -35,6 +35,8 @@ _COLORS = {
     }.items()
     for emoji in group
 }
+# Few fonts have the coloured circles and squares, and every PDF reader has these.
+_SHAPES = str.maketrans(dict.fromkeys("🔴🟠🟡🟢🔵🟣🟤", "●") | dict.fromkeys("🟥🟧🟨🟩🟦🟪🟫", "■"))
 _MAX_NAMED = 20
 
 
@@ -51,7 +53,7 @@ class Text:
         """Return the text with code points in place of the characters that no font can draw."""
         text = re.sub(r"[\t\n]", " ", unicodedata.normalize("NFC", _INVISIBLE.sub("", text)))
         parts = []
-        for has_font, characters in groupby(text, lambda each: bool(self._fonts.choose(each, is_mono, style))):
+        for has_font, characters in groupby(text, lambda each: bool(self._font(each, is_mono, style))):
             run = "".join(characters)
             if has_font:
                 self._drawn_letters += sum(map(str.isalpha, run))
@@ -60,12 +62,15 @@ class Text:
             parts.append(run if has_font else f"[{_code_points(run)}]")
         return "".join(parts)
 
+    def _font(self, character: str, is_mono: bool, style: str) -> str:
+        return self._fonts.choose(character.translate(_SHAPES), is_mono, style)
+
     def markup(self, drawable: str, *, is_mono: bool, style: str = "") -> str:
         parts = []
-        runs = groupby(drawable, lambda each: (self._fonts.choose(each, is_mono, style), _COLORS.get(each)))
+        runs = groupby(drawable, lambda each: (self._font(each, is_mono, style), _COLORS.get(each)))
         for (font, color), run in runs:
             attributes = f'name="{escape(font)}"' + (f' color="{color}"' if color else "")
-            parts.append(f"<font {attributes}>{escape(''.join(run), quote=False)}</font>")
+            parts.append(f"<font {attributes}>{escape(''.join(run).translate(_SHAPES), quote=False)}</font>")
         return "".join(parts)
 
     def check_readable(self) -> None:
