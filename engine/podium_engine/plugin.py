@@ -20,7 +20,7 @@ from podium_engine.net.address_guard import AddressGuard, AddressRefused
 from podium_engine.task_types.added import added_type
 from podium_engine.task_types.added.context import JobContext
 from podium_engine.task_types.added.errors import TaskFailed, TryLater
-from podium_engine.task_types.added.requirements import Requires
+from podium_engine.task_types.added.requirements import Requires, is_on_postgres
 from podium_engine.task_types.added.threads import in_thread
 from podium_engine.task_types.added.values import schema_violations, written_parts
 
@@ -39,6 +39,7 @@ __all__ = [
     "TryLater",
     "added_type",
     "in_thread",
+    "is_on_postgres",
     "note",
     "schema_violations",
     "written_parts",

@@ -3,8 +3,7 @@
 `generating` has the task's function. It starts `process`, where `layout`, `text` and `fonts` make the document.
 """
 
-from podium_engine.plugin import Requires, TaskSpec, added_type, note
-from podium_engine.task_types.added.requirements import is_on_postgres
+from podium_engine.plugin import Requires, TaskSpec, added_type, is_on_postgres, note
 from podium_engine.task_types.pdf.options import PAGE_SIZES, THEMES, lint
 
 

@@ -7,8 +7,7 @@ module for each kind of store.
 import os
 from functools import partial
 
-from podium_engine.plugin import JsonObject, Requires, TaskSpec, added_type, note
-from podium_engine.task_types.added.requirements import is_on_postgres
+from podium_engine.plugin import JsonObject, Requires, TaskSpec, added_type, is_on_postgres, note
 from podium_engine.task_types.llm import providers
 from podium_engine.task_types.vectors import locations
 
