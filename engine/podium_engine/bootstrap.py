@@ -97,7 +97,7 @@ from podium_engine.runtime.protocols import SaveChanges
 from podium_engine.sandbox import Sandbox
 from podium_engine.store import saving
 from podium_engine.store.database import Connection, Database
-from podium_engine.task_types.added.job import AddedTypes
+from podium_engine.task_types.added.job import AddedTypes, ServerParts
 
 _DRAIN_SECONDS = 5
 
@@ -317,7 +317,9 @@ def build(database: Database, options: ServiceOptions, shared: Shared) -> Servic
     token_meter, tokens = TokenMeter(database), TokenUsage(database)
     earlier = EarlierTasks(database, plans, payloads)
     added_types = AddedTypes(
-        shared.address_guard, shared.memory, files, earlier, Checkpoints(database), database.file, token_meter
+        ServerParts(
+            shared.address_guard, shared.memory, files, earlier, Checkpoints(database), database.file, token_meter
+        )
     )
     for kind, added in added_types.executors.items():
         gate = JobGate(database, breakers, kind, options.circuit_wait_seconds)
