@@ -21,8 +21,10 @@ export function useRunTokens(run: Run) {
   }).data;
 }
 
-export function useTaskTokens(row: TaskRow) {
+export function useTaskTokens(run: Run, row: TaskRow) {
+  const hasCalls = !!useRunTokens(run)?.calls;
   return useQuery({
+    enabled: hasCalls,
     queryKey: ['tokens', row.taskId, row.status],
     queryFn: ({ signal }) => api.get('/api/podium/tasks/{task_id}/tokens', { path: { task_id: row.taskId }, signal }),
     refetchInterval: isOpen(row) && REFRESH_MS,

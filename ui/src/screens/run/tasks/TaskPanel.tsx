@@ -17,7 +17,7 @@ import { EndTaskButtons, RerunButton } from '../actions/TaskActions';
 import { Decision } from './Decision';
 import { Attempts, Logs } from './TaskHistory';
 import { useTask, type Task } from './useTask';
-import type { Outline } from '../useOutline';
+import type { Outline, Run } from '../useOutline';
 import { useView } from '../useView';
 
 /** Takes the focus for each task that is opened, and gives it back on closing. */
@@ -101,7 +101,13 @@ export function TaskPanel({ outline: { run, tasks, now }, row }: { outline: Outl
         <Tabs.Panel value="data" p="sm">
           <Stack key={row.taskId} gap="sm">
             {typeOf(row).isForPerson && <Decision row={row} />}
-            <TaskFacts row={row} task={task.data} now={now} isOfItem={!!tasks.byId.get(row.loopId ?? '')?.items} />
+            <TaskFacts
+              run={run}
+              row={row}
+              task={task.data}
+              now={now}
+              isOfItem={!!tasks.byId.get(row.loopId ?? '')?.items}
+            />
             <Loaded query={task}>
               {({ inputData, outputData }) => (
                 <>
@@ -130,13 +136,25 @@ export function TaskPanel({ outline: { run, tasks, now }, row }: { outline: Outl
   );
 }
 
-function TaskFacts({ row, task, now, isOfItem }: { row: TaskRow; task?: Task; now: number; isOfItem: boolean }) {
+function TaskFacts({
+  run,
+  row,
+  task,
+  now,
+  isOfItem,
+}: {
+  run: Run;
+  row: TaskRow;
+  task?: Task;
+  now: number;
+  isOfItem: boolean;
+}) {
   const spans = spansOf(row, now).map(({ kind, from, to }) => [
     SPAN_NAMES[kind],
     <Duration key={kind} ms={to - from} />,
   ]);
   const { label, hasItems, isForWorker, polls, endsWhenDue } = typeOf(row);
-  const tokens = useTaskTokens(row);
+  const tokens = useTaskTokens(run, row);
   const dueName = polls ? 'Next poll' : endsWhenDue ? 'Ends' : 'Due';
   return (
     <Facts
