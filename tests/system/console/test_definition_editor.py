@@ -66,7 +66,7 @@ def test_completion_follows_the_schema_and_the_definition(console, server):
 
     keys = ask('{"type": "EVENT", | "name": "a"}')
     assert {"sink", "taskReferenceName"} <= keys
-    assert not {"name", "loopOver", "cacheConfig"} & keys
+    assert not {"name", "loopOver", "onStateChange"} & keys
     pick(page, "sink")
     pick(page, "conductor")
     assert first_task() == {"type": "EVENT", "sink": "conductor", "name": "a"}

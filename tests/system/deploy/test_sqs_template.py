@@ -37,9 +37,9 @@ def may_dispatch(monkeypatch):
     allowed = threading.Event()
 
     def held(method):
-        async def when_allowed(*arguments):
+        async def when_allowed(*arguments, **options):
             await asyncio.to_thread(allowed.wait)
-            await method(*arguments)
+            await method(*arguments, **options)
 
         return when_allowed
 

@@ -47,7 +47,7 @@ def test_one_bad_definition_keeps_the_whole_list_out(podium):
 
 
 def test_mistakes_that_conductor_lets_through_are_registered_with_warnings(podium):
-    body = simple("a", {"x": "${frist.output}"}), task("EVENT", "e"), task("KAFKA_PUBLISH", "k")
+    body = simple("a", {"x": "${frist.output}"}), task("EVENT", "e"), task("AGENT", "k")
     unjoined = switch(1, {"1": fork([simple("b")], ref="alone")[:1]})
     definition = workflow(simple("first"), loop(2, *body), unjoined, fork([simple("c")], join_on=["c", "雪\r\n"]))
 
