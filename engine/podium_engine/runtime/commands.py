@@ -27,6 +27,8 @@ MAX_BYTES_IN_FLIGHT = 128 * 1024 * 1024
 # On an overloaded machine even a short queue is slow, and callers that time out and retry would lengthen it. So starts
 # are also refused while commands wait longer than this.
 MAX_WAIT_FOR_STARTS_SECONDS = 2
+# Up to this size, a start is refused early only for the number of commands, and not for the bytes of others.
+_SMALL_START_BYTES = 16 * 1024
 # Below this share of the limits, nothing is refused.
 _LEAST_LOAD = 0.05
 # Once the load has reached a quarter of a limit, a root with this share of the limit gets no more. Its callers are thus
@@ -68,7 +70,6 @@ class Commands:
         """Return the command's result once it has committed and its follow-ups have finished or timed out."""
         if not is_id(execution_id):
             raise no_such_workflow(execution_id)
-        self._admit(execution_id, command)
         latch, answer = FollowUpLatch(), asyncio.get_running_loop().create_future()
         self._post(PendingCommand(execution_id, command, answer, (latch,), next_poll=next_poll, is_request=True))
         result = await answer
@@ -94,20 +95,26 @@ class Commands:
             entry.command = replace(entry.command, actor=actor)
         entry.size = len(to_text(entry.command))
         entry.is_follow_up = not entry.is_request and isinstance(entry.command, _FOLLOW_UPS)
+        if entry.is_request:
+            self._admit(entry)
         self._loop.post(entry)
 
-    def _admit(self, execution_id: str, command: Command) -> None:
-        callers = self._loop.callers
+    def _admit(self, entry: PendingCommand) -> None:
+        execution_id, command, callers = entry.execution_id, entry.command, self._loop.callers
         if (load := _load(callers.total)) < _LEAST_LOAD or isinstance(command, Terminate):
             return
-        is_start = isinstance(command, Start)
-        if load >= 1 or (is_start and (load >= 0.5 or self._loop.wait_seconds > MAX_WAIT_FOR_STARTS_SECONDS)):
+        if load >= 1 or (isinstance(command, Start) and self._is_too_busy_to_start(entry.size)):
             raise Full("The server is overloaded, and has not acted on this request. Try again shortly.")
         if load >= 0.25 and _load(callers.of(root_id := self._loop.roots.of(execution_id))) >= _BUSY_ROOT_LOAD:
             raise Full(
                 f"Too many requests are waiting for workflow {root_id} and the runs that it started, so the server "
                 "has not acted on this one. Try again shortly."
             )
+
+    def _is_too_busy_to_start(self, size: int) -> bool:
+        total = self._loop.callers.total
+        load = _load(total) if size > _SMALL_START_BYTES else total.count / MAX_COMMANDS_IN_FLIGHT
+        return load >= 0.5 or (load >= _LEAST_LOAD and self._loop.wait_seconds > MAX_WAIT_FOR_STARTS_SECONDS)
 
 
 def _load(amount: Amount) -> float:

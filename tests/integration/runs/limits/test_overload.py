@@ -67,13 +67,15 @@ def test_starts_are_turned_away_first_and_then_results_and_all_that_was_taken_is
     assert post("/tasks", json=results[2]).is_success
 
 
-def test_large_commands_count_by_their_size(server, monkeypatch):
+def test_large_commands_count_by_their_size_and_do_not_keep_out_a_small_start(server, monkeypatch):
     monkeypatch.setattr("podium_engine.runtime.commands.MAX_BYTES_IN_FLIGHT", 100_000)
     with stalled(server) as meanwhile:
         meanwhile(server.start, START["workflowDef"], {"blob": "x" * 60_000})
         eventually(lambda: server.engine.commit_loop.commands_in_flight)
-        assert_turned_away(server.http.post("/workflow", json=START))
-    assert server.engine.commit_loop.callers.total.size == 0
+        assert_turned_away(server.http.post("/workflow", json=START | {"input": {"blob": "x" * 20_000}}))
+        small = meanwhile(server.http.post, "/workflow", json=START)
+        eventually(lambda: small.done() or server.engine.commit_loop.commands_in_flight == 2)
+    assert (small.result().status_code, server.engine.commit_loop.callers.total.size) == (200, 0)
 
 
 def test_a_command_counts_by_its_size_whichever_way_it_came(server):
