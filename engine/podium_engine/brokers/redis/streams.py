@@ -33,7 +33,7 @@ from podium_engine.net.brokers import (
 )
 
 _ID_FIELD = "podium-message-id"
-_BATCH_SIZE = 200
+_BATCH_SIZE = 500
 _BATCH_BYTES = 4 * 1024 * 1024
 _TIMEOUT_SECONDS = 15
 # A blocked read does not notice that its stream was created again with lower ids, so it is short.
