@@ -64,9 +64,9 @@ def budget(
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
-    """Change a run's budget of tokens.
+    """Change a run's budget of tokens. If the run has failed, retry it afterwards.
 
-    Example: podium budget $RUN 200000 && podium retry $RUN
+    Example: podium budget $RUN 200000
     """
     from podium_cli.client import connected
 
