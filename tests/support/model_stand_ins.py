@@ -8,6 +8,8 @@ Each completion takes the next reply of the script, and then those of `reply`. A
 that was called. Embeddings count words, so texts that share words are close.
 """
 
+import functools
+import gc
 import importlib
 import json
 import math
@@ -79,6 +81,15 @@ def vector_of(text, dimensions=None):
     return [each / length for each in counts]
 
 
+@functools.cache
+def _import_clients():
+    """The first import compiles thousands of files, which on a busy machine outlasts a test's wait."""
+    for client in ("anthropic", "openai"):
+        importlib.import_module(client)
+    # Otherwise their objects would lengthen each full collection in later tests.
+    gc.freeze()
+
+
 class StandIn(ThreadingHTTPServer):
     daemon_threads = True
     request_queue_size = 128
@@ -115,9 +126,7 @@ class StandIn(ThreadingHTTPServer):
         }
 
     def configure(self, monkeypatch):
-        # The first import of these compiles thousands of files, which on a busy machine outlasts a test's wait.
-        for client in ("anthropic", "openai"):
-            importlib.import_module(client)
+        _import_clients()
         for name, value in self.variables.items():
             monkeypatch.setenv(name, value)
 

@@ -225,7 +225,7 @@ def test_an_outage_of_the_database_neither_loses_a_message_nor_uses_up_its_recei
 ):
     dead = aws.sqs.get_queue_attributes(QueueUrl=aws.url("redrive"), AttributeNames=["QueueArn"])["Attributes"]
     aws.url("COMPLETED", RedrivePolicy=json.dumps({"deadLetterTargetArn": dead["QueueArn"], "maxReceiveCount": 1}))
-    podium = embed(postgres_url, sqs_enabled=True, sqs_queue_prefix=aws.prefix, sqs_visibility_seconds=2)
+    podium = embed(postgres_url, sqs_enabled=True, sqs_queue_prefix=aws.prefix, sqs_visibility_seconds=6)
     runs = [podium.start(workflow(wait("w"))) for _ in range(25)]
     eventually(lambda: len(aws_calls.to("receive_message")) == 4)
 
@@ -233,7 +233,8 @@ def test_an_outage_of_the_database_neither_loses_a_message_nor_uses_up_its_recei
     try:
         for run_id in runs:
             aws.reply(run_id, "w")
-        eventually(lambda: len(aws_calls.to("change_message_visibility_batch")) >= 8)
+        # Each of at most four batches is extended every two seconds, so by then its first lease is over.
+        eventually(lambda: len(aws_calls.to("change_message_visibility_batch")) >= 13)
         assert (aws.depth("COMPLETED"), len(aws_calls.to("receive_message"))) == (25, 4)
     finally:
         cluster.start()
