@@ -28,7 +28,8 @@ SERVICES = [service for service in yaml.safe_load(COMPOSE)["services"].values() 
 
 @pytest.mark.parametrize("text", [DOCKERFILE, COMPOSE, CHART, MANUAL], ids=["image", "compose", "chart", "manual"])
 def test_every_variable_is_a_setting(text):
-    named = set(re.findall(r"PODIUM_(\w+)", text))
+    # The task types read this one themselves, since `podium lint` needs it too.
+    named = set(re.findall(r"PODIUM_(\w+)", text)) - {"WORKER_TASK_TYPES"}
     assert named and named <= {name.upper() for name in Settings.model_fields}
 
 
