@@ -172,8 +172,16 @@ CARDS = [{"card": f"4111-2222-{number:04}"} for number in range(300)]
         (CARDS[250], {"rows": [*ROWS, {"note": "Charged 4111-2222-0250."}]}),
         ({"rows": CARDS}, {"rows": [{"pan": each["card"]} for each in CARDS]}),
         ({"rows": CARDS}, {"paid": "4111-2222-0250", "refunded": "4111-2222-0250"}),
+        ({"rows": [*ROWS, CARDS[250]]}, {"refunded": "We refunded 4111-2222-0250."}),
     ],
-    ids=["out of a blob", "out of a masked blob", "into a blob", "between blobs", "under two keys"],
+    ids=[
+        "out of a blob",
+        "out of a masked blob",
+        "into a blob",
+        "between blobs",
+        "under two keys",
+        "inside a long result",
+    ],
 )
 def test_a_workers_copy_of_a_masked_value_is_masked_too(server, given, output, monkeypatch):
     if "refunded" in output:

@@ -15,7 +15,7 @@ from podium_engine.model.payload import Json, JsonObject, encode
 _MAX_MASKED_PAGES = 32
 # A long value is recognised by its beginning, so that a large string is not held whole.
 _PREFIX_LENGTH = 200
-# In an output with more text than this, look only for exact copies and not for substrings.
+# In an output with more text than this, look for substrings only if there are few masked values.
 _MAX_SHORT_BYTES = 10_000
 _SCALAR = rb'"[^"\\]*+(?:\\.[^"\\]*+)*"|[-\d][-+.eE\d]*'
 _SCALARS = re.compile(_SCALAR)
@@ -47,6 +47,8 @@ def _copied_out(given: JsonObject, output: JsonObject, keys: Collection[str]) ->
     whole, masked = encode(list(texts)), _masked_members(keys)
     each_text = {encode(text).strip(b'"') for text in texts}
     is_short = len(whole) <= _MAX_SHORT_BYTES
+    if not is_short and (few := _masked_in_blobs(given, keys)) and len(few) <= MAX_SEARCHED:
+        return [key for text, holders in texts.items() if any(value in text for value in few) for key in holders]
 
     def may_match(page: bytes) -> bool:
         found = (each.strip(b'"') for each in masked.findall(page))
@@ -65,14 +67,9 @@ def _copied_in(given: JsonObject, others: list[JsonObject], output: JsonObject, 
     if not reading.holds_large(output):
         return []
     values = {value[:_PREFIX_LENGTH] for value in _masked_values([*others, given, output], keys)}
-    is_in_page = _masked_members(keys).search
-
-    def in_given(name: str, select: _Select) -> list[str]:
-        return _search(given, keys, name, select, lambda page: bool(is_in_page(page)))
-
-    if len(in_given("pages", lambda part: [""] if any(_masked_values([part], keys)) else [])) > _MAX_MASKED_PAGES:
+    if (in_blobs := _masked_in_blobs(given, keys)) is None:
         return [key for key, _ in _large_values(output, keys) if key not in keys]
-    values.update(in_given("values", lambda part: [value[:_PREFIX_LENGTH] for value in _masked_values([part], keys)]))
+    values |= in_blobs
     if not values:
         return []
     searched = values if len(values) <= MAX_SEARCHED else ()
@@ -91,6 +88,18 @@ def _copied_in(given: JsonObject, others: list[JsonObject], output: JsonObject, 
         ]
 
     return _search(output, keys, ("copied in", frozenset(values)), select, may_match)
+
+
+def _masked_in_blobs(given: JsonObject, keys: Collection[str]) -> set[str] | None:
+    """Return the beginning of each masked value in the input's large values, or None if they are too many."""
+    is_in_page = _masked_members(keys).search
+
+    def search(name: str, select: _Select) -> list[str]:
+        return _search(given, keys, name, select, lambda page: bool(is_in_page(page)))
+
+    if len(search("pages", lambda part: [""] if any(_masked_values([part], keys)) else [])) > _MAX_MASKED_PAGES:
+        return None
+    return set(search("values", lambda part: [value[:_PREFIX_LENGTH] for value in _masked_values([part], keys)]))
 
 
 def _masked_values(payloads: Iterable[Json], keys: Collection[str]) -> Iterator[str]:
