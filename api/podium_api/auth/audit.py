@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from podium_api.auth.rules import Rule
 from podium_engine.features.access.audit_log import AuditLog
-from podium_engine.features.access.model import AccessKey, AuditEntry
+from podium_engine.features.access.model import AuditEntry, Caller
 from podium_engine.model.errors import Full, Unavailable
 from podium_engine.model.payload import Json, storable
 from podium_engine.model.wire import MAX_NAME_LENGTH
@@ -18,11 +18,11 @@ _MAX_PATH_LENGTH = 1000
 class Action:
     """The audit entries of one request. There are none until `begin` is called."""
 
-    __slots__ = ("_address", "_key", "_log", "_path", "entries", "rule")
+    __slots__ = ("_address", "_caller", "_log", "_path", "entries", "rule")
 
-    def __init__(self, audit_log: AuditLog, key: AccessKey | None, address: str | None, rule: Rule, path: str) -> None:
+    def __init__(self, audit_log: AuditLog, caller: Caller | None, address: str | None, rule: Rule, path: str) -> None:
         self._log = audit_log
-        self._key = key
+        self._caller = caller
         self._address = address
         self.rule = rule
         self._path = path
@@ -34,15 +34,15 @@ class Action:
 
     async def begin_each(self, effects: Iterable[tuple[str, str, str | None]]) -> None:
         """Write an entry for each route, path and target."""
-        key = self._key
+        caller = self._caller
         entries = [
             AuditEntry(
                 id="",
                 created_at=0,
-                actor=key.name if key else "anonymous",
+                actor=caller.name if caller else "anonymous",
                 action=route,
-                key_id=key.id if key else None,
-                role=key.role if key else None,
+                key_id=caller.key.id if caller and caller.key else None,
+                role=caller.role if caller else None,
                 address=self._address,
                 path=storable(path[:_MAX_PATH_LENGTH]),
                 target=target and storable(target[:MAX_NAME_LENGTH]),

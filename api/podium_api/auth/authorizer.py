@@ -14,7 +14,8 @@ from podium_api.settings import Settings
 from podium_engine.features.access.audit_log import AuditLog
 from podium_engine.features.access.credentials import Token, parse_token
 from podium_engine.features.access.keyring import Keyring
-from podium_engine.features.access.model import AccessKey, Role
+from podium_engine.features.access.model import Caller, Role
+from podium_engine.model.access.limits import allows
 from podium_engine.model.errors import Forbidden, PodiumError, Unauthenticated
 from podium_engine.net.address_guard import CALLER_HEADER
 from podium_engine.runtime.commands import request_actor
@@ -34,32 +35,35 @@ class Authorizer:
     async def admit(self, request: Request, headers: RawHeaders, rule: Rule, first_variable: str | None) -> None:
         """Raise if the request is refused.
 
-        Otherwise put the caller's key (or None), role and any `Action` in the scope.
+        Otherwise put the `Caller` (or None), the role and any `Action` in the scope.
         """
         scope = request.scope
         if not self.keyring:
             self._check_page(headers, rule)
-        key = scope["access_key"] = await _identify(self.keyring, headers, rule) if self.keyring else None
+        caller = scope["caller"] = await _identify(self.keyring, headers, rule) if self.keyring else None
+        if caller and not allows(caller.limits.namespaces, namespace := scope.get("namespace", "default")):
+            # The words are the same whether or not the namespace exists, and its audit log gets no entry.
+            raise Forbidden(f"The namespace {namespace!r} is outside the limits of {described_caller(request)}.")
         if self.keyring:
-            request_actor.set(key.name if key else None)
-        role = scope["role"] = key.role if key else Role.OPERATOR if _CALLER_HEADER in headers else Role.ADMIN
+            request_actor.set(caller.name if caller else None)
+        role = scope["role"] = caller.role if caller else Role.OPERATOR if _CALLER_HEADER in headers else Role.ADMIN
         refusal = None
         if rule.roles and role not in rule.roles:
             roles = " or ".join(each for each in Role if each in rule.roles)
-            refusal = f"{rule.route} needs the role {roles}, but {caller_of(request)} has the role {role}."
+            refusal = f"{rule.route} needs the role {roles}, but {described_caller(request)} has the role {role}."
         elif _CALLER_HEADER in headers and shape_of(rule.route) in _SECRETS_AND_KEYS:
             refusal = f"An HTTP task or a webhook may not call {rule.route}, whatever its key."
         if rule.audit is not Audit.NEVER:
-            await self._begin_action(request, key, rule, first_variable, is_refused=bool(refusal))
+            await self._begin_action(request, caller, rule, first_variable, is_refused=bool(refusal))
         if refusal:
             raise Forbidden(refusal)
 
     async def _begin_action(
-        self, request: Request, key: AccessKey | None, rule: Rule, first_variable: str | None, *, is_refused: bool
+        self, request: Request, caller: Caller | None, rule: Rule, first_variable: str | None, *, is_refused: bool
     ) -> None:
         scope = request.scope
         address = scope["client"][0] if scope["client"] else None
-        action = scope["action"] = Action(self.audit_log, key, address, rule, scope["path"])
+        action = scope["action"] = Action(self.audit_log, caller, address, rule, scope["path"])
         if rule.audit is Audit.BODY and not is_refused:
             await action.begin(names_in(item for _, item in await one_or_many(request)))
         elif rule.audit in (Audit.PATH, Audit.BODY) or (
@@ -81,19 +85,19 @@ async def _is_dry_run(request: Request) -> bool:
     return False
 
 
-async def _identify(keyring: Keyring, headers: RawHeaders, rule: Rule) -> AccessKey | None:
+async def _identify(keyring: Keyring, headers: RawHeaders, rule: Rule) -> Caller | None:
     if not rule.roles:
         return None
     scheme, credentials = _credentials_in(headers)
     if scheme == "basic" and rule.takes_basic:
-        return await keyring.key_with_secret(*_basic_pair(credentials))
+        return Caller.with_key(await keyring.key_with_secret(*_basic_pair(credentials)))
     if not credentials or scheme not in ("", "bearer"):
         raise Unauthenticated(
             "INVALID_TOKEN",
             "This route needs a token. POST a key's keyId and keySecret to /api/token, and send the token "
             "as X-Authorization. The SDKs do that when given CONDUCTOR_AUTH_KEY and CONDUCTOR_AUTH_SECRET.",
         )
-    return await keyring.key_of_token(credentials)
+    return await keyring.caller_with_token(credentials)
 
 
 def _credentials_in(headers: RawHeaders) -> tuple[str, str]:
@@ -109,15 +113,16 @@ def _basic_pair(credentials: str) -> tuple[str, str]:
     return "", ""
 
 
-def key_of(request: Request) -> AccessKey | None:
-    """Return the caller's key, or None while authentication is off."""
-    key: AccessKey | None = request.scope["access_key"]
-    return key
+def caller_of(request: Request) -> Caller | None:
+    """Return whoever is signed in, or None while authentication is off."""
+    caller: Caller | None = request.scope["caller"]
+    return caller
 
 
 def token_of(request: Request) -> Token | None:
-    """Return the token that the caller was admitted with, or None while authentication is off."""
-    return parse_token(_credentials_in(request.scope["headers_by_name"])[1]) if key_of(request) else None
+    """Return the token that the caller was admitted with, or None if it has no key."""
+    caller = caller_of(request)
+    return parse_token(_credentials_in(request.scope["headers_by_name"])[1]) if caller and caller.key else None
 
 
 def role_of(request: Request) -> str:
@@ -129,9 +134,11 @@ def role_of(request: Request) -> str:
     return role
 
 
-def caller_of(request: Request) -> str:
-    """Describe a refused caller. The only caller without a key that can be refused is an HTTP task or a webhook."""
-    return f"the key {key.name!r}" if (key := key_of(request)) else "a call from an HTTP task or a webhook"
+def described_caller(request: Request) -> str:
+    """Describe a refused caller. Without authentication, only an HTTP task or a webhook can be refused."""
+    if not (caller := caller_of(request)):
+        return "a call from an HTTP task or a webhook"
+    return f"the key {caller.name!r}" if caller.key else repr(caller.name)
 
 
 def action_of(request: Request) -> Action | None:

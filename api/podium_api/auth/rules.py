@@ -40,7 +40,7 @@ _OPERATORS = _ADMINS | {Role.OPERATOR}
 _WORKERS = _ADMINS | {Role.WORKER}
 _ACTORS = _OPERATORS | _WORKERS
 _READERS = _OPERATORS | {Role.VIEWER}
-_ALL_ROLES = frozenset(Role)
+_ALL_ROLES = _READERS | _WORKERS
 
 
 def _rules(roles: frozenset[Role] | None, routes: str, audit: Audit = Audit.NEVER, **marks: bool) -> list[Rule]:
@@ -241,7 +241,7 @@ RULES = [
 ]
 
 # A request that matches no route can only get a 404 or a 405, which clients use to probe for features.
-NO_ROUTE = Rule("", _ALL_ROLES)
+NO_ROUTE = Rule("", frozenset(Role))
 
 _VARIABLE = re.compile(r"\{[^}]*\}")
 

@@ -2,7 +2,7 @@
 
 from starlette.requests import Request
 
-from podium_api.auth.authorizer import action_of, caller_of, key_of, role_of
+from podium_api.auth.authorizer import action_of, caller_of, described_caller, role_of
 from podium_api.auth.rules import Audit
 from podium_api.dependencies import services_of
 from podium_api.http.messages import body_with_payload
@@ -16,17 +16,18 @@ from podium_engine.model.requests import StartWorkflowRequest
 
 async def admit_start(request: Request, start: StartWorkflowRequest) -> None:
     """Authorize and audit a start, and load an uploaded input. Every route that starts a run must call this first."""
-    if key := key_of(request):
-        start.created_by = start.created_by or key.name
+    if caller := caller_of(request):
+        start.created_by = start.created_by or caller.name
         # An ordinary start needs no audit log entry, since the run itself records who started it.
         action = action_of(request)
-        if action and action.rule.audit is Audit.START and (start.workflow_def or start.created_by != key.name):
+        if action and action.rule.audit is Audit.START and (start.workflow_def or start.created_by != caller.name):
             await action.begin([start.workflow_def.name if start.workflow_def else start.name])
     if start.workflow_def:
         if (role := role_of(request)) != Role.ADMIN:
             raise Forbidden(
                 "A start with a workflowDef needs the role admin, since a definition can read secrets, but "
-                f"{caller_of(request)} has the role {role}. Have the definition registered, and start it by name."
+                f"{described_caller(request)} has the role {role}. Have the definition registered, and start it "
+                "by name."
             )
         await services_of(request).metadata.check(start.workflow_def, "workflowDef")
     if path := start.external_input_payload_storage_path:

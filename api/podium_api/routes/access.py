@@ -7,7 +7,7 @@ from fastapi import APIRouter, Header, Query
 from starlette.requests import Request
 from starlette.responses import Response
 
-from podium_api.auth.authorizer import key_of, token_of
+from podium_api.auth.authorizer import caller_of, token_of
 from podium_api.dependencies import TheServices
 from podium_api.http.conditions import ThePrecondition
 from podium_api.http.messages import Segment, body_json, json_response
@@ -115,8 +115,9 @@ async def get_token(services: TheServices, request: Request) -> Response:
 @router.get("/podium/me", **spec(gives=CallerView))
 async def get_caller(services: TheServices, request: Request) -> Response:
     """The key that the request's token belongs to. The header `Podium-Time` is the database's time, in epoch ms."""
-    key = key_of(request)
-    response = json_response(CallerView(auth_enabled=key is not None, key=_key_view(key) if key else None))
+    caller = caller_of(request)
+    key = caller.key if caller else None
+    response = json_response(CallerView(auth_enabled=caller is not None, key=_key_view(key) if key else None))
     with contextlib.suppress(Unavailable):
         async with services.database.reading() as connection:
             response.headers["Podium-Time"] = str(await connection.now())

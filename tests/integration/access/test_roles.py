@@ -13,7 +13,6 @@ from podium_api.auth.rules import shape_of
 from podium_api.dependencies import AppContext
 from podium_api.routes.runs.workers import THIN_ROUTES
 from podium_api.settings import Settings
-from podium_engine.features.access.model import Role
 from podium_engine.features.files.model import File
 from tests.integration.access.helpers import make_key, signed_in
 from tests.support.definitions import http, simple, task, workflow
@@ -57,7 +56,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def clients(server):
-    return {"no token": server} | {role.value: signed_in(server, make_key(server, role)) for role in Role}
+    return {"no token": server} | {role: signed_in(server, make_key(server, role)) for role in CALLERS[1:]}
 
 
 @pytest.fixture(scope="module")
@@ -86,9 +85,9 @@ def test_each_route_admits_and_audits_the_callers_that_the_manual_says(server, c
         statuses = {name: client.http.request(method, path, json=[]).status_code for name, client in clients.items()}
         admitted = {name for name, status in statuses.items() if status != (401 if name == "no token" else 403)}
         assert 405 not in statuses.values()
-        entries = admin.get("/podium/audit", size=len(Role))
+        entries = admin.get("/podium/audit", size=len(CALLERS) - 1)
         if is_audited := entries["totalHits"] > before:
-            before += len(Role)
+            before += len(CALLERS) - 1
             assert entries["totalHits"] == before
             assert {each["role"]: each["status"] for each in entries["results"]}.items() <= statuses.items()
             assert {shape_of(each["action"]) for each in entries["results"]} == {shape_of(f"{method} {template}")}

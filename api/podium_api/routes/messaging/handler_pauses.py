@@ -5,7 +5,7 @@ from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response
 
-from podium_api.auth.authorizer import caller_of, role_of
+from podium_api.auth.authorizer import described_caller, role_of
 from podium_api.dependencies import TheActor, TheMessaging, TheServices
 from podium_api.http.messages import Segment, json_response, optional_body
 from podium_api.http.openapi import spec
@@ -53,7 +53,7 @@ async def test_handler(messaging: TheMessaging, request: Request) -> Response:
     else:
         raise Forbidden(
             "Trying a handler that is not stored needs the role admin, since its condition is a script, but "
-            f"{caller_of(request)} has the role {role}. Give the name of a stored handler."
+            f"{described_caller(request)} has the role {role}. Give the name of a stored handler."
         )
     body = asked.body if isinstance(asked.body, str) else to_text(asked.body)
     return json_response(await messaging.dry_runs.test(handler, body))

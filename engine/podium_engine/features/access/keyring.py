@@ -11,8 +11,9 @@ import time
 
 from podium_engine.features.access import queries as access_queries
 from podium_engine.features.access.credentials import is_secret_of, issue_token, parse_token
-from podium_engine.features.access.model import AccessKey
+from podium_engine.features.access.model import AccessKey, Caller
 from podium_engine.model.errors import Unauthenticated, Unavailable
+from podium_engine.model.payload import iso_time
 from podium_engine.model.records import is_id
 from podium_engine.store.database import Database
 
@@ -30,8 +31,8 @@ class Keyring:
         self._database = database
         self._token_seconds = token_seconds
         self._keys: dict[str, AccessKey] = {}
-        # The valid tokens seen since the last reload, with their keys and expiry times.
-        self._checked: dict[str, tuple[AccessKey, int]] = {}
+        # The valid tokens seen since the last reload, with their callers and expiry times.
+        self._checked: dict[str, tuple[Caller, int]] = {}
         # The start times of the last reload and of the last successful one.
         self._tried_at = self._read_at = -math.inf
         self._is_failing = False
@@ -73,24 +74,27 @@ class Keyring:
         if not key or not is_secret_of(key, secret):
             # Given a code that asks it to renew the token, the Python SDK would retry for ever.
             raise Unauthenticated("INVALID_CREDENTIALS", "The key id or its secret is wrong, or the key is revoked.")
+        if key.expires_at is not None and key.expires_at <= self._now():
+            raise Unauthenticated("INVALID_CREDENTIALS", f"The key expired at {iso_time(key.expires_at)}.")
         return key
 
     async def new_token(self, key_id: str, secret: str) -> str:
         key = await self.key_with_secret(key_id, secret)
-        return issue_token(key, secret, self._now() + self._token_seconds * 1000)
+        expires_at = self._now() + self._token_seconds * 1000
+        return issue_token(key, secret, min(expires_at, key.expires_at or expires_at))
 
-    async def key_of_token(self, text: str) -> AccessKey:
-        key, expires_at = (not self._is_stale() and self._checked.get(text)) or await self._check(text)
+    async def caller_with_token(self, text: str) -> Caller:
+        caller, expires_at = (not self._is_stale() and self._checked.get(text)) or await self._check(text)
         if expires_at <= self._now():
             raise Unauthenticated("EXPIRED_TOKEN", "The token has expired. Get another from POST /api/token.")
-        return key
+        return caller
 
-    async def _check(self, text: str) -> tuple[AccessKey, int]:
+    async def _check(self, text: str) -> tuple[Caller, int]:
         token = parse_token(text)
         key = await self._key(token.key_id) if token else None
         if not token or not key or not token.was_issued_for(key):
             raise Unauthenticated("INVALID_TOKEN", "The token is not one of this server's, or its key is revoked.")
-        checked = self._checked[text] = key, int(token.expires_at)
+        checked = self._checked[text] = Caller.with_key(key), int(token.expires_at)
         return checked
 
     def _is_stale(self) -> bool:

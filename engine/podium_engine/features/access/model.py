@@ -1,15 +1,19 @@
-"""Roles, access keys and audit entries."""
+"""Roles, access keys, callers and audit entries."""
 
 import json
 from enum import StrEnum
 from typing import NamedTuple
 
+from podium_engine.model.access.limits import NO_LIMITS, Limits
+
 
 class Role(StrEnum):
     ADMIN = "admin"
     OPERATOR = "operator"
+    DEPLOYER = "deployer"
     WORKER = "worker"
     VIEWER = "viewer"
+    APPROVER = "approver"
 
 
 class AccessKey(NamedTuple):
@@ -22,6 +26,16 @@ class AccessKey(NamedTuple):
     revoked_at: int | None = None
     # A JSON list of names.
     groups: str | None = None
+    # JSON lists of patterns, or None for no limit.
+    namespaces: str | None = None
+    workflows: str | None = None
+    task_types: str | None = None
+    expires_at: int | None = None
+
+    @property
+    def limits(self) -> Limits:
+        stored = (self.namespaces, self.workflows, self.task_types)
+        return Limits(*(None if each is None else tuple(json.loads(each)) for each in stored))
 
     @property
     def group_names(self) -> list[str]:
@@ -31,6 +45,21 @@ class AccessKey(NamedTuple):
     def version(self) -> str:
         """The text that the key's ETag is made from."""
         return f"{self.id}:{self.groups}"
+
+
+class Caller(NamedTuple):
+    """Whoever is signed in, as the routes see them. `role` and `limits` are those for the request's namespace."""
+
+    name: str
+    role: Role
+    groups: tuple[str, ...] = ()
+    limits: Limits = NO_LIMITS
+    # None for a caller who signed in without a key.
+    key: AccessKey | None = None
+
+    @classmethod
+    def with_key(cls, key: AccessKey) -> "Caller":
+        return cls(key.name, Role(key.role), tuple(key.group_names), key.limits, key)
 
 
 class AuditEntry(NamedTuple):

@@ -11,7 +11,8 @@ access_keys = Table(
     *required(LongText, "name", "role", "secret_hash", "signing_key"),
     *required(Number, "created_at"),
     *optional(Number, "revoked_at"),
-    *optional(LongText, "groups"),
+    *optional(LongText, "groups", "namespaces", "workflows", "task_types"),
+    *optional(Number, "expires_at"),
 )
 
 audit_log = Table(

@@ -9,6 +9,8 @@ type Key = Schemas['KeyView'];
 
 const ROLES: Record<Schemas['Role'], string> = {
   viewer: 'Reads runs, and answers the tasks that are assigned to it.',
+  deployer: 'Registers definitions, handlers and schedules. Cannot read secrets or control runs.',
+  approver: 'Sees and answers the approvals that are assigned to it or its groups, and nothing else.',
   worker: 'Polls for tasks, receives their secrets, and starts runs.',
   operator: 'Starts and controls runs, queues and schedules.',
   admin: 'Does everything, including changing definitions, secrets and keys.',

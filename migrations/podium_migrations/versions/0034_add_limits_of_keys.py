@@ -1,0 +1,14 @@
+"""Add the limits and the expiry of access keys. An existing key that is not an admin keeps one namespace."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0034"
+down_revision = "0033"
+
+
+def upgrade() -> None:
+    for name in ("namespaces", "workflows", "task_types"):
+        op.add_column("access_keys", sa.Column(name, sa.Text))
+    op.add_column("access_keys", sa.Column("expires_at", sa.BigInteger))
+    op.execute("""UPDATE access_keys SET namespaces = '["default"]' WHERE role <> 'admin'""")
