@@ -1,5 +1,7 @@
 """An upper bound on throughput: a server on Podium's HTTP stack that runs chains in memory and stores nothing.
 
+It is also the service that the benchmark's HTTP tasks call, at /api/add-one.
+
 Run it with: python -m bench.ceiling PORT
 """
 
@@ -43,6 +45,8 @@ async def _answer(path: str, body: Any) -> object:
                 async with asyncio.timeout(1):
                     return [await _queues[int(name[-1])].get()]
             return []
+        case ["add-one"]:
+            return body | {"n": body["n"] + 1}
         case ["workflow", run_id, "status"]:
             return {"status": "COMPLETED" if run_id in _outputs else "RUNNING", "output": _outputs.get(run_id)}
     return None
@@ -55,7 +59,8 @@ async def app(scope: Scope, receive: Receive, send: Send) -> None:
         body, has_more = body + message.get("body", b""), message.get("more_body", False)
     answer = await _answer(scope["path"], body and msgspec.json.decode(body))
     data = b"" if answer is None else msgspec.json.encode(answer)
-    await send({"type": "http.response.start", "status": 200, "headers": [(b"content-length", b"%d" % len(data))]})
+    headers = [(b"content-length", b"%d" % len(data)), (b"content-type", b"application/json")]
+    await send({"type": "http.response.start", "status": 200, "headers": headers})
     await send({"type": "http.response.body", "body": data})
 
 

@@ -40,7 +40,8 @@ def result_of(task: Polled, worker: str, status: str = "COMPLETED") -> dict[str,
 
 
 async def register(client: Client, workload: Workload) -> None:
-    task_defs = [{"name": name, "retryCount": 1, "retryDelaySeconds": 0} for name in set(workload.task_types)]
+    names = {*workload.task_types, *workload.sdk_types}
+    task_defs = [{"name": name, "retryCount": 1, "retryDelaySeconds": 0} for name in names]
     await client.call("POST", "/metadata/taskdefs", task_defs)
     await client.call("PUT", "/metadata/workflow", workload.definitions)
 
@@ -61,6 +62,9 @@ class Driver:
         self._stopping = False
         # The time of the response to each result.
         self.result_times: list[float] = []
+        # By run: when its start was due, and the time of the response to its last result.
+        self._due: dict[str, float] = {}
+        self._ended: dict[str, float] = {}
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -89,6 +93,26 @@ class Driver:
             for _ in range(count):
                 await self._finished.acquire()
         return time.perf_counter() - began
+
+    async def start_at_rate(self, count: int, runs_a_second: float) -> None:
+        """Start runs on a fixed schedule, whether or not the earlier ones have ended, and wait for them all."""
+        began = time.perf_counter()
+
+        async def keep_schedule(first: int, client: Client) -> None:
+            for index in range(first, count, _STARTERS):
+                due = began + index / runs_a_second
+                await asyncio.sleep(due - time.perf_counter())
+                await self._start(client, 1, due)
+
+        async with asyncio.timeout(count / runs_a_second + _DEADLINE_SECONDS):
+            await asyncio.gather(*itertools.starmap(keep_schedule, enumerate(self._starters)))
+            for _ in range(count):
+                await self._finished.acquire()
+
+    def take_run_seconds(self) -> list[float]:
+        """Return the time of each run since the last call. A start that was sent late counts from when it was due."""
+        due, self._due = self._due, {}
+        return [self._ended.pop(run_id) - moment for run_id, moment in due.items()]
 
     async def sustain(self, seconds: float, open_runs: int = 512) -> None:
         """Start a run whenever one ends, for `seconds`, and then let the open ones finish."""
@@ -120,11 +144,13 @@ class Driver:
         await asyncio.gather(*(check(client, self._workload, share) for client, share in shares))
         return run_ids
 
-    async def _start(self, client: Client, count: int) -> None:
+    async def _start(self, client: Client, count: int, due: float | None = None) -> None:
         request = {"name": self._workload.name, "input": self._workload.input}
         for _ in range(count):
-            run_id = await client.call("POST", "/workflow", request)
-            self._unchecked.append(run_id.decode())
+            sent = time.perf_counter()
+            run_id = (await client.call("POST", "/workflow", request)).decode()
+            self._unchecked.append(run_id)
+            self._due[run_id] = min(due or sent, sent)
 
     async def _work(self, client: Client, index: int) -> None:
         """Work as the official SDKs do: poll, and then run the next task that each update returns."""
@@ -140,4 +166,5 @@ class Driver:
                     tasks.append(_read_task(answer))
                 self.result_times.append(time.perf_counter())
                 if task_type == types[-1]:
+                    self._ended[task.workflow_instance_id] = self.result_times[-1]
                     self._finished.release()

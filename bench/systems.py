@@ -9,14 +9,26 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
+from bench import commits
 from bench.driver import Driver
-from bench.lab import ROOT, Lab
+from bench.lab import ROOT, Lab, Server
 from bench.programs import Program, free_port, until
 from bench.workloads import Workload
 
 PODIUM, SQLITE, CONDUCTOR = "Podium, Postgres", "Podium, SQLite", "Conductor, Postgres"
 DBOS_QUEUED, DBOS_STEPS, TEMPORAL = "DBOS, queued", "DBOS, steps in process", "Temporal, development server"
 CEILING = "Ceiling"
+# The names that --systems takes. A peer comes with the options that say where it is.
+SYSTEMS = {
+    "postgres": (),
+    "sqlite": (),
+    "commit": ("commit",),
+    "conductor": ("conductor",),
+    "dbos-queued": ("peer-python",),
+    "dbos-steps": ("peer-python",),
+    "temporal": ("peer-python", "temporal"),
+    "ceiling": (),
+}
 
 CONDUCTOR_SETTINGS = {
     "server.address": "127.0.0.1",
@@ -72,12 +84,18 @@ class System(ABC):
 
 
 class OverHttp(System):
-    def __init__(self, name: str, programs: Sequence[Program], url: str) -> None:
-        super().__init__(name, programs)
-        self._url = url
+    def __init__(self, lab: Lab, name: str, server: Server) -> None:
+        super().__init__(name, [server.program])
+        self._lab, self._url = lab, server.url
 
-    def running(self, workload: Workload) -> AbstractAsyncContextManager[Runner]:
-        return Driver.running([self._url], workload)
+    @contextlib.asynccontextmanager
+    async def running(self, workload: Workload) -> AsyncIterator[Runner]:
+        async with Driver.running([self._url], workload) as driver, contextlib.AsyncExitStack() as turn:
+            if workload.sdk_types:
+                command = [sys.executable, "-m", "bench.sdk_workers", self._url, *workload.sdk_types]
+                workers = self._lab.start("sdk", command, {"PYTHONPATH": str(ROOT)})
+                turn.callback(workers.signal_all, signal.SIGKILL)
+            yield driver
 
 
 class InOwnProcess(System):
@@ -124,30 +142,44 @@ class InOwnProcess(System):
         return float(answer)
 
 
+def commit_name(commit: str) -> str:
+    return f"Commit {commit}, Postgres"
+
+
 async def start_systems(lab: Lab) -> AsyncIterator[System]:
-    """Start Podium, the in-memory upper bound (`bench.ceiling`), and each peer whose program was given."""
-    options = lab.options
-    for name, database_url in ((PODIUM, await lab.new_database()), (SQLITE, f"sqlite:///{lab.folder}/podium.db")):
-        server = await lab.podium(database_url)
-        yield OverHttp(name, [server.program], server.url)
-    if options.conductor:
-        database = (await lab.new_database()).replace("podium@", "")
-        settings = CONDUCTOR_SETTINGS | {
-            "server.port": (port := free_port()),
-            "spring.datasource.url": f"jdbc:{database}",
-        }
-        flags = (f"--{name}={value}" for name, value in settings.items())
-        command = [options.java, "-Xmx4g", "-jar", options.conductor, *flags]
-        server = await lab.serve("conductor", command, port, CONDUCTOR_SCRIPT_CONTEXT_POOL_ENABLED="true")
-        yield OverHttp(CONDUCTOR, [server.program], server.url)
-    if options.peer_python:
-        for name, mode in ((DBOS_QUEUED, "queued"), (DBOS_STEPS, "steps")):
+    """Start the chosen systems. A peer is started only if its commit or program was given."""
+    options, chosen = lab.options, lab.options.systems
+    if "postgres" in chosen:
+        yield OverHttp(lab, PODIUM, await lab.podium(await lab.new_database()))
+    if "sqlite" in chosen:
+        yield OverHttp(lab, SQLITE, await lab.podium(f"sqlite:///{lab.folder}/podium.db"))
+    if "commit" in chosen and options.commit:
+        podium = commits.install(options.commit)
+        command = [podium, "serve", "--port", port := free_port(), "--db", await lab.new_database()]
+        yield OverHttp(lab, commit_name(options.commit), await lab.serve("commit", command, port))
+    if "conductor" in chosen and options.conductor:
+        yield await _conductor(lab)
+    for name, mode in ((DBOS_QUEUED, "queued"), (DBOS_STEPS, "steps")):
+        if f"dbos-{mode}" in chosen and options.peer_python:
             yield await InOwnProcess.start(lab, name, "on_dbos", mode, await lab.new_database())
-    if options.peer_python and options.temporal:
+    if "temporal" in chosen and options.peer_python and options.temporal:
         yield await _temporal(lab)
+    if "ceiling" in chosen:
+        yield OverHttp(lab, CEILING, await start_ceiling(lab))
+
+
+async def start_ceiling(lab: Lab) -> Server:
     port = free_port()
-    server = await lab.serve("ceiling", [sys.executable, "-m", "bench.ceiling", port], port, PYTHONPATH=str(ROOT))
-    yield OverHttp(CEILING, [server.program], server.url)
+    return await lab.serve("ceiling", [sys.executable, "-m", "bench.ceiling", port], port, PYTHONPATH=str(ROOT))
+
+
+async def _conductor(lab: Lab) -> System:
+    database = (await lab.new_database()).replace("podium@", "")
+    settings = CONDUCTOR_SETTINGS | {"server.port": (port := free_port()), "spring.datasource.url": f"jdbc:{database}"}
+    flags = (f"--{name}={value}" for name, value in settings.items())
+    command = [lab.options.java, "-Xmx4g", "-jar", lab.options.conductor, *flags]
+    server = await lab.serve("conductor", command, port, CONDUCTOR_SCRIPT_CONTEXT_POOL_ENABLED="true")
+    return OverHttp(lab, CONDUCTOR, server)
 
 
 async def _temporal(lab: Lab) -> System:

@@ -1,11 +1,12 @@
 """What the benchmark runs. Each worker's task adds one to `n`, so an output proves that every step was done once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 Object = dict[str, Any]
 
 CHAIN_LENGTH = 5
+_SCRIPTED_PASSES = 20
 
 
 class Workload(NamedTuple):
@@ -15,10 +16,12 @@ class Workload(NamedTuple):
     task_types: list[str]
     input: Object
     output: Object
-    # How many results workers report in a run.
+    # How many results workers and HTTP calls give in a run, or how many iterations a scripted loop has.
     tasks: int
     # Says whether a worker fails this attempt, given its type and its retry count.
     fails: Callable[[str, int], bool] = lambda _type, _retries: False
+    # The task types that are left to workers of the official Python SDK.
+    sdk_types: Sequence[str] = ()
 
     @property
     def name(self) -> str:
@@ -70,14 +73,58 @@ def _repeat(passes: int, body: Object, **given: object) -> Object:
     return system("DO_WHILE", "loop", given, loopCondition=f"$.loop['iteration'] < {passes}", loopOver=[body])
 
 
-def chain(name: str = "chain") -> Workload:
+def chain(name: str = "chain", payload: object = "x" * 200) -> Workload:
     types = [f"{name}_{index}" for index in range(CHAIN_LENGTH)]
     sources = ["workflow.input", *(f"{each}.output" for each in types)]
     steps = map(step, types, sources)
-    payload = "x" * 200
     return Workload(
         [definition(name, *steps)], types, {"n": 0, "payload": payload}, {"n": 5, "payload": payload}, CHAIN_LENGTH
     )
+
+
+def large_chain() -> Workload:
+    """Each task receives and returns 100 KB of small objects."""
+    return chain("large", rows(1600))
+
+
+def sdk_chain() -> Workload:
+    """The SDK's workers run every task but the last, by which the driver sees a run end."""
+    whole = chain("sdk")
+    return whole._replace(task_types=whole.task_types[-1:], sdk_types=whole.task_types[:-1])
+
+
+def http_chain(url: str) -> Workload:
+    """Every task but the last is an HTTP call to `url`, which adds one as a worker does."""
+    source, calls = "workflow.input", []
+    for index in range(CHAIN_LENGTH - 1):
+        request = {"uri": url, "method": "POST", "body": step("", source)["inputParameters"]}
+        calls.append(system("HTTP", f"call_{index}", {"http_request": request}))
+        source = f"call_{index}.output.response.body"
+    flow = definition("calls", *calls, step("called", source))
+    return chain()._replace(definitions=[flow], task_types=["called"])
+
+
+def scripted_loop(*, workers: bool = False) -> Workload:
+    """A JavaScript condition around a JavaScript SWITCH. Each case sets a variable, or is a worker's task."""
+    name, count = "worker_loop" if workers else "variable_loop", "${loop.output.iteration}"
+    cases = {
+        case: [worker(case, n=count) if workers else system("SET_VARIABLE", case, {case: count})]
+        for case in ("odd", "even")
+    }
+    expression = "$.n % 2 == 0 ? 'even' : 'odd'"
+    switch = system(
+        "SWITCH", "route", {"n": count}, evaluatorType="javascript", expression=expression, decisionCases=cases
+    )
+    condition = "if ($.loop['iteration'] < $.passes) { true; } else { false; }"
+    loop = system(
+        "DO_WHILE", "loop", {"passes": "${workflow.input.passes}"}, loopCondition=condition, loopOver=[switch]
+    )
+    latest = {case: f"${{{case}.output.n}}" if workers else f"${{workflow.variables.{case}}}" for case in cases}
+    last = worker(f"{name}_end", None, n=count, **latest)
+    passes = _SCRIPTED_PASSES
+    output = {"n": passes + 1, "odd": passes - 1 + workers, "even": passes + workers}
+    types = [*(list(cases) * 4 if workers else ()), last["name"]]
+    return Workload([definition(name, loop, last)], types, {"passes": passes}, output, passes)
 
 
 def mix() -> Workload:

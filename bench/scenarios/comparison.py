@@ -1,4 +1,4 @@
-"""Podium beside its peers: chains under load, one run on an idle system, and a realistic mix."""
+"""Podium beside its peers and its own earlier commits. The systems take turns, and ratios are taken within a round."""
 
 import asyncio
 import contextlib
@@ -6,93 +6,111 @@ import signal
 import sys
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 from bench import workloads
+from bench.driver import Driver
 from bench.lab import Lab, percentile
 from bench.programs import cpu_seconds
-from bench.systems import CONDUCTOR, DBOS_QUEUED, PODIUM, SQLITE, Runner, System, start_systems
+from bench.systems import CEILING, CONDUCTOR, PODIUM, OverHttp, Runner, System, start_ceiling, start_systems
 from bench.workloads import Workload
 
-_ROUND_SECONDS = 8
-_WARM_UP_SECONDS = 5
+_WARM_UP_SECONDS = 3
 # The JVM takes about this long under load to finish compiling.
 _JVM_WARM_UP_SECONDS = 60
 _IDLE_RUNS = 100
-_IDLE_SECONDS = 8
 
-_UNITS = {
-    "chains": "tasks/s",
-    "own CPU a task": "ms",
-    "Postgres CPU a task": "ms",
-    "memory": "MB",
-    "idle p50": "ms",
-    "idle p99": "ms",
-    "mix": "runs/s",
+# The workloads that saturate a system, and what their rates count.
+_COUNTED = {
+    "chains": "task",
+    "mix": "run",
+    "loops": "iteration",
+    "worker-loops": "iteration",
+    "large": "task",
+    "http": "task",
+    "sdk": "task",
 }
-_RATIOS = (
-    ("chains", PODIUM, DBOS_QUEUED),
-    ("chains", PODIUM, CONDUCTOR),
-    ("chains", SQLITE, PODIUM),
-    ("idle p50", DBOS_QUEUED, PODIUM),
-    ("idle p50", CONDUCTOR, PODIUM),
-    ("mix", PODIUM, CONDUCTOR),
-)
+WORKLOADS = (*_COUNTED, "idle", "fixed-rate")
 
 
 class _Trial:
     """One system under test. It is suspended between its rounds, because several use a whole core when idle."""
 
-    def __init__(self, lab: Lab, system: System) -> None:
+    def __init__(self, lab: Lab, system: System, chosen: dict[str, Workload]) -> None:
         self._lab = lab
         self.system = system
+        self._workloads = {name: workload for name, workload in chosen.items() if self._can_run(name, workload)}
         self._counts: dict[str, int] = {}
-        self._workloads = [
-            workloads.chain(),
-            *([workloads.mix()] if system.name in (PODIUM, SQLITE, CONDUCTOR) else []),
-        ]
-        self.samples: defaultdict[str, list[float]] = defaultdict(list)
+        # By figure and unit, one value for each round.
+        self.samples: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
         self.idle_ms: list[float] = []
+
+    def _can_run(self, name: str, workload: Workload) -> bool:
+        if not isinstance(self.system, OverHttp):
+            return name in ("chains", "idle")
+        return self.system.name != CEILING or workload.name == "chain"
 
     async def warm_up(self) -> None:
         """Warm the system up, and find how many runs fill a round."""
+        options = self._lab.options
         seconds = _JVM_WARM_UP_SECONDS if self.system.name == CONDUCTOR else _WARM_UP_SECONDS
-        for workload in self._workloads:
+        for workload in {each.name: each for each in self._workloads.values()}.values():
             async with self._turn(workload) as runner:
-                count, end = 32, time.monotonic() + seconds * self._lab.options.scale
+                count, end = 16, time.monotonic() + seconds * options.scale
                 while workload.name not in self._counts or time.monotonic() < end:
                     rate = count / await runner.time_runs(count)
-                    count = min(count * 4, self._lab.scaled(round(rate * _ROUND_SECONDS), least=16))
-                    self._counts[workload.name] = self._lab.scaled(round(rate * _ROUND_SECONDS), least=16)
-            seconds //= 2
+                    self._counts[workload.name] = self._lab.scaled(round(rate * options.seconds), least=16)
+                    count = min(count * 4, self._counts[workload.name], max(round(rate * seconds / 2), 16))
+            seconds = max(seconds // 4, _WARM_UP_SECONDS)
+        if not self._workloads:
+            await self._stop()
 
-    async def chains(self) -> None:
-        workload = self._workloads[0]
-        tasks = self._counts[workload.name] * workload.tasks
-        async with self._turn(workload) as runner:
-            before = self._cpu()
-            self.samples["chains"].append(tasks / await runner.time_runs(self._counts[workload.name]))
-            for name, seconds in self._cpu().items():
-                self.samples[name].append((seconds - before[name]) * 1000 / tasks)
-            self.samples["memory"].append(sum(program.megabytes for program in self.system.programs))
+    async def measure(self, name: str) -> None:
+        if workload := self._workloads.get(name):
+            async with self._turn(workload) as runner:
+                if name in _COUNTED:
+                    await self._saturate(name, workload, runner)
+                elif name == "idle":
+                    await self._idle(runner)
+                else:
+                    assert isinstance(runner, Driver)
+                    await self._at_fixed_rate(name, runner)
 
-    async def idle(self) -> None:
-        async with self._turn(self._workloads[0]) as runner:
-            times: list[float] = []
-            while len(times) < self._lab.scaled(_IDLE_RUNS, least=2) and sum(times) < _IDLE_SECONDS * 1000:
-                times.append(await runner.time_runs(1) * 1000)
-        self.samples["idle p50"].append(percentile(times, 50))
+    async def _saturate(self, name: str, workload: Workload, runner: Runner) -> None:
+        runs, counted, before = self._counts[workload.name], _COUNTED[name], self._cpu()
+        done = runs if counted == "run" else runs * workload.tasks
+        self.samples[name, f"{counted}s/s"].append(done / await runner.time_runs(runs))
+        each = "ms an iteration" if counted == "iteration" else "ms a task"
+        for whose, seconds in self._cpu().items():
+            self.samples[f"{name}, {whose} CPU", each].append((seconds - before[whose]) * 1000 / runs / workload.tasks)
+        if name == "chains":
+            self.samples["memory", "MB"].append(sum(program.megabytes for program in self.system.programs))
+            if isinstance(runner, Driver):
+                self._note_latency("saturated", runner)
+
+    async def _idle(self, runner: Runner) -> None:
+        times: list[float] = []
+        while len(times) < 2 or (
+            len(times) < self._lab.scaled(_IDLE_RUNS) and sum(times) < self._lab.options.seconds * 1000
+        ):
+            times.append(await runner.time_runs(1) * 1000)
+        self.samples["idle p50", "ms"].append(percentile(times, 50))
         self.idle_ms += times
 
-    async def mix(self) -> None:
-        for workload in self._workloads[1:]:
-            async with self._turn(workload) as runner:
-                count = self._counts[workload.name]
-                self.samples["mix"].append(count / await runner.time_runs(count))
+    async def _at_fixed_rate(self, name: str, driver: Driver) -> None:
+        options = self._lab.options
+        await driver.start_at_rate(self._lab.scaled(round(options.rate * options.seconds), least=2), options.rate)
+        self._note_latency(name, driver)
+
+    def _note_latency(self, name: str, driver: Driver) -> None:
+        # The first run is the one that begins each turn.
+        seconds = driver.take_run_seconds()[1:]
+        for rank in (50, 99):
+            self.samples[f"{name} p{rank}", "ms"].append(percentile(seconds, rank) * 1000)
 
     def _cpu(self) -> dict[str, float]:
         own = sum(cpu_seconds(program.pid) for program in self.system.programs)
-        return {"own CPU a task": own, "Postgres CPU a task": cpu_seconds(self._lab.postgres.pid)}
+        return {"own": own, "Postgres": cpu_seconds(self._lab.postgres.pid)}
 
     @contextlib.asynccontextmanager
     async def _turn(self, workload: Workload) -> AsyncIterator[Runner]:
@@ -119,20 +137,45 @@ class _Trial:
 
 
 async def measure(lab: Lab) -> None:
+    chosen = {name: await _workload(lab, name) for name in lab.options.workloads}
     trials = []
     async for system in start_systems(lab):
-        trials.append(_Trial(lab, system))
+        trials.append(_Trial(lab, system, chosen))
         await trials[-1].warm_up()
-    for _ in range(lab.options.rounds):
-        for measurement in (_Trial.chains, _Trial.idle, _Trial.mix):
-            for trial in trials:
-                await measurement(trial)
-    medians = {}
+    for number in range(lab.options.rounds):
+        for name in chosen:
+            # A turn leaves Postgres some work, so no system always follows the same one.
+            for trial in reversed(trials) if number % 2 else trials:
+                await trial.measure(name)
     for trial in trials:
-        trial.samples["idle p99"] = [percentile(trial.idle_ms, 99)]
-        for figure, unit in _UNITS.items():
-            if values := trial.samples.get(figure):
-                medians[figure, trial.system.name] = lab.report(f"{trial.system.name}: {figure}", values, unit)
-    for figure, over, under in _RATIOS:
-        if (figure, over) in medians and (figure, under) in medians:
-            lab.report(f"{figure}: {over} / {under}", medians[figure, over] / medians[figure, under], "x")
+        for (figure, unit), values in trial.samples.items():
+            lab.report(f"{trial.system.name}: {figure}", values, unit)
+        if trial.idle_ms:
+            lab.report(f"{trial.system.name}: idle p99", percentile(trial.idle_ms, 99), "ms")
+    if trials[0].system.name == PODIUM:
+        _report_ratios(lab, trials[0], trials[1:])
+
+
+async def _workload(lab: Lab, name: str) -> Workload:
+    match name:
+        case "mix":
+            return workloads.mix()
+        case "loops" | "worker-loops":
+            return workloads.scripted_loop(workers=name == "worker-loops")
+        case "large":
+            return workloads.large_chain()
+        case "http":
+            return workloads.http_chain(f"{(await start_ceiling(lab)).url}/api/add-one")
+        case "sdk":
+            return workloads.sdk_chain()
+    return workloads.chain()
+
+
+def _report_ratios(lab: Lab, ours: _Trial, peers: Sequence[_Trial]) -> None:
+    """Print each ratio so that more than 1 is in Podium's favour."""
+    for peer in peers:
+        for (figure, unit), values in peer.samples.items():
+            if unit == "ms" or unit.endswith("/s"):
+                over, under = (peer, ours) if unit == "ms" else (ours, peer)
+                ratios = [over.samples[figure, unit][n] / under.samples[figure, unit][n] for n in range(len(values))]
+                lab.report(f"{figure}: {over.system.name} / {under.system.name}", ratios, "x")

@@ -16,10 +16,11 @@ from tests.support.waiting import size
 @pytest.mark.usefixtures("cluster")
 def test_the_benchmark_prints_its_figures_and_draws_its_chart(tmp_path):
     options = ["--scale", "0.005", "--rounds", "1", "--chart", tmp_path / "chart.svg"]
-    command = [sys.executable, "-m", "bench", size("all", "comparison"), *options]
+    some = ["--systems", "postgres,ceiling", "--workloads", "chains,idle,mix,loops,http"]
+    command = [sys.executable, "-m", "bench", *size(["all", "--commit", "HEAD"], some), *options]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "chains: Podium, SQLite / Podium, Postgres" in done.stdout
+    assert "chains: Podium, Postgres / Ceiling" in done.stdout
     assert "Podium, Postgres" in list(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
 
 
