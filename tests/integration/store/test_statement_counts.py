@@ -71,6 +71,8 @@ def test_a_result_takes_the_same_statements_in_a_narrow_fork_and_a_wide_one(serv
     costs = []
     for width in (10, 1000):
         server.start(workflow(fan_out([{}] * width, forkTaskName=f"of_{width}")))
+        # A wide fork is opened in slices, whose batches would be counted too.
+        server.run_due_work()
         tasks = server.poll_many(f"of_{width}", 5)
         batches.clear()
         complete_together(server, tasks)
