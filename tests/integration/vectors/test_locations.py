@@ -47,6 +47,11 @@ def test_with_no_store_configured_each_name_is_its_own_embedded_store(restart, c
     )
 
 
+def test_a_name_that_is_not_configured_and_has_no_data_is_not_searched_as_if_it_were_empty(restart):
+    reason = restart().refusal("SEARCH_EMBEDDINGS", vectorDB="pinecone", embeddings=[1])
+    assert "Set PODIUM_VECTOR_DB_PINECONE" in reason
+
+
 def test_a_backup_of_an_embedded_store_is_restored(restart, tmp_path):
     vectors, folder = restart(), tmp_path / "podium.db.vectors"
     vectors.store("kept", [1])

@@ -26,7 +26,7 @@ class _Target:
 
     @classmethod
     async def of(cls, request: Request, context: JobContext) -> Self:
-        store, metric = await store_named(request.store, context)
+        store, metric = await store_named(request.store, context, writes=not isinstance(request, Search))
         name = IndexName(str(request.namespace), str(request.index))
         shape = Shape(request.embedding_model, request.dimensions, metric)
         if index := await store.find(name):

@@ -14,19 +14,30 @@ from podium_engine.task_types.vectors.stores.embedded import Embedded
 _log = logging.getLogger(__name__)
 
 
-async def store_named(name: str, context: JobContext) -> tuple[Store, str]:
+async def store_named(name: str, context: JobContext, *, writes: bool) -> tuple[Store, str]:
     """Return the store and its metric."""
     location = location_of(name, context.environment, is_on_sqlite=bool(context.database_file))
-    return await context.resource(_opened, location, context.database_file), location.metric
+    store = await context.resource(_opened, location, context.database_file)
+    is_implied = not location.is_configured and location.name != DEFAULT.upper()
+    # Its data is probably in another store, so an empty result would be wrong.
+    if is_implied and not writes and not _file_of(location, context.database_file).exists():
+        advice = f"Set {location.variable} to a Postgres URL or to `{EMBEDDED}`, and restart."
+        reason = f"The vector store {name!r} is not configured, and no task has stored anything in it. {advice}"
+        raise TaskFailed(reason, is_terminal=True)
+    return store, location.metric
+
+
+def _file_of(location: Location, database_file: Path | None) -> Path:
+    return Path(f"{database_file}.vectors", f"{location.name}.db")
 
 
 @asynccontextmanager
 async def _opened(location: Location, database_file: Path | None) -> AsyncIterator[Store]:
-    folder = Path(f"{database_file}.vectors")
+    file = _file_of(location, database_file)
     if database_file:
-        _remember_kind(location, folder)
+        _remember_kind(location, file.parent)
     if location.url == EMBEDDED:
-        yield Embedded(folder / f"{location.name}.db")
+        yield Embedded(file)
     else:
         async with pgvector.open_store(location) as store:
             yield store
