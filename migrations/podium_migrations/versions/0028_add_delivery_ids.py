@@ -18,3 +18,4 @@ def upgrade() -> None:
         sa.Column("stored_at", sa.BigInteger, nullable=False),
     )
     op.create_index("delivery_ids_by_digest", "delivery_ids", ["queue", "digest"])
+    op.create_index("delivery_ids_by_age", "delivery_ids", ["queue", "stored_at"])

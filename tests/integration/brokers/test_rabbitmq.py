@@ -115,6 +115,17 @@ def test_one_server_at_a_time_reads_a_queue_and_the_next_gets_what_it_held_in_or
     assert numbers_of(second.drain(queue.name, 3)) == [0, 1, 2]
 
 
+def test_equal_bodies_are_all_applied_through_a_clean_restart(rabbit, embed, database_url):
+    queue, first = rabbit.new_queue("amqp_queue"), embed(database_url, **rabbit.settings)
+    rabbit.publish(queue, numbered(*[0] * 300))
+    listen(first, queue.source)
+    eventually(lambda: first.get("/podium/messages")["totalHits"] > 70)
+    first.stop()
+    second = embed(database_url, **rabbit.settings)
+    eventually(lambda: second.get("/podium/messages", outcome="APPLIED")["totalHits"] == 300)
+    assert second.dead_letters() == []
+
+
 def test_equal_bodies_and_reused_ids_are_all_applied_and_a_repeat_is_not(rabbit, embed, database_url):
     queue, podium = rabbit.new_queue("amqp_queue"), embed(database_url, **rabbit.settings)
     rabbit.publish(queue, numbered(0, 0))

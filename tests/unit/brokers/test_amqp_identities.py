@@ -6,6 +6,8 @@ from podium_engine.brokers.amqp.identities import Identities, Unnamed, may_be_re
 
 
 class Stored(dict):
+    removals = 0
+
     def __bool__(self):
         return True
 
@@ -17,6 +19,9 @@ class Stored(dict):
         for each in removed:
             del self[each]
 
+    async def remove_older(self, queue, seconds):
+        self.removals += 1
+
 
 def assign(identities, digests, *, again=False):
     return asyncio.run(identities.assign([Unnamed(each, again) for each in digests]))
@@ -24,7 +29,6 @@ def assign(identities, digests, *, again=False):
 
 def ack(identities, ids):
     asyncio.run(identities.before_ack(ids))
-    identities.after_ack(ids)
 
 
 def test_equal_messages_get_their_own_ids_and_get_them_back_in_order():
@@ -44,7 +48,7 @@ def test_a_redelivery_that_equals_an_acknowledged_message_is_in_doubt_through_fu
     ack(before, acked := assign(before, "a"))
     held = assign(before, "b")
     ids = assign(Identities(stored, "q"), "aba", again=True)
-    assert list(map(may_be_repeat, ids)) == [True, False, False]
+    assert list(map(may_be_repeat, ids)) == [True, False, True]
     assert ids[1:2] == held and not {*ids} & {*acked}
     assert assign(Identities(stored, "q"), "aba", again=True) == ids
 
@@ -55,11 +59,12 @@ def test_one_consumer_never_gives_an_id_twice():
     assert assign(identities, "a", again=True) != first
 
 
-def test_where_content_repeats_an_unapplied_message_never_gets_an_acknowledged_id():
+def test_where_content_repeats_each_redelivery_is_in_doubt_and_none_gets_an_acknowledged_id():
     before = Identities(stored := Stored(), "q")
     ack(before, first := assign(before, "a"))
     ack(before, second := assign(before, "a"))
-    assert not {*first, *second} & set(assign(Identities(stored, "q"), "aa", again=True))
+    ids = assign(Identities(stored, "q"), "aa", again=True)
+    assert all(map(may_be_repeat, ids)) and not {*first, *second} & set(ids)
 
 
 def test_an_id_left_from_an_earlier_crash_does_not_displace_a_messages_own():
@@ -76,9 +81,9 @@ def test_a_message_in_doubt_that_was_acknowledged_does_not_give_its_id_to_anothe
     assert assign(Identities(stored, "q"), "a", again=True) != first
 
 
-def test_a_clean_stop_leaves_only_the_unacknowledged_ids():
+def test_nothing_expires_while_redeliveries_are_arriving():
     identities = Identities(stored := Stored(), "q")
-    ack(identities, assign(identities, "a"))
-    held = assign(identities, "b")
-    asyncio.run(identities.remove_acked())
-    assert list(stored) == held
+    assign(identities, "a", again=True)
+    assert stored.removals == 0
+    assign(identities, "b")
+    assert stored.removals == 1

@@ -38,12 +38,13 @@ class _Consumer:
         self._batch: list[Delivery] = []
         self._changed = asyncio.Event()
         self._is_cancelled = False
+        self._tag = ""
 
     async def start(self, queue: str) -> None:
         self._channel.on_consumer_cancel_callbacks.add(self._on_cancel)
         self._channel.closing.add_done_callback(lambda _: self._changed.set())
         await self._channel.basic_qos(prefetch_count=_PREFETCH_COUNT)
-        await self._channel.basic_consume(queue, self._on_message)
+        self._tag = (await self._channel.basic_consume(queue, self._on_message)).consumer_tag or ""
 
     async def next_batch(self) -> list[Delivery]:
         self._changed.clear()
@@ -54,7 +55,8 @@ class _Consumer:
             self._check()
         if not self._batch:
             if not (messages := self._arrived[:]):
-                await self.identities.remove_unused()
+                await self._flush_acks()
+                await self.identities.remove_expired()
                 return []
             self._batch = await self._deliveries(messages)
             del self._arrived[: len(messages)]
@@ -62,18 +64,22 @@ class _Consumer:
 
     async def ack(self) -> None:
         self._check()
-        ids = [each.id for each in self._batch]
-        await self.identities.before_ack(ids)
+        await self.identities.before_ack([each.id for each in self._batch])
         batch, self._batch = self._batch, []
         async with calling():
             await self._channel.basic_ack(batch[-1].handle, multiple=True)
-        self.identities.after_ack(ids)
 
-    async def flush_acks(self) -> None:
+    async def stop(self) -> None:
+        """Give ids to the prefetched messages, so that none is taken for a repeat when it is delivered again."""
+        async with calling():
+            await self._channel.basic_cancel(self._tag)
+        await self._flush_acks()
+        await self._deliveries(self._arrived[:])
+
+    async def _flush_acks(self) -> None:
         """An acknowledgement gets no answer, so wait for the answer to a later request."""
         async with calling():
             await self._channel.basic_qos(prefetch_count=_PREFETCH_COUNT)
-        await self.identities.remove_acked()
 
     async def _deliveries(self, messages: Sequence[DeliveredMessage]) -> list[Delivery]:
         digests = [await _digest(each) for each in messages]
@@ -178,7 +184,7 @@ class AmqpSource(Source):
             return
         if subscription.consumer:
             with contextlib.suppress(Unavailable, TimeoutError):
-                await asyncio.wait_for(subscription.consumer.flush_acks(), _CLOSE_SECONDS)
+                await asyncio.wait_for(subscription.consumer.stop(), _CLOSE_SECONDS)
         await subscription.close()
 
     async def close(self) -> None:

@@ -11,4 +11,5 @@ delivery_ids = Table(
     *required(Name, "queue", "digest"),
     *required(Number, "stored_at"),
     Index("delivery_ids_by_digest", "queue", "digest"),
+    Index("delivery_ids_by_age", "queue", "stored_at"),
 )
