@@ -1,7 +1,11 @@
 """Finding the keys under which masked values are copied, so that those keys are masked too."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator
+from itertools import accumulate
+
+from ahocorasick_rs import BytesAhoCorasick
 
 from podium_engine.expressions.braces import split_expressions
 from podium_engine.model.definitions import WorkflowDef, walk
@@ -13,11 +17,40 @@ REASON_KEYS = ("reason", "reasonForIncompletion", "terminationReason", "error", 
 
 # A shorter value could appear under other keys by chance.
 MIN_COPY_LENGTH = 6
-# With more masked values than this, look only for exact copies and not for substrings.
-MAX_SEARCHED = 100
+# A long value is recognised by its beginning, so that it is not held whole.
+PREFIX_LENGTH = 200
 _PATH_SEPARATOR = re.compile(r"""[.\[\]'"(){}$,]+""")
 # Where a SWITCH or a DECISION stores the value that it chose by.
 _CASE_KEYS = ("case", "selectedCase", "evaluationResult", "caseOutput")
+
+
+class Texts:
+    """The strings and numbers outside the masked keys of some payloads, ready to be searched in one pass."""
+
+    def __init__(self, payloads: Iterable[Json], keys: Collection[str]) -> None:
+        scalars = dict.fromkeys(
+            (key, text.encode())
+            for key, text, is_masked in scalars_in(payloads, keys)
+            if not is_masked and len(text) >= MIN_COPY_LENGTH
+        )
+        self.keys = tuple(key for key, _ in scalars)
+        # UTF-8 never has this byte, so no match spans two texts.
+        self.joined = b"\xff".join(text for _, text in scalars)
+        self._ends = list(accumulate(len(text) + 1 for _, text in scalars))
+
+    def keys_holding(self, values: BytesAhoCorasick) -> list[str]:
+        starts = (start for _, start, _ in values.find_matches_as_indexes(self.joined))
+        return list(dict.fromkeys(self.keys[bisect_right(self._ends, start)] for start in starts))
+
+
+def matcher_of(values: Iterable[str]) -> BytesAhoCorasick:
+    return BytesAhoCorasick([value.encode() for value in values])
+
+
+def masked_values(payloads: Iterable[Json], keys: Collection[str]) -> set[str]:
+    """Return the beginning of each masked value that is long enough to look for."""
+    scalars = scalars_in(payloads, keys)
+    return {text[:PREFIX_LENGTH] for _, text, is_masked in scalars if is_masked and len(text) >= MIN_COPY_LENGTH}
 
 
 def written_copies(definition: WorkflowDef) -> set[tuple[str, str]]:
@@ -38,14 +71,8 @@ def keys_of_written_copies(
 
 def keys_of_copies(sources: Iterable[Json], copies: Iterable[Json], keys: Collection[str]) -> list[str]:
     """Return the further keys under which `copies` hold a value that is masked in `sources`, alone or inside text."""
-    values = {text for _, text, is_masked in scalars_in(sources, keys) if is_masked and len(text) >= MIN_COPY_LENGTH}
-    searched = values if len(values) <= MAX_SEARCHED else ()
-    found = (
-        key
-        for key, text, is_masked in (scalars_in(copies, keys) if values else ())
-        if not is_masked and (text in values or any(value in text for value in searched))
-    )
-    return list(dict.fromkeys(found))
+    values = masked_values(sources, keys)
+    return Texts(copies, keys).keys_holding(matcher_of(values)) if values else []
 
 
 def _reads(definition: WorkflowDef) -> Iterator[tuple[str, set[str]]]:

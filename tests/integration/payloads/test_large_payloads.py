@@ -173,6 +173,8 @@ CARDS = [{"card": f"4111-2222-{number:04}"} for number in range(300)]
         ({"rows": CARDS}, {"rows": [{"pan": each["card"]} for each in CARDS]}),
         ({"rows": CARDS}, {"paid": "4111-2222-0250", "refunded": "4111-2222-0250"}),
         ({"rows": [*ROWS, CARDS[250]]}, {"refunded": "We refunded 4111-2222-0250."}),
+        ({"rows": CARDS}, {"refunded": "We refunded 4111-2222-0250.", "log": [f"line {n}" for n in range(40)]}),
+        ({"rows": CARDS}, {"rows": [*ROWS, {"note": "Charged 4111-2222-0250."}]}),
     ],
     ids=[
         "out of a blob",
@@ -180,12 +182,12 @@ CARDS = [{"card": f"4111-2222-{number:04}"} for number in range(300)]
         "into a blob",
         "between blobs",
         "under two keys",
-        "inside a long result",
+        "inside text",
+        "one of many, inside text",
+        "one of many, inside a blob's text",
     ],
 )
-def test_a_workers_copy_of_a_masked_value_is_masked_too(server, given, output, monkeypatch):
-    if "refunded" in output:
-        monkeypatch.setattr(large_copies, "_MAX_SHORT_BYTES", 0)
+def test_a_workers_copy_of_a_masked_value_is_masked_too(server, given, output):
     run_id = server.start(d.workflow(d.simple("a", {"all": "${workflow.input}"}), maskedFields=["card"]), given)
     server.complete("a", output | {"status": "all is well"})
     run = server.wait_for(run_id)

@@ -4,21 +4,16 @@ Each search goes through a blob once, and walks only the pages whose text could 
 """
 
 import re
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 
-from podium_engine.definitions.masked_copies import MAX_SEARCHED, MIN_COPY_LENGTH, keys_of_copies, scalars_in
+from podium_engine.definitions.masked_copies import Texts, masked_values, matcher_of
 from podium_engine.model.large import reading
 from podium_engine.model.large.pointers import POINTER_OPENING_BYTES, LargeValue
-from podium_engine.model.payload import Json, JsonObject, encode
+from podium_engine.model.payload import Json, JsonObject, decode, encode, to_text
 
 # If more of an input's pages have masked values, those are too many to hold, and the output's large values are masked.
 _MAX_MASKED_PAGES = 32
-# A long value is recognised by its beginning, so that a large string is not held whole.
-_PREFIX_LENGTH = 200
-# In an output with more text than this, look for substrings only if there are few masked values.
-_MAX_SHORT_BYTES = 10_000
 _SCALAR = rb'"[^"\\]*+(?:\\.[^"\\]*+)*"|[-\d][-+.eE\d]*'
-_SCALARS = re.compile(_SCALAR)
 
 # Takes part of a large value, inside an object that has its nearest key or else the masked key above it.
 _Select = Callable[[JsonObject], list[str]]
@@ -37,55 +32,39 @@ def keys_of_large_copies(
 
 def _copied_out(given: JsonObject, output: JsonObject, keys: Collection[str]) -> list[str]:
     """Search the input's large values for masked values that the output has outside its own."""
-    # For each text, the keys that hold it.
-    texts: dict[str, dict[str, None]] = {}
-    for key, text, is_masked in scalars_in([output], keys):
-        if not is_masked and len(text) >= MIN_COPY_LENGTH:
-            texts.setdefault(text, {})[key] = None
-    if not texts:
+    texts = Texts([output], keys)
+    if not texts.keys:
         return []
-    whole, masked = encode(list(texts)), _masked_members(keys)
-    each_text = {encode(text).strip(b'"') for text in texts}
-    is_short = len(whole) <= _MAX_SHORT_BYTES
-    if not is_short and (few := _masked_in_blobs(given, keys)) and len(few) <= MAX_SEARCHED:
-        return [key for text, holders in texts.items() if any(value in text for value in few) for key in holders]
+    masked = _masked_members(keys)
 
     def may_match(page: bytes) -> bool:
-        found = (each.strip(b'"') for each in masked.findall(page))
-        return any(not each or each in each_text or (is_short and each in whole) for each in found)
+        scalars = masked.findall(page)
+        # An array or an object under a masked key is not captured.
+        if not all(scalars):
+            return True
+        return bool(scalars and select({next(iter(keys)): decode(b"[%s]" % b",".join(scalars))}))
 
     def select(part: JsonObject) -> list[str]:
-        values = _masked_values([part], keys)
-        found = [key for value in dict.fromkeys(values) for key in texts.get(value, ())]
-        return found + (keys_of_copies([part], [output], keys) if is_short else [])
+        return texts.keys_holding(matcher_of(masked_values([part], keys)))
 
-    return _search(given, keys, ("copied out", whole, *map(tuple, texts.values())), select, may_match)
+    return _search(given, keys, ("copied out", texts.joined, texts.keys), select, may_match)
 
 
 def _copied_in(given: JsonObject, others: list[JsonObject], output: JsonObject, keys: Collection[str]) -> list[str]:
     """Search the output's large values for the values that are masked in the other payloads."""
     if not reading.holds_large(output):
         return []
-    values = {value[:_PREFIX_LENGTH] for value in _masked_values([*others, given, output], keys)}
     if (in_blobs := _masked_in_blobs(given, keys)) is None:
         return [key for key, _ in _large_values(output, keys) if key not in keys]
-    values |= in_blobs
-    if not values:
+    if not (values := in_blobs | masked_values([*others, given, output], keys)):
         return []
-    searched = values if len(values) <= MAX_SEARCHED else ()
-    encoded = {encode(value).strip(b'"')[:_PREFIX_LENGTH] for value in values}
+    plain, encoded = matcher_of(values), matcher_of(to_text(value)[1:-1] for value in values)
 
     def may_match(page: bytes) -> bool:
-        if searched:
-            return any(each in page for each in encoded)
-        return not encoded.isdisjoint(each.strip(b'"')[:_PREFIX_LENGTH] for each in _SCALARS.findall(page))
+        return bool(encoded.find_matches_as_indexes(page))
 
     def select(part: JsonObject) -> list[str]:
-        return [
-            key
-            for key, text, is_masked in scalars_in([part], keys)
-            if not is_masked and (text[:_PREFIX_LENGTH] in values or any(value in text for value in searched))
-        ]
+        return Texts([part], keys).keys_holding(plain)
 
     return _search(output, keys, ("copied in", frozenset(values)), select, may_match)
 
@@ -97,13 +76,9 @@ def _masked_in_blobs(given: JsonObject, keys: Collection[str]) -> set[str] | Non
     def search(name: str, select: _Select) -> list[str]:
         return _search(given, keys, name, select, lambda page: bool(is_in_page(page)))
 
-    if len(search("pages", lambda part: [""] if any(_masked_values([part], keys)) else [])) > _MAX_MASKED_PAGES:
+    if len(search("pages", lambda part: [""] if masked_values([part], keys) else [])) > _MAX_MASKED_PAGES:
         return None
-    return set(search("values", lambda part: [value[:_PREFIX_LENGTH] for value in _masked_values([part], keys)]))
-
-
-def _masked_values(payloads: Iterable[Json], keys: Collection[str]) -> Iterator[str]:
-    return (text for _, text, is_masked in scalars_in(payloads, keys) if is_masked and len(text) >= MIN_COPY_LENGTH)
+    return set(search("values", lambda part: sorted(masked_values([part], keys))))
 
 
 def _masked_members(keys: Collection[str]) -> re.Pattern[bytes]:
