@@ -81,7 +81,7 @@ check-install: $(INSTALLED) $(if $(NPM),$(CONSOLE))  ## Install a wheel, a git U
 	FULL_SIZE=true $(BIN)/pytest -m install tests/system/install $(ARGS)
 
 lock: $(INSTALLED)  ## Pin the dependencies of pyproject.toml
-	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate \
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11.5 --no-header --no-annotate \
 		--quiet --output-file requirements.lock
 
 clean:
@@ -89,7 +89,7 @@ clean:
 	rm -rf ui/node_modules ui/.cache $(dir $(CONSOLE))
 
 $(INSTALLED): pyproject.toml requirements.lock
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Podium needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11, 5) and "Podium needs Python 3.11.5 or newer. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement requirements.lock --editable .
