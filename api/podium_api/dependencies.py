@@ -8,8 +8,9 @@ from starlette.requests import Request
 
 from podium_api.settings import Settings
 from podium_api.telemetry.monitoring import Monitoring
-from podium_engine.bootstrap import Services
+from podium_engine.bootstrap import Namespaces, Services
 from podium_engine.features.messaging.service import Messaging
+from podium_engine.model.errors import NotFound
 from podium_engine.runtime.commands import request_actor
 
 
@@ -18,8 +19,11 @@ class AppContext:
     """The ASGI dispatcher puts this in the scope of each request."""
 
     settings: Settings
+    # Those of the request's namespace.
     services: Services
     monitoring: Monitoring
+    # None where only the default namespace is served, as in the pytest fixture.
+    namespaces: Namespaces | None = None
 
 
 def _context_of(request: Request) -> AppContext:
@@ -50,12 +54,19 @@ async def _monitoring(request: Request) -> Monitoring:
     return _context_of(request).monitoring
 
 
+async def _namespaces(request: Request) -> Namespaces:
+    if namespaces := _context_of(request).namespaces:
+        return namespaces
+    raise NotFound("This server has only the default namespace.")
+
+
 async def _actor() -> str | None:
     return request_actor.get()
 
 
 TheServices = Annotated[Services, Depends(_services)]
 TheMessaging = Annotated[Messaging, Depends(_messaging)]
+TheNamespaces = Annotated[Namespaces, Depends(_namespaces)]
 TheSettings = Annotated[Settings, Depends(_settings)]
 TheMonitoring = Annotated[Monitoring, Depends(_monitoring)]
 # The name of the caller's key, or None while authentication is off.

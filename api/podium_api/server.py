@@ -45,7 +45,9 @@ class Server:
             raise CannotStart(f"--role {settings.role} needs Postgres: a SQLite database serves one process only.")
         self._settings = settings
         self.shared = bootstrap.build_shared(settings.shared_options())
-        self.services = bootstrap.build(database, settings.service_options(variables), self.shared)
+        self.namespaces = bootstrap.Namespaces(database, settings.service_options(variables), self.shared)
+        # Those of the default namespace.
+        self.services = self.namespaces.default
         self.connections = ConnectionLimit(raise_file_limit(settings.db_pool_size))
         self.monitoring = Monitoring(settings, self.services, self.connections)
 
@@ -53,9 +55,9 @@ class Server:
         settings = self._settings
         with contextlib.ExitStack() as on_failure:
             listening = on_failure.enter_context(_listen(settings.host, settings.port))
-            await self.services.start()
+            await self.namespaces.start()
             on_failure.pop_all()
-        app = create_app(AppContext(settings, self.services, self.monitoring))
+        app = create_app(AppContext(settings, self.services, self.monitoring, self.namespaces))
         protocol: Any = partial(BoundedHttp, limit=self.connections, memory=self.shared.memory)
         config = uvicorn.Config(
             self.monitoring.watch(app),
@@ -79,11 +81,11 @@ class Server:
     async def stop(self) -> None:
         """Release the requests that are waiting, finish those in flight, and then stop the services."""
         self.monitoring.probes.is_stopping = True
-        self.services.release_waiters()
+        self.namespaces.release_waiters()
         self._listener.should_exit = True
         await self._serving
         await self.monitoring.cancel_database_calls()
-        await self.services.stop()
+        await self.namespaces.stop()
         await self.shared.close()
         await self.monitoring.flush()
 

@@ -9,9 +9,9 @@ from starlette.requests import Request
 from podium_api.auth.audit import Action, names_in
 from podium_api.auth.origins import Origins, RawHeaders
 from podium_api.auth.rules import Audit, Rule, shape_of
+from podium_api.dependencies import services_of
 from podium_api.http.messages import body_object, one_or_many
 from podium_api.settings import Settings
-from podium_engine.features.access.audit_log import AuditLog
 from podium_engine.features.access.credentials import Token, parse_token
 from podium_engine.features.access.keyring import Keyring
 from podium_engine.features.access.model import Caller, Role
@@ -26,10 +26,9 @@ _SECRETS_AND_KEYS = ("GET /api/secrets/{}", "GET /api/podium/keys", "POST /api/p
 
 
 class Authorizer:
-    def __init__(self, settings: Settings, audit_log: AuditLog, keyring: Keyring | None) -> None:
+    def __init__(self, settings: Settings, keyring: Keyring | None) -> None:
         """`keyring` is None while authentication is off."""
         self.origins = Origins(settings)
-        self.audit_log = audit_log
         self.keyring = keyring
 
     async def admit(self, request: Request, headers: RawHeaders, rule: Rule, first_variable: str | None) -> None:
@@ -63,7 +62,7 @@ class Authorizer:
     ) -> None:
         scope = request.scope
         address = scope["client"][0] if scope["client"] else None
-        action = scope["action"] = Action(self.audit_log, caller, address, rule, scope["path"])
+        action = scope["action"] = Action(services_of(request).audit_log, caller, address, rule, scope["path"])
         if rule.audit is Audit.BODY and not is_refused:
             await action.begin(names_in(item for _, item in await one_or_many(request)))
         elif rule.audit in (Audit.PATH, Audit.BODY) or (

@@ -209,6 +209,7 @@ RULES = [
         """
         POST,PUT /api/metadata/workflow /api/metadata/taskdefs /api/event
         POST /api/scheduler/schedules /api/schema /api/podium/keys /api/podium/definitions/apply
+        POST /api/podium/namespaces
         DELETE /api/workflow/bulk/remove /api/workflow/bulk/terminate-remove
         """,
         Audit.BODY,
@@ -234,7 +235,7 @@ RULES = [
         _ADMINS,
         """
         POST /api/workflow/test
-        GET /api/admin/config /api/podium/webhooks /api/podium/keys /api/podium/audit
+        GET /api/admin/config /api/podium/webhooks /api/podium/keys /api/podium/audit /api/podium/namespaces
         GET /api/podium/webhooks/{name}
         """,
     ),

@@ -2,9 +2,17 @@
 
 from starlette.requests import Request
 
+from podium_engine.model.namespaces import DEFAULT_NAMESPACE
+
 
 def server_url(request: Request) -> str:
-    """Return the URL that the caller used. Proxy headers are trusted, since only the caller sees the result."""
+    """Return the URL that the caller used, with the prefix of its namespace."""
+    namespace = request.scope["namespace"]
+    return root_url(request) + ("" if namespace == DEFAULT_NAMESPACE else f"/ns/{namespace}")
+
+
+def root_url(request: Request) -> str:
+    """Return the URL of the server itself. Proxy headers are trusted, since only the caller sees the result."""
     if public_url := request.scope["context"].settings.public_url:
         return str(public_url).rstrip("/")
     scheme, host, prefix = (

@@ -1,7 +1,8 @@
 """The ASGI entry point for every request.
 
-It normalizes the path and query, finds the route, authorizes the caller and turns errors into responses. The workers'
-hot routes ("thin" routes) are called directly, bypassing FastAPI's routing and dependency injection.
+It normalizes the path and query, finds the namespace and the route, authorizes the caller and turns errors into
+responses. The workers' hot routes ("thin" routes) are called directly, bypassing FastAPI's routing and dependency
+injection.
 """
 
 import re
@@ -23,6 +24,8 @@ from podium_api.http import bodies
 from podium_api.http.errors import respond_to
 from podium_api.http.protocol import has_too_much_unsent
 from podium_api.telemetry.requests import StatusRecorder
+from podium_engine.model.errors import PodiumError
+from podium_engine.model.namespaces import DEFAULT_NAMESPACE, no_such_namespace
 from podium_engine.runtime.memory import SMALL_BYTES, Use, full
 
 Handler = Callable[[Request], Awaitable[Response]]
@@ -30,6 +33,7 @@ Handler = Callable[[Request], Awaitable[Response]]
 ThinRoutes = Mapping[tuple[str, str], Handler]
 
 _SLASHES = re.compile(r"/{2,}")
+_IN_NAMESPACE = re.compile(r"/ns/([^/]+)(/.*)")
 # The SDKs send unset parameters as empty ones.
 _EMPTY_PARAMETER = re.compile(rb"(?:^|&)[^&=]*=?(?=&|$)")
 
@@ -64,7 +68,11 @@ class AsgiDispatcher:
 
     def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         path = scope["raw_path"].decode(errors="replace")
-        scope["path"] = _SLASHES.sub("/", path) if "//" in path else path
+        path = _SLASHES.sub("/", path) if "//" in path else path
+        if path.startswith("/ns/") and (prefixed := _IN_NAMESPACE.fullmatch(path)):
+            scope["namespace"], scope["path"] = prefixed.groups()
+        else:
+            scope["namespace"], scope["path"] = DEFAULT_NAMESPACE, path
         query = scope["query_as_sent"] = scope["query_string"]
         if query:
             scope["query_string"] = _EMPTY_PARAMETER.sub(b"", query)
@@ -81,7 +89,11 @@ class AsgiDispatcher:
         respond: ASGIApp
         try:
             try:
+                refusal = None if scope["namespace"] == DEFAULT_NAMESPACE else await self._enter_namespace(scope)
+                # The caller is checked first, so that one who may not use a namespace cannot learn whether it exists.
                 await self._authorizer.admit(request, headers, found.rule, found.first_variable)
+                if refusal and (found.rule.roles or scope["path"] != "/api/token"):
+                    raise refusal
                 respond = await found.thin_handler(request) if found.thin_handler else self.app
                 if not found.thin_handler and scope["method"] == "GET" and scope["path"].startswith("/api/"):
                     respond = self._serve_read
@@ -92,6 +104,18 @@ class AsgiDispatcher:
             body.release()
             if recorder and recorder.status and (action := scope.get("action")) and action.entries:
                 await action.end(recorder.status)
+
+    async def _enter_namespace(self, scope: Scope) -> PodiumError | None:
+        """Put the namespace's context in the scope, or return why it cannot be served."""
+        default = self._context
+        if not default.namespaces:
+            return no_such_namespace(scope["namespace"])
+        try:
+            services = await default.namespaces.services_of(scope["namespace"])
+        except PodiumError as refusal:
+            return refusal
+        scope["context"] = AppContext(default.settings, services, default.monitoring, default.namespaces)
+        return None
 
     async def _serve_read(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Refuse a large response while too many bytes are unsent. A read has had no effect, so it can be refused."""

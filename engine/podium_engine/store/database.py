@@ -80,6 +80,8 @@ class Connection(ABC):
 class Database(ABC):
     # Whether several servers can use the database at once.
     is_shared: bool
+    # The schema or the file that holds the tables, for operators. On Postgres it is known once the database is open.
+    storage: str
     # The file of a SQLite database.
     file: Path | None = None
     # Where blobs go unless PODIUM_BLOB_URL is set.
@@ -107,6 +109,14 @@ class Database(ABC):
     @abstractmethod
     async def upgrade_sql(self) -> str:
         """Return the SQL that `upgrade` would run on an outdated schema."""
+
+    @abstractmethod
+    def for_namespace(self, location: str) -> "Database":
+        """Return the database of a namespace. Open it after this one, and close it before."""
+
+    @abstractmethod
+    async def drop_namespace(self, location: str) -> None:
+        """Delete a namespace's schema or files, as far as they exist. Its database must be closed."""
 
     @abstractmethod
     def transaction(self, *, has_short_lock_timeout: bool = False) -> AbstractAsyncContextManager[Connection]:

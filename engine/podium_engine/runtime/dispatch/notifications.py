@@ -32,9 +32,18 @@ class _Notification(msgspec.Struct, omit_defaults=True):
 
 class Notifications:
     def __init__(
-        self, on_work: Callable[[Collection[str], Collection[str]], None], watches: Watches, *, is_shared: bool
+        self,
+        on_work: Callable[[Collection[str], Collection[str]], None],
+        watches: Watches,
+        *,
+        is_shared: bool,
+        default: "Notifications | None" = None,
     ) -> None:
-        """`on_work` is called with the queues and the kinds of job that have new work."""
+        """`on_work` is called with the queues and the kinds of job that have new work.
+
+        Only the default namespace sends heartbeats. Any other passes that one's notifications as `default`.
+        """
+        self._default = default
         self._on_work = on_work
         self._watches = watches
         self._is_shared = is_shared
@@ -45,7 +54,7 @@ class Notifications:
 
     @property
     def is_alone(self) -> bool:
-        return not self._is_shared or self._unanswered_heartbeats >= _HEARTBEATS_UNTIL_ALONE
+        return not self._is_shared or (self._default or self)._unanswered_heartbeats >= _HEARTBEATS_UNTIL_ALONE
 
     async def listen(self, database: Database) -> None:
         try:

@@ -3,7 +3,9 @@
 Migrations are rendered to SQL without a connection, so `podium db upgrade --sql` prints exactly what a server runs.
 """
 
+import functools
 import io
+import threading
 from importlib import resources
 
 from podium_engine.model.errors import CannotStart
@@ -19,6 +21,8 @@ REVISIONS = sorted(
     if file.name[0].isdigit() and file.name.endswith(".py")
 )
 NEWEST = REVISIONS[-1]
+# Alembic keeps the migration in progress in a global variable.
+_RENDERING = threading.Lock()
 
 
 class SchemaTooNew(CannotStart):
@@ -40,6 +44,7 @@ def what_to_do(revision: str | None) -> str:
     return f"The database has {found}, and this version of Podium needs revision {NEWEST}. Run `podium db upgrade`."
 
 
+@functools.cache
 def statements(dialect: str, revision: str | None, target: str = NEWEST) -> str:
     """Return the SQL that migrates from `revision` to `target`. The caller must run it in one transaction."""
     from alembic import command
@@ -48,5 +53,6 @@ def statements(dialect: str, revision: str | None, target: str = NEWEST) -> str:
     output = io.StringIO()
     config = Config(output_buffer=output, attributes={"dialect": dialect, "version_table": VERSION_TABLE})
     config.set_main_option("script_location", "podium_migrations:")
-    command.upgrade(config, f"{revision}:{target}" if revision else target, sql=True)
+    with _RENDERING:
+        command.upgrade(config, f"{revision}:{target}" if revision else target, sql=True)
     return output.getvalue()

@@ -123,6 +123,7 @@ class Sqlite(Database):
     def __init__(self, path: Path, clock: Clock, options: DatabaseOptions) -> None:
         super().__init__(clock, options)
         self._path = self.file = path.resolve()
+        self.storage = str(self._path)
         self.default_blob_folder = f"{self._path}.blobs"
         self._locked_out_since: float | None = None
         self._last_try = 0.0
@@ -169,12 +170,27 @@ class Sqlite(Database):
         if migrate.is_behind(revision):
             if not has_lock:
                 raise CannotStart(f"The schema is out of date, but a server is using {self._path}. Stop it first.")
-            with closing(self._connect()) as raw:
-                raw.executescript(await self.upgrade_sql())
+            await asyncio.to_thread(self._migrate, revision)
         return revision
 
+    def _migrate(self, revision: str | None) -> None:
+        with closing(self._connect()) as raw:
+            raw.executescript(_upgrade_sql(revision))
+
     async def upgrade_sql(self) -> str:
-        return f"BEGIN IMMEDIATE;\n\n{migrate.statements('sqlite', await self.revision())}COMMIT;"
+        return _upgrade_sql(await self.revision())
+
+    def for_namespace(self, location: str) -> Database:
+        return Sqlite(self._file_of(location), self.clock, self.options)
+
+    async def drop_namespace(self, location: str) -> None:
+        # The database goes last, or a crash would leave a write-ahead log that belongs to nothing.
+        with self._as_startup_error():
+            for suffix in ("-wal", "-shm", ".lock", ""):
+                await asyncio.to_thread(Path(f"{self._file_of(location)}{suffix}").unlink, missing_ok=True)
+
+    def _file_of(self, location: str) -> Path:
+        return self._path.with_name(f"{self._path.stem}.{location}.db")
 
     @contextmanager
     def _as_startup_error(self) -> Iterator[None]:
@@ -283,6 +299,10 @@ async def _read_only(connection: _Connection) -> AsyncIterator[Connection]:
             raise Unavailable(f"The database failed: {error}") from error
         finally:
             connection.raw.rollback()
+
+
+def _upgrade_sql(revision: str | None) -> str:
+    return f"BEGIN IMMEDIATE;\n\n{migrate.statements('sqlite', revision)}COMMIT;"
 
 
 def _code(error: sqlite3.Error) -> int:

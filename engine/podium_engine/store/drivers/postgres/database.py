@@ -28,6 +28,7 @@ from podium_engine.store.database import (
     search_took_too_long,
 )
 from podium_engine.store.drivers import migrate
+from podium_engine.store.drivers.postgres.channels import Channels
 from podium_engine.store.drivers.postgres.commits import commit, settings_for_commits
 from podium_engine.store.drivers.postgres.connecting import CONNECTION_ERRORS, Raw
 from podium_engine.store.drivers.postgres.hosts import Hosts
@@ -83,6 +84,8 @@ _BEGIN_INSPECTING = """BEGIN ISOLATION LEVEL READ COMMITTED;
 SET LOCAL statement_timeout = 0;
 SELECT pg_advisory_xact_lock_shared(hashtext('podium migrations'));
 """
+_HAS_TABLES = f"SELECT to_regclass('{migrate.VERSION_TABLE}') IS NOT NULL"
+_MAY_CREATE_SCHEMAS = "SELECT has_database_privilege(current_database(), 'CREATE')"
 _ROW_LOCKERS = text(
     "SELECT virtualtransaction FROM pg_locks WHERE mode = 'RowShareLock' AND relation = to_regclass(:name) "
     "AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
@@ -158,8 +161,9 @@ def _parameters(rows: Sequence[Row]) -> list[str]:
 
 
 class _Connection(Connection):
-    def __init__(self, raw: Raw, clock: Clock, channel: str) -> None:
+    def __init__(self, raw: Raw, clock: Clock, channel: str, label: str) -> None:
         self._raw = raw
+        self._label = label
         self._channel = channel
         self.clock = clock
         self.has_written = False
@@ -169,7 +173,7 @@ class _Connection(Connection):
         # A fixed order keeps the number of distinct statements small.
         if lookups := tuple(sorted((lookup for lookup, keys in wanted.items() if keys), key=id)):
             keys = [to_text(wanted[lookup]) for lookup in lookups if lookup.key_types]
-            [record] = await self._raw.fetch(fetch_sql(lookups), *keys)
+            [record] = await self._raw.fetch(self._label + fetch_sql(lookups), *keys)
             for lookup, rows in zip(lookups, record, strict=True):
                 by_key = found[lookup]
                 for ordinal, row in rows:
@@ -184,17 +188,19 @@ class _Connection(Connection):
             pending = [(write, part) for write, part in pending if first_parts[write] is not part]
             ordered = tuple(write for write, _ in writes if write in first_parts)
             values = [*(first_parts[write] for write in ordered), *([notification] if notification else [])]
-            await self._raw.fetch(write_sql(ordered, self._channel if notification else None), *values)
+            await self._raw.fetch(self._label + write_sql(ordered, self._channel if notification else None), *values)
             self.has_written |= any(isinstance(write, Insert) and not write.may_skip for write in ordered)
             notification = None
 
     async def run(self, statement: ClauseElement) -> list[Row]:
         sql, values = compile_positional(statement, _DIALECT)
-        return [tuple(record) for record in await self._raw.fetch(sql, *values)]
+        return [tuple(record) for record in await self._raw.fetch(self._label + sql, *values)]
 
 
 class Postgres(Database):
     is_shared = True
+    # A comment that begins every statement.
+    _label = ""
 
     def __init__(self, url: str, clock: Clock, options: DatabaseOptions) -> None:
         super().__init__(clock, options)
@@ -208,6 +214,7 @@ class Postgres(Database):
         self._read_limit = asyncio.Semaphore(reads_at_once)
         self._search_limit = asyncio.Semaphore(min(_SEARCHES_AT_ONCE, reads_at_once - 1))
         self._read_only_until = 0.0
+        self._channels = Channels()
 
     async def open(self) -> None:
         async with self._dedicated_transaction() as raw:
@@ -221,8 +228,7 @@ class Postgres(Database):
             if not self.options.migrates:
                 raise CannotStart(migrate.what_to_do(install.revision))
             install = await self._upgrade()
-        self._schema, self._channel = install.schema, channel_of(install.schema)
-        self._use_schema = use_sql(install.schema)
+        self._use(install.schema)
         if not is_pooled:
             self._listen_hosts = self._listen_hosts or self._hosts
         elif not self._listen_hosts and self.options.is_server:
@@ -232,6 +238,10 @@ class Postgres(Database):
         self._pool = Pool(
             self._hosts, self.options.pool_size, caches_statements=not is_pooled if asked is None else asked
         )
+
+    def _use(self, schema: str) -> None:
+        self._schema = self.storage = schema
+        self._channel, self._use_schema = channel_of(schema), use_sql(schema)
 
     async def close(self) -> None:
         await self._pool.close()
@@ -251,7 +261,7 @@ class Postgres(Database):
             if install.obstacle:
                 raise CannotStart(install.obstacle)
             if migrate.is_behind(install.revision):
-                await raw.execute(_upgrade_statements(install))
+                await raw.execute(await asyncio.to_thread(_upgrade_statements, install))
             await raw.execute(await settings_for_commits(raw, self._url))
             # A standby may take a long time to catch up with a migration.
             await commit(raw, has_written=False, then="BEGIN", waits_without_limit=True)
@@ -269,8 +279,25 @@ class Postgres(Database):
         async with self._dedicated_transaction() as raw:
             return f"{_BEGIN_UPGRADE}\n{_upgrade_statements(await find_install(raw, self._url))}COMMIT;"
 
+    def for_namespace(self, location: str) -> Database:
+        return _NamespaceSchema(self, _schema_of(location))
+
+    async def drop_namespace(self, location: str) -> None:
+        schema = _schema_of(location)
+        async with self._own_transaction(_begin_changing(schema)) as raw:
+            await raw.execute(f"DROP SCHEMA IF EXISTS {quoted(schema)} CASCADE")
+
     @asynccontextmanager
     async def _dedicated_transaction(self, begin: str = _BEGIN_INSPECTING) -> AsyncIterator[Raw]:
+        """Like `_own_transaction`, for a database that is not open. It leaves no task running."""
+        try:
+            async with self._own_transaction(begin) as raw:
+                yield raw
+        finally:
+            await self._hosts.close()
+
+    @asynccontextmanager
+    async def _own_transaction(self, begin: str) -> AsyncIterator[Raw]:
         """Open a transaction on a dedicated connection.
 
         Its errors become `CannotStart`, with a message for operators.
@@ -293,7 +320,6 @@ class Postgres(Database):
             raise CannotStart(f"Cannot use Postgres at {self._url.address}: {str(error) or repr(error)}") from None
         finally:
             watching.cancel()
-            await self._hosts.close()
 
     def transaction(self, *, has_short_lock_timeout: bool = False) -> AbstractAsyncContextManager[Connection]:
         if time.monotonic() < self._read_only_until:
@@ -332,8 +358,10 @@ class Postgres(Database):
             if not pooled.is_begun:
                 await raw.execute(begin, timeout=CONNECT_SECONDS)
                 pooled.chained_since = time.monotonic()
-            pooled.is_begun = False
-            yield (connection := _Connection(raw, self.clock, self._channel))
+            elif pooled.schema != self._schema:
+                await raw.execute(self._use_schema, timeout=CONNECT_SECONDS)
+            pooled.is_begun, pooled.schema = False, self._schema
+            yield (connection := _Connection(raw, self.clock, self._channel, self._label))
             committing = True
             is_chained = is_chained and time.monotonic() < pooled.chained_since + _CHAIN_SECONDS
             if may_write:
@@ -383,17 +411,10 @@ class Postgres(Database):
             return
         try:
             raw = await hosts.connect(statement_seconds=CONNECT_SECONDS)
-            with self._hosts.closing_on_failover(raw):
-                lost = asyncio.Event()
-                raw.add_termination_listener(lambda _: lost.set())
-                await raw.add_listener(
-                    self._channel, lambda _c, _pid, _channel, notification: on_notification(str(notification))
-                )
+            with self._hosts.closing_on_failover(raw), self._channels.subscribed(self._channel, on_notification):
                 # The heartbeat also detects a dead peer, which a connection that only listens would never notice.
-                while not lost.is_set():
-                    await raw.execute("SELECT pg_notify($1, $2)", self._channel, heartbeat)
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(lost.wait(), HEARTBEAT_SECONDS)
+                send_heartbeat = functools.partial(raw.execute, "SELECT pg_notify($1, $2)", self._channel, heartbeat)
+                await self._channels.listen_on(raw, send_heartbeat, HEARTBEAT_SECONDS)
         except CONNECTION_ERRORS as error:
             # Check for a failover. If the host is frozen, the next connection would otherwise wait for it to time out.
             hosts.check_for_failover()
@@ -422,6 +443,71 @@ class Postgres(Database):
             raise
         finally:
             self._pool.release(pooled)
+
+
+class _NamespaceSchema(Postgres):
+    """A namespace's schema. It uses the connections, and the limits on them, of the default namespace's database."""
+
+    def __init__(self, default: Postgres, schema: str) -> None:
+        vars(self).update(vars(default))
+        self._use(schema)
+        # Postgres plans a prepared statement again whenever the search path differs from the last time. With a text of
+        # its own, each namespace has its own prepared statement.
+        self._label = f"/*{schema}*/"
+
+    async def open(self) -> None:
+        async with self.reading() as connection:
+            [(exists,)] = await connection.run(text(_HAS_TABLES))
+            revision = (await connection.run(text(migrate.READ_REVISION)))[0][0] if exists else None
+        if migrate.is_behind(revision):
+            if not self.options.migrates:
+                raise CannotStart(migrate.what_to_do(revision))
+            await self.upgrade()
+
+    async def close(self) -> None:
+        pass
+
+    async def revision(self) -> str | None:
+        async with self._own_transaction("BEGIN") as raw:
+            return (await self._install(raw)).revision
+
+    async def upgrade(self) -> str | None:
+        async with self._own_transaction(_begin_changing(self._schema)) as raw:
+            install = await self._install(raw)
+            if install.preparation and not await raw.fetchval(_MAY_CREATE_SCHEMAS):
+                role, database = map(quoted, (await raw.fetch("SELECT current_user, current_database()"))[0])
+                raise CannotStart(
+                    f"A namespace is a schema, and the role {role} may not create one. "
+                    f"Have an administrator run `GRANT CREATE ON DATABASE {database} TO {role}`."
+                )
+            if migrate.is_behind(install.revision):
+                await raw.execute(await asyncio.to_thread(_upgrade_statements, install))
+            await raw.execute(await settings_for_commits(raw, self._url))
+            await commit(raw, has_written=False, then="BEGIN", waits_without_limit=True)
+        return install.revision
+
+    async def upgrade_sql(self) -> str:
+        async with self._own_transaction("BEGIN") as raw:
+            return f"{_begin_changing(self._schema)}\n{_upgrade_statements(await self._install(raw))}COMMIT;"
+
+    async def _install(self, raw: Raw) -> Install:
+        await raw.execute(self._use_schema)
+        if await raw.fetchval(_HAS_TABLES):
+            return Install(self._schema, await raw.fetchval(migrate.READ_REVISION))
+        return Install(self._schema, None, preparation=[f"CREATE SCHEMA {quoted(self._schema)}"])
+
+    async def listen(self, on_notification: Callable[[str], None], heartbeat: str) -> None:
+        with self._channels.subscribed(self._channel, on_notification):
+            await asyncio.Event().wait()
+
+
+def _schema_of(location: str) -> str:
+    return f"podium_{location.replace('-', '_')}"
+
+
+def _begin_changing(schema: str) -> str:
+    """A namespace has a lock of its own, so that its migration holds up no other's."""
+    return _BEGIN_UPGRADE.replace("'podium migrations'", f"'podium migrations of {schema}'")
 
 
 def _upgrade_statements(install: Install) -> str:

@@ -71,6 +71,8 @@ class Pooled:
     is_stale: bool = False
     # Whether it is in a chained transaction that has not been used yet, and so holds no lock and no snapshot.
     is_begun: bool = False
+    # The schema that its latest transaction uses.
+    schema: str = ""
     # When it was last outside a transaction.
     chained_since: float = 0
 

@@ -1,0 +1,1 @@
+"""The registry of namespaces, which the default namespace holds."""
