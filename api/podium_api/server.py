@@ -7,7 +7,7 @@ import os
 import socket
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import uvicorn
 
@@ -51,10 +51,11 @@ class Server:
         self.connections = ConnectionLimit(raise_file_limit(settings.db_pool_size))
         self.monitoring = Monitoring(settings, self.services, self.connections)
 
-    async def start(self) -> None:
+    async def start(self, *, listens: bool = True) -> None:
+        """Without `listens`, the server has no port, and serves the connections that are given to `adopt`."""
         settings = self._settings
         with contextlib.ExitStack() as on_failure:
-            listening = on_failure.enter_context(_listen(settings.host, settings.port))
+            sockets = [on_failure.enter_context(listen(settings.host, settings.port))] if listens else []
             await self.namespaces.start()
             on_failure.pop_all()
         app = create_app(AppContext(settings, self.services, self.monitoring, self.namespaces))
@@ -72,11 +73,19 @@ class Server:
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=_STOP_GRACE_SECONDS,
         )
-        host = f"[{settings.host}]" if ":" in settings.host else settings.host
-        self.url = f"http://{host}:{listening.getsockname()[1]}"
         self._listener = _Listener(config)
-        self._serving = asyncio.create_task(self._listener.serve([listening]))
-        log.info("Podium is serving on %s with the role %s", self.url, settings.role)
+        self._serving = asyncio.create_task(self._listener.serve(sockets))
+        if listens:
+            self.url = url_of(settings.host, sockets[0])
+            log.info("Podium is serving on %s with the role %s", self.url, settings.role)
+
+    async def adopt(self, connection: socket.socket) -> None:
+        """Serve a connection that another process has accepted."""
+        config, state = self._listener.config, self._listener.server_state
+        protocol = partial(cast(Any, config.http), config=config, server_state=state, app_state={})
+        # The client may have gone already.
+        with contextlib.suppress(OSError):
+            await asyncio.get_running_loop().connect_accepted_socket(protocol, connection)
 
     async def stop(self) -> None:
         """Release the requests that are waiting, finish those in flight, and then stop the services."""
@@ -90,7 +99,11 @@ class Server:
         await self.monitoring.flush()
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def url_of(host: str, listening: socket.socket) -> str:
+    return f"http://{f'[{host}]' if ':' in host else host}:{listening.getsockname()[1]}"
+
+
+def listen(host: str, port: int) -> socket.socket:
     try:
         listening = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048

@@ -56,6 +56,7 @@ class Settings(_BrokerSettings):
     port: int = Field(default=8080, ge=0, le=65535)
     db: str = "sqlite:///podium.db"
     role: Literal["all", "api", "decider"] = "all"
+    workers: int = Field(default=1, ge=1, le=128)
     db_pool_size: int = Field(default=8, ge=4, le=200)
     db_listen_url: str | None = None
     migrate_at_start: bool = True

@@ -1,6 +1,7 @@
-"""Two API servers and two deciders on one Postgres, beside one server that does everything."""
+"""One server, beside one with a process for each core, and two API servers with two deciders on one Postgres."""
 
 import asyncio
+import os
 import time
 
 from bench import workloads
@@ -13,9 +14,12 @@ async def measure(lab: Lab) -> None:
     shared = await lab.new_database()
     four = [await lab.podium(shared, "--role", role) for role in ("api", "api", "decider", "decider")]
     one = [await lab.podium(await lab.new_database())]
-    samples: dict[str, list[tuple[float, float, float]]] = {"One server": [], "Two and two": []}
+    workers = min(max(os.cpu_count() or 1, 2), 8)
+    several = [await lab.podium(await lab.new_database(), "--workers", str(workers))]
+    setups = {"One server": one, f"One server, --workers {workers}": several, "Two and two": four}
+    samples: dict[str, list[tuple[float, float, float]]] = {name: [] for name in setups}
     for _ in range(1 + lab.options.rounds):
-        for name, servers in zip(samples, (one, four), strict=True):
+        for name, servers in setups.items():
             samples[name].append(await _chains(lab, servers))
     for name, rounds in samples.items():
         rates, own, postgres = zip(*rounds[1:], strict=True)

@@ -1,6 +1,7 @@
 """One server's metrics, probes and traces. Nothing here is global, since tests run several servers in a process."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from podium_api.telemetry.plan_cache import PlanCacheMetrics
 from podium_api.telemetry.probes import Probes
 from podium_api.telemetry.requests import RequestTelemetry
 from podium_api.telemetry.resources import BlobStoreGauge, ConnectionMetrics, MemoryGauges
+from podium_api.telemetry.samples import Report, Samples
 from podium_api.telemetry.tokens import TokenMetrics
 from podium_engine.bootstrap import Services
 from podium_engine.model.errors import CannotStart
@@ -35,7 +37,6 @@ class Monitoring:
         self._activity = Activity(registry, services.commit_loop)
         self._gauges = DatabaseGauges(services.database, self.probes, self._calls)
         registry.register(PlanCacheMetrics(services.plans))
-        registry.register(self._gauges)
         registry.register(TokenMetrics(services.token_meter))
         registry.register(Consumers(services.messaging.queues))
         registry.register(MemoryGauges(services.memory))
@@ -44,13 +45,22 @@ class Monitoring:
         ProcessCollector(registry=registry)
         Info("podium", "This server.", registry=registry).info({"version": version("podium"), "role": settings.role})
         services.commit_loop.observers.append(self._observe)
+        # In a server of several processes, it returns the sum of all their reports.
+        self.read_totals: Callable[[], Awaitable[Samples]] | None = None
 
     def watch(self, app: ASGIApp) -> ASGIApp:
         return RequestTelemetry(app, self._activity.count_response, self._traces.request if self._traces else None)
 
     async def scrape(self) -> bytes:
         await self._gauges.refresh()
-        return generate_latest(self._registry)
+        samples = await self.read_totals() if self.read_totals else self.report().samples
+        samples.add(self._gauges.collect())
+        return generate_latest(samples)
+
+    def report(self) -> Report:
+        samples = Samples()
+        samples.add(self._registry.collect())
+        return Report(samples, frozenset())
 
     async def cancel_database_calls(self) -> None:
         """Call this before the database closes."""

@@ -25,6 +25,9 @@ def serve(
             help="all; or, on Postgres, api (the API alone) or decider (timers, messages, jobs).", show_default="all"
         ),
     ] = None,
+    workers: Annotated[
+        int | None, typer.Option(help="How many processes serve the port. Several need Postgres.", show_default="1")
+    ] = None,
     allow_unauthenticated: Annotated[
         bool, typer.Option("--allow-unauthenticated", help="Listen on an address other than loopback.")
     ] = False,
@@ -41,7 +44,8 @@ def serve(
     from podium_cli.commands.server.serve import run
 
     with exit_on_error():
-        run(load_settings(host=host, port=port, db=db, role=role, allow_unauthenticated=allow_unauthenticated or None))
+        flags = {"host": host, "port": port, "db": db, "role": role, "workers": workers}
+        run(load_settings(**flags, allow_unauthenticated=allow_unauthenticated or None))
 
 
 @app.command()
