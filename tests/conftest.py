@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tests.support import loggers, model_stand_ins, postgres, sqs, suites
+from tests.support.citus import NOT_GIVEN, Citus
 from tests.support.embedded import Clock, Embedded, migrate, shorten_uvicorn_sleeps
 from tests.support.processes import ROOT, ServerProcess
 
@@ -14,6 +15,10 @@ model_stand_ins.forget_real_providers()
 sqs.keep_boto3_on_loopback()
 sqs.read_service_models_once()
 shorten_uvicorn_sleeps()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--citus", action="store_true", help="run the Postgres cases in a distributed schema on Citus")
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -39,9 +44,9 @@ def pytest_collection_finish():
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    """In CI, a skipped test fails, so a missing program is noticed. The corpus and slow brokers are exempt."""
+    """In CI, a skipped test fails, so a missing program is noticed. The corpus, slow brokers and Citus are exempt."""
     report = yield
-    exemptions = "corpus", "only `make test-brokers` runs"
+    exemptions = "corpus", "only `make test-brokers` runs", NOT_GIVEN
     is_exempt = report.skipped and any(each in str(report.longrepr[-1]) for each in exemptions)
     if report.skipped and os.environ.get("CI") == "true" and not is_exempt:
         report.outcome, report.longrepr = "failed", f"Skipping is not allowed in CI. {report.longrepr[-1]}"
@@ -61,9 +66,17 @@ def no_time_slices(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def cluster():
+def cluster(request):
+    if request.config.option.citus:
+        yield request.getfixturevalue("citus")
+        return
     with postgres.Cluster() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def citus():
+    return Citus()
 
 
 @pytest.fixture(scope="session")
@@ -71,7 +84,11 @@ def postgres_template(cluster):
     """The name of a migrated database. Copying it is much quicker than migrating another."""
     with cluster.database() as url:
         migrate(url)
-        yield url.rpartition("/")[2]
+        if isinstance(cluster, Citus):
+            postgres.query(url, "SELECT citus_schema_distribute('podium')")
+            yield cluster.as_template(url)
+        else:
+            yield url.rpartition("/")[2]
 
 
 @pytest.fixture(scope="session")
@@ -88,7 +105,7 @@ def _is_store_test(request):
 def _uses_template(request):
     """An embedded server gets a migrated database, unless a test of the store starts it with `embed`."""
     starters = {"podium", "pair", "messaging"} if _is_store_test(request) else {"embed"}
-    return not starters.isdisjoint(request.fixturenames)
+    return request.config.option.citus or not starters.isdisjoint(request.fixturenames)
 
 
 @pytest.fixture

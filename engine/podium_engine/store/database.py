@@ -1,7 +1,7 @@
 """The interface that each database driver implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +11,12 @@ from sqlalchemy import ClauseElement, select
 from sqlalchemy.engine import Dialect
 from sqlalchemy.sql.compiler import SQLCompiler
 
-from podium_engine.model.errors import Invalid, Unavailable
+from podium_engine.model.errors import Conflict, Invalid, Unavailable
 from podium_engine.store.statements import DatabaseTime, Lookup, Row, Write
 
 NOW = Lookup(lambda: select(DatabaseTime()))
+# On Citus, the node of a namespace that is not on a worker.
+COORDINATOR = "coordinator"
 
 # Maps the database's time to the engine's. Tests pass a clock that ignores its argument.
 Clock = Callable[[int], int]
@@ -69,6 +71,10 @@ class Connection(ABC):
     @abstractmethod
     async def run(self, statement: ClauseElement) -> list[Row]:
         """Compile and run any statement. Compiling is slow, so this is not for the hot path."""
+
+    async def other_readers(self, table: str) -> set[str]:
+        """Return the other open transactions that have used a table. With one writer, there are none that matter."""
+        return set()
 
     async def find(self, lookup: Lookup, *key: Any) -> list[Row]:
         return (await self.fetch({lookup: [key]}))[lookup][0]
@@ -132,6 +138,14 @@ class Database(ABC):
     @abstractmethod
     def searching(self) -> AbstractAsyncContextManager[Connection]:
         """Like `reading`, for expensive queries. They have a time limit, and do not block other reads or writes."""
+
+    async def nodes_of_namespaces(self, locations: Collection[str]) -> dict[str, str]:
+        """On Citus, return each location's worker as `host:port`, or `COORDINATOR`. The default's location is ""."""
+        return {}
+
+    async def move_namespace(self, location: str, node: str) -> None:
+        """Move a namespace to the Citus worker at `host:port`, while it is in use. Return when it is there."""
+        raise Conflict("A namespace can be moved only on Postgres with Citus. This database is a SQLite file.")
 
     async def listen(self, on_notification: Callable[[str], None], heartbeat: str) -> None:  # noqa: B027
         """Deliver every server's notifications until cancelled or disconnected, and send `heartbeat` periodically."""

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from sqlalchemy import case, delete, select, update
 
 from podium_engine.store.columns import Name, Number
-from podium_engine.store.database import Connection
+from podium_engine.store.database import NOW, Connection
 from podium_engine.store.schema import catalog, task_defs, workflow_defs
-from podium_engine.store.statements import DatabaseTime, Insert, Lookup
+from podium_engine.store.statements import Insert, Lookup
 
 REVISION = Lookup(lambda: select(catalog.c.revision).where(catalog.c.id == 1))
 _WORKFLOW = Lookup(
@@ -40,8 +40,8 @@ class StoredWorkflow(NamedTuple):
 async def begin_change(connection: Connection) -> None:
     """Raise the catalog's revision. Call this first in any transaction that changes definitions, to serialize them."""
     # A failover or a restore may undo a revision that a server has cached. Revisions follow the clock, so that the
-    # undone number is never reused.
-    following, now = catalog.c.revision + 1, DatabaseTime()
+    # undone number is never reused. The time is read first, since Citus refuses an UPDATE that reads the clock.
+    following, [(now,)] = catalog.c.revision + 1, await connection.find(NOW)
     await connection.run(update(catalog).values(revision=case((following > now, following), else_=now)))
 
 

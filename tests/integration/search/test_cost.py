@@ -14,7 +14,7 @@ from podium_engine.model.indexing import digest_of
 from podium_engine.store import keys
 from podium_engine.store.database import compile_positional
 from podium_engine.store.drivers import sqlite
-from podium_engine.store.drivers.postgres import database as postgre_database
+from podium_engine.store.drivers.postgres import statements as postgres_statements
 from podium_engine.store.schema import executions, tasks
 from tests.integration.store.test_step_cost import explain, nodes
 from tests.support.definitions import simple, workflow
@@ -84,7 +84,7 @@ def work_of(crowded, shared_database_url, monkeypatch):
     SQLite does not tell that, so it is estimated from the steps that its virtual machine takes.
     """
     statements = []
-    kind = postgre_database._Connection if crowded.is_postgres else sqlite._SearchConnection
+    kind = postgres_statements.PostgresConnection if crowded.is_postgres else sqlite._SearchConnection
     run = kind.run
 
     async def recording(connection, statement):
@@ -94,7 +94,7 @@ def work_of(crowded, shared_database_url, monkeypatch):
     monkeypatch.setattr(kind, "run", recording)
 
     def on_postgres(statement):
-        sql, values = compile_positional(statement, postgre_database._DIALECT)
+        sql, values = compile_positional(statement, postgres_statements.DIALECT)
         [(plan,)] = query(shared_database_url, f"EXPLAIN (ANALYZE, FORMAT JSON) {sql}", *values)
         scans = (node for node in nodes(json.loads(plan)[0]["Plan"]) if "Relation Name" in node)
         return sum(

@@ -11,7 +11,7 @@ from podium_engine.features.messaging import outbox_queries
 from podium_engine.store import queues, runs, timers
 from podium_engine.store.columns import Id, Number
 from podium_engine.store.drivers import sqlite
-from podium_engine.store.drivers.postgres import database
+from podium_engine.store.drivers.postgres import database, statements
 from tests.support.definitions import fan_out, loop, simple, workflow
 from tests.support.postgres import query
 
@@ -49,7 +49,7 @@ async def explain(url, lookup):
     samples = {Id: "00000000-0000-7000-8000-000000000000", Number: 1}
     values = f"'{json.dumps([[samples.get(kind, 'x') for kind in lookup.key_types]])}'"
     connection = await asyncpg.connect(url)
-    await connection.execute(f"BEGIN; {database.PLANNER_SETTINGS} PREPARE hot AS {database.fetch_sql((lookup,))}")
+    await connection.execute(f"BEGIN; {database.PLANNER_SETTINGS} PREPARE hot AS {statements.fetch_sql((lookup,))}")
     plan = await connection.fetchval(f"EXPLAIN (FORMAT JSON) EXECUTE hot({values})")
     await connection.close()
     return list(nodes(json.loads(plan)[0]["Plan"]))

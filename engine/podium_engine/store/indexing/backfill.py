@@ -3,17 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, column, false, func, literal_column, or_, select, table, update
+from sqlalchemy import ColumnElement, literal_column, or_, select, update
 
 from podium_engine.store.columns import Id, Name, Number
 from podium_engine.store.database import Connection
-from podium_engine.store.schema import executions
+from podium_engine.store.schema import catalog, executions
 from podium_engine.store.schema.indexed_fields import indexed_fields
 from podium_engine.store.statements import ByteLength, Lookup, Query, as_text
 
 _field, _run = indexed_fields.c, executions.c
-_locks = table("pg_locks", column("virtualtransaction"), column("relation"), column("database"), column("pid"))
-_databases = table("pg_database", column("oid"), column("datname"))
 
 _MEASURED_AT_ONCE = 25
 _LOWEST_ID = "00000000-0000-0000-0000-000000000000"
@@ -37,15 +35,6 @@ class LockedRun(NamedTuple):
     output: str
 
 
-def _catalog_readers_on_postgres() -> Query:
-    this_database = select(_databases.c.oid).where(_databases.c.datname == func.current_database()).scalar_subquery()
-    return select(_locks.c.virtualtransaction).where(
-        _locks.c.relation == literal_column("CAST('catalog' AS regclass)"),
-        _locks.c.database == this_database,
-        _locks.c.pid != func.pg_backend_pid(),
-    )
-
-
 def _following(
     name: ColumnElement[str], time: ColumnElement[int], run_id: ColumnElement[str], count: ColumnElement[int]
 ) -> Query:
@@ -65,7 +54,6 @@ def _locking(*, waits: bool) -> Lookup:
 
 
 _PENDING = Lookup(lambda: select(_field.name, _field.backfill).where(_field.backfill.is_not(None)))
-_CATALOG_READERS = Lookup(lambda: select(literal_column("1")).where(false()), on_postgres=_catalog_readers_on_postgres)
 _FOLLOWING = Lookup(_following, Name, Number, Id, Number)
 _PAYLOAD_BYTES = Lookup(lambda run: select(ByteLength(_run.input) + ByteLength(_run.output)).where(_run.id == run), Id)
 _LOCK, _TRY_LOCK = _locking(waits=True), _locking(waits=False)
@@ -76,11 +64,8 @@ async def pending(connection: Connection) -> list[Backfill]:
 
 
 async def catalog_readers(connection: Connection) -> set[str]:
-    """Return the other open transactions that have read the catalog's revision, as every batch of commands does.
-
-    On SQLite a batch cannot overlap a registration, so there are none that matter.
-    """
-    return {row[0] for row in await connection.find(_CATALOG_READERS)}
+    """Return the other open transactions that have read the catalog's revision, as every batch of commands does."""
+    return await connection.other_readers(catalog.name)
 
 
 async def runs_after(connection: Connection, name: str, position: Position | None, count: int) -> list[Position]:

@@ -48,7 +48,7 @@ def wide(podium):
 
 
 def test_a_decision_too_large_for_one_statement_is_written_in_several(wide, monkeypatch):
-    monkeypatch.setattr("podium_engine.store.drivers.postgres.database.MAX_PARAMETER_LENGTH", 30_000)
+    monkeypatch.setattr("podium_engine.store.drivers.postgres.statements.MAX_PARAMETER_LENGTH", 30_000)
     assert [len(record["inputData"].get("blob", "")) for record in wide(20)["tasks"][2:-1]] == [10_000] * 20
 
 

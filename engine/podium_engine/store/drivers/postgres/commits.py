@@ -18,7 +18,7 @@ from podium_engine.store.drivers.postgres.url import PostgresUrl
 
 # The smallest entry in the write-ahead log. A standby that has it has everything before it.
 _LOG_SOMETHING = (
-    "SELECT pg_logical_emit_message(true, 'podium', '') WHERE current_setting('synchronous_standby_names') <> '';"
+    "SELECT pg_logical_emit_message(true, 'podium', '') {} WHERE current_setting('synchronous_standby_names') <> '';"
 )
 _COMMIT_SECONDS = 15
 _CANCEL_SECONDS = 1
@@ -35,19 +35,26 @@ async def settings_for_commits(raw: Raw, url: PostgresUrl) -> str:
     return "SET LOCAL client_min_messages = warning" + ("" if is_left_alone else ";SET LOCAL synchronous_commit = on")
 
 
-async def commit(raw: Raw, *, has_written: bool, then: str = "", waits_without_limit: bool = False) -> None:
-    """Commit, and then run `then`. Pass `has_written=True` only if the transaction certainly wrote something."""
+async def commit(
+    raw: Raw, *, has_written: bool, then: str = "", on_worker: str = "", waits_without_limit: bool = False
+) -> None:
+    """Commit, and then run `then`. Pass `has_written=True` only if the transaction certainly wrote something.
+
+    For a transaction on a Citus worker, `on_worker` is a FROM clause that sends a statement there.
+    """
     was_cancelled = False
 
     def notice(_: object, message: object) -> None:
         nonlocal was_cancelled
         # Match the function's name, since the message's text depends on the server's language.
         was_cancelled |= getattr(message, "server_source_function", None) == "SyncRepWaitForLSN"
+        # Citus passes on a worker's warning as its own, and itself only warns if a worker does not confirm a commit.
+        was_cancelled |= bool(on_worker) and getattr(message, "severity_en", None) == "WARNING"
 
     seconds = None if waits_without_limit else _COMMIT_SECONDS
     raw.add_log_listener(notice)
     try:
-        await raw.execute(f"{'' if has_written else _LOG_SOMETHING}COMMIT;{then}", timeout=seconds)
+        await raw.execute(f"{'' if has_written else _LOG_SOMETHING.format(on_worker)}COMMIT;{then}", timeout=seconds)
     except TimeoutError:
         # A session that waits for a standby does not notice that its client has disconnected, so such sessions would
         # pile up. asyncpg is cancelling the commit, and runs the next statement once that is done.

@@ -2,21 +2,17 @@
 
 import asyncio
 import functools
-import itertools
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from typing import Any
 
 import asyncpg
-from sqlalchemy import ClauseElement, literal_column, text
-from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
-from sqlalchemy.types import TypeEngine
+from sqlalchemy import text
 
 from podium_engine.model.errors import CannotStart, Unavailable
-from podium_engine.model.payload import to_text
 from podium_engine.store.database import (
+    COORDINATOR,
     Clock,
     Connection,
     Database,
@@ -24,33 +20,28 @@ from podium_engine.store.database import (
     LockTimedOut,
     RolledBack,
     RowLockTimedOut,
-    compile_positional,
     search_took_too_long,
 )
 from podium_engine.store.drivers import migrate
 from podium_engine.store.drivers.postgres.channels import Channels
+from podium_engine.store.drivers.postgres.citus import schemas
+from podium_engine.store.drivers.postgres.citus.nodes import Nodes, check_is_coordinator, has_citus
+from podium_engine.store.drivers.postgres.citus.statements import ON_THE_WORKER, RoutedConnection, begin_sql
 from podium_engine.store.drivers.postgres.commits import commit, settings_for_commits
 from podium_engine.store.drivers.postgres.connecting import CONNECTION_ERRORS, Raw
 from podium_engine.store.drivers.postgres.hosts import Hosts
-from podium_engine.store.drivers.postgres.pool import Pool, Pooled, error_summary, limited_by
+from podium_engine.store.drivers.postgres.pool import Pool, Pooled, Share, error_summary, limited_by
 from podium_engine.store.drivers.postgres.schema import Install, channel_of, find_install, quoted, use_sql
+from podium_engine.store.drivers.postgres.statements import PostgresConnection
 from podium_engine.store.drivers.postgres.url import CONNECT_SECONDS, PostgresUrl
-from podium_engine.store.statements import Delete, Insert, Lookup, Row, Write
 
 log = logging.getLogger(__name__)
 
-_DIALECT = PGDialect_asyncpg(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 HEARTBEAT_SECONDS = 2.0
-_SEARCHES_AT_ONCE = 2
-# Connections that reads cannot use: one for each partition of the commit loop, and one for leases and other small
-# writes.
-_RESERVED_FOR_WRITES = 3
 _READ_ONLY_PAUSE_SECONDS = 0.25
 # The longest that a connection chains transactions. A session reports its write statistics only outside a transaction,
 # and autovacuum acts only on what has been reported.
 _CHAIN_SECONDS = 1.0
-# In characters. A jsonb value holds at most 256 MB.
-MAX_PARAMETER_LENGTH = 32_000_000
 
 # Plans are cached while the tables are still tiny, when a scan looks cheapest, and then used on millions of rows. These
 # settings restrict the planner to index look-ups.
@@ -98,6 +89,7 @@ _TRANSIENT_STATES = ("08", "40", "25", "53", "55", "57", "58", "42501", "42P01")
 _CONNECTION_LOST_STATES = ("08", "57P")
 # The subset for which an immediate retry would not help, such as a full disk.
 _NO_RETRY_STATES = ("53", "58", "42")
+_INTERNAL_ERROR = "XX000"
 
 
 def _state(error: BaseException) -> str:
@@ -108,93 +100,6 @@ def _is_transient(error: BaseException) -> bool:
     if isinstance(error, asyncpg.PostgresError):
         return _state(error).startswith(_TRANSIENT_STATES)
     return isinstance(error, CONNECTION_ERRORS) and not isinstance(error, ValueError)
-
-
-def _type(kind: TypeEngine[Any]) -> str:
-    return kind.compile(_DIALECT).split()[0]
-
-
-def _rows(position: int, kinds: Iterable[TypeEngine[Any]]) -> tuple[list[str], str]:
-    """Return the columns and the FROM item that unpack rows from one JSON parameter, which is cheaper than arrays."""
-    columns = [f"(r->>{index})::{_type(kind)}" for index, kind in enumerate(kinds)]
-    return columns, f"jsonb_array_elements(${position}::jsonb) WITH ORDINALITY rows(r, n)"
-
-
-def _lookup_sql(lookup: Lookup, positions: Iterator[int]) -> str:
-    names = [f"k{index}" for index in range(len(lookup.key_types))]
-    keys = (literal_column(f"k.{name}", kind) for name, kind in zip(names, lookup.key_types, strict=True))
-    # OFFSET 0 keeps the query from being merged with the list of keys, so it runs once for each, by index.
-    query = lookup.build_on_postgres(*keys).offset(0).compile(dialect=_DIALECT, compile_kwargs={"literal_binds": True})
-    source = "SELECT 1"
-    if names:
-        columns, rows = _rows(next(positions), lookup.key_types)
-        source = f"SELECT n, {', '.join(columns)} FROM {rows} OFFSET 0"
-    return f"ARRAY(SELECT ROW(k.n, r) FROM ({source}) k({', '.join(['n', *names])}), LATERAL ({query}) r)"
-
-
-@functools.cache
-def fetch_sql(lookups: tuple[Lookup, ...]) -> str:
-    positions = itertools.count(1)
-    return "SELECT " + ", ".join(_lookup_sql(lookup, positions) for lookup in lookups)
-
-
-@functools.cache
-def write_sql(writes: tuple[Write, ...], channel: str | None) -> str:
-    parts = []
-    for position, write in enumerate(writes, 1):
-        columns, rows = _rows(position, (column.type for column in write.columns))
-        given = f"SELECT {', '.join(columns)} FROM {rows}"
-        if isinstance(write, Delete):
-            sql = f"DELETE FROM {write.table.name} WHERE {write.columns[0].name} = ANY(ARRAY({given}))"
-        else:
-            sql = f"{write.head} {given} {write.tail}"
-        parts.append(f"w{position} AS ({sql})")
-    last = f"SELECT pg_notify('{channel}', ${len(writes) + 1})" if channel else "SELECT 1"
-    return f"WITH {', '.join(parts)} {last}" if parts else last
-
-
-def _parameters(rows: Sequence[Row]) -> list[str]:
-    if len(encoded := to_text(rows)) <= MAX_PARAMETER_LENGTH or len(rows) == 1:
-        return [encoded]
-    middle = len(rows) // 2
-    return _parameters(rows[:middle]) + _parameters(rows[middle:])
-
-
-class _Connection(Connection):
-    def __init__(self, raw: Raw, clock: Clock, channel: str, label: str) -> None:
-        self._raw = raw
-        self._label = label
-        self._channel = channel
-        self.clock = clock
-        self.has_written = False
-
-    async def fetch(self, wanted: Mapping[Lookup, Sequence[Row]]) -> dict[Lookup, list[list[Row]]]:
-        found: dict[Lookup, list[list[Row]]] = {lookup: [[] for _ in keys] for lookup, keys in wanted.items()}
-        # A fixed order keeps the number of distinct statements small.
-        if lookups := tuple(sorted((lookup for lookup, keys in wanted.items() if keys), key=id)):
-            keys = [to_text(wanted[lookup]) for lookup in lookups if lookup.key_types]
-            [record] = await self._raw.fetch(self._label + fetch_sql(lookups), *keys)
-            for lookup, rows in zip(lookups, record, strict=True):
-                by_key = found[lookup]
-                for ordinal, row in rows:
-                    by_key[ordinal - 1].append(row)
-        return found
-
-    async def write(self, writes: Sequence[tuple[Write, Sequence[Row]]], notification: str | None = None) -> None:
-        pending = [(write, part) for write, rows in writes if rows for part in _parameters(rows)]
-        while pending or notification:
-            # If a write's rows were split to fit a parameter, each part goes in a separate statement.
-            first_parts = dict(reversed(pending))
-            pending = [(write, part) for write, part in pending if first_parts[write] is not part]
-            ordered = tuple(write for write, _ in writes if write in first_parts)
-            values = [*(first_parts[write] for write in ordered), *([notification] if notification else [])]
-            await self._raw.fetch(self._label + write_sql(ordered, self._channel if notification else None), *values)
-            self.has_written |= any(isinstance(write, Insert) and not write.may_skip for write in ordered)
-            notification = None
-
-    async def run(self, statement: ClauseElement) -> list[Row]:
-        sql, values = compile_positional(statement, _DIALECT)
-        return [tuple(record) for record in await self._raw.fetch(self._label + sql, *values)]
 
 
 class Postgres(Database):
@@ -209,15 +114,13 @@ class Postgres(Database):
         self._listen_hosts = Hosts(PostgresUrl.parse(options.listen_url)) if options.listen_url else None
         if self._listen_hosts:
             self._hosts.on_failover.add(self._listen_hosts.invalidate_choice)
-        # Reserve connections, so that reads cannot starve writes, and searches cannot starve other reads.
-        reads_at_once = max(options.pool_size - _RESERVED_FOR_WRITES, 2)
-        self._read_limit = asyncio.Semaphore(reads_at_once)
-        self._search_limit = asyncio.Semaphore(min(_SEARCHES_AT_ONCE, reads_at_once - 1))
         self._read_only_until = 0.0
         self._channels = Channels()
 
     async def open(self) -> None:
         async with self._dedicated_transaction() as raw:
+            if is_citus := await has_citus(raw):
+                await check_is_coordinator(raw, self._url.address)
             install = await find_install(raw, self._url)
             # A pooler reports a made-up process id to its clients.
             is_pooled = (
@@ -235,15 +138,20 @@ class Postgres(Database):
             log.info("Postgres is behind a pooler. Set PODIUM_DB_LISTEN_URL to see other servers' work sooner.")
         self._is_pooled = is_pooled
         asked = self._url.prepared_statements
-        self._pool = Pool(
-            self._hosts, self.options.pool_size, caches_statements=not is_pooled if asked is None else asked
-        )
+        size, caches_statements = self.options.pool_size, not is_pooled if asked is None else asked
+        self._pool = Pool(self._hosts, size, caches_statements=caches_statements)
+        self._own_share = Share(self._pool, size)
+        self._nodes = Nodes(self._hosts, self._pool, size, caches_statements=caches_statements)
+        if is_citus:
+            async with self._own_transaction("BEGIN") as raw:
+                await self._nodes.read(raw)
 
     def _use(self, schema: str) -> None:
         self._schema = self.storage = schema
         self._channel, self._use_schema = channel_of(schema), use_sql(schema)
 
     async def close(self) -> None:
+        await self._nodes.close()
         await self._pool.close()
         for hosts in filter(None, (self._hosts, self._listen_hosts)):
             await hosts.close()
@@ -261,7 +169,7 @@ class Postgres(Database):
             if install.obstacle:
                 raise CannotStart(install.obstacle)
             if migrate.is_behind(install.revision):
-                await raw.execute(await asyncio.to_thread(_upgrade_statements, install))
+                await schemas.run_script(raw, await asyncio.to_thread(_upgrade_statements, install))
             await raw.execute(await settings_for_commits(raw, self._url))
             # A standby may take a long time to catch up with a migration.
             await commit(raw, has_written=False, then="BEGIN", waits_without_limit=True)
@@ -286,6 +194,17 @@ class Postgres(Database):
         schema = _schema_of(location)
         async with self._own_transaction(_begin_changing(schema)) as raw:
             await raw.execute(f"DROP SCHEMA IF EXISTS {quoted(schema)} CASCADE")
+
+    async def nodes_of_namespaces(self, locations: Collection[str]) -> dict[str, str]:
+        await self._nodes.refresh()
+        if not self._nodes.has_citus:
+            return {}
+        placed = {each: self._nodes.placements.get(_schema_of(each) if each else self._schema) for each in locations}
+        return {each: placement.address if placement else COORDINATOR for each, placement in placed.items()}
+
+    async def move_namespace(self, location: str, node: str) -> None:
+        async with self._own_transaction("BEGIN;SET LOCAL statement_timeout = 0") as raw:
+            await schemas.move(raw, _schema_of(location), node)
 
     @asynccontextmanager
     async def _dedicated_transaction(self, begin: str = _BEGIN_INSPECTING) -> AsyncIterator[Raw]:
@@ -325,22 +244,38 @@ class Postgres(Database):
         if time.monotonic() < self._read_only_until:
             raise Unavailable("The database is read-only.")
         begin = f"{_BEGIN_WITH_SHORT_LOCK_TIMEOUT if has_short_lock_timeout else _BEGIN};{self._commit_settings}"
+        if share := self._nodes.share_for(self._schema):
+            return self._nodes.after_any_switch(self._schema, lambda: self._transaction(share, begin, may_write=True))
         # Do not chain behind a pooler, where an idle transaction would hold a connection that other clients need.
-        return self._transaction(begin, may_write=True, is_chained=has_short_lock_timeout and not self._is_pooled)
+        is_chained = has_short_lock_timeout and not self._is_pooled
+        return self._transaction(self._own_share, begin, may_write=True, is_chained=is_chained)
+
+    def reading(self) -> AbstractAsyncContextManager[Connection]:
+        return self._on_its_node(self._reading)
+
+    def searching(self) -> AbstractAsyncContextManager[Connection]:
+        return self._on_its_node(self._searching)
+
+    def _on_its_node(
+        self, begin: Callable[[Share], AbstractAsyncContextManager[Connection]]
+    ) -> AbstractAsyncContextManager[Connection]:
+        if share := self._nodes.share_for(self._schema):
+            return self._nodes.after_any_switch(self._schema, functools.partial(begin, share))
+        return begin(self._own_share)
 
     @asynccontextmanager
-    async def reading(self) -> AsyncIterator[Connection]:
-        async with limited_by(self._read_limit), self._transaction(_BEGIN_READING) as connection:
+    async def _reading(self, share: Share) -> AsyncIterator[Connection]:
+        async with limited_by(share.reads), self._transaction(share, _BEGIN_READING) as connection:
             yield connection
 
     @asynccontextmanager
-    async def searching(self) -> AsyncIterator[Connection]:
+    async def _searching(self, share: Share) -> AsyncIterator[Connection]:
         seconds = self.options.search_seconds
         begin = _BEGIN_SEARCHING.format(milliseconds=max(round(seconds * 1000), 1))
         async with (
-            limited_by(self._search_limit, seconds + CONNECT_SECONDS),
-            limited_by(self._read_limit),
-            self._transaction(begin) as connection,
+            limited_by(share.searches, seconds + CONNECT_SECONDS),
+            limited_by(share.reads),
+            self._transaction(share, begin) as connection,
         ):
             try:
                 yield connection
@@ -349,11 +284,13 @@ class Postgres(Database):
 
     @asynccontextmanager
     async def _transaction(
-        self, begin: str, *, may_write: bool = False, is_chained: bool = False
+        self, share: Share, begin: str, *, may_write: bool = False, is_chained: bool = False
     ) -> AsyncIterator[Connection]:
         """With `is_chained`, the commit also begins the next transaction, which saves a round trip if it comes soon."""
-        pooled = await self._pool.acquire(accepts_chained=is_chained)
-        raw, committing, begin = pooled.raw, False, f"{begin};{self._use_schema}"
+        pool, is_routed = share.pool, share.is_for_worker
+        pooled = await pool.acquire(accepts_chained=is_chained)
+        raw, committing = pooled.raw, False
+        begin = begin_sql(begin, self._schema) if is_routed else f"{begin};{self._use_schema}"
         try:
             if not pooled.is_begun:
                 await raw.execute(begin, timeout=CONNECT_SECONDS)
@@ -361,20 +298,27 @@ class Postgres(Database):
             elif pooled.schema != self._schema:
                 await raw.execute(self._use_schema, timeout=CONNECT_SECONDS)
             pooled.is_begun, pooled.schema = False, self._schema
-            yield (connection := _Connection(raw, self.clock, self._channel, self._label))
+            connect = RoutedConnection if is_routed else PostgresConnection
+            yield (connection := connect(raw, self.clock, self._channel, self._label))
             committing = True
             is_chained = is_chained and time.monotonic() < pooled.chained_since + _CHAIN_SECONDS
             if may_write:
-                await commit(raw, has_written=connection.has_written, then=begin if is_chained else "")
+                then, on_worker = begin if is_chained else "", ON_THE_WORKER if is_routed else ""
+                await commit(raw, has_written=connection.has_written, then=then, on_worker=on_worker)
             else:
                 await raw.execute("COMMIT;")
             pooled.is_begun = is_chained
         except BaseException as error:
-            await self._abandon(pooled, error)
+            await self._abandon(pool, pooled, error)
             if isinstance(error, asyncpg.InvalidSQLStatementNameError):
                 advice = "Take prepared_statements=true out of the database URL."
                 raise Unavailable(f"The pooler does not keep prepared statements. {advice}") from error
-            if not _is_transient(error):
+            if isinstance(error, asyncpg.FeatureNotSupportedError) and not is_routed:
+                await self._nodes.refresh()
+                if self._schema in self._nodes.placements:
+                    raise RolledBack("The namespace has just been moved to another database node.") from error
+            # Citus gives no SQLSTATE of their own to many of its errors about a lost worker.
+            if not (_is_transient(error) or (is_routed and _state(error) == _INTERNAL_ERROR)):
                 raise
             why = error_summary(error)
             if committing:
@@ -386,9 +330,9 @@ class Postgres(Database):
             kind = Unavailable if _state(error).startswith(_NO_RETRY_STATES) else RolledBack
             raise kind(f"The database could not do this now ({why}).") from error
         finally:
-            self._pool.release(pooled)
+            pool.release(pooled)
 
-    async def _abandon(self, pooled: Pooled, error: BaseException) -> None:
+    async def _abandon(self, pool: Pool, pooled: Pooled, error: BaseException) -> None:
         # A connection that has become read-only is to a former primary. A new connection may reach the current one.
         is_read_only = isinstance(error, asyncpg.ReadOnlySQLTransactionError)
         if is_read_only and (now := time.monotonic()) < pooled.opened_at + _READ_ONLY_PAUSE_SECONDS:
@@ -397,7 +341,7 @@ class Postgres(Database):
         is_rolled_back = False
         try:
             if is_read_only or is_lost:
-                self._pool.renew()
+                pool.renew()
             if isinstance(error, Exception) and not is_lost:
                 with suppress(*CONNECTION_ERRORS):
                     await pooled.raw.execute("ROLLBACK", timeout=CONNECT_SECONDS)
@@ -435,14 +379,15 @@ class Postgres(Database):
     async def vacuum_queues(self) -> None:
         # Autovacuum runs too late for tables whose rows are all deleted within moments.
         tables = ", ".join(f"{quoted(self._schema)}.{table}" for table in _QUEUE_TABLES)
-        pooled = await self._pool.acquire()
+        pool = (self._nodes.share_for(self._schema) or self._own_share).pool
+        pooled = await pool.acquire()
         try:
             await pooled.raw.execute(f"VACUUM (TRUNCATE false, INDEX_CLEANUP on, SKIP_LOCKED) {tables}")
         except BaseException:
             pooled.raw.terminate()
             raise
         finally:
-            self._pool.release(pooled)
+            pool.release(pooled)
 
 
 class _NamespaceSchema(Postgres):
@@ -456,6 +401,7 @@ class _NamespaceSchema(Postgres):
         self._label = f"/*{schema}*/"
 
     async def open(self) -> None:
+        await self._nodes.refresh()
         async with self.reading() as connection:
             [(exists,)] = await connection.run(text(_HAS_TABLES))
             revision = (await connection.run(text(migrate.READ_REVISION)))[0][0] if exists else None
@@ -481,7 +427,9 @@ class _NamespaceSchema(Postgres):
                     f"Have an administrator run `GRANT CREATE ON DATABASE {database} TO {role}`."
                 )
             if migrate.is_behind(install.revision):
-                await raw.execute(await asyncio.to_thread(_upgrade_statements, install))
+                await schemas.run_script(raw, await asyncio.to_thread(_upgrade_statements, install))
+            if install.preparation and await schemas.has_workers(raw):
+                await schemas.distribute(raw, self._schema)
             await raw.execute(await settings_for_commits(raw, self._url))
             await commit(raw, has_written=False, then="BEGIN", waits_without_limit=True)
         return install.revision

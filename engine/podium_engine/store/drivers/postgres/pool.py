@@ -34,6 +34,10 @@ _TICK_SECONDS = 0.1
 _TICKS_BEFORE_PROBE = 10
 _TICKS_FOR_PROBE = 25
 _SLOW_SECONDS = 1.0
+_SEARCHES_AT_ONCE = 2
+# Connections that reads cannot use: one for each partition of the commit loop, and one for leases and other small
+# writes.
+_RESERVED_FOR_WRITES = 3
 
 
 def error_summary(error: BaseException) -> str:
@@ -266,6 +270,18 @@ class Pool:
             return False
         finally:
             _discard(probe)
+
+
+class Share:
+    """A pool, with limits that keep reads from starving writes, and searches from starving other reads."""
+
+    def __init__(self, pool: Pool, size: int, *, is_for_worker: bool = False) -> None:
+        self.pool = pool
+        # Whether its transactions go to a worker of a Citus cluster.
+        self.is_for_worker = is_for_worker
+        reads_at_once = max(size - _RESERVED_FOR_WRITES, 2)
+        self.reads = asyncio.Semaphore(reads_at_once)
+        self.searches = asyncio.Semaphore(min(_SEARCHES_AT_ONCE, reads_at_once - 1))
 
 
 def _discard(connecting: asyncio.Task[Pooled]) -> None:

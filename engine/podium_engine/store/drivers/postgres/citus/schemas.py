@@ -1,0 +1,69 @@
+"""Creating, migrating, distributing and moving schemas on Citus."""
+
+import asyncpg
+
+from podium_engine.model.errors import Conflict, Invalid
+from podium_engine.store.drivers.postgres.citus.nodes import has_citus, read_placements
+from podium_engine.store.drivers.postgres.connecting import Raw
+from podium_engine.store.drivers.postgres.schema import quoted
+
+# Podium decides which schemas are distributed, whatever the operator has set for others. Sequential mode uses one
+# connection to each node, so that a migration's statements cannot block each other.
+SETTINGS_FOR_CHANGES = """SET LOCAL citus.enable_schema_based_sharding = off;
+SET LOCAL citus.use_citus_managed_tables = off;
+SET LOCAL citus.multi_shard_modify_mode = sequential;
+"""
+_TARGETS = """
+SELECT nodename || ':' || nodeport, nodename, nodeport FROM pg_dist_node
+WHERE groupid <> 0 AND noderole = 'primary' AND isactive AND shouldhaveshards ORDER BY 1
+"""
+_DISTRIBUTE = "SELECT citus_schema_distribute($1::text::regnamespace)"
+_DELETE_LOCAL_ROWS = """
+SELECT truncate_local_data_after_distributing_table(oid) FROM pg_class
+WHERE relnamespace = $1::text::regnamespace AND relkind = 'r'
+"""
+_MOVE = "SELECT citus_schema_move($1::text::regnamespace, $2, $3, $4::text::citus.shard_transfer_mode)"
+
+
+def statements_of(script: str) -> list[str]:
+    return [statement for statement in script.split(";\n") if statement.strip()]
+
+
+async def run_script(raw: Raw, script: str) -> None:
+    """Citus sends a worker the whole text that a DDL statement came in, so there each is sent alone."""
+    for statement in statements_of(SETTINGS_FOR_CHANGES + script) if await has_citus(raw) else [script]:
+        await raw.execute(statement)
+
+
+async def has_workers(raw: Raw) -> bool:
+    return await has_citus(raw) and bool(await raw.fetch(_TARGETS))
+
+
+async def distribute(raw: Raw, schema: str) -> None:
+    """Copy a schema's tables to a worker. Citus takes the workers in turn."""
+    await raw.execute(_DISTRIBUTE, quoted(schema))
+
+
+async def move(raw: Raw, schema: str, address: str) -> None:
+    """Move a schema to a worker. `raw` is in a transaction, and is left in another."""
+    if not await has_citus(raw):
+        raise Conflict("A namespace can be moved only on Citus, and this database does not have that extension.")
+    targets = {address: (host, port) for address, host, port in await raw.fetch(_TARGETS)}
+    if address not in targets:
+        known = f"They are {', '.join(targets)}." if targets else "There are none: add one with citus_add_node."
+        raise Invalid.at("node", f"is not one of the cluster's workers that take data. {known}")
+    try:
+        if schema not in await read_placements(raw):
+            await distribute(raw, schema)
+            await raw.execute(_DELETE_LOCAL_ROWS, quoted(schema))
+            await raw.execute("COMMIT;BEGIN;SET LOCAL statement_timeout = 0")
+        if (await read_placements(raw))[schema].address != address:
+            await raw.execute(_MOVE, quoted(schema), *targets[address], await _transfer_mode(raw, schema))
+    except asyncpg.ObjectNotInPrerequisiteStateError as error:
+        raise Conflict(f"Citus cannot move the namespace now: {error.args[0]}") from None
+
+
+async def _transfer_mode(raw: Raw, schema: str) -> str:
+    """Writes go on during the copy only with logical replication, which the present node must allow."""
+    level = await raw.fetchval(f"SELECT current_setting('wal_level') FROM {quoted(schema)}.catalog")
+    return "force_logical" if level == "logical" else "block_writes"

@@ -1,0 +1,121 @@
+"""Look-ups and writes as Postgres statements, and the connection that runs them."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import ClauseElement, literal_column
+from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
+from sqlalchemy.types import TypeEngine
+
+from podium_engine.model.payload import to_text
+from podium_engine.store.database import Clock, Connection, compile_positional
+from podium_engine.store.drivers.postgres.connecting import Raw
+from podium_engine.store.statements import Delete, Insert, Lookup, Row, Write
+
+DIALECT = PGDialect_asyncpg(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
+# In characters. A jsonb value holds at most 256 MB.
+MAX_PARAMETER_LENGTH = 32_000_000
+_OTHER_READERS = """
+SELECT virtualtransaction FROM pg_locks WHERE relation = to_regclass($1) AND pid <> pg_backend_pid()
+    AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+"""
+
+
+def _type(kind: TypeEngine[Any]) -> str:
+    return kind.compile(DIALECT).split()[0]
+
+
+def rows_sql(position: int, kinds: Iterable[TypeEngine[Any]]) -> tuple[list[str], str]:
+    """Return the columns and the FROM item that unpack rows from one JSON parameter, which is cheaper than arrays."""
+    columns = [f"(r->>{index})::{_type(kind)}" for index, kind in enumerate(kinds)]
+    return columns, f"jsonb_array_elements(${position}::jsonb) WITH ORDINALITY rows(r, n)"
+
+
+def lookup_sql(lookup: Lookup, positions: Iterator[int], row: str = "r") -> str:
+    names = [f"k{index}" for index in range(len(lookup.key_types))]
+    keys = (literal_column(f"k.{name}", kind) for name, kind in zip(names, lookup.key_types, strict=True))
+    # OFFSET 0 keeps the query from being merged with the list of keys, so it runs once for each, by index.
+    query = lookup.build_on_postgres(*keys).offset(0).compile(dialect=DIALECT, compile_kwargs={"literal_binds": True})
+    source = "SELECT 1"
+    if names:
+        columns, rows = rows_sql(next(positions), lookup.key_types)
+        source = f"SELECT n, {', '.join(columns)} FROM {rows} OFFSET 0"
+    return f"ARRAY(SELECT ROW(k.n, {row}) FROM ({source}) k({', '.join(['n', *names])}), LATERAL ({query}) r)"
+
+
+@functools.cache
+def fetch_sql(lookups: tuple[Lookup, ...]) -> str:
+    positions = itertools.count(1)
+    return "SELECT " + ", ".join(lookup_sql(lookup, positions) for lookup in lookups)
+
+
+def delete_sql(write: Delete, position: int) -> str:
+    [value], rows = rows_sql(position, [write.columns[0].type])
+    return f"DELETE FROM {write.table.name} WHERE {write.columns[0].name} = ANY(ARRAY(SELECT {value} FROM {rows}))"
+
+
+@functools.cache
+def write_sql(writes: tuple[Write, ...], channel: str | None) -> str:
+    parts = []
+    for position, write in enumerate(writes, 1):
+        if isinstance(write, Delete):
+            sql = delete_sql(write, position)
+        else:
+            columns, rows = rows_sql(position, (column.type for column in write.columns))
+            sql = f"{write.head} SELECT {', '.join(columns)} FROM {rows} {write.tail}"
+        parts.append(f"w{position} AS ({sql})")
+    last = f"SELECT pg_notify('{channel}', ${len(writes) + 1})" if channel else "SELECT 1"
+    return f"WITH {', '.join(parts)} {last}" if parts else last
+
+
+def parameters_of(rows: Sequence[Row]) -> list[str]:
+    if len(encoded := to_text(rows)) <= MAX_PARAMETER_LENGTH or len(rows) == 1:
+        return [encoded]
+    middle = len(rows) // 2
+    return parameters_of(rows[:middle]) + parameters_of(rows[middle:])
+
+
+class PostgresConnection(Connection):
+    def __init__(self, raw: Raw, clock: Clock, channel: str, label: str) -> None:
+        self._raw = raw
+        self._label = label
+        self._channel = channel
+        self.clock = clock
+        self.has_written = False
+
+    async def fetch(self, wanted: Mapping[Lookup, Sequence[Row]]) -> dict[Lookup, list[list[Row]]]:
+        found: dict[Lookup, list[list[Row]]] = {lookup: [[] for _ in keys] for lookup, keys in wanted.items()}
+        # A fixed order keeps the number of distinct statements small.
+        if lookups := tuple(sorted((lookup for lookup, keys in wanted.items() if keys), key=id)):
+            keys = [to_text(wanted[lookup]) for lookup in lookups if lookup.key_types]
+            for lookup, rows in zip(lookups, await self._fetch(lookups, keys), strict=True):
+                by_key = found[lookup]
+                for ordinal, row in rows:
+                    by_key[ordinal - 1].append(row)
+        return found
+
+    async def _fetch(self, lookups: tuple[Lookup, ...], keys: Sequence[str]) -> Iterable[Sequence[tuple[int, Row]]]:
+        """Return each look-up's rows, each with the number of its key."""
+        [record] = await self._raw.fetch(self._label + fetch_sql(lookups), *keys)
+        return record
+
+    async def write(self, writes: Sequence[tuple[Write, Sequence[Row]]], notification: str | None = None) -> None:
+        pending = [(write, part) for write, rows in writes if rows for part in parameters_of(rows)]
+        while pending or notification:
+            # If a write's rows were split to fit a parameter, each part goes in a separate statement.
+            first_parts = dict(reversed(pending))
+            pending = [(write, part) for write, part in pending if first_parts[write] is not part]
+            ordered = tuple(write for write, _ in writes if write in first_parts)
+            values = [*(first_parts[write] for write in ordered), *([notification] if notification else [])]
+            await self._raw.fetch(self._label + write_sql(ordered, self._channel if notification else None), *values)
+            self.has_written |= any(isinstance(write, Insert) and not write.may_skip for write in ordered)
+            notification = None
+
+    async def run(self, statement: ClauseElement) -> list[Row]:
+        sql, values = compile_positional(statement, DIALECT)
+        return [tuple(record) for record in await self._raw.fetch(self._label + sql, *values)]
+
+    async def other_readers(self, table: str) -> set[str]:
+        return {each for (each,) in await self._raw.fetch(_OTHER_READERS, table)}
