@@ -22,7 +22,7 @@ _WORK_SECONDS = 0.001
 
 def utf8_text(content: bytes) -> str:
     try:
-        return content.decode("utf-8-sig")
+        return content.removeprefix(codecs.BOM_UTF8).decode()
     except UnicodeDecodeError as error:
         raise Invalid.at("", f"The body is not UTF-8: byte {error.start} is invalid. Save it as UTF-8.") from None
 

@@ -16,9 +16,9 @@ from podium_api.http.transfers.large_responses import LargeResponse
 from podium_engine.definitions.submitted import Submitted
 from podium_engine.model.errors import Invalid, TooLarge
 from podium_engine.model.large.pointers import POINTER_OPENING_BYTES
-from podium_engine.model.payload import Json, JsonObject, encode
+from podium_engine.model.payload import SPLIT_LENGTH, Json, JsonObject, encode
 from podium_engine.model.wire import Wire, keep_digits, parse, read
-from podium_engine.model.wire.large_bodies import check_typed_items
+from podium_engine.model.wire.large_bodies import check_typed_items, with_payload_encoded
 from podium_engine.runtime.threads import in_thread
 
 T = TypeVar("T")
@@ -26,6 +26,8 @@ T = TypeVar("T")
 MAX_LISTED = 10_000
 # Checking a definition of this length against its type takes about 10 ms.
 _LONG_TO_CHECK = 100_000
+# One byte is found much faster than several.
+_BACKSLASH = ord("\\")
 # The scope key of the type that the route's description gives for its body.
 BODY_TYPE = "body_type"
 
@@ -112,7 +114,8 @@ async def body_with_payload(request: Request, shape: type[T], *, is_optional: bo
         body.discard()
         return large
     text = utf8_text(content)
-    return _read_optional(text, shape) if is_optional else read(parse_body(text), shape, text)
+    whole = _read_optional(text, shape) if is_optional else read(parse_body(text), shape, text)
+    return whole if len(content) < SPLIT_LENGTH else with_payload_encoded(whole, shape)
 
 
 async def body_object(request: Request) -> JsonObject:
@@ -131,7 +134,8 @@ class _FastResponse(Response):
 
 def json_response(value: Any) -> Response:
     json = encode(value)
-    return LargeResponse.of(json) if POINTER_OPENING_BYTES in json else _FastResponse(json, b"application/json")
+    has_pointers = _BACKSLASH in json and POINTER_OPENING_BYTES in json
+    return LargeResponse.of(json) if has_pointers else _FastResponse(json, b"application/json")
 
 
 def text_response(text: str) -> Response:

@@ -25,7 +25,7 @@ from podium_engine.decider.state import RunState
 from podium_engine.definitions.steps import Plan
 from podium_engine.model.errors import PodiumError
 from podium_engine.model.large.reading import value_at
-from podium_engine.model.payload import JsonObject, Payload, decode, size_problem, storable, to_text
+from podium_engine.model.payload import EMPTY, JsonObject, Payload, decode, size_problem, storable, to_text
 from podium_engine.model.progress import Closing, Ending
 from podium_engine.model.records import Execution, Task
 from podium_engine.model.requests import StartWorkflowRequest
@@ -113,7 +113,7 @@ def close_run(run: RunState, ending: Ending, *, at_once: bool = False) -> None:
     execution.failed_task_id = ending.failed_task_id
     terminate = run.task(ending.terminate_task_id) if ending.terminate_task_id else None
     try:
-        execution.output = _output_payload(run.json(terminate.output) if terminate else _default_output(run))
+        execution.output = _output_payload(run.json(terminate.output)) if terminate else _default_output(run)
     except BadInput as error:
         if ending.status == "COMPLETED":
             execution.status, execution.reason = "FAILED", str(error)
@@ -141,15 +141,17 @@ def _why_cancelled(status: WorkflowStatus, reason: str | None) -> str:
     return f"Parent workflow has been terminated with {f'reason: {reason}' if reason else f'status {status}'}"
 
 
-def _default_output(run: RunState) -> JsonObject:
+def _default_output(run: RunState) -> Payload:
     if not run.progress.last_task_id:
-        return {}
+        return EMPTY
     if run.plan.definition.output_parameters:
         with run.in_item(None):
-            output: JsonObject = resolve(run, run.plan.output, trusted=run.plan.snapshot.trusted, keeps_large=True)
-        return output
+            output = resolve(run, run.plan.output, trusted=run.plan.snapshot.trusted, keeps_large=True, keeps_text=True)
+        return _output_payload(output)
     last = run.task(run.progress.last_task_id)
-    return output_of(run, last) if last else {}
+    if last and last.kind == "SIMPLE" and last.output.is_plain:
+        return last.output
+    return _output_payload(output_of(run, last)) if last else EMPTY
 
 
 def _output_payload(output: JsonObject) -> Payload:

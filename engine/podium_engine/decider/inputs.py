@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from podium_engine.decider.control_flow.for_each.items import current_index
 from podium_engine.decider.control_flow.for_each.output import LISTS, why_copy_is_unreadable, why_unreadable, with_list
-from podium_engine.decider.control_flow.loop_lists import cache_read, cached_read, cached_roots
+from podium_engine.decider.control_flow.loop_lists import cache_read, cached_read, cached_roots, caches_reads
 from podium_engine.decider.control_flow.loop_output import output_of, own_output
 from podium_engine.decider.state import RunState
 from podium_engine.definitions.registry import spec_of
@@ -15,7 +15,7 @@ from podium_engine.expressions.secrets.scope import SecretReader
 from podium_engine.model.definitions import try_scope_key
 from podium_engine.model.large.reading import Unreadable, holds_large, inlined
 from podium_engine.model.loops import enclosing_paths
-from podium_engine.model.payload import Json, JsonObject, Payload, size_problem, to_text
+from podium_engine.model.payload import Json, JsonObject, Payload, size_problem, to_text, with_members_decoded
 from podium_engine.model.records import Task
 from podium_engine.views.corrections import with_hidden_values
 from podium_engine.views.stored_inputs import stored_input
@@ -144,6 +144,24 @@ class _TemplateScope(_RunScope):
             raise BadInput(why)
         return self._opened(value, keys, taken) if run.saw_secrets else (value, taken)
 
+    def copy(self, root: str, part: str, key: str) -> Json:
+        """Return a member of the run's input or of a worker's output, if it can be copied as it is stored.
+
+        Those payloads are within the limit on depth, so a copy at the same level needs no check.
+        """
+        run = self._run
+        if run.saw_secrets or run.saw_large or key in LISTS:
+            return None
+        if root == "workflow":
+            source = run.input if part == "input" else None
+        else:
+            task = _attempt_to_read(run, root) if part == "output" else None
+            source = task.output if task and task.kind == "SIMPLE" else None
+        if not (source and source.is_plain):
+            return None
+        run.loaded.decoded[id(source)] = source
+        return source.member_to_copy(key)
+
     def open_large(self, value: Json) -> Json:
         return self._opened(value, (), 0)[0] if self._run.saw_secrets else value
 
@@ -237,12 +255,15 @@ def resolve(
     secrets: bool = True,
     paths_read: list[tuple[str, ...]] | None = None,
     keeps_large: bool = False,
+    keeps_text: bool = False,
 ) -> Json:
     """Resolve a template against the run.
 
     The result may hold `SecretText`: from the data that it reads and, with `secrets`, from a trusted template. The
     leading keys of each path that it reads are added to `paths_read`. It holds `LargeValue`s only with `keeps_large`.
+    With `keeps_text`, its members may be `msgspec.Raw` text.
     """
+    keeps_text = keeps_text and not (run.progress.cached_reads or caches_reads(run))
     run.require_newest(template.roots - cached_roots(run) if run.progress.cached_reads else template.roots)
     run.saw_secrets |= template.has_secrets
     while True:
@@ -255,6 +276,7 @@ def resolve(
                 requires_env=run.context.requires_env,
                 secrets=secrets and trusted,
                 open_large=scope.open_large if scope.expects_large else None,
+                copy=scope.copy if keeps_text else None,
             )
         except _SawLargeValues:
             continue
@@ -262,7 +284,8 @@ def resolve(
             raise BadInput(f"The input is too large: {error}") from None
         except (MissingSetting, Unreadable) as error:
             raise BadInput(str(error)) from None
-        value = scope.reader.close(value) if scope.reader else value
+        if scope.reader:
+            value = scope.reader.close(with_members_decoded(value) if keeps_text else value)
         return without_large_values(run, value) if run.saw_large and not keeps_large else value
 
 
@@ -275,10 +298,14 @@ def without_large_values(run: RunState, value: Json) -> Json:
         raise BadInput(f"Cannot read {', '.join(names[:5])}: {error}" if names else str(error)) from None
 
 
-def resolve_parameters(run: RunState, step: Step, task_id: str | None, *, with_template: bool = False) -> JsonObject:
+def resolve_parameters(
+    run: RunState, step: Step, task_id: str | None, *, with_template: bool = False, keeps_text: bool = False
+) -> JsonObject:
     spec = spec_of(step.kind)
     keeps = spec.takes_large_values or not (spec.is_system and spec.reads_input)
-    values: JsonObject = resolve(run, step.parameters, trusted=step.trusted, task_id=task_id, keeps_large=keeps)
+    values: JsonObject = resolve(
+        run, step.parameters, trusted=step.trusted, task_id=task_id, keeps_large=keeps, keeps_text=keeps_text
+    )
     if with_template and (template := step.definition.input_template):
         values |= resolve(
             run, step.template_defaults, trusted=step.trusts_definition, task_id=task_id, keeps_large=keeps

@@ -42,7 +42,7 @@ class Operator:
             task.delay_seconds = task.callback_seconds = max(step.task.start_delay, 0)
             task.due_at = later(run.now, task.delay_seconds)
         try:
-            set_input(run, task, self.input(run, step, task))
+            set_input(run, task, self.input_to_store(run, step, task))
         except BadInput as error:
             conclude(run, task, "FAILED_WITH_TERMINAL_ERROR", str(error))
         return [task]
@@ -53,6 +53,10 @@ class Operator:
     def input(self, run: RunState, step: Step, task: Task) -> JsonObject:
         task_id = task.id if self.knows_task_id else None
         return resolve_parameters(run, step, task_id, with_template=spec_of(step.kind).uses_input_template)
+
+    def input_to_store(self, run: RunState, step: Step, task: Task) -> JsonObject:
+        """Like `input`, for a caller that only stores it. Its members may be `msgspec.Raw` text."""
+        return self.input(run, step, task)
 
     def settings(self, run: RunState, step: Step, task: Task) -> Json:
         """Resolve the expressions that the task reads when it starts, and that are not part of its input."""

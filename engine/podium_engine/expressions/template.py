@@ -9,7 +9,7 @@ from podium_engine.model.payload import Json
 
 
 class Template:
-    __slots__ = ("_stencil", "_terms", "has_secrets", "has_wildcards", "json_lists", "roots")
+    __slots__ = ("_copied", "_stencil", "_terms", "has_secrets", "has_wildcards", "json_lists", "roots")
 
     roots: frozenset[str]
     """The first keys that the template's paths are known to read. A deep scan or a computed path may read others."""
@@ -24,6 +24,11 @@ class Template:
         found = list(strings_containing("${", value))
         self._stencil = Stencil(value, (position for position, _ in found))
         self._terms = [compile_string(text) for _, text in found]
+        # For each term that is the whole of a top-level member, and is a path such as `a.output.b`, its names.
+        self._copied = [
+            term.member_names if len(at) == 1 and len(term.member_names or ()) == 3 else None
+            for (at, _), term in zip(found, self._terms, strict=True)
+        ]
         self.roots = roots_of(self._terms)
         self.has_secrets = any(term.has_secrets for term in self._terms)
         self.has_wildcards = any("*" in text or ".." in text for _, text in found)
@@ -38,6 +43,7 @@ class Template:
         requires_env: bool = False,
         secrets: bool = False,
         open_large: Callable[[Json], Json] | None = None,
+        copy: Callable[[str, str, str], Json] | None = None,
     ) -> Json:
         """Return the value with its expressions replaced. The outermost container is always a fresh one.
 
@@ -47,9 +53,15 @@ class Template:
         Pass neither `env` nor `secrets` for a template that came from data.
 
         A scope whose data has large values needs `open_large`, which is applied to whatever is read from those.
+
+        For a top-level member that is a path of three names, `copy` is asked first. It gives None to have it resolved.
         """
         resolution = Resolution(scope, task_id, env, requires_env, secrets, open_large)
-        return self._stencil.fill([term.value(resolution) for term in self._terms])
+        values = []
+        for term, names in zip(self._terms, self._copied, strict=True):
+            copied = copy(*names) if copy and names else None
+            values.append(term.value(resolution) if copied is None else copied)
+        return self._stencil.fill(values)
 
 
 def member_names(written: Json) -> tuple[str, ...] | None:

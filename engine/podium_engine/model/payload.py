@@ -30,9 +30,15 @@ MAX_LARGE_PAYLOAD_BYTES = 100 * 1024 * 1024
 MAX_COMBINED_PAYLOAD_BYTES = 1024**3
 MAX_PAYLOAD_DEPTH = 250
 
+# From this length, a payload's members stay text until something looks inside them.
+SPLIT_LENGTH = 20_000
+
 _EPOCH = datetime(1970, 1, 1)
 _LARGE_TEXT = 64 * 1024
 _MAX_WALKED_VALUES = 5000
+# Walking one value takes as long as reading the brackets in about this much text.
+_LENGTH_PER_WALKED_VALUE = 100
+_NULL = msgspec.Raw(b"null")
 # This many arrays and objects take about 70 MB once they are decoded.
 _MANY_CONTAINERS = 1_000_000
 _NOT_QUOTES_OR_BRACKETS = bytes(set(range(256)) - set(b'"[]{}'))
@@ -53,12 +59,14 @@ class Payload:
     It stays JSON text from the database to the response. It is decoded once, and only if something reads its value.
     """
 
-    __slots__ = ("_members", "_value", "column")
+    __slots__ = ("_members", "_value", "column", "is_plain")
 
     def __init__(self, column: str) -> None:
         """Wrap text that Podium stored. Data from outside goes through `of`, or it could forge a secret's reference."""
         # What the database holds, or "" for a payload that was not loaded.
         self.column: Final = column
+        # Whether it certainly has neither references to secrets nor large values. One character is found much faster.
+        self.is_plain: Final = "\\" not in column or MARK not in column
         self._value: JsonObject | None = None
         # The members of a large payload, each as `msgspec.Raw` text until it is read.
         self._members: JsonObject | None = None
@@ -100,15 +108,26 @@ class Payload:
 
     def value_with(self, key: str) -> JsonObject:
         """Return an object that has this member, if the payload does. A large payload's others are not decoded."""
-        if self._members is None:
-            if self._value is not None or len(self.column) < _LARGE_TEXT or not self.is_plain:
-                return self.value
-            self._members = decode_with(_split_members, self.column)
-        if key not in self._members:
+        if (members := self._split()) is None:
+            return self.value
+        if key not in members:
             return {}
-        member = with_members_decoded({key: self._members[key]})
-        self._members |= member
+        member = with_members_decoded({key: members[key]})
+        members |= member
         return member
+
+    def member_to_copy(self, key: str) -> Json:
+        """Return a member, or None, for a caller that only encodes it. A large payload's may be `msgspec.Raw` text."""
+        if (members := self._split()) is None:
+            return self.value.get(key)
+        member = members.get(key)
+        return None if type(member) is msgspec.Raw and member == _NULL else member
+
+    def _split(self) -> JsonObject | None:
+        """Return the members of a large payload, or None for one that is decoded whole."""
+        if self._members is None and self._value is None and len(self.column) >= SPLIT_LENGTH and self.is_plain:
+            self._members = decode_with(_split_members, self.column)
+        return self._members
 
     def undecoded_items(self, keys: tuple[str, ...]) -> list[msgspec.Raw] | None:
         """Return the text of each item in the array at `keys`, if this payload is long and plain."""
@@ -129,20 +148,15 @@ class Payload:
     @property
     def shown(self) -> str:
         """The JSON that API callers get, before masking."""
-        return self.column if self.column and STORED_OPENING not in self.column else shown(self.text)
+        return self.column if self.column and self.is_plain else shown(self.text)
 
     @property
     def may_hold_secrets(self) -> bool:
-        return STORED_OPENING in self.column
+        return not self.is_plain and STORED_OPENING in self.column
 
     @property
     def holds_large_values(self) -> bool:
-        return POINTER_OPENING in self.column
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether it certainly has neither references to secrets nor large values."""
-        return MARK not in self.column
+        return not self.is_plain and POINTER_OPENING in self.column
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Payload) and self.column == other.column
@@ -180,10 +194,15 @@ def _return_freed_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
+def with_members_encoded(value: JsonObject) -> JsonObject:
+    """Turn the arrays and objects in a payload from outside into text. Its depth must have been checked."""
+    return {key: msgspec.Raw(encode(each)) if isinstance(each, dict | list) else each for key, each in value.items()}
+
+
 def with_members_decoded(value: JsonObject) -> JsonObject:
     """Return a start's input or a task's output, ready for code that looks inside its members.
 
-    If it came in a request with many values, its arrays and objects are `msgspec.Raw` text that Podium has encoded
+    If it came in a long request, its arrays and objects are `msgspec.Raw` text that Podium has encoded
     again and checked for depth. Merging and encoding need not decode them.
     """
     return {
@@ -203,11 +222,11 @@ def storable(text: str) -> str:
 
 def nests_deeper_than(limit: int, value: Json, text: str) -> bool:
     """`text` is the JSON of `value`. Its brackets rule out most values without a walk."""
-    if len(text) <= 2 * limit or (len(text) < _LARGE_TEXT and text.count("{") + text.count("[") <= limit):
+    if len(text) <= 2 * limit or (len(text) < SPLIT_LENGTH and text.count("{") + text.count("[") <= limit):
         return False
-    level, walked = [value], 0
+    level, left = [value], min(len(text) // _LENGTH_PER_WALKED_VALUE, _MAX_WALKED_VALUES)
     for _ in range(limit):
-        if (walked := walked + sum(map(len, level))) > _MAX_WALKED_VALUES:
+        if (left := left - sum(map(len, level))) < 0:
             return depth_of(brackets_in(blank_escapes(text.encode()))) > limit
         level = [
             child
@@ -247,7 +266,11 @@ def size_problem(value: Json, text: str) -> str | None:
     """Say why a task's or a run's payload cannot be stored, if it cannot."""
     if len(text) > MAX_PAYLOAD_BYTES // 4 and (size := shown_size(text)) > MAX_PAYLOAD_BYTES:
         return f"is {size} bytes of JSON; the limit is {MAX_PAYLOAD_BYTES}"
-    if POINTER_OPENING in text and (size := len(text) + size_in_blobs(text)) > MAX_COMBINED_PAYLOAD_BYTES:
+    if (
+        "\\" in text
+        and POINTER_OPENING in text
+        and (size := len(text) + size_in_blobs(text)) > MAX_COMBINED_PAYLOAD_BYTES
+    ):
         return f"is {size} bytes of JSON; the limit is {MAX_COMBINED_PAYLOAD_BYTES}"
     if isinstance(value, dict | list) and nests_deeper_than(MAX_PAYLOAD_DEPTH, value, text):
         return f"is nested more than {MAX_PAYLOAD_DEPTH} levels deep"

@@ -104,12 +104,16 @@ def cached_roots(run: RunState) -> set[str]:
     return {decode(path)[0] for path in run.progress.cached_reads}
 
 
+def caches_reads(run: RunState) -> bool:
+    """Whether the step is in a FOR_EACH, or a loop over a list is open."""
+    loops = run.progress.loops
+    return bool(run.item_path or (loops and any(each.list_id for each in loops.values())))
+
+
 def cache_read(run: RunState, keys: tuple[str, ...], source: Payload) -> None:
     """Cache the value of a path into `source`, which is named by the first two keys and cannot change."""
     progress = run.progress
-    if len(source.text) < LARGE_PAYLOAD_LENGTH or not (
-        run.item_path or any(each.list_id for each in progress.loops.values())
-    ):
+    if len(source.text) < LARGE_PAYLOAD_LENGTH or not caches_reads(run):
         return
     if source.holds_large_values:
         return

@@ -124,7 +124,7 @@ def large_values_in(text: str) -> Iterator[LargeValue]:
 
 def size_in_blobs(text: str) -> int:
     """Return how much longer JSON is with its large values in place of their pointers."""
-    if POINTER_OPENING not in text:
+    if "\\" not in text or POINTER_OPENING not in text:
         return 0
     return sum(
         value.pointer.size - len(value.text) - (len(value.member_name) + 3 if value.kind == "members" else 0)

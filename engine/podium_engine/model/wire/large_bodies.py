@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw, inspect
 
 from podium_engine.model.errors import Invalid
-from podium_engine.model.payload import Json, JsonObject, encode
+from podium_engine.model.payload import Json, JsonObject, encode, with_members_encoded
 from podium_engine.model.requests import StartWorkflowRequest, TaskResult, WorkflowStateUpdate
 from podium_engine.model.wire import malformed, parse, read, too_deep
 from podium_engine.model.wire.slicing import Counts, count_values, reencode
@@ -106,6 +106,17 @@ def read_in_slices(text: bytes, shape: type[T]) -> Generator[int, None, T]:
     except RecursionError:
         raise too_deep() from None
     return (yield from read_with_payload(rest, shape, payload))
+
+
+def with_payload_encoded(request: T, shape: type[T]) -> T:
+    """Make a request that was decoded whole like one from `read_in_slices`, so that it is encoded only once."""
+    fields = _fields_to_payload(shape)
+    holder: Any = request
+    if not fields:
+        return with_members_encoded(holder)  # type: ignore[return-value]
+    if holder := functools.reduce(getattr, (field.attribute for field in fields[:-1]), holder):
+        setattr(holder, fields[-1].attribute, with_members_encoded(getattr(holder, fields[-1].attribute)))
+    return request
 
 
 def path_to_payload(shape: Any) -> tuple[str, ...]:

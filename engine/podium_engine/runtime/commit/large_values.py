@@ -30,7 +30,7 @@ def blob_uses_in(changes: Changes) -> list[tuple[str, str]]:
     return [
         (run_id, found[1])
         for run_id, text in _texts(changes)
-        if POINTER_OPENING in text
+        if "\\" in text and POINTER_OPENING in text
         for found in POINTER.finditer(text)
     ]
 

@@ -7,9 +7,10 @@ from podium_engine.decider.operator import Operator
 from podium_engine.decider.records import TaskPosition, draft
 from podium_engine.decider.secrets.reading import as_names
 from podium_engine.decider.state import RunState
+from podium_engine.definitions.registry import spec_of
 from podium_engine.definitions.steps import Step
 from podium_engine.expressions import java_text
-from podium_engine.model.payload import to_text
+from podium_engine.model.payload import JsonObject, to_text
 from podium_engine.model.records import Task
 from podium_engine.model.wire import name_problem
 
@@ -22,6 +23,10 @@ class Worker(Operator):
         if not task.task_type.strip():
             raise CannotMap(f"The task {task.name} has no name, so no worker could poll for it.")
         return task
+
+    def input_to_store(self, run: RunState, step: Step, task: Task) -> JsonObject:
+        with_template = spec_of(step.kind).uses_input_template
+        return resolve_parameters(run, step, task.id, with_template=with_template, keeps_text=True)
 
 
 class Dynamic(Worker):

@@ -12,6 +12,8 @@ from tests.support.api import result
 from tests.support.definitions import simple, wait, workflow
 
 ROWS = [{}] * FEW_VALUES
+# Long, but few enough to be decoded at once.
+SOME_ROWS = [{"n": n} for n in range(3000)]
 SECRET = "hunter2-hunter2"
 SCHEMA = {"name": "s", "version": 1, "type": "JSON", "data": {"properties": {"list": {"type": "array", "maxItems": 1}}}}
 
@@ -56,10 +58,35 @@ def test_an_expression_decodes_only_the_member_that_it_reads(podium, monkeypatch
     assert ROWS * 2 not in rows
 
 
+def test_a_long_member_goes_from_task_to_task_and_to_the_output_without_being_decoded(podium, monkeypatch):
+    decoded, decode_with = [], payload.decode_with
+    monkeypatch.setattr(payload, "decode_with", lambda *given: decoded.append(decode_with(*given)) or decoded[-1])
+    steps = simple("a", {"rows": "${workflow.input.rows}"}), simple("b", {"rows": "${a.output.rows}"})
+    run = podium.start(workflow(*steps, outputParameters={"all": "${b.output.rows}"}), {"rows": SOME_ROWS})
+    for name in "ab":
+        podium.call("POST", "/tasks", result(task := podium.take(name), output=task["inputData"]))
+    assert SOME_ROWS not in [each.get("rows") if isinstance(each, dict) else each for each in decoded]
+    assert podium.run(run)["output"] == {"all": SOME_ROWS}
+
+
+def test_a_null_in_a_long_payload_gives_way_to_the_input_template(podium):
+    task = simple("a", {"x": "${workflow.input.x}"}) | {"taskDefinition": {"name": "a", "inputTemplate": {"x": 1}}}
+    podium.start(workflow(task), {"rows": SOME_ROWS, "x": None})
+    assert podium.take("a")["inputData"] == {"x": 1}
+
+
+def test_a_long_member_that_is_copied_deeper_is_checked_for_depth(podium):
+    deep = json.loads("[" * 248 + "]" * 248)
+    steps = simple("a", {"x": "${workflow.input.x}"}), simple("b", {"x": [["${workflow.input.x}"]]})
+    run = podium.start(workflow(*steps), {"rows": SOME_ROWS, "x": deep})
+    podium.complete("a")
+    assert "nested more than 250" in podium.task(run, "b")["reasonForIncompletion"]
+
+
 def test_a_decoded_payload_is_freed_when_its_decision_ends(podium, monkeypatch):
     read, value_with = [], payload.Payload.value_with
     monkeypatch.setattr(payload.Payload, "value_with", lambda self, key: read.append(self) or value_with(self, key))
-    podium.start(workflow(simple("a", {"rows": "${workflow.input.rows}"})), {"rows": ROWS * 2})
+    podium.start(workflow(simple("a", {"row": "${workflow.input.rows[0]}"})), {"rows": ROWS * 2})
     assert read
     assert not any(isinstance(held, dict) for each in read for held in gc.get_referents(each))
 
@@ -112,15 +139,16 @@ def test_data_in_a_definition_does_not_count_as_items(podium, monkeypatch):
     assert podium.take("a")["inputData"] == {"rows": ROWS}
 
 
-def test_a_secret_in_a_large_result_is_redacted_and_a_reference_in_it_stays_data(podium):
+@pytest.mark.parametrize("rows", [ROWS, SOME_ROWS], ids=["in slices", "at once"])
+def test_a_secret_in_a_large_result_is_redacted_and_a_reference_in_it_stays_data(podium, rows):
     podium.call("PUT", "/secrets/KEY", SECRET)
     run = podium.start(workflow(simple("a", {"key": "${workflow.secrets.KEY}"}), simple("b", {"x": "${a.output.x}"})))
-    podium.complete("a", {"rows": ROWS, "x": [SECRET]})
+    podium.complete("a", {"rows": rows, "x": [SECRET]})
     assert podium.task(run, "a")["outputData"]["x"] == ["[redacted]"]
     assert podium.take("b")["inputData"]["x"] == [SECRET]
 
     podium.register(workflow(simple("c", {"x": "${workflow.input.x}"})))
-    body = r'{"x": ["\u0024{workflow.secrets.KEY\u007d"], "rows": ' + json.dumps(ROWS) + "}"
+    body = r'{"x": ["\u0024{workflow.secrets.KEY\u007d"], "rows": ' + json.dumps(rows) + "}"
     assert podium.http.post("/workflow/flow", content=body).status_code == 200
     assert podium.take("c")["inputData"]["x"] == ["${workflow.secrets.KEY}"]
 
