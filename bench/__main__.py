@@ -28,6 +28,7 @@ from bench.scenarios import (
     growth,
     idleness,
     isolation,
+    namespaces,
     replies,
     run_page,
 )
@@ -37,6 +38,7 @@ SCENARIOS = {
     "comparison": comparison.measure,
     "growth": growth.measure,
     "isolation": isolation.measure,
+    "namespaces": namespaces.measure,
     "batch": batch.measure,
     "full-database": full_database.measure,
     "business-key": business_key.measure,
@@ -71,13 +73,13 @@ def _options() -> argparse.Namespace:
     add("scenarios", nargs="*", help=f"all, or some of: {', '.join(SCENARIOS)}")
     add("--rounds", type=int, default=3, help="measured rounds after the warm-up")
     add("--scale", type=float, default=1, help="multiplies every size and duration")
-    cases = [*isolation.CASES, *batch.CASES]
+    cases = [*isolation.CASES, *batch.CASES, *namespaces.CASES]
     add(
         "--case",
         action="append",
         choices=cases,
         metavar="NAME",
-        help=f"only this case of isolation or batch; may be repeated: {', '.join(cases)}",
+        help=f"only this case of isolation, batch or namespaces; may be repeated: {', '.join(cases)}",
     )
     for flag, known in (("--workloads", comparison.WORKLOADS), ("--systems", SYSTEMS)):
         add(flag, type=_some_of(known), metavar="A,B", help=f"compare only some of: {', '.join(known)}")
@@ -102,7 +104,7 @@ def _options() -> argparse.Namespace:
         if missing := [flag for flag in SYSTEMS[system] if not getattr(options, flag.replace("-", "_"))]:
             parser.error(f"The system {system} needs --{missing[0]}.")
     options.systems, options.workloads = options.systems or SYSTEMS, options.workloads or comparison.WORKLOADS
-    for name, scenario in (("isolation", isolation), ("batch", batch)):
+    for name, scenario in (("isolation", isolation), ("batch", batch), ("namespaces", namespaces)):
         if name not in options.scenarios and (unused := scenario.CASES.keys() & (options.case or ())):
             parser.error(f"The case {min(unused)} belongs to the scenario {name}.")
     if options.chart and not {"comparison", "chains", "idle"} <= {*options.scenarios, *options.workloads}:

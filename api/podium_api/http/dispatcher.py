@@ -7,6 +7,7 @@ injection.
 
 import re
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from fastapi import FastAPI
@@ -83,7 +84,8 @@ class AsgiDispatcher:
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         found, headers = self._find(scope), scope["headers_by_name"]
         use: Use = "requests" if found.rule.roles else "unauthenticated_requests"
-        body = scope["body"] = bodies.Body(receive, int(headers.get(b"content-length", 0)), self._memory, use)
+        size = int(headers.get(b"content-length", 0))
+        body = scope["body"] = bodies.Body(receive, size, self._memory, use)
         scope["app"], scope["context"], scope["route_name"] = self.app, self._context, found.rule.route
         request, recorder = Request(scope, receive), None if found.rule.audit is Audit.NEVER else StatusRecorder(send)
         respond: ASGIApp
@@ -94,9 +96,17 @@ class AsgiDispatcher:
                 await self._authorizer.admit(request, headers, found.rule, found.first_variable)
                 if refusal and (found.rule.roles or scope["path"] != "/api/token"):
                     raise refusal
-                respond = await found.thin_handler(request) if found.thin_handler else self.app
-                if not found.thin_handler and scope["method"] == "GET" and scope["path"].startswith("/api/"):
-                    respond = self._serve_read
+                if handler := found.thin_handler:
+                    share = scope["context"].services.share
+                    if scope["method"] != "GET":
+                        respond = await share.serve(partial(handler, request), size)
+                    else:
+                        # A poll mostly waits, so it is no load.
+                        respond = await (
+                            share.in_turn(partial(handler, request)) if share.gives_way else handler(request)
+                        )
+                else:
+                    respond = self._serve_api if scope["path"].startswith("/api/") else self.app
             except Exception as error:
                 respond = await respond_to(request, error)
             await respond(scope, receive, recorder or send)
@@ -116,6 +126,18 @@ class AsgiDispatcher:
             return refusal
         scope["context"] = AppContext(default.settings, services, default.monitoring, default.namespaces)
         return None
+
+    async def _serve_api(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Serve a request within its namespace's share of the server."""
+        services = scope["context"].services
+        if scope["path"] == "/api/health":
+            await self.app(scope, receive, send)
+        elif scope["method"] == "GET":
+            await services.share.serve(partial(self._serve_read, scope, receive, send), 0)
+        else:
+            size = int(scope["headers_by_name"].get(b"content-length", 0))
+            async with services.standby.in_use():
+                await services.share.serve(partial(self.app, scope, receive, send), size)
 
     async def _serve_read(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Refuse a large response while too many bytes are unsent. A read has had no effect, so it can be refused."""

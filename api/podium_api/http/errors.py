@@ -18,6 +18,7 @@ from podium_engine.model.errors import (
     Full,
     Invalid,
     NotFound,
+    OverQuota,
     PreconditionFailed,
     TooLarge,
     TooSlow,
@@ -86,6 +87,8 @@ async def respond_to(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         status, headers = error.status_code, error.headers
         message = f"{error.detail}: {request.method} {request.scope['path']}"
+    elif isinstance(error, OverQuota):
+        headers = {"Retry-After": str(error.retry_after_seconds)}
     elif status == 500:
         run = {"workflow_id": request.path_params.get("workflow_id")}
         log.error("%s %s failed", request.method, request.scope["path"], exc_info=error, extra=run)

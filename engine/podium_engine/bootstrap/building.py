@@ -17,6 +17,7 @@ from podium_engine.features.bulk.service import BulkJobs
 from podium_engine.features.checkpoints.service import Checkpoints
 from podium_engine.features.circuits.service import Circuits
 from podium_engine.features.earlier_tasks.service import EarlierTasks
+from podium_engine.features.explain import deciders
 from podium_engine.features.explain.explainer import Explainer
 from podium_engine.features.files.service import Files
 from podium_engine.features.history.service import History
@@ -29,6 +30,7 @@ from podium_engine.features.output_cache import service as output_cache
 from podium_engine.features.overview.service import Overviews
 from podium_engine.features.queues.pausing import Pausing
 from podium_engine.features.queues.service import TaskQueues
+from podium_engine.features.quotas.service import QuotaMeter
 from podium_engine.features.recovery.service import Recoveries
 from podium_engine.features.retention.archive import Archive
 from podium_engine.features.retention.blobs import BlobCollector
@@ -54,7 +56,7 @@ from podium_engine.features.workers.service import Workers
 from podium_engine.model.changes import Changes
 from podium_engine.model.ids import Ids
 from podium_engine.model.namespaces import Namespace
-from podium_engine.runtime.background import Background, Loop
+from podium_engine.runtime.background import ON_USE, Background, Loop
 from podium_engine.runtime.circuits.breakers import Breakers
 from podium_engine.runtime.circuits.job_gate import JobGate
 from podium_engine.runtime.commands import Commands
@@ -68,10 +70,12 @@ from podium_engine.runtime.jobs.runner import JobRunner
 from podium_engine.runtime.jobs.scripts import SCRIPT_JOBS_AT_ONCE, ScriptJobs
 from podium_engine.runtime.jobs.watch import JobWatch
 from podium_engine.runtime.maintenance import Maintenance
+from podium_engine.runtime.namespaces.shares import Share
+from podium_engine.runtime.namespaces.standby import Standby, Standbys
 from podium_engine.runtime.payloads.service import Payloads
 from podium_engine.runtime.payloads.showing import Showing
 from podium_engine.runtime.plans import Plans
-from podium_engine.store import saving
+from podium_engine.store import due, saving
 from podium_engine.store.database import Connection, Database
 from podium_engine.task_types.added.job import AddedTypes, ServerParts
 
@@ -89,9 +93,16 @@ def build(
     """
     namespace = namespace or Namespace()
     ids, plans, intake = Ids(), Plans(options.runtime.plan_cache_bytes), Background()
+    standbys = default.standby.standbys if default else Standbys(database)
+    standby, share = Standby(namespace, database, standbys), Share(shared.fair_shares)
+    days_kept = partial(options.retention.days, namespace)
+    quotas = QuotaMeter(database, namespace)
+    absence_of_deciders = partial(
+        deciders.absence, default.database if default else database, decides=options.runtime.decides
+    )
     vault = Vault(database, options.runtime)
     blobs = CheckedStore(database, options.blob_url)
-    files = Files(database, blobs, options.files, options.retention.runs_days)
+    files = Files(database, blobs, options.files, partial(days_kept, "runs_days"))
     payloads = Payloads(database, blobs, options.runtime.blob_threshold_bytes)
     showing = Showing(payloads, vault, shared.memory)
     # The worker that last polled each task type and domain. `Workers` writes it and `Deciding` reads it.
@@ -118,16 +129,18 @@ def build(
         notifications,
         lambda job, latches: runners["scripts"].run(job, latches),
         options.runtime.max_open_runs_per_tree,
+        standby,
+        share,
     )
     commands = Commands(commit_loop, ids)
     timers = Timers(database, commands)
-    scripts = ScriptJobs(shared.sandbox, vault).perform
-    runners = {"scripts": JobRunner(database, "scripts", scripts, commands.send, at_once=SCRIPT_JOBS_AT_ONCE)}
+    scripts = ScriptJobs(shared.sandbox, vault, share).perform
+    runners = {"scripts": JobRunner(database, "scripts", scripts, commands.send, share, at_once=SCRIPT_JOBS_AT_ONCE)}
     breakers = Breakers(database)
     for kind, handler in job_handlers().items():
         gate = JobGate(database, breakers, kind, options.circuit_wait_seconds, handler.path_of)
         perform = partial(shared.executors[kind].perform, secrets=JobSecrets(vault))
-        runners[kind] = JobRunner(database, kind, perform, commands.send, at_once=handler.at_once, gate=gate)
+        runners[kind] = JobRunner(database, kind, perform, commands.send, share, at_once=handler.at_once, gate=gate)
     token_meter, tokens = TokenMeter(database), TokenUsage(database)
     earlier = EarlierTasks(database, plans, payloads)
     added_types = AddedTypes(
@@ -138,10 +151,12 @@ def build(
     for kind, added in added_types.executors.items():
         gate = JobGate(database, breakers, kind, options.circuit_wait_seconds)
         perform = partial(added.perform, secrets=JobSecrets(vault))
-        runners[kind] = JobRunner(database, kind, perform, commands.send, at_once=added.at_once, gate=gate)
+        runners[kind] = JobRunner(database, kind, perform, commands.send, share, at_once=added.at_once, gate=gate)
     wakeups = {kind: runner.wakeup for kind, runner in runners.items()} | {OUTBOX: asyncio.Event()}
 
-    workers = Workers(database, commands, commit_loop.polls, vault, recent_polls, showing)
+    workers = Workers(
+        database, commands, commit_loop.polls, vault, recent_polls, showing, lambda: notifications.is_alone
+    )
     pausing = Pausing(database, save, workers.mark_ready)
     terminations = TreeTerminations(database, commands, intake)
     recoveries = Recoveries(database, commands, plans, deciding.read_context, terminations.require_finished, payloads)
@@ -163,13 +178,13 @@ def build(
         blobs,
         payloads,
     )
-    schedules = Schedules(database, metadata, commands, ids, intake, vault)
+    schedules = Schedules(database, metadata, commands, ids, intake, vault, quotas.take_start)
     reads = Reads(database, shared.memory)
     searches = Searches(database, plans, reads, backfills)
-    bulk_jobs = BulkJobs(database, commands, recoveries, searches, vault, options.retention.history_days)
+    bulk_jobs = BulkJobs(database, commands, recoveries, searches, vault, partial(days_kept, "history_days"))
     archive = Archive(reads, plans, vault, files, showing, options.archive_url) if options.archive_url else None
     removal = Removal(database, commands, save, archive, files.collector.wakeup)
-    retention = Retention(database, ids, removal, options.retention)
+    retention = Retention(database, ids, removal, days_kept)
     commit_loop.observers.append(retention.removal.note_missing_runs)
     access_keys = default.access_keys if default else None
     if options.token_seconds and not default:
@@ -188,7 +203,9 @@ def build(
         plans=plans,
         runners=runners,
         added_types=added_types,
+        share=share,
         showing=showing,
+        standby=standby,
         timers=timers,
         watches=watches,
         wakeups=wakeups,
@@ -197,7 +214,7 @@ def build(
         audit_log=AuditLog(database),
         bulk_jobs=bulk_jobs,
         circuits=Circuits(database),
-        explainer=Explainer(database, plans, workers, recoveries, payloads),
+        explainer=Explainer(database, plans, workers, recoveries, payloads, absence_of_deciders),
         files=files,
         human_tasks=HumanTasks(database, commands, plans, reads),
         loop_items=LoopItems(reads, plans),
@@ -207,8 +224,9 @@ def build(
         metadata=metadata,
         outlines=Outlines(reads, plans, recoveries),
         pausing=pausing,
-        overview=Overviews(database, workers, lambda: blobs.problem, decides=options.runtime.decides),
+        overview=Overviews(database, workers, lambda: blobs.problem, absence_of_deciders, is_default=not default),
         queues=TaskQueues(database, commands, workers),
+        quotas=quotas,
         recoveries=recoveries,
         retention=retention,
         runs=Runs(database, plans, vault, reads),
@@ -232,7 +250,10 @@ def build(
             *run_limits.loops(),
             *backfills.loops(),
             *terminations.loops(),
-            *(Loop(f"Cancelling {kind} jobs", runners[kind].cancel_unwanted) for kind in added_types.executors),
+            *(
+                Loop(f"Cancelling {kind} jobs", runners[kind].cancel_unwanted, due=[runners[kind].is_performing])
+                for kind in added_types.executors
+            ),
             *bulk_jobs.loops(),
             *retention.loops(),
             *blobs.loops(),
@@ -242,6 +263,8 @@ def build(
             *trends.loops(database),
             *token_meter.loops(),
             *tokens.loops(),
+            *quotas.loops(),
+            *(() if default else standbys.loops()),
             *output_cache.loops(database),
             *(access_keys.loops() if access_keys and not default else ()),
         ],
@@ -257,15 +280,16 @@ def _runtime_loops(
     timers: Timers,
     watches: Watches,
 ) -> list[Loop]:
+    scripts = runners["scripts"]
     loops = [
-        Loop("Checking watched runs", watches.check, kind="core"),
-        Loop("Quarantining faulty runs", commit_loop.faults.quarantine, kind="core"),
-        Loop("Cancelling unwanted scripts", runners["scripts"].cancel_unwanted, kind="core"),
-        Loop("Firing timers", timers.fire_due),
+        Loop("Checking watched runs", watches.check, kind="core", due=[ON_USE]),
+        Loop("Quarantining faulty runs", commit_loop.faults.quarantine, kind="core", due=[commit_loop.faults.has_any]),
+        Loop("Cancelling unwanted scripts", scripts.cancel_unwanted, kind="core", due=[scripts.is_performing]),
+        Loop("Firing timers", timers.fire_due, due=due.TIMERS),
         *Maintenance(database, commit_loop).loops(),
     ]
     for kind, runner in runners.items():
-        loops.append(Loop(f"Renewing {kind} leases", runner.leases.renew, kind="core"))
+        loops.append(Loop(f"Renewing {kind} leases", runner.leases.renew, kind="core", due=[runner.leases.holds_any]))
     if database.is_shared:
         loops.append(Loop("Listening to other servers", lambda: notifications.listen(database), kind="core"))
     return loops

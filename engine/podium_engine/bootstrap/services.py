@@ -22,6 +22,7 @@ from podium_engine.features.outline.service import Outlines
 from podium_engine.features.overview.service import Overviews
 from podium_engine.features.queues.pausing import Pausing
 from podium_engine.features.queues.service import TaskQueues
+from podium_engine.features.quotas.service import QuotaMeter
 from podium_engine.features.recovery.service import Recoveries
 from podium_engine.features.retention.service import Retention
 from podium_engine.features.runs.service import Runs
@@ -46,6 +47,8 @@ from podium_engine.runtime.dispatch.timers import Timers
 from podium_engine.runtime.dispatch.watches import Watches
 from podium_engine.runtime.jobs.runner import JobRunner
 from podium_engine.runtime.memory import MemoryBudget
+from podium_engine.runtime.namespaces.shares import Share
+from podium_engine.runtime.namespaces.standby import Standby
 from podium_engine.runtime.payloads.service import Payloads
 from podium_engine.runtime.payloads.showing import Showing
 from podium_engine.runtime.plans import Plans
@@ -75,7 +78,9 @@ class Services:
     plans: Plans
     runners: Mapping[str, JobRunner]
     added_types: AddedTypes
+    share: Share
     showing: Showing
+    standby: Standby
     timers: Timers
     watches: Watches
     # By kind of work, the event that wakes the loop that takes it.
@@ -99,6 +104,7 @@ class Services:
     overview: Overviews
     pausing: Pausing
     queues: TaskQueues
+    quotas: QuotaMeter
     recoveries: Recoveries
     retention: Retention
     runs: Runs
@@ -133,11 +139,12 @@ class Services:
             raise
         self._core.spawn(self.commit_loop.run())
         loops = [loop for loop in self.loops if self.decides or loop.kind != "decider"]
-        self._core.start(loop for loop in loops if loop.kind == "core")
-        self._intake.start(loop for loop in loops if loop.kind != "core")
+        self._core.start((loop for loop in loops if loop.kind == "core"), self.standby)
+        self._intake.start((loop for loop in loops if loop.kind != "core"), self.standby)
         if self.decides:
-            self.messaging.queues.start()
-            self._sending.start(self.messaging.loops())
+            self.messaging.queues.start(self.standby)
+            self._sending.start(self.messaging.loops(), self.standby)
+        self.standby.start()
 
     @property
     def is_alive(self) -> bool:
@@ -166,6 +173,7 @@ class Services:
         await self._core.stop()
         # The last commits may have started more jobs.
         await self._release_jobs()
+        await self.standby.stop()
         await self.added_types.close()
         await self.messaging.brokers.close()
         await self.database.close()

@@ -1,13 +1,14 @@
 """The parts that every namespace of a server uses."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from podium_engine.bootstrap.options import SharedOptions
 from podium_engine.model.errors import CannotStart
 from podium_engine.net.address_guard import AddressGuard
 from podium_engine.runtime.jobs.handler import JobExecutor, job_handlers
 from podium_engine.runtime.memory import MemoryBudget
+from podium_engine.runtime.namespaces.shares import FairShares
 from podium_engine.sandbox import Sandbox
 
 
@@ -20,6 +21,7 @@ class Shared:
     memory: MemoryBudget
     # By job kind.
     executors: Mapping[str, JobExecutor]
+    fair_shares: FairShares = field(default_factory=FairShares)
 
     async def close(self) -> None:
         """Call this after every `Services` that uses these parts has stopped."""

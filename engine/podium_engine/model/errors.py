@@ -68,6 +68,14 @@ class Full(PodiumError):
     """A bounded queue is full. The request may succeed later."""
 
 
+class OverQuota(Full):
+    """The namespace has reached one of its quotas."""
+
+    def __init__(self, message: str, retry_after_seconds: int) -> None:
+        super().__init__(message)
+        self.retry_after_seconds = retry_after_seconds
+
+
 class Unavailable(PodiumError):
     """A transient failure. The request may or may not have taken effect, and can be sent again."""
 

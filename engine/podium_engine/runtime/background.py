@@ -3,10 +3,11 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from typing import Any, Final, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from podium_engine.model.errors import Unavailable
+from podium_engine.store.statements import Lookup
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +19,22 @@ TICK_SECONDS = 0.5
 
 # One iteration of a loop. It returns the seconds to wait before the next, or None for `TICK_SECONDS`.
 Step: TypeAlias = Callable[[], Awaitable[float | None]]
+# Returns when the loop may have work, or its `wakeup` is set.
+Wait: TypeAlias = Callable[[], Awaitable[None]]
+
+
+class Expiry(NamedTuple):
+    """Work that is due some days after the time that a look-up gives."""
+
+    oldest: Lookup
+    # None means never.
+    days: Callable[[], float | None]
+
+
+# The loop has work whenever any server has changed something in its namespace.
+ON_USE: Final = "use"
+# How a loop's work is found: by a look-up of `store.due`, by a condition on what is in memory, or by use.
+Due: TypeAlias = Lookup | Expiry | Callable[[], object] | Literal["use"]
 
 
 class Loop(NamedTuple):
@@ -35,6 +52,18 @@ class Loop(NamedTuple):
     delay_seconds: float = 0
     # If false, a step that returns None or fails is followed by another only when `wakeup` is set.
     polls: bool = True
+    # Outside the default namespace, a loop that gives this runs only when one of these says so or `wakeup` is set, or
+    # after a step that fails or asks for less than a tick. One that does not give it polls in every namespace.
+    due: Sequence[Due] = ()
+
+
+class Waits(Protocol):
+    """See `runtime.namespaces.standby`."""
+
+    def wait_of(self, loop: Loop, wakeup: asyncio.Event) -> Wait | None:
+        """Return None if the loop must poll."""
+
+    def note_step(self, loop: Loop) -> None: ...
 
 
 class Background:
@@ -50,9 +79,9 @@ class Background:
         task.add_done_callback(self._done)
         return task
 
-    def start(self, loops: Iterable[Loop]) -> None:
+    def start(self, loops: Iterable[Loop], waits: Waits | None = None) -> None:
         for loop in loops:
-            self.spawn(_repeat(loop))
+            self.spawn(_repeat(loop, waits))
 
     def repeat(self, name: str, step: Step, wakeup: asyncio.Event | None = None) -> None:
         self.start([Loop(name, step, wakeup)])
@@ -79,10 +108,13 @@ async def until_available(attempt: Callable[[], Awaitable[T]]) -> T:
             await asyncio.sleep(TICK_SECONDS)
 
 
-async def _repeat(loop: Loop) -> None:
+async def _repeat(loop: Loop, waits: Waits | None) -> None:
     name, wakeup = loop.name, loop.wakeup or asyncio.Event()
+    wait_for_work = waits.wait_of(loop, wakeup) if waits else None
     if loop.delay_seconds:
         await asyncio.sleep(loop.delay_seconds)
+    if wait_for_work:
+        await wait_for_work()
     # The kind of the last failure, so that a repeated failure is logged only once.
     failing: tuple[bool, object] | None = None
     while True:
@@ -104,8 +136,18 @@ async def _repeat(loop: Loop) -> None:
             if failing:
                 log.info("%s works again.", name)
             failing = None
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(TICK_SECONDS if pause is None and loop.polls else pause):
-                await wakeup.wait()
+        if waits and wait_for_work and not failing and (pause is None or pause >= TICK_SECONDS):
+            waits.note_step(loop)
+            if pause and pause > TICK_SECONDS:
+                await _pause(wakeup, pause)
+            await wait_for_work()
+        else:
+            await _pause(wakeup, TICK_SECONDS if pause is None and loop.polls else pause)
         # On SQLite a step may never suspend. Yield, or the loop would starve the other tasks.
         await asyncio.sleep(0)
+
+
+async def _pause(wakeup: asyncio.Event, seconds: float | None) -> None:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await wakeup.wait()

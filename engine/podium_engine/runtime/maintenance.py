@@ -2,7 +2,7 @@
 
 from podium_engine.runtime.background import Loop
 from podium_engine.runtime.commit.loop import CommitLoop
-from podium_engine.store import queues
+from podium_engine.store import due, queues
 from podium_engine.store.database import Database
 
 _VACUUM_AFTER_CLOSED_TASKS = 10_000
@@ -15,13 +15,16 @@ class Maintenance:
         self._commit_loop = commit_loop
 
     def loops(self) -> list[Loop]:
-        loops = [Loop("Deleting expired rate-limit rows", self._forget_hand_outs)]
+        loops = [Loop("Deleting expired rate-limit rows", self._forget_hand_outs, due=due.HAND_OUTS)]
         if self._database.is_shared:
-            loops.append(Loop("Vacuuming queues", self._vacuum_queues, kind="core"))
+            loops.append(Loop("Vacuuming queues", self._vacuum_queues, kind="core", due=[self._needs_vacuum]))
         return loops
 
+    def _needs_vacuum(self) -> bool:
+        return self._commit_loop.closed_task_count >= _VACUUM_AFTER_CLOSED_TASKS
+
     async def _vacuum_queues(self) -> None:
-        if self._commit_loop.closed_task_count >= _VACUUM_AFTER_CLOSED_TASKS:
+        if self._needs_vacuum():
             self._commit_loop.closed_task_count = 0
             await self._database.vacuum_queues()
 

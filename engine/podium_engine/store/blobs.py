@@ -24,8 +24,8 @@ _HOLD = Lookup(lambda key: select(blobs.c.is_being_deleted).where(blobs.c.key ==
 _USED_BY = Lookup(lambda run: select(blob_uses.c.key).where(blob_uses.c.execution_id == run), Id)
 
 
-async def register(connection: Connection, key: str) -> None:
-    await connection.write([(_REGISTER, [(key, await connection.now() + UPLOAD_GRACE_MS, False)])])
+async def register(connection: Connection, key: str, size: int) -> None:
+    await connection.write([(_REGISTER, [(key, await connection.now() + UPLOAD_GRACE_MS, False, size)])])
 
 
 async def add_uses(connection: Connection, uses: Collection[tuple[str, str]]) -> None:

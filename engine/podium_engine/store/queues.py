@@ -173,9 +173,11 @@ async def admission_queues(connection: Connection) -> list[str]:
     return queues[1:]
 
 
-async def save_poll_data(connection: Connection, workers: Mapping[tuple[str, str], str | None]) -> None:
+async def save_poll_data(connection: Connection, polls: Mapping[tuple[str, str], tuple[str | None, int]]) -> None:
+    """For each task type and domain, `polls` has the worker, and how many milliseconds ago it polled."""
     now = await connection.now()
-    await connection.write([(_POLL_DATA, [(*key, workers[key], now) for key in sorted(workers)])])
+    rows = [(*key, worker_id, now - age_ms) for key, (worker_id, age_ms) in sorted(polls.items())]
+    await connection.write([(_POLL_DATA, rows)])
 
 
 async def last_polls(connection: Connection, task_type: str | None = None, limit: int | None = None) -> list[LastPoll]:

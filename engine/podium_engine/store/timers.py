@@ -52,11 +52,10 @@ RUN_TIMERS = Lookup(
 _quarantine_reason = select(executions.c.reason).where(
     executions.c.id == mailbox.c.execution_id, executions.c.status == "PAUSED"
 )
+is_unread = _quarantine_reason.scalar_subquery().is_(None)
 _UNREAD = Lookup(
     lambda skipped: (
-        _page(_root_of(mailbox.c.execution_id), skipped, mailbox.c.execution_id)
-        .where(_quarantine_reason.scalar_subquery().is_(None))
-        .order_by(mailbox.c.id)
+        _page(_root_of(mailbox.c.execution_id), skipped, mailbox.c.execution_id).where(is_unread).order_by(mailbox.c.id)
     ),
     LongText,
 )

@@ -136,7 +136,7 @@ def test_a_poll_that_arrives_while_earlier_ones_are_being_saved_is_listed(podium
     async def save_during_a_poll(connection, workers):
         monkeypatch.setattr(queues, "save_poll_data", save)
         await save(connection, workers)
-        podium.engine.workers._recent_polls["a", ""] = "later"
+        await podium.engine.workers.poll("a", None, "later", 0, 0, lambda: False)
 
     save = queues.save_poll_data
     monkeypatch.setattr(queues, "save_poll_data", save_during_a_poll)

@@ -18,7 +18,7 @@ from podium_engine.features.blob_store import queries
 from podium_engine.features.blob_store.queries import Record
 from podium_engine.model.errors import Unavailable
 from podium_engine.net.blobs import Blob, BlobStore, Content, MissingBlob, NotConfigured, blob_store_at
-from podium_engine.runtime.background import Loop
+from podium_engine.runtime.background import ON_USE, Due, Loop
 from podium_engine.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,10 @@ class CheckedStore(BlobStore):
             self._next_check = time.monotonic() + CHECK_SECONDS
 
     def loops(self) -> Sequence[Loop]:
-        return [Loop("Checking the blob store", self._check_if_due, self._wakeup, "server")] * self.is_configured
+        due: list[Due] = [ON_USE, lambda: self.problem]
+        return [
+            Loop("Checking the blob store", self._check_if_due, self._wakeup, "server", due=due)
+        ] * self.is_configured
 
     async def check(self) -> None:
         """Compare the store with what the database now says."""

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import Counter
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -33,9 +34,9 @@ from podium_engine.features.secrets.service import Vault
 from podium_engine.model.errors import Busy, Conflict, Invalid, NotFound, Violation
 from podium_engine.model.records import is_id, receipt_key
 from podium_engine.model.wire import name_problem
-from podium_engine.runtime.background import Loop
+from podium_engine.runtime.background import Expiry, Loop
 from podium_engine.runtime.commands import Commands
-from podium_engine.store import keys
+from podium_engine.store import due, keys
 from podium_engine.store.database import Connection, Database
 
 PREVIEW_SECONDS = 10.0
@@ -55,7 +56,7 @@ class BulkJobs:
         recoveries: Recoveries,
         searches: Searches,
         vault: Vault,
-        keep_days: float | None,
+        keep_days: Callable[[], float | None],
     ) -> None:
         self._searches = searches
         self._database = database
@@ -67,8 +68,13 @@ class BulkJobs:
 
     def loops(self) -> list[Loop]:
         return [
-            Loop("Running bulk jobs", self.runner.step, self.runner.wakeup),
-            Loop("Removing old bulk jobs", self.remove_old, delay_seconds=_REMOVAL_PAUSE_SECONDS),
+            Loop("Running bulk jobs", self.runner.step, self.runner.wakeup, due=due.BULK_JOBS),
+            Loop(
+                "Removing old bulk jobs",
+                self.remove_old,
+                delay_seconds=_REMOVAL_PAUSE_SECONDS,
+                due=[Expiry(due.OLDEST_BULK_JOB, self._keep_days)],
+            ),
         ]
 
     async def preview(self, request: BulkRequest, sample_size: int) -> BulkPreview:
@@ -187,7 +193,8 @@ class BulkJobs:
         return Job(id=job_id, idempotency_key=key, request=request, created_by=actor, created_at=now, due_at=now)
 
     async def _kept_since(self, connection: Connection) -> int:
-        return 0 if self._keep_days is None else max(await connection.now() - round(self._keep_days * _DAY_MS), 0)
+        days = self._keep_days()
+        return 0 if days is None else max(await connection.now() - round(days * _DAY_MS), 0)
 
     async def _job(self, connection: Connection, job_id: str, *, locks: bool = False) -> Job:
         job = await queries.job(connection, job_id, locks=locks) if is_id(job_id) else None

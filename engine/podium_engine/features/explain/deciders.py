@@ -2,7 +2,7 @@
 
 from podium_engine.features.explain.wording import ago
 from podium_engine.features.trends import queries as trend_queries
-from podium_engine.store.database import Connection
+from podium_engine.store.database import Database
 
 # Deciders check twice a second, and a dead decider's leases last 15 seconds.
 OVERDUE_MS = 30_000
@@ -12,11 +12,16 @@ _SILENCE_MS = 2 * trend_queries.MINUTE_MS
 BEHIND = "The deciders are overloaded or have just stopped. Check their logs, or add one."
 
 
-async def absence(connection: Connection, now: int, *, decides: bool) -> str | None:
-    """Return a message if no decider is running. `decides` is whether this server is one."""
+async def absence(default: Database, *, decides: bool) -> str | None:
+    """Return a message if no decider is running. `decides` is whether this server is one.
+
+    It reads the default namespace, since an idle one has no samples. Do not hold another connection meanwhile.
+    """
     if decides:
         return None
-    last = await trend_queries.last_sampled(connection, now)
+    async with default.reading() as connection:
+        now = await connection.now()
+        last = await trend_queries.last_sampled(connection, now)
     if last is not None and now - last < _SILENCE_MS:
         return None
     seen = "No decider has been seen" if last is None else f"A decider was last seen about {ago(last, now)}"

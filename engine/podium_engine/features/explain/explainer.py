@@ -1,5 +1,6 @@
 """The explanation of one run, read at one moment."""
 
+from collections.abc import Awaitable, Callable
 from typing import get_args
 
 from podium_engine.features.explain import deciders, endings, open_runs
@@ -21,17 +22,25 @@ _WORST_FIRST = get_args(Severity)
 
 class Explainer:
     def __init__(
-        self, database: Database, plans: Plans, workers: Workers, recoveries: Recoveries, payloads: Payloads
+        self,
+        database: Database,
+        plans: Plans,
+        workers: Workers,
+        recoveries: Recoveries,
+        payloads: Payloads,
+        absence_of_deciders: Callable[[], Awaitable[str | None]],
     ) -> None:
         self._payloads = payloads
         self._database = database
         self._plans = plans
+        self._absence_of_deciders = absence_of_deciders
         self._workers = workers
         self._recoveries = recoveries
 
     async def explain(self, run_id: str, environment: ServerInfo) -> Explanation:
         # A worker that has just polled this server must not be reported as missing.
         await self._workers.save_poll_data()
+        absence = await self._absence_of_deciders()
         async with backlog_queries.counting(self._database) as connection:
             run, reasons = await find_execution(connection, run_id), []
             if run.status != "COMPLETED":
@@ -41,19 +50,17 @@ class Explainer:
                     found = await endings.explain_unretryable(context, obstacle)
                 else:
                     found = await (open_runs if run.is_open else endings).explain(context)
-                reasons = [*await _about_deciders(context), *found]
+                reasons = [*_about_deciders(context, absence), *found]
                 if run.is_open and (why := self._payloads.waiting_runs.get(run.id)):
                     text = f"The run waits for the blob store, and goes on by itself once that works. {why}"
                     reasons.insert(0, context.reason(Finding("BLOB_STORE", "problem", text)))
         return Explanation(run.id, run.status, sorted(reasons, key=lambda reason: _WORST_FIRST.index(reason.severity)))
 
 
-async def _about_deciders(context: RunContext) -> list[Reason]:
+def _about_deciders(context: RunContext, absence: str | None) -> list[Reason]:
     if not (times := context.explain_context.decider_times):
         return []
-    if absence := await deciders.absence(
-        context.connection, context.now, decides=context.explain_context.environment.decides
-    ):
+    if absence:
         return [context.reason(Finding("NO_DECIDER", "problem", absence))]
     if (late_ms := context.now - min(times)) >= deciders.OVERDUE_MS:
         text = f"The run's next step has been due for {duration_in_words(late_ms)}. {deciders.BEHIND}"

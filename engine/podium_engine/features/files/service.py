@@ -3,7 +3,7 @@
 import hashlib
 import re
 import uuid
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 
 from podium_engine.definitions.checks import check_name
 from podium_engine.features.blob_store.service import CheckedStore
@@ -41,7 +41,7 @@ _MEDIA_TYPE = re.compile(r"[\w!#$&^.+-]+/[\w!#$&^.+-]+( *;[ -~]*)?", re.ASCII)
 
 class Files:
     def __init__(
-        self, database: Database, blobs: CheckedStore, options: FileOptions, keep_runs_days: float | None
+        self, database: Database, blobs: CheckedStore, options: FileOptions, keep_runs_days: Callable[[], float | None]
     ) -> None:
         self._database = database
         self._blobs = blobs

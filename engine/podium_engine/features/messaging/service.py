@@ -13,6 +13,7 @@ from podium_engine.features.messaging.pauses.service import HandlerPauses
 from podium_engine.features.messaging.registry import Registry
 from podium_engine.features.messaging.webhooks import Webhooks
 from podium_engine.runtime.background import Loop
+from podium_engine.store import due
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class Messaging:
 
     def loops(self) -> list[Loop]:
         return [
-            Loop("Sending from the outbox", self.outbox.send_due, self.outbox_wakeup),
-            Loop("Renewing outbox leases", self.outbox.leases.renew),
+            Loop("Sending from the outbox", self.outbox.send_due, self.outbox_wakeup, due=due.OUTBOX),
+            Loop("Renewing outbox leases", self.outbox.leases.renew, due=[self.outbox.leases.holds_any]),
             *self.pauses.loops(),
             *(Loop(name, run) for client in self.brokers.enabled.values() for name, run in client.loops.items()),
         ]

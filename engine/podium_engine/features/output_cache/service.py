@@ -4,6 +4,7 @@ from functools import partial
 
 from podium_engine.features.output_cache import queries
 from podium_engine.runtime.background import Loop
+from podium_engine.store import due
 from podium_engine.store.database import Database
 
 _ROWS_AT_ONCE = 200
@@ -11,7 +12,8 @@ _IDLE_SECONDS = 60
 
 
 def loops(database: Database) -> list[Loop]:
-    return [Loop("Deleting expired cached outputs", partial(delete_expired, database), delay_seconds=_IDLE_SECONDS)]
+    step = partial(delete_expired, database)
+    return [Loop("Deleting expired cached outputs", step, delay_seconds=_IDLE_SECONDS, due=due.CACHED_OUTPUTS)]
 
 
 async def delete_expired(database: Database) -> float:

@@ -1,7 +1,7 @@
 """The overview: recent activity and what needs attention. It reads only open work and stored counts."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import get_args
 
 from podium_engine.features.explain import deciders, pollers
@@ -40,16 +40,26 @@ _WINDOWS: dict[Window, tuple[int, int]] = {"hour": (60, 60), "day": (15 * 60, 96
 
 class Overviews:
     def __init__(
-        self, database: Database, workers: Workers, blob_store_problem: Callable[[], str | None], *, decides: bool
+        self,
+        database: Database,
+        workers: Workers,
+        blob_store_problem: Callable[[], str | None],
+        absence_of_deciders: Callable[[], Awaitable[str | None]],
+        *,
+        is_default: bool,
     ) -> None:
         self._blob_store_problem = blob_store_problem
         self._database = database
         self._workers = workers
-        self._decides = decides
+        self._absence_of_deciders = absence_of_deciders
+        self._is_default = is_default
 
     async def read(self, window: Window) -> Overview:
         seconds, bucket_count = _WINDOWS[window]
         await self._workers.save_poll_data()
+        absence = await self._absence_of_deciders()
+        # Any other namespace is sampled only while it has a backlog.
+        unsampled = None if self._is_default or absence else 0
         async with backlog_queries.counting(self._database) as connection:
             now, step = await connection.now(), seconds * 1000
             since = trends.floor(now, step) - (bucket_count - 1) * step
@@ -67,7 +77,7 @@ class Overviews:
             still_completed, still_failed = await queries.still_ended(connection, since)
 
             attention = Attention()
-            attention.add(_deciding(await deciders.absence(connection, now, decides=self._decides), backlog))
+            attention.add(_deciding(absence, backlog))
             attention.add(_unpolled(attention, unpaused, await queues.last_polls(connection), now))
             attention.add(await _faults(connection, backlog.runs_quarantined))
             attention.add(_blob_store(self._blob_store_problem()))
@@ -86,7 +96,7 @@ class Overviews:
         ready, last = sum(queue.ready for queue in busy), trends.floor(now, step)
         peaks[last] = max(peaks.get(last, 0), ready)
         buckets = [
-            Bucket(start, backlog=peaks.get(start), **{event: runs[start][event] for event in EVENTS})
+            Bucket(start, backlog=peaks.get(start, unsampled), **{event: runs[start][event] for event in EVENTS})
             for start in range(since, last + 1, step)
         ]
         whole = sum(runs.values(), Counter[str]())

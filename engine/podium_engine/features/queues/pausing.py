@@ -10,7 +10,7 @@ from podium_engine.model.pauses import QueuePauses
 from podium_engine.model.records import ADMISSION_PREFIX, Receipt, queue_name, receipt_key
 from podium_engine.runtime.background import Loop
 from podium_engine.runtime.protocols import SaveChanges
-from podium_engine.store import definitions, pauses, queues, receipts
+from podium_engine.store import definitions, due, pauses, queues, receipts
 from podium_engine.store.database import Database
 
 MAX_PAUSES_IN_FORCE = 1000
@@ -32,7 +32,9 @@ class Pausing:
         self._wakeup = asyncio.Event()
 
     def loops(self) -> list[Loop]:
-        return [Loop("Restarting the timers of resumed queues", self.restart_timers, self._wakeup)]
+        return [
+            Loop("Restarting the timers of resumed queues", self.restart_timers, self._wakeup, due=due.SUSPENDED_TIMERS)
+        ]
 
     async def in_force(self) -> list[PauseView]:
         async with self._database.reading() as connection:

@@ -3,7 +3,7 @@
 from podium_engine.net.blobs import BlobStore
 from podium_engine.runtime.background import Loop
 from podium_engine.runtime.payloads.service import folder_of
-from podium_engine.store import blobs
+from podium_engine.store import blobs, due
 from podium_engine.store.database import Database
 
 _AT_ONCE = 100
@@ -16,7 +16,7 @@ class BlobCollector:
         self._store = store
 
     def loops(self) -> list[Loop]:
-        return [Loop("Deleting unused blobs", self.collect)] if self._store.is_configured else []
+        return [Loop("Deleting unused blobs", self.collect, due=due.BLOBS)] if self._store.is_configured else []
 
     async def collect(self) -> float:
         async with self._database.reading() as connection:

@@ -12,7 +12,7 @@ from podium_engine.features.messaging import handler_queries
 from podium_engine.features.messaging.outbox_queries import origin_of
 from podium_engine.features.retention import expiry_queries, removal_queries
 from podium_engine.features.retention.archive import ArchiveFailed
-from podium_engine.features.retention.model import RetentionOptions
+from podium_engine.features.retention.model import Period
 from podium_engine.features.retention.removal import BATCH_RUNS, Removal
 from podium_engine.features.schedules import queue_queries
 from podium_engine.features.schedules.model import occurrence_key
@@ -22,10 +22,11 @@ from podium_engine.model.errors import NotFound, Unavailable
 from podium_engine.model.ids import Ids
 from podium_engine.model.messages import FOR_HANDLERS
 from podium_engine.model.records import Receipt
-from podium_engine.runtime.background import Loop
-from podium_engine.store import snapshots
+from podium_engine.runtime.background import Expiry, Loop
+from podium_engine.store import due, snapshots
 from podium_engine.store.database import Connection, Database
 from podium_engine.store.saving import save
+from podium_engine.store.statements import Lookup
 
 log = logging.getLogger(__name__)
 
@@ -36,35 +37,43 @@ _DAY_MS = 86_400_000
 PAUSE_SECONDS = 60.0
 _BETWEEN_BATCHES_SECONDS = 0.02
 
-# Processes one batch, and returns whether there may be more.
-Batch = Callable[[], Awaitable[bool]]
+# Processes one batch of the rows that are older than some days, and returns whether there may be more.
+Batch = Callable[[float], Awaitable[bool]]
 # Expires up to a given number of rows from before a given time, and returns how many it expired.
 Expire = Callable[[Connection, int, int], Awaitable[int]]
 
 
 class Retention:
-    def __init__(self, database: Database, ids: Ids, removal: Removal, options: RetentionOptions) -> None:
+    def __init__(self, database: Database, ids: Ids, removal: Removal, days: Callable[[Period], float | None]) -> None:
         self._database = database
         self._ids = ids
         self.removal = removal
         self._cursor = expiry_queries.FIRST
-        tables: list[tuple[str, float | None, Expire, int]] = [
-            ("receipts", options.receipts_days, _expire_receipts, BATCH_RECORDS),
-            ("message history", options.history_days, expiry_queries.HISTORY.delete_older, BATCH_RECORDS),
-            ("schedule executions", options.history_days, expiry_queries.FIRINGS.delete_older, BATCH_RECORDS),
-            ("messages without a handler", options.history_days, self._expire_unhandled, _BATCH_MESSAGES),
-            ("poll data", options.history_days, expiry_queries.delete_poll_data, BATCH_RECORDS),
-            ("dead letters", options.dead_letters_days, expiry_queries.DEAD_LETTERS.delete_older, BATCH_RECORDS),
-            ("audit entries", options.audit_days, expiry_queries.AUDIT_LOG.delete_older, BATCH_RECORDS),
-            ("snapshots", 0, lambda connection, _, count: snapshots.delete_unused(connection, count), BATCH_RUNS),
-        ]
-        self._batches: dict[str, Batch] = {
-            name: functools.partial(self._expire, days, expire, count)
-            for name, days, expire, count in tables
-            if days is not None
+
+        def after(period: Period, oldest: Lookup) -> Expiry:
+            return Expiry(oldest, functools.partial(days, period))
+
+        def rows(expire: Expire, count: int = BATCH_RECORDS) -> Batch:
+            return functools.partial(self._expire, expire, count)
+
+        kept, history = expiry_queries, functools.partial(after, "history_days")
+        self._batches: dict[str, tuple[Expiry, Batch]] = {
+            "receipts": (after("receipts_days", due.OLDEST_RECEIPT), rows(_expire_receipts)),
+            "message history": (history(due.OLDEST_MESSAGE), rows(kept.HISTORY.delete_older)),
+            "schedule executions": (history(due.OLDEST_FIRING), rows(kept.FIRINGS.delete_older)),
+            "messages without a handler": (
+                history(due.OLDEST_FOR_HANDLERS),
+                rows(self._expire_unhandled, _BATCH_MESSAGES),
+            ),
+            "poll data": (history(due.OLDEST_POLL), rows(kept.delete_poll_data)),
+            "dead letters": (after("dead_letters_days", due.OLDEST_DEAD_LETTER), rows(kept.DEAD_LETTERS.delete_older)),
+            "audit entries": (after("audit_days", due.OLDEST_AUDIT_ENTRY), rows(kept.AUDIT_LOG.delete_older)),
+            "snapshots": (
+                Expiry(due.OLDEST_LOOSE_SNAPSHOT, lambda: 0),
+                rows(lambda connection, _, count: snapshots.delete_unused(connection, count), BATCH_RUNS),
+            ),
+            "runs": (after("runs_days", due.OLDEST_RUN), self._remove_runs),
         }
-        if options.runs_days is not None:
-            self._batches["runs"] = functools.partial(self._remove_runs, options.runs_days)
 
     def loops(self) -> list[Loop]:
         removal = self.removal
@@ -74,23 +83,29 @@ class Retention:
                 removal.clear_orphaned_mailboxes,
                 removal.orphans_wakeup,
                 kind="server",
+                due=[removal.orphans_wakeup.is_set],
             ),
-            Loop("Finishing removals", removal.finish_removals, delay_seconds=PAUSE_SECONDS),
+            Loop("Finishing removals", removal.finish_removals, delay_seconds=PAUSE_SECONDS, due=due.REMOVALS),
             # The delay lets a new server work off its backlog first, and lets an operator correct a wrong setting.
             *(
-                Loop(f"Removing old {name}", functools.partial(_run_batch, batch), delay_seconds=PAUSE_SECONDS)
-                for name, batch in self._batches.items()
+                Loop(
+                    f"Removing old {name}",
+                    functools.partial(_run_batch, expiry, batch),
+                    delay_seconds=PAUSE_SECONDS,
+                    due=[expiry],
+                )
+                for name, (expiry, batch) in self._batches.items()
             ),
         ]
 
     async def sweep(self) -> None:
         """Remove everything that has expired, now."""
         self._cursor = expiry_queries.FIRST
-        for batch in self._batches.values():
-            while await batch():
+        for expiry, batch in self._batches.values():
+            while (days := expiry.days()) is not None and await batch(days):
                 pass
 
-    async def _expire(self, days: float, expire: Expire, count: int) -> bool:
+    async def _expire(self, expire: Expire, count: int, days: float) -> bool:
         async with self._database.transaction() as connection:
             return await expire(connection, await connection.now() - round(days * _DAY_MS), count) == count
 
@@ -103,10 +118,10 @@ class Retention:
             before = await connection.now() - round(days * _DAY_MS)
             page = await expiry_queries.ended(connection, self._cursor, before, BATCH_RUNS)
             found = await removal_queries.states(connection, [run_id for _, run_id in page])
-            due = await removal_queries.without_open_ancestor(
+            removable = await removal_queries.without_open_ancestor(
                 connection, [run for run in found.values() if not run.mailbox_messages]
             )
-        problems = await self.removal.remove_ended(due, archives=True, with_dead_letters=False)
+        problems = await self.removal.remove_ended(removable, archives=True, with_dead_letters=False)
         has_more = len(page) == BATCH_RUNS
         for run_id, error in problems.items():
             if isinstance(error, ArchiveFailed):
@@ -133,9 +148,10 @@ class Retention:
         return len(messages)
 
 
-async def _run_batch(batch: Batch) -> float:
+async def _run_batch(expiry: Expiry, batch: Batch) -> float:
     try:
-        return _BETWEEN_BATCHES_SECONDS if await batch() else PAUSE_SECONDS
+        days = expiry.days()
+        return _BETWEEN_BATCHES_SECONDS if days is not None and await batch(days) else PAUSE_SECONDS
     except ArchiveFailed as error:
         log.error("Old runs are not being removed. %s", error)
         return PAUSE_SECONDS

@@ -18,6 +18,7 @@ from podium_engine.model.definitions import WorkflowDef
 from podium_engine.model.errors import Unavailable
 from podium_engine.runtime.background import Background, Loop
 from podium_engine.runtime.commands import FOLLOW_UP_SECONDS, Commands
+from podium_engine.store import due
 from podium_engine.store.database import Connection, Database
 from podium_engine.store.definitions import StoredWorkflow, WorkflowKey
 
@@ -55,7 +56,7 @@ class RunLimits:
         self._applying = asyncio.Lock()
 
     def loops(self) -> list[Loop]:
-        return [Loop("Applying changed limits on runs", self.apply_due)]
+        return [Loop("Applying changed limits on runs", self.apply_due, due=due.CHANGED_RUN_LIMITS)]
 
     async def catch_up(self) -> None:
         """Wait briefly for pending changes to be applied, so that the caller's next request sees the new limit."""

@@ -3,7 +3,7 @@
 import asyncio
 import uuid
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
 from podium_engine.definitions.schedules.model import Occurrence, WorkflowSchedule
 from podium_engine.features.schedules import queries, queue_queries, started_queries
@@ -36,7 +36,10 @@ _EPOCH_SECONDS = range(10**9, 10**10)
 
 
 class OnDemand:
-    def __init__(self, database: Database, queues: ScheduleQueues) -> None:
+    def __init__(
+        self, database: Database, queues: ScheduleQueues, take_start: Callable[[Connection], Awaitable[None]]
+    ) -> None:
+        self._take_start = take_start
         self._database = database
         self._queues = queues
 
@@ -90,6 +93,7 @@ class OnDemand:
             occurrence = Occurrence(await connection.now(), *schedule.timings[0])
             start = start_of_request(name, stored.workflow_name, occurrence, idempotency_key or uuid.uuid4().hex, actor)
             if not await _progress_of(connection, start):
+                await self._take_start(connection)
                 skipped = await admit(connection, stored, schedule, start)
         if skipped:
             raise Conflict(f"No run was started. {skipped}")

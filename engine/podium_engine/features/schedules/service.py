@@ -1,6 +1,6 @@
 """Saving, pausing, resuming and reading cron schedules."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 
 from msgspec import Raw
 
@@ -35,7 +35,7 @@ from podium_engine.model.payload import Json, JsonObject, decode, to_text
 from podium_engine.model.wire import document, name_problem, read
 from podium_engine.runtime.background import Background, Loop
 from podium_engine.runtime.commands import Commands
-from podium_engine.store import definitions
+from podium_engine.store import definitions, due
 from podium_engine.store.database import Connection, Database
 
 MAX_PREVIEW = 5
@@ -43,21 +43,28 @@ MAX_PREVIEW = 5
 
 class Schedules:
     def __init__(
-        self, database: Database, metadata: Metadata, commands: Commands, ids: Ids, background: Background, vault: Vault
+        self,
+        database: Database,
+        metadata: Metadata,
+        commands: Commands,
+        ids: Ids,
+        background: Background,
+        vault: Vault,
+        take_start: Callable[[Connection], Awaitable[None]],
     ) -> None:
         self._database = database
         self._metadata = metadata
         self._ids = ids
         self._vault = vault
         self.queues = ScheduleQueues(database, commands, background)
-        self.on_demand = OnDemand(database, self.queues)
+        self.on_demand = OnDemand(database, self.queues, take_start)
         self.health = SchedulesHealth(database)
         self._firing = Firing(database, commands, self.queues, ids, background)
 
     def loops(self) -> list[Loop]:
         return [
-            Loop("Firing schedules", self.fire_due),
-            Loop("Starting the queued runs of schedules", self.queues.start_ready),
+            Loop("Firing schedules", self.fire_due, due=due.SCHEDULES),
+            Loop("Starting the queued runs of schedules", self.queues.start_ready, due=due.SCHEDULE_QUEUES),
         ]
 
     async def fire_due(self) -> float | None:

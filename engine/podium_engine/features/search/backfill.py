@@ -19,7 +19,7 @@ from podium_engine.runtime.background import Loop
 from podium_engine.runtime.commands import FOLLOW_UP_SECONDS
 from podium_engine.runtime.payloads.service import Payloads
 from podium_engine.runtime.plans import UNREADABLE, Plans
-from podium_engine.store import indexing, keys
+from podium_engine.store import due, indexing, keys
 from podium_engine.store.database import Connection, Database, LockTimedOut
 from podium_engine.store.indexing import backfill as queries
 from podium_engine.store.indexing.backfill import Backfill, LockedRun, Position
@@ -43,7 +43,7 @@ class Backfills:
         self._earlier: dict[Backfill, tuple[set[str], float]] = {}
 
     def loops(self) -> list[Loop]:
-        return [Loop("Indexing existing runs", self.step)]
+        return [Loop("Indexing existing runs", self.step, due=due.BACKFILLS)]
 
     async def step(self) -> float | None:
         return _PAUSE_SECONDS if await self._work() else None

@@ -17,7 +17,7 @@ from podium_engine.model.payload import storable
 from podium_engine.model.records import Receipt, is_id, receipt_key
 from podium_engine.runtime.background import Background, Loop
 from podium_engine.runtime.commands import FOLLOW_UP_SECONDS, Commands
-from podium_engine.store import receipts
+from podium_engine.store import due, receipts
 from podium_engine.store.database import Connection, Database
 from podium_engine.store.saving import save
 
@@ -34,7 +34,7 @@ class TreeTerminations:
         self._background = background
 
     def loops(self) -> list[Loop]:
-        return [Loop("Terminating trees of runs", self.continue_all)]
+        return [Loop("Terminating trees of runs", self.continue_all, due=due.TERMINATIONS)]
 
     async def tree_of(self, run_id: str) -> Tree:
         async with self._database.reading() as connection:

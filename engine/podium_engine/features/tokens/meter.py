@@ -55,7 +55,7 @@ class TokenMeter:
         self.counts: Counter[tuple[str, str, str]] = Counter()
 
     def loops(self) -> list[Loop]:
-        return [Loop("Renewing reservations of tokens", self._renew, kind="core")]
+        return [Loop("Renewing reservations of tokens", self._renew, kind="core", due=[lambda: self._reserving])]
 
     async def admit(self, run_id: str, task_id: str, at_most: int, patience_seconds: float) -> Admission | None:
         """Raise `Conflict` if a budget is used up. Return None if calls in flight have left no room in time."""

@@ -9,6 +9,7 @@ from podium_engine.features.tokens.queries import Totals
 from podium_engine.model.errors import Invalid, no_such_task, no_such_workflow
 from podium_engine.model.records import is_id
 from podium_engine.runtime.background import Loop
+from podium_engine.store import due
 from podium_engine.store.database import Connection, Database
 
 _ROWS_AT_ONCE = 200
@@ -23,7 +24,11 @@ class TokenUsage:
         self._places = dict.fromkeys(queries.BY_RUN, queries.LOWEST_ID)
 
     def loops(self) -> list[Loop]:
-        return [Loop("Deleting the token counts of removed runs", self.delete_unused, delay_seconds=60)]
+        return [
+            Loop(
+                "Deleting the token counts of removed runs", self.delete_unused, delay_seconds=60, due=due.TOKEN_COUNTS
+            )
+        ]
 
     async def of_run(self, run_id: str) -> RunTokens:
         async with self._database.reading() as connection:

@@ -11,6 +11,7 @@ from podium_engine.features.queues import backlog_queries
 from podium_engine.features.trends import queries
 from podium_engine.features.trends.queries import MINUTE_MS, RunCounts
 from podium_engine.runtime.background import Loop
+from podium_engine.store import due
 from podium_engine.store.database import Connection, Database
 
 RETENTION_MS = 7 * 24 * 60 * MINUTE_MS
@@ -27,7 +28,7 @@ def floor(time: int, step: int) -> int:
 
 
 def loops(database: Database) -> list[Loop]:
-    return [Loop("Recording trends", lambda: record(database))]
+    return [Loop("Recording trends", lambda: record(database), due=due.TRENDS)]
 
 
 async def record(database: Database) -> float:

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import math
+import time
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -19,13 +21,13 @@ from podium_engine.model.payload import encode, storable
 from podium_engine.model.records import ADMISSION_PREFIX, Task, is_id, queue_name
 from podium_engine.model.requests import TaskResult
 from podium_engine.model.secret_text import read_literally
-from podium_engine.runtime.background import Loop
+from podium_engine.runtime.background import ON_USE, Loop
 from podium_engine.runtime.commands import Commands
 from podium_engine.runtime.commit.pending import NextPoll
 from podium_engine.runtime.dispatch.polls import Claimed, Polls, Waiter
 from podium_engine.runtime.options import ENV_PREFIX
 from podium_engine.runtime.payloads.showing import Showing
-from podium_engine.store import queues
+from podium_engine.store import due, queues
 from podium_engine.store.database import Database
 from podium_engine.views.responses import TaskView
 from podium_engine.views.runs import task_view
@@ -35,6 +37,11 @@ MAX_TASKS_PER_POLL = 1000
 _ADMISSIONS_PER_CLAIM = 100
 # A task whose large values cannot be read is delayed, or every poll would claim it and none the tasks behind it.
 _BLOB_STORE_DELAY_SECONDS = 5
+# A namespace with nothing but polls saves them this seldom. An explanation counts a poll as recent for 60 seconds.
+_IDLE_SAVE_SECONDS = 45
+# A task goes to a domain that was polled in the last 10 seconds, and a long poll lasts 5. Other servers need such a
+# poll sooner, and this one counts an unsaved poll as recent.
+_DOMAIN_SAVE_SECONDS, _DOMAIN_UNSAVED_SECONDS = 3, 7
 
 # Returns whether the client has disconnected.
 ClientGone = Callable[[], bool]
@@ -49,7 +56,9 @@ class Workers:
         vault: Vault,
         recent_polls: dict[tuple[str, str], str | None],
         showing: Showing,
+        is_alone: Callable[[], bool],
     ) -> None:
+        self._is_alone = is_alone
         self._showing = showing
         self._database = database
         self._commands = commands
@@ -57,13 +66,19 @@ class Workers:
         self._vault = vault
         # The worker that last polled each task type and domain. An entry is removed once it is saved.
         self._recent_polls = recent_polls
+        # When each of them last polled.
+        self._polled_at: dict[tuple[str, str], float] = {}
+        self._last_saved: Collection[tuple[str, str]] = ()
+        self._saved_at = -math.inf
+        # Whether a polled queue had tasks at the last check. A limit may be holding them, and may expire.
+        self._has_ready_tasks = False
         self._admissions_wakeup = asyncio.Event()
 
     def loops(self) -> list[Loop]:
         return [
-            Loop("Checking queues", self.check_queues, kind="core"),
-            Loop("Saving poll data", self.save_poll_data, kind="core"),
-            Loop("Admitting system tasks", self.admit_system_tasks, self._admissions_wakeup),
+            Loop("Checking queues", self.check_queues, kind="core", due=[ON_USE, self._has_queues_to_check]),
+            Loop("Saving poll data", self.save_poll_data, kind="core", due=[ON_USE, self._has_polls_to_save]),
+            Loop("Admitting system tasks", self.admit_system_tasks, self._admissions_wakeup, due=due.ADMISSIONS),
         ]
 
     async def poll(
@@ -72,7 +87,8 @@ class Workers:
         if violations := [*check_name("taskType", task_type), *check_name("domain", domain, required=False)]:
             raise Invalid(violations)
         worker_id = worker_id and storable(worker_id)
-        self._recent_polls[task_type, domain or ""] = worker_id
+        key = task_type, domain or ""
+        self._recent_polls[key], self._polled_at[key] = worker_id, time.monotonic()
         if count < 1:
             return []
         waiter = Waiter(worker_id, min(count, MAX_TASKS_PER_POLL))
@@ -85,7 +101,8 @@ class Workers:
         next_poll = NextPoll(result.worker_id and storable(result.worker_id))
         claimed = await self._submit(result, next_poll)
         for each in claimed:
-            self._recent_polls[each.task.task_type, each.task.domain or ""] = next_poll.worker_id
+            key = each.task.task_type, each.task.domain or ""
+            self._recent_polls[key], self._polled_at[key] = next_poll.worker_id, time.monotonic()
         # The result has been stored, so the worker must not be told that its call failed.
         with contextlib.suppress(Undecryptable, Unavailable, Full):
             return await self._hand_over(claimed, gone)
@@ -184,18 +201,40 @@ class Workers:
 
         One query serves every open poll.
         """
+        ready: list[str] = []
         if empty := self._polls.empty_queues():
             async with self._database.reading() as connection:
-                self._polls.mark_ready(await queues.with_ready_tasks(connection, empty))
+                self._polls.mark_ready(ready := await queues.with_ready_tasks(connection, empty))
+        self._has_ready_tasks = bool(ready)
+
+    def _has_queues_to_check(self) -> bool:
+        return self._has_ready_tasks or self._polls.has_unchecked_queues
+
+    def _has_polls_to_save(self) -> bool:
+        if not self._polled_at:
+            return False
+        now = time.monotonic()
+        is_needed_elsewhere = now >= self._saved_at + _DOMAIN_SAVE_SECONDS and not self._is_alone()
+        return now >= self._saved_at + _IDLE_SAVE_SECONDS or any(
+            key not in self._last_saved or (key[1] and (is_needed_elsewhere or now > at + _DOMAIN_UNSAVED_SECONDS))
+            for key, at in self._polled_at.items()
+        )
 
     async def save_poll_data(self) -> None:
-        if saving := dict(self._recent_polls):
+        if saving := dict(self._polled_at):
+            now = time.monotonic()
+            # A poll that is saved promptly gets the time of its saving.
+            polls = {
+                key: (self._recent_polls[key], round((now - at) * 1000) if now > at + _DOMAIN_SAVE_SECONDS else 0)
+                for key, at in saving.items()
+            }
             async with self._database.transaction() as connection:
-                await queues.save_poll_data(connection, saving)
-            for key, worker_id in saving.items():
-                # Another worker may have polled meanwhile.
-                if self._recent_polls.get(key) == worker_id:
-                    self._recent_polls.pop(key, None)
+                await queues.save_poll_data(connection, polls)
+            self._last_saved, self._saved_at = saving.keys(), now
+            for key, at in saving.items():
+                # A worker may have polled again meanwhile.
+                if self._polled_at.get(key) == at:
+                    del self._polled_at[key], self._recent_polls[key]
 
     async def admit_system_tasks(self) -> float | None:
         """Claim, as a worker would, the system tasks that wait under a limit. Claiming such a task starts it."""

@@ -78,6 +78,8 @@ class RunBatch(Target, kw_only=True):
     cpu_resumed_at: float = 0
     # Set if the decision was discarded, and is to be made again after this work with the blob store.
     lacking: NotFetched | NotUploaded | None = None
+    # Whether its namespace gives way to another, which makes its slices shorter.
+    gives_way: bool = False
 
     @property
     def is_cancelled_by_mailbox(self) -> bool:
@@ -90,14 +92,15 @@ class RunBatch(Target, kw_only=True):
         return min(self.cpu_seconds, _MAX_PAUSE_SECONDS) if self.cpu_seconds > _PAUSE_AFTER_SECONDS else 0
 
     def is_far_out_of_time(self) -> bool:
-        return self.is_out_of_time(_FAR_SECONDS)
+        return self.is_out_of_time(0 if self.gives_way else _FAR_SECONDS)
 
     def is_out_of_time(self, extra_seconds: float = 0) -> bool:
         seconds = self.cpu_seconds + time.thread_time() - self.cpu_resumed_at - extra_seconds
-        if seconds < SLICE_SECONDS:
+        slice_seconds = SLICE_SECONDS / 4 if self.gives_way else SLICE_SECONDS
+        if seconds < slice_seconds:
             return False
         mailbox = self.loaded.met.get(MAILBOX, ()) if self.loaded else ()
-        return seconds >= SLICE_SECONDS + _SECONDS_PER_COMMAND * (len(self.entries) + len(mailbox) - 1)
+        return seconds >= slice_seconds + _SECONDS_PER_COMMAND * (len(self.entries) + len(mailbox) - 1)
 
     def refuse(self, error: Exception) -> None:
         self.changes, self.answers = Changes(), [error] * len(self.entries)

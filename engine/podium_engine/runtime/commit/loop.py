@@ -26,11 +26,14 @@ from podium_engine.runtime.commit.permits import grant_permits, lock_permits
 from podium_engine.runtime.commit.quarantine import Faults, is_runs_own_work
 from podium_engine.runtime.commit.run_store import DatabaseRunStore
 from podium_engine.runtime.commit.snapshots import StoredSnapshots
-from podium_engine.runtime.commit.turns import MAX_LIGHT_BYTES, Turns
+from podium_engine.runtime.commit.turns import MAX_BATCH_COMMANDS, MAX_LIGHT_BYTES, Turns
 from podium_engine.runtime.dispatch.claims import claim_for
 from podium_engine.runtime.dispatch.hand_offs import hand_off
 from podium_engine.runtime.dispatch.notifications import Notifications
 from podium_engine.runtime.dispatch.polls import Polls, Waiter
+from podium_engine.runtime.namespaces.quotas import enforce_quotas
+from podium_engine.runtime.namespaces.shares import BATCH_SECONDS, HEAVY_LOAD, Share, Stopwatch
+from podium_engine.runtime.namespaces.standby import Standby
 from podium_engine.runtime.pacing import current_pacer
 from podium_engine.runtime.plans import Plans
 from podium_engine.store.database import Database, LockTimedOut, RolledBack, RowLockTimedOut
@@ -48,6 +51,7 @@ _MAX_TIMES_BLOCKED = 6
 _BLOCKED_SECONDS = 1
 # A try without that delay takes this share of the time, so a command is given up after as long either way.
 _SHARE_WITHOUT_DELAY = 0.2
+_MIN_SHORT_BATCH_COMMANDS = 2
 
 
 @dataclass(slots=True)
@@ -73,7 +77,13 @@ class CommitLoop:
         notifications: Notifications,
         run_scripts: Callable[[Job, tuple[FollowUpLatch, ...]], None],
         max_open_runs_per_tree: int,
+        standby: Standby,
+        share: Share,
     ) -> None:
+        self._standby = standby
+        self._share = share
+        # How many commands a batch takes while the namespace gives way to another.
+        self._short_batch_commands = _MIN_SHORT_BATCH_COMMANDS
         self._max_open_runs_per_tree = max_open_runs_per_tree
         self._database = database
         self._deciding = deciding
@@ -156,15 +166,21 @@ class CommitLoop:
             await partition.has_work.wait()
             partition.has_work.clear()
             while partition or self.polls.has_work:
+                self._share.note_load(max(self.commands_in_flight, HEAVY_LOAD if partition.has_heavy else 0))
+                if gives_way := self._share.gives_way:
+                    await self._share.rest()
                 allows_heavy = partition.has_heavy and self._partitions.may_take_heavy(partition)
                 if not (allows_heavy or partition.next_light or self.polls.has_work):
                     break
-                entries = partition.take(has_polls=self.polls.has_work, allows_heavy=allows_heavy)
+                most = self._short_batch_commands if gives_way else MAX_BATCH_COMMANDS
+                entries = partition.take(has_polls=self.polls.has_work, allows_heavy=allows_heavy, most=most)
                 began_at, cpu_began_at = time.monotonic(), time.thread_time()
-                if is_light := not partition.is_in_heavy_batch and self._partitions.has_light_root(entries):
+                if is_light := not (partition.is_in_heavy_batch or gives_way) and self._partitions.has_light_root(
+                    entries
+                ):
                     pacer.begin_light_work()
                 try:
-                    await self._commit(entries)
+                    await (self._commit_briefly(entries) if gives_way else self._commit(entries))
                 finally:
                     if is_light:
                         pacer.end_light_work()
@@ -173,13 +189,29 @@ class CommitLoop:
                 partition.note_time(time.thread_time() - cpu_began_at)
                 await asyncio.sleep(0)
 
+    async def _commit_briefly(self, entries: list[PendingCommand]) -> None:
+        """Commit a batch of a namespace that gives way, and adjust the size of the next to how long it took."""
+        stopwatch = Stopwatch()
+        await self._share.measured(self._commit(entries), stopwatch)
+        if stopwatch.seconds > BATCH_SECONDS or len(entries) == self._short_batch_commands:
+            fitting = round(len(entries) * BATCH_SECONDS / max(stopwatch.seconds, BATCH_SECONDS / 2))
+            self._short_batch_commands = min(max(fitting, _MIN_SHORT_BATCH_COMMANDS), MAX_BATCH_COMMANDS)
+
     async def _commit(self, entries: list[PendingCommand], replays: int = 0, *, serves_polls: bool = True) -> None:
         batch = _Batch(serves_polls)
         for entry in entries:
             batch.groups.setdefault(entry.execution_id, RunBatch(entry.execution_id, entries=[])).entries.append(entry)
+        if self._share.gives_way:
+            for group in batch.groups.values():
+                group.gives_way = True
         try:
+            if entries and not self._standby.is_recorded:
+                await self._standby.record_use()
             await self._transact(batch)
         except Exception as error:
+            # The commit may have happened.
+            if entries or batch.claims.tasks:
+                self._standby.note_use()
             self.polls.end_hand_offs(batch.handed, committed=False)
             self.polls.roll_back(batch.reserved)
             if isinstance(error, LockTimedOut) and entries:
@@ -220,6 +252,8 @@ class CommitLoop:
             context = await self._deciding.decide(store, batch.groups)
             self.polls.note_paused(context.pauses.in_force)
             await lock_permits(connection, batch.groups.values())
+            if (namespace := self._standby.namespace).settings.quotas:
+                await enforce_quotas(connection, namespace, batch.groups.values(), context.now)
             changes = batch.changes
             for group in batch.groups.values():
                 changes.extend(group.changes)
@@ -236,6 +270,9 @@ class CommitLoop:
                 batch.claims, batch.contended_queues = await claim_for(
                     connection, self._plans, self.faults, batch.reserved, context
                 )
+                # Most claims find nothing, and an idle poll must not count as a use.
+                if batch.claims.tasks and not self._standby.is_recorded:
+                    await self._standby.record_use()
                 await store.save(batch.claims)
 
     def _give_up(self, entries: list[PendingCommand], error: Exception) -> None:
@@ -248,6 +285,8 @@ class CommitLoop:
     def _after_commit(self, batch: _Batch) -> None:
         if batch.groups:
             self._committed_at = time.monotonic()
+        if batch.groups or batch.claims.tasks:
+            self._standby.note_use()
         self.polls.end_hand_offs(batch.handed, committed=True)
         self.polls.deliver(set(batch.changes.ready_queues), batch.reserved)
         self._notifications.act_on_own(batch.changes)

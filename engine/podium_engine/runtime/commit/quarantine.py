@@ -93,6 +93,9 @@ class Faults:
     def forget(self, run_id: str) -> None:
         self._counts.pop(run_id, None)
 
+    def has_any(self) -> bool:
+        return bool(self._counts)
+
     async def quarantine(self) -> None:
         for run_id, (count, reason) in list(self._counts.items()):
             if count >= FAULTS_IN_A_ROW:

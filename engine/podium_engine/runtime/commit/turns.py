@@ -89,13 +89,15 @@ class Turns:
                 queued.latches += (latch,)
         return True
 
-    def take(self, *, has_polls: bool, allows_heavy: bool = True) -> list[PendingCommand]:
+    def take(
+        self, *, has_polls: bool, allows_heavy: bool = True, most: int = MAX_BATCH_COMMANDS
+    ) -> list[PendingCommand]:
         """Return the next batch. Waiting polls count as light work, so it may be empty."""
         is_lights_turn = not allows_heavy or (self._was_heavy and (self._light or has_polls))
         self.is_in_heavy_batch = self._was_heavy = bool(self._heavy) and not is_lights_turn
         if self._was_heavy:
-            return self._take(self._heavy, self._heavy_count, MAX_HEAVY_BATCH_BYTES)
-        return self._take(self._light, MAX_BATCH_COMMANDS, MAX_BATCH_BYTES)
+            return self._take(self._heavy, min(self._heavy_count, most), MAX_HEAVY_BATCH_BYTES)
+        return self._take(self._light, most, MAX_BATCH_BYTES)
 
     def _take(self, queues: _Queues, count: int, size: int) -> list[PendingCommand]:
         taken: list[PendingCommand] = []

@@ -63,6 +63,8 @@ class Polls:
         self._paused: Collection[str] = ()
         self._waiting = 0
         self._closed = False
+        # Whether a claim has ended since `empty_queues`. It may have left tasks that a limit holds.
+        self.has_unchecked_queues = False
 
     @property
     def has_work(self) -> bool:
@@ -194,6 +196,7 @@ class Polls:
 
     def empty_queues(self) -> list[str]:
         """Return the queues that have been polled recently and are believed to be empty. Forget the idle ones."""
+        self.has_unchecked_queues = False
         stale = asyncio.get_running_loop().time() - _FORGET_QUEUE_SECONDS
         self._queues = {
             name: queue
@@ -211,6 +214,7 @@ class Polls:
     def _end_claim(self, name: str, waiters: list[Waiter]) -> _Queue:
         queue = self._queues[name]
         queue.claims_under_way -= 1
+        self.has_unchecked_queues = True
         for waiter in waiters:
             waiter.is_reserved = False
         return queue

@@ -24,6 +24,9 @@ class Leases:
         self.held: set[str] = set()
         self.work = Background()
 
+    def holds_any(self) -> bool:
+        return bool(self.held)
+
     async def renew(self) -> float:
         """Renew every lease, and return the seconds until the next renewal."""
         async with self._lock:

@@ -28,6 +28,7 @@ from podium_engine.runtime.commit.pending import FollowUpLatch
 from podium_engine.runtime.jobs.backlog import Backlog
 from podium_engine.runtime.jobs.leases import Leases
 from podium_engine.runtime.jobs.shares import Shares
+from podium_engine.runtime.namespaces.shares import Share
 from podium_engine.store import jobs
 from podium_engine.store.database import Database
 from podium_engine.store.jobs import DueJob, leases
@@ -57,6 +58,7 @@ class JobRunner:
         kind: JobKind,
         perform: Perform,
         report: Report,
+        share: Share,
         *,
         at_once: int,
         gate: JobGate | None = None,
@@ -65,6 +67,7 @@ class JobRunner:
         self._kind: JobKind = kind
         self._perform = perform
         self._report = report
+        self._share = share
         self._gate = gate
         self._shares = Shares(at_once)
         self._backlog = Backlog(kind)
@@ -164,6 +167,9 @@ class JobRunner:
         finally:
             self._to_release.clear()
 
+    def is_performing(self) -> bool:
+        return bool(self._performing)
+
     async def cancel_unwanted(self) -> None:
         """Stop the jobs whose results no run waits for any longer, such as those of a terminated run."""
         if ids := list(self._performing):
@@ -222,7 +228,7 @@ class JobRunner:
         """Wait out a shortage in the job's slot, so that the jobs behind it do not add to the shortage."""
         while True:
             try:
-                return await self._perform(job, until_committed)
+                return await self._share.perform(lambda: self._perform(job, until_committed))
             except (Shortage, OSError) as error:
                 if not (shortage := str(error) if isinstance(error, Shortage) else shortage_behind(error)):
                     raise

@@ -11,6 +11,7 @@ from podium_engine.model.scripts import Script, ScriptResult
 from podium_engine.runtime.background import until_available
 from podium_engine.runtime.jobs.handler import JobSecrets
 from podium_engine.runtime.jobs.turns import Turns
+from podium_engine.runtime.namespaces.shares import Share
 from podium_engine.runtime.protocols import SecretSource
 from podium_engine.sandbox import Sandbox
 from podium_engine.sandbox.script_calls import run_script_call
@@ -20,7 +21,10 @@ SCRIPT_JOBS_AT_ONCE = 256
 
 
 class ScriptJobs:
-    def __init__(self, sandbox: Sandbox, vault: SecretSource) -> None:
+    def __init__(self, sandbox: Sandbox, vault: SecretSource, share: Share) -> None:
+        self._share = share
+        # While the namespace gives way, another's script starts at once.
+        self._beside_others = asyncio.Semaphore(max(sandbox.workers - 1, 1))
         self._sandbox = sandbox
         self._vault = vault
         # One process is left for event handlers' conditions, syntax checks and simulations.
@@ -32,7 +36,8 @@ class ScriptJobs:
 
         async def in_turn(call: ScriptCall) -> ScriptResult:
             with await self._turns.take(job.root_id):
-                return await run_script_call(call, self._run, secrets, self._vault.redactor)
+                async with self._share.few_at_once(self._beside_others):
+                    return await run_script_call(call, self._run, secrets, self._vault.redactor)
 
         results = await asyncio.gather(*map(in_turn, calls))
         return ScriptsDone(job.id, {call.key: result for call, result in zip(calls, results, strict=True)})

@@ -10,7 +10,7 @@ from podium_engine.model.wording import duration_in_words
 from podium_engine.runtime.background import Loop
 from podium_engine.runtime.circuits.breakers import Breakers
 from podium_engine.runtime.jobs.runner import JobRunner
-from podium_engine.store import jobs
+from podium_engine.store import due, jobs
 from podium_engine.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -33,10 +33,12 @@ class JobWatch:
 
     def loops(self) -> list[Loop]:
         taking = (
-            Loop(f"Taking {kind} jobs", runner.take_due, runner.wakeup, polls=kind not in self._watched)
+            Loop(f"Taking {kind} jobs", runner.take_due, runner.wakeup, polls=False)
+            if kind in self._watched
+            else Loop(f"Taking {kind} jobs", runner.take_due, runner.wakeup, due=due.JOBS)
             for kind, runner in self._runners.items()
         )
-        return [*taking, Loop("Looking for due jobs", self.check)]
+        return [*taking, Loop("Looking for due jobs", self.check, due=due.JOBS)]
 
     async def check(self) -> None:
         try:
@@ -48,12 +50,12 @@ class JobWatch:
             for runner in self._watched.values():
                 runner.was_unavailable = True
             raise
-        due = {kind: due_at for kind, due_at in earliest.items() if due_at <= now}
+        overdue = {kind: due_at for kind, due_at in earliest.items() if due_at <= now}
         for kind, runner in self._watched.items():
-            if kind in due or runner.was_unavailable or self._breakers.of_kind(kind):
+            if kind in overdue or runner.was_unavailable or self._breakers.of_kind(kind):
                 runner.wakeup.set()
-        for kind in due.keys() - self._runners.keys():
-            self._warn_if_untaken(kind, due[kind], now)
+        for kind in overdue.keys() - self._runners.keys():
+            self._warn_if_untaken(kind, overdue[kind], now)
 
     def _warn_if_untaken(self, kind: str, due_at: int, now: int) -> None:
         if now - due_at >= _UNTAKEN_MS and now - self._warned_at.get(kind, 0) >= _WARNING_INTERVAL_MS:

@@ -137,7 +137,7 @@ class Payloads:
                 return
             # The row comes first, so that the blob is collected even if this server dies before a commit names it.
             async with self._database.transaction() as connection:
-                await blobs.register(connection, blob.key)
+                await blobs.register(connection, blob.key, blob.size)
             await blob.upload(self._store, _path_of(blob.key))
 
     async def fetching(self, work: Callable[[], Awaitable[T]]) -> T:

@@ -127,6 +127,8 @@ class Sqlite(Database):
         self.default_blob_folder = f"{self._path}.blobs"
         self._locked_out_since: float | None = None
         self._last_try = 0.0
+        # The files of other namespaces that have connections now.
+        self._connected: set[Sqlite] = set()
 
     async def open(self) -> None:
         with self._as_startup_error(), ExitStack() as on_failure:
@@ -142,6 +144,11 @@ class Sqlite(Database):
             self._restrict_permissions()
             if not self.options.is_server:
                 self._lock_file.close()
+            self._open_connections()
+            on_failure.pop_all()
+
+    def _open_connections(self) -> None:
+        with ExitStack() as on_failure:
             writer, reader, searcher = (on_failure.enter_context(closing(self._connect())) for _ in range(3))
             writer.execute("PRAGMA busy_timeout = 0")
             on_failure.pop_all()
@@ -181,7 +188,9 @@ class Sqlite(Database):
         return _upgrade_sql(await self.revision())
 
     def for_namespace(self, location: str) -> Database:
-        return Sqlite(self._file_of(location), self.clock, self.options)
+        from podium_engine.store.drivers.sqlite_namespaces import NamespaceFile
+
+        return NamespaceFile(self._file_of(location), self.clock, self.options, self._connected)
 
     async def drop_namespace(self, location: str) -> None:
         # The database goes last, or a crash would leave a write-ahead log that belongs to nothing.
@@ -234,12 +243,15 @@ class Sqlite(Database):
         return raw
 
     async def close(self) -> None:
+        self._close_connections()
+        self._lock_file.close()
+
+    def _close_connections(self) -> None:
         self._committer.shutdown()
         self._searcher.thread.shutdown()
         self._searcher.raw.close()
         self._reader.raw.close()
         self._writer.raw.close()
-        self._lock_file.close()
 
     @asynccontextmanager
     async def transaction(self, *, has_short_lock_timeout: bool = False) -> AsyncIterator[Connection]:

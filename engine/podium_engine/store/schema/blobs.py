@@ -1,6 +1,6 @@
 """The blobs that hold large payloads, and the runs that use each."""
 
-from sqlalchemy import Index, Table
+from sqlalchemy import Column, Index, Table
 
 from podium_engine.store.columns import Flag, Id, Name, Number, key, metadata, optional, partial_index, required
 
@@ -11,6 +11,7 @@ blobs = Table(
     key("key", Name),
     *optional(Number, "due_at"),
     *required(Flag, "is_being_deleted"),
+    Column("size", Number, nullable=False, server_default="0"),
     partial_index("blobs_by_due", "due_at", when_set="due_at"),
 )
 

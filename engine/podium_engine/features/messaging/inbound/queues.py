@@ -23,7 +23,7 @@ from podium_engine.model.payload import MAX_PAYLOAD_BYTES, JsonObject
 from podium_engine.model.records import receipt_key
 from podium_engine.model.wire import name_problem
 from podium_engine.net.brokers import BrokerError, Delivery, Message, message_body, without_password
-from podium_engine.runtime.background import Background
+from podium_engine.runtime.background import ON_USE, Background, Loop, Waits
 from podium_engine.runtime.commands import Commands
 from podium_engine.store.database import Database
 
@@ -95,10 +95,10 @@ class Queues:
             if address.startswith(f"{scheme}:") and consumer.has_subscriber
         }
 
-    def start(self) -> None:
+    def start(self, waits: Waits | None = None) -> None:
         for address in filter(self._brokers.source, self._replies):
             self._start_consumer(address)
-        self._receivers.repeat("Looking for handlers' queues", self.subscribe)
+        self._receivers.start([Loop("Looking for handlers' queues", self.subscribe, due=[ON_USE])], waits)
 
     async def stop(self) -> None:
         await self._receivers.stop()

@@ -26,7 +26,7 @@ from podium_engine.model.jobs import JOB_LEASE_MS
 from podium_engine.model.messages import Origin
 from podium_engine.model.wire import name_problem
 from podium_engine.runtime.background import Loop
-from podium_engine.store import definitions
+from podium_engine.store import definitions, due
 from podium_engine.store.database import Connection, Database
 from podium_engine.views.message_secrets import read_message
 
@@ -51,7 +51,7 @@ class HandlerPauses:
         self._lease_id = str(uuid.uuid4())
 
     def loops(self) -> list[Loop]:
-        return [Loop("Applying held messages", self.apply_held, self._wakeup)]
+        return [Loop("Applying held messages", self.apply_held, self._wakeup, due=due.HELD_MESSAGES)]
 
     async def all(self) -> list[HandlerHealth]:
         async with self._database.reading() as connection:
@@ -88,9 +88,9 @@ class HandlerPauses:
     async def apply_held(self) -> float | None:
         """Apply a slice of the messages of each resumed handler. Those of a deleted one become dead letters."""
         async with self._database.reading() as connection:
-            due = await queries.with_messages_due(connection)
+            pause_ids = await queries.with_messages_due(connection)
         async with asyncio.TaskGroup() as group:
-            slices = [group.create_task(self._apply_slice(pause_id)) for pause_id in due]
+            slices = [group.create_task(self._apply_slice(pause_id)) for pause_id in pause_ids]
         return 0 if any(each.result() for each in slices) else None
 
     async def _apply_slice(self, pause_id: str) -> bool:

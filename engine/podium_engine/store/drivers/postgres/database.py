@@ -30,7 +30,7 @@ from podium_engine.store.drivers.postgres.citus.statements import ON_THE_WORKER,
 from podium_engine.store.drivers.postgres.commits import commit, settings_for_commits
 from podium_engine.store.drivers.postgres.connecting import CONNECTION_ERRORS, Raw
 from podium_engine.store.drivers.postgres.hosts import Hosts
-from podium_engine.store.drivers.postgres.pool import Pool, Pooled, Share, error_summary, limited_by
+from podium_engine.store.drivers.postgres.pool import OwnLimits, Pool, Pooled, Share, error_summary, limited_by
 from podium_engine.store.drivers.postgres.schema import Install, channel_of, find_install, quoted, use_sql
 from podium_engine.store.drivers.postgres.statements import PostgresConnection
 from podium_engine.store.drivers.postgres.url import CONNECT_SECONDS, PostgresUrl
@@ -115,6 +115,7 @@ class Postgres(Database):
         if self._listen_hosts:
             self._hosts.on_failover.add(self._listen_hosts.invalidate_choice)
         self._read_only_until = 0.0
+        self._own_limits = OwnLimits(options.pool_size)
         self._channels = Channels()
 
     async def open(self) -> None:
@@ -244,11 +245,17 @@ class Postgres(Database):
         if time.monotonic() < self._read_only_until:
             raise Unavailable("The database is read-only.")
         begin = f"{_BEGIN_WITH_SHORT_LOCK_TIMEOUT if has_short_lock_timeout else _BEGIN};{self._commit_settings}"
+        if not has_short_lock_timeout:
+            return self._on_its_node(functools.partial(self._outside_batch, begin))
         if share := self._nodes.share_for(self._schema):
             return self._nodes.after_any_switch(self._schema, lambda: self._transaction(share, begin, may_write=True))
         # Do not chain behind a pooler, where an idle transaction would hold a connection that other clients need.
-        is_chained = has_short_lock_timeout and not self._is_pooled
-        return self._transaction(self._own_share, begin, may_write=True, is_chained=is_chained)
+        return self._transaction(self._own_share, begin, may_write=True, is_chained=not self._is_pooled)
+
+    @asynccontextmanager
+    async def _outside_batch(self, begin: str, share: Share) -> AsyncIterator[Connection]:
+        async with limited_by(self._own_limits.writes), self._transaction(share, begin, may_write=True) as connection:
+            yield connection
 
     def reading(self) -> AbstractAsyncContextManager[Connection]:
         return self._on_its_node(self._reading)
@@ -265,7 +272,11 @@ class Postgres(Database):
 
     @asynccontextmanager
     async def _reading(self, share: Share) -> AsyncIterator[Connection]:
-        async with limited_by(share.reads), self._transaction(share, _BEGIN_READING) as connection:
+        async with (
+            limited_by(self._own_limits.reads),
+            limited_by(share.reads),
+            self._transaction(share, _BEGIN_READING) as connection,
+        ):
             yield connection
 
     @asynccontextmanager
@@ -273,7 +284,9 @@ class Postgres(Database):
         seconds = self.options.search_seconds
         begin = _BEGIN_SEARCHING.format(milliseconds=max(round(seconds * 1000), 1))
         async with (
+            limited_by(self._own_limits.searches, seconds + CONNECT_SECONDS),
             limited_by(share.searches, seconds + CONNECT_SECONDS),
+            limited_by(self._own_limits.reads),
             limited_by(share.reads),
             self._transaction(share, begin) as connection,
         ):
@@ -395,6 +408,7 @@ class _NamespaceSchema(Postgres):
 
     def __init__(self, default: Postgres, schema: str) -> None:
         vars(self).update(vars(default))
+        self._own_limits = OwnLimits(self.options.pool_size)
         self._use(schema)
         # Postgres plans a prepared statement again whenever the search path differs from the last time. With a text of
         # its own, each namespace has its own prepared statement.

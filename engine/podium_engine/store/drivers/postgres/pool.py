@@ -279,9 +279,23 @@ class Share:
         self.pool = pool
         # Whether its transactions go to a worker of a Citus cluster.
         self.is_for_worker = is_for_worker
-        reads_at_once = max(size - _RESERVED_FOR_WRITES, 2)
-        self.reads = asyncio.Semaphore(reads_at_once)
-        self.searches = asyncio.Semaphore(min(_SEARCHES_AT_ONCE, reads_at_once - 1))
+        self.reads = asyncio.Semaphore(_reads_at_once(size))
+        # One more than any one namespace may make.
+        self.searches = asyncio.Semaphore(min(_SEARCHES_AT_ONCE + 1, _reads_at_once(size) - 1))
+
+
+class OwnLimits:
+    """A namespace's callers queue among themselves first, so that another's caller is next for a connection."""
+
+    def __init__(self, size: int) -> None:
+        self.reads = asyncio.Semaphore(_reads_at_once(size))
+        self.searches = asyncio.Semaphore(min(_SEARCHES_AT_ONCE, _reads_at_once(size) - 1))
+        # For the writes outside batches.
+        self.writes = asyncio.Semaphore(size)
+
+
+def _reads_at_once(size: int) -> int:
+    return max(size - _RESERVED_FOR_WRITES, 2)
 
 
 def _discard(connecting: asyncio.Task[Pooled]) -> None:
