@@ -10,7 +10,6 @@ the database, and are not imitated here.
 import contextlib
 import itertools
 import random
-import re
 import uuid
 from typing import NamedTuple
 
@@ -41,8 +40,6 @@ from tests.support.definitions import workflow
 __all__ = ["Conflict", "Decider", "Decision", "Invalid", "NotFound"]
 
 START_MS = 1_900_000_000_000
-# The condition that `definitions.loop` writes. It is evaluated here. The test supplies any other script's result.
-_COUNTED_LOOP = re.compile(r"\$\['(.+)'\]\.iteration < (\d+)")
 
 
 class Decision(NamedTuple):
@@ -250,9 +247,6 @@ class Decider:
     def _pending_work(self):
         for run_id, _ in self._store.mailbox.values():
             yield run_id, commands.Wake()
-        for job in self._jobs.values():
-            if job.kind == "scripts" and (results := _counted_loop_results(job)):
-                yield job.execution_id, commands.ScriptsDone(job.id, results)
         for run_id, run in self._store.runs.items():
             due = tuple(row.task_id for row in run.open.values() if self._is_due(row.wake_at))
             if due or self._is_due(run.execution.wake_at):
@@ -383,15 +377,6 @@ def _view(run):
 
 def _script_calls(job):
     return msgspec.json.decode(job.payload, type=list[ScriptCall])
-
-
-def _counted_loop_results(job):
-    results = {}
-    for call in _script_calls(job):
-        if not (condition := _COUNTED_LOOP.fullmatch(call.script.source)):
-            return None
-        results[call.key] = ScriptResult(call.script.input[condition[1]]["iteration"] < int(condition[2]))
-    return results
 
 
 def _summary(run, changes, now):

@@ -79,7 +79,10 @@ def a_slot_that_the_next_run_has_not_heard_of(site):
 
 
 def scripts_that_have_not_run(site):
-    choice = switch(1, {"2": [task("NOOP", "chosen")]}) | {"evaluatorType": "javascript", "expression": "$.value + 1"}
+    choice = switch(1, {"2": [task("NOOP", "chosen")]}) | {
+        "evaluatorType": "javascript",
+        "expression": "Number($.value) + 1",
+    }
     with site.without_follow_ups():
         computing = site.start("cut_inline", inline("sum", "$.n + 1", n=1))
         choosing = site.start("cut_switch", choice)

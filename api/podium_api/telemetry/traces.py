@@ -107,7 +107,7 @@ class Traces:
 
     def observe(self, batch: Committed) -> None:
         """Send a span for each ending. The batch's rows give the attributes that events do not carry."""
-        tasks = {task.id: task for task in batch.changes.tasks}
+        tasks = {task.id: task for task in (*batch.changes.tasks, *batch.changes.forgotten_tasks)}
         for ending in task_endings(batch.events):
             self._of_task(ending, tasks.get(ending.task_id))
         runs = {run.id: run for run in batch.changes.executions}
@@ -116,7 +116,7 @@ class Traces:
                 self._of_run(event, runs[event.run_id])
 
     def _of_task(self, ending: TaskEvent, task: Task | None) -> None:
-        # The same batch has deleted or reopened the attempt, so its times are lost.
+        # A recovery in the same batch has deleted or reopened the attempt, so its times are lost.
         if task is None or task.generation != ending.generation:
             return
         attributes: _Attributes = {

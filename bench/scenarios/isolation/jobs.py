@@ -47,7 +47,11 @@ async def slow_script(heavy: Heavy) -> None:
 async def many_scripts(heavy: Heavy) -> None:
     """A fork has 40 scripts of 2 seconds. A second later, another run needs a script."""
     switch = system(
-        "SWITCH", "choose", evaluatorType="javascript", expression="'a'", decisionCases={"a": [system("NOOP", "a")]}
+        "SWITCH",
+        "choose",
+        evaluatorType="javascript",
+        expression="String('a')",
+        decisionCases={"a": [system("NOOP", "a")]},
     )
     alone = await heavy.time_alone(definition("one_script", switch))
     width = heavy.lab.scaled(40, least=20)

@@ -216,10 +216,14 @@ def _changes(run: RunState) -> Changes:
     changes.loop_items += run.changed_items.values()
     changes.outgoing[:0] = notifications(run)
     if run.context.pauses.last_end > execution.created_at:
-        were_open = (run.tasks.get(task.id) for task in before.tasks.values() if task.is_open)
+        tasks = run.with_forgotten()
+        were_open = (tasks.get(task.id) for task in before.tasks.values() if task.is_open)
         note_ended_tasks(run, (task for task in were_open if task and not task.is_open))
     for task in run.tasks.values():
         _task_changes(run, task, before.tasks.get(task.id))
+    for task in changes.forgotten_tasks:
+        if (stored := before.tasks.get(task.id)) and (queue := queue_to_wake(run, task, stored)):
+            changes.ready_queues.append(queue)
     for task in before.tasks.values():
         if task.id not in run.tasks:
             changes.deleted_task_ids.append(task.id)

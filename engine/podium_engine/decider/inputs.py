@@ -3,13 +3,14 @@
 from collections.abc import Callable
 
 from podium_engine.decider.control_flow.for_each.items import current_index
-from podium_engine.decider.control_flow.for_each.output import LISTS, why_copy_is_unreadable, why_unreadable, with_list
+from podium_engine.decider.control_flow.for_each.output import why_copy_is_unreadable, why_unreadable, with_list
 from podium_engine.decider.control_flow.loop_lists import cache_read, cached_read, cached_roots, caches_reads
 from podium_engine.decider.control_flow.loop_output import output_of, own_output
 from podium_engine.decider.state import RunState
 from podium_engine.definitions.registry import spec_of
 from podium_engine.definitions.steps import Step
 from podium_engine.expressions import ExpressionTooLarge, MissingSetting, Template
+from podium_engine.expressions.omitted_lists import LISTS
 from podium_engine.expressions.secrets.references import as_shown, with_redactions_only
 from podium_engine.expressions.secrets.scope import SecretReader
 from podium_engine.model.definitions import try_scope_key

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from podium_engine.decider.inputs import without_large_values
 from podium_engine.decider.state import RunState
+from podium_engine.expressions.conditions import Condition
 from podium_engine.expressions.positions import Position
 from podium_engine.expressions.secrets.references import seal, unseal
 from podium_engine.model.commands import ScriptsDone
@@ -44,11 +45,23 @@ def answer(run: RunState, call: ScriptCall) -> ScriptResult:
 
 
 def evaluate(
-    run: RunState, key: str, language: Language, source: str, values: JsonObject, json_lists: tuple[Position, ...] = ()
+    run: RunState,
+    key: str,
+    language: Language,
+    source: str,
+    compiled: Condition | None,
+    values: JsonObject,
+    json_lists: tuple[Position, ...] = (),
 ) -> ScriptResult:
-    """Run a condition. Like a script task, it gets the real values of the secrets in its input."""
+    """Evaluate a condition here if it is simple, and otherwise in the sandbox.
+
+    Like a script task, it gets the real values of the secrets in its input. Only a job fills those in.
+    """
     values = without_large_values(run, values)
     values, uses = seal(values) if run.saw_secrets else (values, [])
+    is_simple = language == "javascript" and not uses and key not in run.progress.answers
+    if compiled and is_simple and (result := compiled.result(values)):
+        return result
     return answer(run, ScriptCall(key, Script(language, source, values, json_lists), uses))
 
 

@@ -179,6 +179,11 @@ class RunState:
             raise Missing(needs)
         return [self.tasks[each] for each in wanted if each in self.tasks]
 
+    def with_forgotten(self) -> dict[str, Task]:
+        """Return the loaded attempts by id, with those that this decision has changed and `keepLastN` has deleted."""
+        forgotten = self.changes.forgotten_tasks
+        return self.tasks | {task.id: task for task in forgotten} if forgotten else self.tasks
+
     def in_item(self, path: str | None) -> _InItem:
         return _InItem(self, path)
 

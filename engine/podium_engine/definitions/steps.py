@@ -9,9 +9,11 @@ from typing import NamedTuple
 import msgspec
 
 from podium_engine.definitions.caching import Caching, caching_of
+from podium_engine.definitions.inputs.script_members import members_named
 from podium_engine.definitions.pins import Pinned, from_pins
 from podium_engine.definitions.written_names import Name, names_reached_by
 from podium_engine.expressions import Template, compile_template
+from podium_engine.expressions.conditions import Condition, compile_condition
 from podium_engine.model.definitions import ADDED_KIND, Enclosure, Phase, Snapshot, TaskDef, WorkflowTask, walk
 from podium_engine.model.payload import encode, to_text
 from podium_engine.model.records import Task
@@ -59,6 +61,17 @@ class Step:
     @cached_property
     def parameters(self) -> Template:
         return compile_template(self.task.input_parameters)
+
+    @cached_property
+    def condition(self) -> Condition | None:
+        """The condition of a DO_WHILE, a SWITCH or a DECISION, if as JavaScript it may not need the sandbox."""
+        task = self.task
+        sources = {"DO_WHILE": task.loop_condition, "SWITCH": task.expression, "DECISION": task.case_expression}
+        return compile_condition(sources[self.kind] or "")
+
+    @cached_property
+    def members_in_loop_condition(self) -> dict[str, set[str | None]] | None:
+        return members_named(self.task.loop_condition or "")
 
     @cached_property
     def caching(self) -> Caching | None:

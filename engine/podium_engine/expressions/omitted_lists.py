@@ -6,6 +6,9 @@ from podium_engine.expressions.limits import ExpressionTooLarge
 from podium_engine.expressions.positions import value_at
 from podium_engine.model.payload import Json
 
+# The lists in the output of a FOR_EACH.
+LISTS = frozenset({"results", "failures"})
+
 
 def refuse_omitted_list(value: Json) -> None:
     if type(value) is dict and len(value) == 2 and value.get("tooLarge") is True:

@@ -41,6 +41,8 @@ class Changes(msgspec.Struct):
     decided_tasks: list[tuple[str, str, int]] = []
     deleted_decided_ids: list[str] = []
     deleted_task_ids: list[str] = []
+    # The attempts that changed and that `keepLastN` then deleted, as they last were. They are observed, and not stored.
+    forgotten_tasks: list[Task] = []
     list_chunks: list[ListChunk] = []
     dropped_list_ids: list[str] = []
     loop_items: list[LoopItem] = []

@@ -85,15 +85,17 @@ class MemoryRuntime:
         """HTTP jobs and outgoing messages are dropped, since mocks give their results."""
         # `follows` reads the run's new rows, including a task that this decision also deletes, so those go first.
         own = [each for each in changes.executions if each.id == run_id]
+        tasks = [*changes.tasks, *changes.forgotten_tasks]
+        deleted_ids = list(dict.fromkeys([*changes.deleted_task_ids, *(task.id for task in changes.forgotten_tasks)]))
         await self.store.save(
-            Changes(snapshots=changes.snapshots, executions=own, tasks=changes.tasks, open_tasks=changes.open_tasks)
+            Changes(snapshots=changes.snapshots, executions=own, tasks=tasks, open_tasks=changes.open_tasks)
         )
         started = [each for each in changes.executions if each.id != run_id and self._follows(self.runs[run_id], each)]
         await self.store.save(
             Changes(
                 snapshots=changes.snapshots,
                 executions=started,
-                deleted_task_ids=changes.deleted_task_ids,
+                deleted_task_ids=deleted_ids,
                 buffered=changes.buffered,
                 dropped_buffered_ids=changes.dropped_buffered_ids,
             )

@@ -235,5 +235,6 @@ def test_a_server_that_does_not_decide_says_when_no_other_does(embed, postgres_u
 def test_a_script_is_explained_while_it_runs(server, monkeypatch):
     runner = server.engine.runners["scripts"]
     monkeypatch.setattr(runner, "run", lambda *_: None)
-    for step, ref in ((inline("sum", "1 + 1"), "sum"), (loop(1, task("NOOP", "lap")), "loop")):
+    scripted = loop(1, task("NOOP", "lap")) | {"loopCondition": "Math.random() > 1"}
+    for step, ref in ((inline("sum", "1 + 1"), "sum"), (scripted, "loop")):
         the_reason(server, server.start(workflow(step)), ref, "SCRIPT", "is under way")

@@ -106,7 +106,8 @@ FLOWS = dict(
         ),
         _flow(
             "loop",
-            [loop(len(PASSES), _work("a", f"{_KEY}.{_PASS}"))],
+            # `Number` keeps this condition in the sandbox.
+            [loop(f"Number({len(PASSES)})", _work("a", f"{_KEY}.{_PASS}"))],
             _passes_of("a"),
             "loop a__1 a__2",
             "{key}.1>{a__1} {key}.2>{a__2}",

@@ -19,7 +19,6 @@ from podium_engine.decider.records import TaskPosition, append, finish, finish_g
 from podium_engine.decider.scripts import evaluate, is_true
 from podium_engine.decider.state import RunState
 from podium_engine.definitions.editor_schema.fields import note
-from podium_engine.definitions.inputs.script_members import members_named
 from podium_engine.definitions.steps import Step, plan_of
 from podium_engine.definitions.task_spec import TaskSpec, placeholder_tasks
 from podium_engine.expressions import compile_template, member_names
@@ -185,16 +184,18 @@ def _continues(run: RunState, loop: Task, step: Step) -> bool:
     if not condition:
         return has_more
     key = f"{loop.id} {loop.passes}"
-    values = {} if key in run.progress.answers else _condition_input(run, loop, step, condition, items)
-    result = evaluate(run, key, "javascript", condition, values, step.parameters.json_lists)
+    values = {} if key in run.progress.answers else _condition_input(run, loop, step, items)
+    # Once the sandbox has been asked about this iteration, its answer counts.
+    compiled = None if loop.id in run.progress.script_jobs else step.condition
+    result = evaluate(run, key, "javascript", condition, compiled, values, step.parameters.json_lists)
     if result.error is not None:
         raise BadInput(f"Unable to evaluate condition {condition}, exception {result.error}")
     return is_true(result.value) and (items is None or has_more)
 
 
-def _condition_input(run: RunState, loop: Task, step: Step, condition: str, items: _Items | None) -> JsonObject:
+def _condition_input(run: RunState, loop: Task, step: Step, items: _Items | None) -> JsonObject:
     """Build `$` from only the members that the condition names, so that an iteration's cost does not grow."""
-    named = members_named(condition)
+    named = step.members_in_loop_condition
     # Resolving an input that holds the list would load all of it.
     if named is not None and (unread := _inputs_with_list(step) - named.keys()):
         others = {key: value for key, value in step.task.input_parameters.items() if key not in unread}
@@ -233,6 +234,7 @@ def _forget_iterations(run: RunState, loop: Task, step: Step, *, up_to: int) -> 
             drop_all(run, task)
         emit_task_event(run, task, "discarded")
     run.cause = cause
+    run.changes.forgotten_tasks += (task for task in old.values() if task != run.loaded.tasks.get(task.id))
     run.delete(old.values())
 
 

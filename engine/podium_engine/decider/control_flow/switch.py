@@ -26,7 +26,7 @@ class Switch(Container):
         if evaluator == "value-param":
             result = ScriptResult(values.get(expression))
         elif evaluator in LANGUAGES:
-            result = evaluate(run, task.name, LANGUAGES[evaluator], expression, values)
+            result = evaluate(run, task.name, LANGUAGES[evaluator], expression, step.condition, values)
         else:
             raise CannotMap(f"No evaluator registered for type: {evaluator} (in the SWITCH {task.name})")
         if result.error is not None:
@@ -44,7 +44,7 @@ class Switch(Container):
 class Decision(Switch):
     def expand(self, run: RunState, step: Step, task: Task, values: JsonObject) -> list[Task] | None:
         if source := (step.task.case_expression or "").strip():
-            result = evaluate(run, task.name, "javascript", source, values, step.parameters.json_lists)
+            result = evaluate(run, task.name, "javascript", source, step.condition, values, step.parameters.json_lists)
             if result.error is not None:
                 raise CannotMap(
                     f"Error while evaluating script: {source} (in the DECISION {task.name}): {result.error}"

@@ -59,15 +59,15 @@ def notifications(run: RunState) -> list[Outgoing]:
 def _changed_tasks(run: RunState) -> dict[int, Task]:
     """Return the tasks whose status has changed, by the index of their last event. Only that status is reported."""
     first: dict[str, TaskEvent] = {}
-    last_index = {}
+    last_index, tasks = {}, run.with_forgotten()
     for index, event in enumerate(run.changes.events):
-        if isinstance(event, TaskEvent):
+        if isinstance(event, TaskEvent) and event.kind != "discarded":
             first.setdefault(event.task_id, event)
             last_index[event.task_id] = index
     return {
         index: task
         for task_id, index in last_index.items()
-        if (task := run.tasks.get(task_id)) and task.status != first[task_id].previous
+        if (task := tasks.get(task_id)) and task.status != first[task_id].previous
     }
 
 

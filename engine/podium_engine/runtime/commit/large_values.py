@@ -42,7 +42,7 @@ def _texts(changes: Changes) -> Iterator[tuple[str, str]]:
     for task in changes.tasks:
         yield from ((task.execution_id, task.input.column), (task.execution_id, task.output.column))
     for former in changes.former_payloads:
-        yield former.execution_id, former.output
+        yield from ((former.execution_id, former.input), (former.execution_id, former.output))
     for buffered in changes.buffered:
         yield buffered.execution_id, buffered.body
     for addressee, message in changes.mailbox_messages:

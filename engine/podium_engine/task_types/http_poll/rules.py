@@ -7,6 +7,7 @@ from podium_engine.decider.scripts import evaluate
 from podium_engine.decider.state import RunState
 from podium_engine.definitions.inputs.script_members import members_named
 from podium_engine.definitions.steps import Step
+from podium_engine.expressions.conditions import compile_condition
 from podium_engine.model.commands import JobDone
 from podium_engine.model.jobs import HttpCall
 from podium_engine.model.payload import Json, JsonObject
@@ -97,7 +98,7 @@ def _evaluate_condition(run: RunState, task: Task, condition: str | None) -> Scr
         return ScriptResult(True)
     key = f"{task.id} {task.poll_count}"
     values = {} if key in run.progress.answers else _condition_input(run, task, condition)
-    return evaluate(run, key, "javascript", condition, values)
+    return evaluate(run, key, "javascript", condition, compile_condition(condition), values)
 
 
 def _condition_input(run: RunState, task: Task, condition: str) -> JsonObject:

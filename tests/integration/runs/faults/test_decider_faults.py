@@ -82,7 +82,7 @@ def test_the_conditions_of_a_forks_branches_make_one_job_and_each_script_task_an
     runner, jobs = podium.engine.runners["scripts"], []
     run = runner.run
     monkeypatch.setattr(runner, "run", lambda job, trails: (jobs.append(job), run(job, trails)))
-    script = {"evaluatorType": "javascript", "expression": "$.value"}
+    script = {"evaluatorType": "javascript", "expression": "String($.value)"}
     branches = ([switch("x", {"x": []}, ref=f"s{index}") | script] for index in range(20))
     scripts = [{"evaluatorType": "javascript", "expression": "1"}] * 20
     podium.wait_for(

@@ -43,7 +43,7 @@ def test_a_call_that_is_lost_five_times_fails_its_task(podium, clock, kind):
     "step",
     [
         inline("calc", "1") | NO_RETRIES,
-        task("SWITCH", "pick", evaluatorType="javascript", expression="1", decisionCases={"1": [http("a", "x")]}),
+        task("SWITCH", "pick", evaluatorType="javascript", expression="f()", decisionCases={"1": [http("a", "x")]}),
     ],
     ids=["a task", "a condition"],
 )

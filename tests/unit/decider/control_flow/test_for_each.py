@@ -266,7 +266,7 @@ def test_a_paused_run_starts_no_item(decider):
 
 
 def test_items_whose_first_task_needs_a_script_start_in_order(decider):
-    choice = switch(None, {"go": [wait("w")]}) | {"evaluatorType": "javascript", "expression": "'go'"}
+    choice = switch(None, {"go": [wait("w")]}) | {"evaluatorType": "javascript", "expression": "choose()"}
     run = decider.start(for_each([1, 2], choice))
     decider.finish_scripts("go")
     decider.finish_scripts("go")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from podium_engine.model.messages import Listeners
-from tests.support.definitions import simple, task
+from tests.support.definitions import loop, simple, task
 from tests.support.operators import try_catch
 
 LISTENED = {"workflowStatusListenerEnabled": True}
@@ -37,6 +37,13 @@ def test_a_task_is_reported_with_its_last_status_in_a_decision(decider):
     decider.start(task("NOOP", "n"), simple("a", fields={"optional": True}))
     decider.fail("a")
     assert received(decider) == ["n COMPLETED", "a SCHEDULED", "a IN_PROGRESS", "a COMPLETED_WITH_ERRORS"]
+
+
+def test_a_task_is_reported_though_its_decision_also_forgets_its_iteration(decider):
+    decider.listeners = Listeners(task_sink="webhook:tasks", task_statuses=frozenset({"COMPLETED"}))
+    decider.start(loop(2, simple("a"), keepLastN=1), loop(2, task("NOOP", "n"), keepLastN=1, ref="again"))
+    decider.complete("a", "a")
+    assert [each.split()[0] for each in received(decider)] == ["a__1", "a__2", "loop", "n__1", "n__2", "again"]
 
 
 def test_a_run_is_reported_as_it_was_at_each_event(decider):

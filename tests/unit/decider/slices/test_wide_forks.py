@@ -10,7 +10,7 @@ from tests.support.decider import Conflict
 from tests.support.definitions import fan_out, fork, loop, simple, sub, switch, task, workflow
 
 EIGHT = range(8)
-SCRIPT = {"evaluatorType": "javascript", "expression": "'x'"}
+SCRIPT = {"evaluatorType": "javascript", "expression": "choose()"}
 
 
 def listed(children, inputs=None):

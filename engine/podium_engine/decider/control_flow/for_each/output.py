@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from podium_engine.decider.control_flow.for_each import items
 from podium_engine.decider.control_flow.loop_lists import whole_list
 from podium_engine.decider.state import RunState
+from podium_engine.expressions.omitted_lists import LISTS
 from podium_engine.model.loops import LoopItem, item_id, items_route
 from podium_engine.model.needs import Need
 from podium_engine.model.payload import Json, JsonObject
 from podium_engine.model.records import Task
 
-LISTS = frozenset({"results", "failures"})
 # The limits for each of the two lists. They are read in one step, and must fit in one payload together.
 MAX_LISTED_ITEMS = 10_000
 MAX_LISTED_BYTES = 4 * 1024 * 1024

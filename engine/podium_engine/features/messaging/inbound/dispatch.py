@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from podium_engine.decider.messages.replies import REDELIVERED
 from podium_engine.decider.scripts import LANGUAGES, is_true
 from podium_engine.expressions import ExpressionTooLarge
+from podium_engine.expressions.conditions import compile_condition
 from podium_engine.expressions.secrets.references import filled
 from podium_engine.expressions.settings import MissingSetting
 from podium_engine.features.messaging import handler_queries
@@ -278,7 +279,10 @@ class Dispatcher:
         if handler.evaluator_type == "value-param":
             return isinstance(payload, dict) and is_true(payload.get(condition))
         language = LANGUAGES.get(handler.evaluator_type or "", "javascript")
-        result = await self._sandbox.run(Script(language, condition, payload))
+        compiled = compile_condition(condition) if language == "javascript" else None
+        result = (compiled and compiled.result(payload)) or await self._sandbox.run(
+            Script(language, condition, payload)
+        )
         if result.error is not None:
             raise Invalid.at("", f"The condition of the handler {handler.name} failed: {result.error}")
         return is_true(result.value)
