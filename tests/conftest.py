@@ -229,3 +229,13 @@ def shared_podium(shared_database_url, tmp_path_factory):
     server = Embedded(shared_database_url, Clock(), {}, settings)
     yield server
     server.stop()
+
+
+@pytest.fixture(scope="module")
+def oidc_provider():
+    """A local OpenID provider for a whole module."""
+    from tests.support.oidc import LocalProvider
+
+    provider = LocalProvider()
+    yield provider
+    provider.close()

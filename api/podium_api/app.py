@@ -14,7 +14,18 @@ from podium_api.dependencies import AppContext
 from podium_api.http import openapi
 from podium_api.http.dispatcher import AsgiDispatcher
 from podium_api.http.errors import respond_to
-from podium_api.routes import access, admin, circuits, console, files, health, namespaces, overview, queues
+from podium_api.routes import (
+    access,
+    admin,
+    circuits,
+    console,
+    files,
+    health,
+    namespaces,
+    overview,
+    queues,
+    single_sign_on,
+)
 from podium_api.routes.definitions import (
     applying,
     definition_schema,
@@ -54,6 +65,7 @@ from podium_engine.model.errors import PodiumError
 _RESOURCES = (
     files,
     access,
+    single_sign_on,
     namespaces,
     search,
     bulk,
@@ -110,7 +122,7 @@ def _routes(serves_api: bool) -> list[BaseRoute]:
 
 def create_app(context: AppContext) -> AsgiDispatcher:
     settings, access_keys = context.settings, context.services.access_keys
-    authorizer = Authorizer(settings, access_keys.keyring if access_keys else None)
+    authorizer = Authorizer(settings, access_keys)
     serves_api = settings.role != "decider"
     app = FastAPI(
         title="Podium",

@@ -1,13 +1,13 @@
 """A server's settings. Each is a PODIUM_* variable; some are also flags of `podium serve`."""
 
 import dataclasses
-import ipaddress
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_type_hints
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError, create_model
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError, create_model, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from podium_api.oidc_settings import OidcSettings
 from podium_engine.bootstrap import ServiceOptions, SharedOptions
 from podium_engine.brokers.registry import BROKERS, SCHEMES
 from podium_engine.features.files.model import FileOptions
@@ -19,6 +19,7 @@ from podium_engine.model.messages import Listeners
 from podium_engine.model.payload import MAX_PAYLOAD_BYTES
 from podium_engine.model.statuses import TaskStatus
 from podium_engine.net.brokers import without_password
+from podium_engine.net.loopback import is_loopback
 from podium_engine.runtime.options import DEFAULT_PLAN_CACHE_BYTES, Options
 from podium_engine.store.database import DatabaseOptions
 
@@ -49,7 +50,7 @@ else:
     _BrokerSettings = create_model("BrokerSettings", __base__=BaseSettings, **_broker_fields())
 
 
-class Settings(_BrokerSettings):
+class Settings(OidcSettings, _BrokerSettings):
     model_config = SettingsConfigDict(env_prefix="PODIUM_", env_ignore_empty=True, populate_by_name=True)
 
     host: str = "127.0.0.1"
@@ -101,6 +102,14 @@ class Settings(_BrokerSettings):
     script_timeout_seconds: float = Field(default=4, gt=0)
     memory_budget_mib: int = Field(default=96, ge=1)
 
+    @model_validator(mode="after")
+    def _authenticate_with_a_provider(self) -> Self:
+        if self.oidc_options():
+            if "auth_enabled" in self.model_fields_set and not self.auth_enabled:
+                raise CannotStart("PODIUM_OIDC_ISSUER turns authentication on, but PODIUM_AUTH_ENABLED is false.")
+            self.auth_enabled = True
+        return self
+
     def shared_options(self) -> SharedOptions:
         return SharedOptions(
             http_allow=self.http_allow,
@@ -129,6 +138,7 @@ class Settings(_BrokerSettings):
             keep_unsent_seconds=self.keep_unsent_seconds,
             circuit_wait_seconds=self.circuit_wait_seconds,
             token_seconds=self.token_seconds if self.auth_enabled else None,
+            oidc=self.oidc_options(),
         )
 
     def _broker_settings(self) -> dict[str, Any]:
@@ -185,10 +195,3 @@ def load_settings(**flags: Any) -> Settings:
             "--allow-unauthenticated."
         )
     return settings
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 import msgspec
 
+from podium_cli import saved_sessions
 from podium_cli.errors import CommandError, exit_on_error
 from podium_cli.exit_codes import ExitCode
 from podium_cli.options import DEFAULT_URL
@@ -37,7 +38,8 @@ _EXIT_CODES = {
 }
 _ADDRESS_ADVICE = "Start one with `podium serve`, or name yours with --url or CONDUCTOR_SERVER_URL."
 _KEY_ADVICE = (
-    "Set CONDUCTOR_AUTH_KEY and CONDUCTOR_AUTH_SECRET to a key's id and secret. `podium keys create` makes one."
+    "Set CONDUCTOR_AUTH_KEY and CONDUCTOR_AUTH_SECRET to a key's id and secret. `podium keys create` makes one. "
+    "With single sign-on, run `podium login`."
 )
 
 Params = Mapping[str, Any]
@@ -68,6 +70,8 @@ class Client:
         key_advice: str = _KEY_ADVICE,
     ) -> None:
         address = _server_address(url)
+        # Unlike `url`, this has any password, and so is never shown.
+        self.address = str(address)
         self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
         self._credentials = {"keyId": key, "keySecret": secret} if key and secret else None
         self._address_advice, self._key_advice = address_advice, key_advice
@@ -90,7 +94,14 @@ class Client:
     def from_environment(cls, url: str | None = None) -> Self:
         variable = os.environ.get
         url = url or variable("CONDUCTOR_SERVER_URL") or DEFAULT_URL
-        return cls(url, variable("CONDUCTOR_AUTH_KEY"), variable("CONDUCTOR_AUTH_SECRET"))
+        client = cls(url, variable("CONDUCTOR_AUTH_KEY"), variable("CONDUCTOR_AUTH_SECRET"))
+        if not variable("CONDUCTOR_AUTH_KEY"):
+            token = variable("CONDUCTOR_AUTH_TOKEN", "").strip() or saved_sessions.load(client.url)
+            if token and not (token.isascii() and token.isprintable()):
+                raise CommandError("CONDUCTOR_AUTH_TOKEN is not a token.", ExitCode.USAGE)
+            if token:
+                client._http.headers["X-Authorization"] = token
+        return client
 
     def __enter__(self) -> Self:
         return self
@@ -131,7 +142,7 @@ class Client:
         if not is_signed_in:
             self._sign_in(request)
         response = self._transmit(request)
-        if response.status_code == 401 and is_signed_in:
+        if response.status_code == 401 and is_signed_in and self._credentials:
             self._sign_in(request)
             response = self._transmit(request)
         if not response.is_success:
@@ -182,7 +193,8 @@ class Client:
 
     def _refusal(self, response: httpx.Response) -> Refused:
         status = response.status_code
-        if status == 401 and not self._credentials:
+        has_token = "X-Authorization" in response.request.headers
+        if status == 401 and not (self._credentials or has_token or "/podium/oidc/" in response.request.url.path):
             return Refused(status, f"{self.url} needs a key. {self._key_advice}")
         try:
             problem = msgspec.json.decode(response.content, type=_Problem)
@@ -191,6 +203,8 @@ class Client:
             if response.has_redirect_location:
                 return Refused(status, f"{message} It points to {response.headers['location']}")
             return Refused(status, f"{message} Is it the API's address?" if status in (404, 405) else message)
+        if status == 401 and not self._credentials:
+            return Refused(status, problem.message, "`podium login` signs you in.")
         if status == 401:
             return Refused(status, f"{self.url} refused the key. {problem.message}", self._key_advice)
         details = [f"{each.path}: {each.message}" if each.path else each.message for each in problem.violations or ()]

@@ -11,6 +11,7 @@ from podium_cli.commands.runs import commands as run_commands
 from podium_cli.commands.runs import control, history, recovery
 from podium_cli.commands.server import commands as server_commands
 from podium_cli.commands.server import db, keys
+from podium_cli.commands.sign_in import commands as sign_in
 from podium_cli.help import Group, Sections
 
 app = typer.Typer(
@@ -33,6 +34,7 @@ for module in (
     history,
     control,
     recovery,
+    sign_in,
     server_commands,
     completion,
 ):
@@ -64,7 +66,7 @@ def podium(
     """Podium runs Conductor's workflows.
 
     Commands find their server and key as the SDKs do, in CONDUCTOR_SERVER_URL, CONDUCTOR_AUTH_KEY and
-    CONDUCTOR_AUTH_SECRET.
+    CONDUCTOR_AUTH_SECRET. Without a key, they use the session of `podium login`.
 
     Example: podium start order_fulfilment @order.json --follow
     """

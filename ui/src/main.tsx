@@ -12,6 +12,7 @@ import { createHashRouter } from 'react-router';
 import { RouterProvider } from 'react-router/dom';
 
 import { ApiError, stringifyJson } from './api';
+import { finishSignIn } from './api/singleSignOn';
 import { closeTopDialogOnEscape } from './components/dialogs';
 import { numberTypedAddresses } from './components/LeaveGuard';
 import { routes } from './routes';
@@ -37,20 +38,27 @@ const queries = new QueryClient({
   },
 });
 
-closeTopDialogOnEscape();
-numberTypedAddresses();
+const root = createRoot(document.getElementById('root') as HTMLElement);
 
-createRoot(document.getElementById('root') as HTMLElement).render(
-  'rawJSON' in JSON ? (
-    <StrictMode>
-      <MantineProvider theme={theme} cssVariablesResolver={cssVariables} defaultColorScheme="auto">
-        <QueryClientProvider client={queries}>
-          <RouterProvider router={createHashRouter(routes)} />
-          <Notifications limit={3} />
-        </QueryClientProvider>
-      </MantineProvider>
-    </StrictMode>
-  ) : (
-    <p>This browser would round big numbers in payloads. Use Chrome or Edge 114, Firefox 135, Safari 18.4, or newer.</p>
-  ),
-);
+function start() {
+  closeTopDialogOnEscape();
+  numberTypedAddresses();
+  root.render(
+    'rawJSON' in JSON ? (
+      <StrictMode>
+        <MantineProvider theme={theme} cssVariablesResolver={cssVariables} defaultColorScheme="auto">
+          <QueryClientProvider client={queries}>
+            <RouterProvider router={createHashRouter(routes)} />
+            <Notifications limit={3} />
+          </QueryClientProvider>
+        </MantineProvider>
+      </StrictMode>
+    ) : (
+      <p>
+        This browser would round big numbers in payloads. Use Chrome or Edge 114, Firefox 135, Safari 18.4, or newer.
+      </p>
+    ),
+  );
+}
+
+void finishSignIn().then((isMain) => (isMain ? start() : root.render(<p>You can close this window.</p>)));

@@ -2,9 +2,11 @@
 
 import base64
 import contextlib
+import hashlib
 from urllib.parse import unquote
 
 from starlette.requests import Request
+from starlette.types import Scope
 
 from podium_api.auth.audit import Action, names_in
 from podium_api.auth.origins import Origins, RawHeaders
@@ -13,8 +15,9 @@ from podium_api.dependencies import services_of
 from podium_api.http.messages import body_object, one_or_many
 from podium_api.settings import Settings
 from podium_engine.features.access.credentials import Token, parse_token
-from podium_engine.features.access.keyring import Keyring
 from podium_engine.features.access.model import Caller, Role
+from podium_engine.features.access.service import AccessKeys
+from podium_engine.features.access.sso.identities import Identity, apart_from_people
 from podium_engine.model.access.limits import allows
 from podium_engine.model.errors import Forbidden, PodiumError, Unauthenticated
 from podium_engine.net.address_guard import CALLER_HEADER
@@ -26,10 +29,10 @@ _SECRETS_AND_KEYS = ("GET /api/secrets/{}", "GET /api/podium/keys", "POST /api/p
 
 
 class Authorizer:
-    def __init__(self, settings: Settings, keyring: Keyring | None) -> None:
-        """`keyring` is None while authentication is off."""
+    def __init__(self, settings: Settings, access: AccessKeys | None) -> None:
+        """`access` is None while authentication is off."""
         self.origins = Origins(settings)
-        self.keyring = keyring
+        self._access = access
 
     async def admit(self, request: Request, headers: RawHeaders, rule: Rule, first_variable: str | None) -> None:
         """Raise if the request is refused.
@@ -37,13 +40,13 @@ class Authorizer:
         Otherwise put the `Caller` (or None), the role and any `Action` in the scope.
         """
         scope = request.scope
-        if not self.keyring:
+        if not self._access:
             self._check_page(headers, rule)
-        caller = scope["caller"] = await _identify(self.keyring, headers, rule) if self.keyring else None
+        caller = scope["caller"] = await _identify(self._access, scope, headers, rule) if self._access else None
         if caller and not allows(caller.limits.namespaces, namespace := scope.get("namespace", "default")):
             # The words are the same whether or not the namespace exists, and its audit log gets no entry.
             raise Forbidden(f"The namespace {namespace!r} is outside the limits of {described_caller(request)}.")
-        if self.keyring:
+        if self._access:
             request_actor.set(caller.name if caller else None)
         role = scope["role"] = caller.role if caller else Role.OPERATOR if _CALLER_HEADER in headers else Role.ADMIN
         refusal = None
@@ -84,19 +87,24 @@ async def _is_dry_run(request: Request) -> bool:
     return False
 
 
-async def _identify(keyring: Keyring, headers: RawHeaders, rule: Rule) -> Caller | None:
+async def _identify(access: AccessKeys, scope: Scope, headers: RawHeaders, rule: Rule) -> Caller | None:
     if not rule.roles:
         return None
     scheme, credentials = _credentials_in(headers)
     if scheme == "basic" and rule.takes_basic:
-        return Caller.with_key(await keyring.key_with_secret(*_basic_pair(credentials)))
+        return Caller.with_key(await access.keyring.key_with_secret(*_basic_pair(credentials)))
     if not credentials or scheme not in ("", "bearer"):
         raise Unauthenticated(
             "INVALID_TOKEN",
             "This route needs a token. POST a key's keyId and keySecret to /api/token, and send the token "
             "as X-Authorization. The SDKs do that when given CONDUCTOR_AUTH_KEY and CONDUCTOR_AUTH_SECRET.",
         )
-    return await keyring.caller_with_token(credentials)
+    if not access.single_sign_on:
+        return await access.keyring.caller_with_token(credentials)
+    if identity := await access.single_sign_on.identity_of(credentials):
+        scope["identity"] = identity
+        return identity.caller(scope["namespace"], rule.roles)
+    return apart_from_people(await access.keyring.caller_with_token(credentials))
 
 
 def _credentials_in(headers: RawHeaders) -> tuple[str, str]:
@@ -119,9 +127,18 @@ def caller_of(request: Request) -> Caller | None:
 
 
 def token_of(request: Request) -> Token | None:
-    """Return the token that the caller was admitted with, or None if it has no key."""
-    caller = caller_of(request)
-    return parse_token(_credentials_in(request.scope["headers_by_name"])[1]) if caller and caller.key else None
+    """Return the token that the caller was admitted with, or None while authentication is off."""
+    credentials = _credentials_in(request.scope["headers_by_name"])[1]
+    if identity_of(request):
+        # As with a key's token, the proof is something that the database lacks.
+        return Token("", "", hashlib.sha256(credentials.encode()).hexdigest(), "")
+    return parse_token(credentials) if caller_of(request) else None
+
+
+def identity_of(request: Request) -> Identity | None:
+    """Return a caller of single sign-on with their roles in every namespace, or None for any other."""
+    identity: Identity | None = request.scope.get("identity")
+    return identity
 
 
 def role_of(request: Request) -> str:

@@ -65,6 +65,8 @@ RULES = [
         GET,PUT /api/files/content/{id}/{fileId}
         POST /api/token /api/podium/webhooks/{name} /api/podium/dapr/{component}/{topic:path}
         GET /dapr/subscribe
+        GET /api/podium/oidc /api/podium/oidc/callback
+        POST /api/podium/oidc/authorizations /api/podium/oidc/sessions /api/podium/oidc/sign-out
         """,
     ),
     *_rules(_READERS, "GET /metrics /actuator/prometheus", takes_basic=True),

@@ -35,6 +35,7 @@ ThinRoutes = Mapping[tuple[str, str], Handler]
 
 _SLASHES = re.compile(r"/{2,}")
 _IN_NAMESPACE = re.compile(r"/ns/([^/]+)(/.*)")
+_SIGNING_IN = ("/api/token", "/api/podium/oidc")
 # The SDKs send unset parameters as empty ones.
 _EMPTY_PARAMETER = re.compile(rb"(?:^|&)[^&=]*=?(?=&|$)")
 
@@ -94,7 +95,7 @@ class AsgiDispatcher:
                 refusal = None if scope["namespace"] == DEFAULT_NAMESPACE else await self._enter_namespace(scope)
                 # The caller is checked first, so that one who may not use a namespace cannot learn whether it exists.
                 await self._authorizer.admit(request, headers, found.rule, found.first_variable)
-                if refusal and (found.rule.roles or scope["path"] != "/api/token"):
+                if refusal and (found.rule.roles or not scope["path"].startswith(_SIGNING_IN)):
                     raise refusal
                 if handler := found.thin_handler:
                     share = scope["context"].services.share

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Header, Query
 from starlette.requests import Request
 from starlette.responses import Response
 
-from podium_api.auth.authorizer import caller_of, token_of
+from podium_api.auth.authorizer import caller_of, identity_of, token_of
 from podium_api.dependencies import TheServices
 from podium_api.http.conditions import ThePrecondition
 from podium_api.http.messages import Segment, body_json, json_response
@@ -17,6 +17,7 @@ from podium_engine.bootstrap import Services
 from podium_engine.features.access.model import AccessKey, AuditEntry, Role
 from podium_engine.features.access.queries import AuditFilter
 from podium_engine.features.access.service import AccessKeys
+from podium_engine.features.access.sso.model import Grant
 from podium_engine.features.search.model import SearchResult
 from podium_engine.model.errors import NotFound, Unavailable
 from podium_engine.model.http.preconditions import etag_of
@@ -68,9 +69,20 @@ class KeyView(View):
     groups: list[str] = []
 
 
+class IdentityView(View):
+    name: str
+    subject: str
+    groups: list[str]
+    # Those in the request's namespace, strongest first.
+    roles: list[Role]
+    grants: list[Grant]
+
+
 class CallerView(View):
     auth_enabled: bool
     key: KeyView | None = None
+    # For a caller of single sign-on.
+    identity: IdentityView | None = None
 
 
 class AuditEntryView(View, kw_only=True):
@@ -114,10 +126,14 @@ async def get_token(services: TheServices, request: Request) -> Response:
 
 @router.get("/podium/me", **spec(gives=CallerView))
 async def get_caller(services: TheServices, request: Request) -> Response:
-    """The key that the request's token belongs to. The header `Podium-Time` is the database's time, in epoch ms."""
+    """Whose token the request has. The header `Podium-Time` is the database's time, in epoch ms."""
     caller = caller_of(request)
     key = caller.key if caller else None
-    response = json_response(CallerView(auth_enabled=caller is not None, key=_key_view(key) if key else None))
+    view = CallerView(auth_enabled=caller is not None, key=_key_view(key) if key else None)
+    if who := identity_of(request):
+        roles = list(dict.fromkeys(grant.role for grant in who.grants_in(request.scope["namespace"])))
+        view.identity = IdentityView(who.name, who.subject, list(who.groups), roles, who.grants)
+    response = json_response(view)
     with contextlib.suppress(Unavailable):
         async with services.database.reading() as connection:
             response.headers["Podium-Time"] = str(await connection.now())

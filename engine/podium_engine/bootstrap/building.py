@@ -188,7 +188,7 @@ def build(
     commit_loop.observers.append(retention.removal.note_missing_runs)
     access_keys = default.access_keys if default else None
     if options.token_seconds and not default:
-        access_keys = AccessKeys(database, Keyring(database, options.token_seconds))
+        access_keys = AccessKeys(database, Keyring(database, options.token_seconds), options.oidc)
 
     return Services(
         namespace=namespace,

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from podium_engine.features.access.sso.model import OidcOptions
 from podium_engine.features.files.model import FileOptions
 from podium_engine.features.retention.model import RetentionOptions
 from podium_engine.model.messages import ReplyStatus
@@ -34,3 +35,4 @@ class ServiceOptions:
     circuit_wait_seconds: int
     # The lifetime of an access token, or None while authentication is off.
     token_seconds: int | None
+    oidc: OidcOptions | None = None

@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bench.programs import free_port
-from podium_api.settings import is_loopback, load_settings
+from podium_api.settings import load_settings
+from podium_engine.net.loopback import is_loopback
 from tests.support.api import Api
 from tests.support.definitions import simple, wait, workflow
 from tests.support.postgres import query

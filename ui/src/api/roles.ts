@@ -2,8 +2,21 @@ import { createContext, useContext } from 'react';
 
 import type { Schemas } from './client';
 
-/** The key that is signed in, or null while authentication is off. */
-export const SignedInKey = createContext<Schemas['KeyView'] | null>(null);
+/** Someone with single sign-on has no key, and may have several roles, of which `role` is the strongest. */
+interface SignedIn {
+  name: string;
+  role: Schemas['Role'];
+  roles: Schemas['Role'][];
+  keyId?: string;
+}
+
+/** Whoever is signed in, or null while authentication is off. */
+export const SignedInKey = createContext<SignedIn | null>(null);
+
+export function signedInOf({ key, identity }: Schemas['CallerView']): SignedIn | null {
+  if (identity) return { ...identity, role: identity.roles[0] ?? 'approver' };
+  return key ? { ...key, roles: [key.role] } : null;
+}
 
 const ROLES = {
   /** Start a run, or complete a waiting task. */
@@ -16,12 +29,12 @@ const ROLES = {
 
 export type Permission = keyof typeof ROLES;
 
-/** Returns why the signed-in key lacks the permission, or undefined if it has it. */
+/** Returns why the caller lacks the permission, or undefined if it has it. */
 export function useRefusal(permission?: Permission): string | undefined {
   const key = useContext(SignedInKey);
   if (!key || !permission) return undefined;
   const roles: string[] = ROLES[permission];
-  return roles.includes(key.role)
+  return key.roles.some((role) => roles.includes(role))
     ? undefined
-    : `This needs the role ${roles.join(' or ')}. Your key has the role ${key.role}.`;
+    : `This needs the role ${roles.join(' or ')}. ${key.keyId ? 'Your key has' : 'You have'} the role ${key.roles.join(' and ')}.`;
 }

@@ -3,17 +3,24 @@ import { useQuery, useQueryClient } from '@tanstack/react-query';
 import { useEffect, useState, type ReactNode } from 'react';
 
 import { api, ApiError } from '../api';
-import { SignedInKey } from '../api/roles';
+import { SignedInKey, signedInOf } from '../api/roles';
+import { endSession } from '../api/singleSignOn';
 import { onTokenRefused, setToken } from '../api/token';
 import { ErrorState, Loading } from '../components';
 import { tick } from '../components/Time';
 import logo from './logo.svg';
 import { SignIn } from './SignIn';
+import { SingleSignOn } from './SingleSignOn';
 
 /** Reloading clears all data that was fetched with the token. */
 export function signOut() {
-  setToken(null);
-  location.reload();
+  // This tab has the only copy of the token, so forgetting it is enough if the server cannot be reached.
+  void endSession()
+    .catch(() => undefined)
+    .then(() => {
+      setToken(null);
+      location.reload();
+    });
 }
 
 /** Shows its children once the server is known to need no key, or to accept this tab's token. */
@@ -35,7 +42,7 @@ export function AuthGate({ children }: { children: ReactNode }) {
 
   if (caller.data) {
     return (
-      <SignedInKey value={caller.data.key ?? null}>
+      <SignedInKey value={signedInOf(caller.data)}>
         {children}
         {/* The screen stays mounted behind it, so that unsaved work survives. */}
         <Modal
@@ -50,8 +57,10 @@ export function AuthGate({ children }: { children: ReactNode }) {
           overlayProps={{ blur: 8 }}
         >
           <Text size="sm" mb="sm">
-            Your token has expired, or its key was revoked. What you typed is still here.
+            {caller.data.identity ? 'Your session has ended.' : 'Your token has expired, or its key was revoked.'} What
+            you typed is still here.
           </Text>
+          <SingleSignOn onSignedIn={signedIn} />
           <SignIn keyId={caller.data.key?.keyId} onSignedIn={signedIn} />
           <Button variant="default" fullWidth mt="sm" onClick={signOut}>
             Sign out
@@ -70,7 +79,10 @@ export function AuthGate({ children }: { children: ReactNode }) {
           <Title order={1}>{needsKey ? 'Sign in to Podium' : 'Podium'}</Title>
         </Group>
         {needsKey ? (
-          <SignIn onSignedIn={signedIn} />
+          <>
+            <SingleSignOn />
+            <SignIn onSignedIn={signedIn} />
+          </>
         ) : (
           <ErrorState error={caller.error} onRetry={() => void caller.refetch()} />
         )}

@@ -73,7 +73,7 @@ function Menu({ onChoose }: { onChoose?: () => void }) {
               Sign out
             </button>
             <div className={`${classes.caller} wrap`}>
-              {key.name} · {key.role}
+              {key.name} · {key.roles.join(', ')}
             </div>
           </>
         )}

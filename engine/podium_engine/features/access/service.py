@@ -1,25 +1,37 @@
-"""Managing access keys on a running server."""
+"""Managing access keys on a running server, which may have single sign-on beside them."""
 
 import contextlib
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from podium_engine.features.access import keys, queries
 from podium_engine.features.access.credentials import Token
 from podium_engine.features.access.keyring import Keyring
 from podium_engine.features.access.model import AccessKey, Role
+from podium_engine.features.access.sso.model import OidcOptions
 from podium_engine.model.errors import Unavailable
 from podium_engine.model.http.preconditions import Precondition
 from podium_engine.runtime.background import Loop
 from podium_engine.store.database import Database
 
+if TYPE_CHECKING:
+    from podium_engine.features.access.sso.service import SingleSignOn
+
 
 class AccessKeys:
-    def __init__(self, database: Database, keyring: Keyring) -> None:
+    def __init__(self, database: Database, keyring: Keyring, oidc: OidcOptions | None = None) -> None:
         self._database = database
         self.keyring = keyring
+        self.single_sign_on: SingleSignOn | None = None
+        if oidc:
+            # Its libraries would slow the start of every other server.
+            from podium_engine.features.access.sso import service
+
+            self.single_sign_on = service.SingleSignOn(database, oidc)
 
     def loops(self) -> list[Loop]:
-        return [Loop("Reading the access keys", self.keyring.refresh, self.keyring.wakeup, kind="server")]
+        own = Loop("Reading the access keys", self.keyring.refresh, self.keyring.wakeup, kind="server")
+        return [own, *(self.single_sign_on.loops() if self.single_sign_on else ())]
 
     async def all(self) -> list[AccessKey]:
         async with self._database.reading() as connection:

@@ -28,3 +28,12 @@ audit_log = Table(
     Index("audit_log_by_target", "target", "id"),
     Index("audit_log_by_actor", "actor", "id"),
 )
+
+sign_in_sessions = Table(
+    "sign_in_sessions",
+    metadata,
+    key("key", Name),
+    *required(LongText, "content"),
+    *required(Number, "check_at", "leased_until", "expires_at"),
+    Index("sign_in_sessions_by_expiry", "expires_at"),
+)

@@ -104,7 +104,7 @@ export function KeysPage() {
   );
 }
 
-function KeyTable({ keys, ownId, open }: { keys: Key[]; ownId: string; open: (opened: Opened) => void }) {
+function KeyTable({ keys, ownId, open }: { keys: Key[]; ownId?: string; open: (opened: Opened) => void }) {
   const url = useUrlState();
   const wanted = url.get('name').toLowerCase();
   const matching = keys.filter(({ name, keyId, role, groups = [] }) =>
