@@ -1,6 +1,7 @@
 """The decider's entry point: apply commands to one run, and return what must be written."""
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from podium_engine.decider import controls, scripts, timers
@@ -37,8 +38,11 @@ from podium_engine.model.errors import PodiumError
 from podium_engine.model.events import RecordBeforeHistory
 from podium_engine.model.needs import Contended, Loaded, Missing
 from podium_engine.model.payload import NOT_LOADED, to_text
-from podium_engine.model.records import Execution, Outcome, Task
+from podium_engine.model.records import EXECUTION_STEP_FIELDS, TASK_STEP_FIELDS, Execution, Outcome, Task
 from podium_engine.model.statuses import DECIDED_TASK
+
+_rest_of_execution = attrgetter(*set(Execution.__struct_fields__) - {*EXECUTION_STEP_FIELDS, "output"})
+_rest_of_task = attrgetter(*set(Task.__struct_fields__) - {*TASK_STEP_FIELDS, "output"})
 
 
 class Decision(NamedTuple):
@@ -243,6 +247,8 @@ def _changes(run: RunState) -> Changes:
         execution.updated_at = run.now
         if not execution.is_in_history:
             take_into_history(run)
+        if _rest_of_execution(execution) == _rest_of_execution(before.execution):
+            changes.stepped_ids.append(execution.id)
         _leave_out_unchanged(execution, before.execution)
         if execution.variables.column == before.execution.variables.column:
             execution.variables = NOT_LOADED
@@ -275,11 +281,13 @@ def _task_changes(run: RunState, task: Task, before: Task | None) -> None:
     if before and changed and (queue := queue_to_wake(run, task, before)):
         changes.ready_queues.append(queue)
     if changed:
+        task.is_in_history = True
         if before:
+            if _rest_of_task(task) == _rest_of_task(before):
+                changes.stepped_ids.append(task.id)
             _leave_out_unchanged(task, before)
             if not before.is_in_history:
                 changes.records_before_history.append(RecordBeforeHistory.of_task(before))
-        task.is_in_history = True
         changes.tasks.append(task)
         if not is_open and _is_decided(task):
             changes.decided_tasks.append((task.id, task.execution_id, task.ended_at))

@@ -32,6 +32,8 @@ class Changes(msgspec.Struct):
     snapshots: list[tuple[str, str]] = []
     executions: list[Execution] = []
     tasks: list[Task] = []
+    # Those of the runs and tasks above that are stored already, and differ only in their output and their step fields.
+    stepped_ids: list[str] = []
     open_tasks: list[OpenTask] = []
     closed_task_ids: list[str] = []
     # (label, task id) for the index of open tasks, and the ids of the tasks that leave that index.

@@ -181,6 +181,21 @@ class Task(msgspec.Struct):
         return msgspec.structs.replace(self, input=NOT_LOADED, output=NOT_LOADED)
 
 
+# Besides the output, the fields that a claim, a result or an ordinary step changes. They are written without the rest.
+EXECUTION_STEP_FIELDS: Final = ("status", "updated_at", "ended_at", "wake_at", "progress")
+TASK_STEP_FIELDS: Final = (
+    "status",
+    "executed",
+    "continued",
+    "started_at",
+    "updated_at",
+    "ended_at",
+    "callback_seconds",
+    "poll_count",
+    "worker_id",
+)
+
+
 class OpenTask(NamedTuple):
     """A task's row in the queue. It stays until the task ends, and only the holder of the task writes it."""
 

@@ -76,6 +76,21 @@ def current_pacer() -> Pacer:
     return pacer
 
 
+class CpuClock:
+    """This thread's processor time, to within a millisecond.
+
+    Reading it exactly is a system call, at which a busy machine often switches to another process.
+    """
+
+    def __init__(self) -> None:
+        self._read_at, self._seconds = -math.inf, 0.0
+
+    def seconds(self) -> float:
+        if (now := time.perf_counter()) > self._read_at + _TICK_SECONDS:
+            self._read_at, self._seconds = now, time.thread_time()
+        return self._seconds + now - self._read_at
+
+
 class Slices:
     """Divides one long computation into slices of `seconds`. Call `pause` wherever it may be interrupted."""
 

@@ -1,14 +1,16 @@
 """Converts runs and task attempts to and from the rows of their tables. This is on the hot path."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
-from msgspec.structs import astuple
-
 from podium_engine.model.payload import Payload
-from podium_engine.model.records import Execution, Task
+from podium_engine.model.records import EXECUTION_STEP_FIELDS, TASK_STEP_FIELDS, Execution, Task
 
-_VARIABLES, _INPUT, _OUTPUT = map(Execution.__struct_fields__.index, ("variables", "input", "output"))
+EXECUTION_PAYLOADS = ("variables", "input", "output")
+TASK_PAYLOADS = ("input", "output")
+
+_VARIABLES, _INPUT, _OUTPUT = map(Execution.__struct_fields__.index, EXECUTION_PAYLOADS)
 
 
 def execution_from(row: Sequence[Any]) -> Execution:
@@ -18,18 +20,18 @@ def execution_from(row: Sequence[Any]) -> Execution:
     return execution
 
 
-def execution_row(execution: Execution) -> tuple[Any, ...]:
-    row = list(astuple(execution))
-    row[_VARIABLES] = execution.variables.column
-    row[_INPUT], row[_OUTPUT] = execution.input.column, execution.output.column
-    return tuple(row)
-
-
 def task_from(row: Sequence[Any]) -> Task:
     task = Task(*row)
     task.input, task.output = Payload(row[-2]), Payload(row[-1])
     return task
 
 
-def task_row(task: Task) -> tuple[Any, ...]:
-    return (*astuple(task)[:-2], task.input.column, task.output.column)
+def _row_maker(fields: Iterable[str], payloads: Sequence[str]) -> Callable[[Any], Sequence[Any]]:
+    return attrgetter(*(name for name in fields if name not in payloads), *(f"{name}.column" for name in payloads))
+
+
+# A row that is written has its payloads last.
+execution_row = _row_maker(Execution.__struct_fields__, EXECUTION_PAYLOADS)
+task_row = _row_maker(Task.__struct_fields__, TASK_PAYLOADS)
+execution_step_row = _row_maker(["id", *EXECUTION_STEP_FIELDS], ["output"])
+task_step_row = _row_maker(["id", *TASK_STEP_FIELDS], ["output"])

@@ -4,27 +4,36 @@ from collections.abc import Iterable
 
 from podium_engine.model.changes import Changes
 from podium_engine.model.payload import to_text
+from podium_engine.model.records import EXECUTION_STEP_FIELDS, TASK_STEP_FIELDS
 from podium_engine.store import blobs, indexing, loops, schema, task_logs
 from podium_engine.store.database import Connection
 from podium_engine.store.history import event_rows
-from podium_engine.store.rows import execution_row, task_row
+from podium_engine.store.rows import (
+    EXECUTION_PAYLOADS,
+    TASK_PAYLOADS,
+    execution_row,
+    execution_step_row,
+    task_row,
+    task_step_row,
+)
 from podium_engine.store.schema.cached_outputs import cached_outputs
 from podium_engine.store.schema.history import history_events, history_payloads, records_before_history
 from podium_engine.store.schema.tokens import token_budgets
-from podium_engine.store.statements import Delete, Insert, Row
+from podium_engine.store.statements import Delete, Insert, Row, Update
 
 # Servers do not store a snapshot again within this time of storing it. Retention must keep it for longer.
 SNAPSHOT_FRESH_MS = 10 * 60_000
 
-# Updates are written as upserts, which have no join for the planner to get wrong.
-_EXECUTIONS = Insert(schema.executions, on_conflict="update", unchanged_if_empty=("input", "variables", "output"))
-_TASKS = Insert(schema.tasks, on_conflict="update", unchanged_if_empty=("input", "output"))
+_EXECUTIONS = Insert(schema.executions, on_conflict="update", payloads=EXECUTION_PAYLOADS)
+EXECUTION_STEPS = Update(schema.executions, EXECUTION_STEP_FIELDS, payloads=["output"])
+_TASKS = Insert(schema.tasks, on_conflict="update", payloads=TASK_PAYLOADS)
+TASK_STEPS = Update(schema.tasks, TASK_STEP_FIELDS, payloads=["output"])
 _OPEN_TASKS = Insert(schema.open_tasks, on_conflict="update")
 _TASK_LABELS = Insert(schema.task_labels, on_conflict="skip")
 _DELETE_LABELS = Delete(schema.task_labels, "task_id")
 _DECIDED_TASKS = Insert(schema.decided_tasks, on_conflict="skip")
 _DELETE_DECIDED = Delete(schema.decided_tasks, "task_id")
-_EVENTS = Insert(history_events)
+_EVENTS = Insert(history_events, payloads=["events"])
 _FORMER_PAYLOADS = Insert(history_payloads)
 _RECORDS_BEFORE_HISTORY = Insert(records_before_history)
 _SNAPSHOTS = Insert(schema.snapshots, on_conflict="update")
@@ -65,12 +74,15 @@ async def save(connection: Connection, changes: Changes, notification: str | Non
         outputs = sorted({each.key: each for each in changes.cached_outputs}.values())
         budgets = sorted(dict(changes.token_budgets).items())
         await connection.write([(_CACHED_OUTPUTS, outputs), (_TOKEN_BUDGETS, budgets)])
+    stepped = set(changes.stepped_ids)
     await connection.write(
         [
             # Sorted, so that two servers that store the same snapshots lock them in the same order and cannot deadlock.
             (_SNAPSHOTS, [(*snapshot, now) for snapshot in sorted(dict(changes.snapshots).items())]),
-            (_EXECUTIONS, list(map(execution_row, changes.executions))),
-            (_TASKS, list(map(task_row, changes.tasks))),
+            (_EXECUTIONS, [execution_row(each) for each in changes.executions if each.id not in stepped]),
+            (EXECUTION_STEPS, [execution_step_row(each) for each in changes.executions if each.id in stepped]),
+            (_TASKS, [task_row(each) for each in changes.tasks if each.id not in stepped]),
+            (TASK_STEPS, [task_step_row(each) for each in changes.tasks if each.id in stepped]),
             (_OPEN_TASKS, changes.open_tasks),
             (_TASK_LABELS, changes.task_labels),
             (_DELETE_LABELS, _keys(changes.unlabelled_task_ids)),

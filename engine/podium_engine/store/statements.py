@@ -3,7 +3,7 @@
 Each statement takes many rows at once, and is compiled only once.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
 from sqlalchemy import BigInteger, ColumnElement, FromClause, Select, Table, Text, cast
@@ -38,11 +38,34 @@ def probe(query: Query) -> FromClause:
     return query.offset(0).lateral()
 
 
-class Insert:
-    """A multi-row insert. Each row has a value for every column that is neither serial nor `left_out`.
+class Write:
+    """A statement that takes many rows. A row has a value for each of `columns`, and the last of those are `payloads`.
 
-    With `on_conflict="update"` an existing row is replaced, except for `unchanged_if_empty` columns that are given as
-    "".
+    Payloads are long JSON texts. Postgres gets them apart from the other values, so that they need no escaping.
+    """
+
+    def __init__(self, table: Table, names: Iterable[str], payloads: Sequence[str] = ()) -> None:
+        self.table = table
+        self.payloads = payloads
+        self.columns = [table.c[name] for name in (*(name for name in names if name not in payloads), *payloads)]
+
+    def assignments(self, values: Iterable[str], unchanged_if_empty: Sequence[str]) -> str:
+        """Return a SET list, from the SQL for each column's new value."""
+
+        def assignment(name: str, value: str) -> str:
+            if name in unchanged_if_empty:
+                value = f"CASE WHEN {value} = '' THEN {self.table.name}.{_quoted(name)} ELSE {value} END"
+            return f"{_quoted(name)} = {value}"
+
+        pairs = zip(self.columns, values, strict=True)
+        return ", ".join(assignment(column.name, value) for column, value in pairs if not column.primary_key)
+
+
+class Insert(Write):
+    """Each row has a value for every column that is neither serial nor `left_out`.
+
+    With `on_conflict="update"` an existing row is replaced, except for the `payloads` and `unchanged_if_empty` columns
+    that are given as "".
     """
 
     def __init__(
@@ -50,38 +73,33 @@ class Insert:
         table: Table,
         *,
         on_conflict: Literal["fail", "skip", "update"] = "fail",
+        payloads: Sequence[str] = (),
         unchanged_if_empty: Sequence[str] = (),
         left_out: Sequence[str] = (),
     ) -> None:
-        self.table = table
-        self.columns = [column for column in table.columns if column.type is not Serial and column.name not in left_out]
+        given = (column.name for column in table.columns if column.type is not Serial and column.name not in left_out)
+        super().__init__(table, given, payloads)
+        names = [_quoted(column.name) for column in self.columns]
+        keys = ", ".join(_quoted(column.name) for column in table.primary_key)
+        assignments = self.assignments((f"excluded.{name}" for name in names), (*payloads, *unchanged_if_empty))
+        update = f"ON CONFLICT ({keys}) DO UPDATE SET {assignments}"
         self.may_skip = on_conflict == "skip"
-        self.head = f"INSERT INTO {table.name} ({', '.join(_quoted(column.name) for column in self.columns)})"
-        self.tail = {"fail": "", "skip": "ON CONFLICT DO NOTHING", "update": self._update(unchanged_if_empty)}[
-            on_conflict
-        ]
-
-    def _update(self, unchanged_if_empty: Sequence[str]) -> str:
-        def new_value(name: str) -> str:
-            given = f"excluded.{_quoted(name)}"
-            if name not in unchanged_if_empty:
-                return given
-            return f"CASE WHEN {given} = '' THEN {self.table.name}.{_quoted(name)} ELSE {given} END"
-
-        keys = ", ".join(_quoted(column.name) for column in self.table.primary_key)
-        names = (column.name for column in self.columns if not column.primary_key)
-        return f"ON CONFLICT ({keys}) DO UPDATE SET " + ", ".join(f"{_quoted(n)} = {new_value(n)}" for n in names)
+        self.head = f"INSERT INTO {table.name} ({', '.join(names)})"
+        self.tail = {"fail": "", "skip": "ON CONFLICT DO NOTHING", "update": update}[on_conflict]
 
 
-class Delete:
-    """A multi-row delete. Each row is one value to match in `column`."""
+class Update(Write):
+    """Each row is the `id` of a stored row, and then its new values. A payload that is given as "" stays as it is."""
+
+    def __init__(self, table: Table, names: Sequence[str], payloads: Sequence[str] = ()) -> None:
+        super().__init__(table, ["id", *names], payloads)
+
+
+class Delete(Write):
+    """Each row is one value to match in `column`."""
 
     def __init__(self, table: Table, column: str) -> None:
-        self.table = table
-        self.columns = [table.c[column]]
-
-
-Write = Insert | Delete
+        super().__init__(table, [column])
 
 
 def _quoted(name: str) -> str:

@@ -8,7 +8,7 @@ import pytest
 
 from podium_engine.decider import loading
 from podium_engine.features.messaging import outbox_queries
-from podium_engine.store import queues, runs, timers
+from podium_engine.store import queues, runs, saving, timers
 from podium_engine.store.columns import Id, Number
 from podium_engine.store.drivers import sqlite
 from podium_engine.store.drivers.postgres import database, statements
@@ -48,8 +48,12 @@ def nodes(plan):
 async def explain(url, lookup):
     samples = {Id: "00000000-0000-7000-8000-000000000000", Number: 1}
     values = f"'{json.dumps([[samples.get(kind, 'x') for kind in lookup.key_types]])}'"
+    return await explain_sql(url, statements.fetch_sql((lookup,)), values)
+
+
+async def explain_sql(url, sql, values):
     connection = await asyncpg.connect(url)
-    await connection.execute(f"BEGIN; {database.PLANNER_SETTINGS} PREPARE hot AS {statements.fetch_sql((lookup,))}")
+    await connection.execute(f"BEGIN; {database.PLANNER_SETTINGS} PREPARE hot AS {sql}")
     plan = await connection.fetchval(f"EXPLAIN (FORMAT JSON) EXECUTE hot({values})")
     await connection.close()
     return list(nodes(json.loads(plan)[0]["Plan"]))
@@ -68,6 +72,10 @@ def test_hot_queries_on_postgres_probe_their_own_indexes(embed, postgres_url, ta
         assert {node.get("Index Name") for node in scans} == indexes, name
         assert all("Index Cond" in node for node in scans), name
         assert name in OPEN_WORK or "Sort" not in {node["Node Type"] for node in plan}, name
+    for update in (saving.EXECUTION_STEPS, saving.TASK_STEPS):
+        plan = asyncio.run(explain_sql(postgres_url, statements.write_sql((update,), None), "'[]', '{}'"))
+        [scan] = [node for node in plan if "Index Name" in node]
+        assert (scan["Index Name"], "Index Cond" in scan) == (f"{update.table.name}_pkey", True)
 
 
 def test_hot_queries_on_sqlite_neither_scan_nor_sort(embed, tmp_path):
@@ -79,6 +87,23 @@ def test_hot_queries_on_sqlite_neither_scan_nor_sort(embed, tmp_path):
         steps = {step[3].split()[0] for step in plan if step[3] not in ("SCAN above", "SCAN CONSTANT ROW")}
         assert steps - {"CORRELATED", "SCALAR", "CO-ROUTINE", "SETUP", "RECURSIVE"} == {"SEARCH"}, name
     connection.close()
+
+
+def test_claims_and_results_write_whole_rows_only_for_new_tasks(podium, monkeypatch):
+    run_id = podium.start(workflow(simple("a"), simple("b")))
+    whole = []
+    for name in ("execution_row", "task_row"):
+        make = getattr(saving, name)
+        monkeypatch.setattr(saving, name, lambda row, make=make: whole.append(row.id) or make(row))
+    for name in "ab":
+        podium.complete(name, {"from": name})
+    run = podium.run(run_id)
+    assert (run["status"], run["output"], whole) == ("COMPLETED", {"from": "b"}, [run["tasks"][1]["taskId"]])
+
+
+def test_postgres_compresses_a_long_payload_with_lz4(embed, postgres_url):
+    embed(postgres_url).start(workflow(simple("a")), {"text": "x" * 10_000})
+    assert [row[0] for row in query(postgres_url, "SELECT pg_column_compression(input) FROM executions")] == ["lz4"]
 
 
 @pytest.fixture

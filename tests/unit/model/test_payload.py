@@ -3,7 +3,9 @@ import pytest
 from podium_engine.model.payload import EMPTY, NOT_LOADED, Payload
 from podium_engine.model.records import Execution, Task
 from podium_engine.model.secret_text import SecretText
-from podium_engine.store.rows import execution_from, execution_row, task_from, task_row
+from podium_engine.store.rows import EXECUTION_PAYLOADS, execution_from, execution_row, task_from, task_row
+from podium_engine.store.schema import executions
+from podium_engine.store.statements import Insert
 
 
 def test_a_payload_is_decoded_once_and_keeps_its_text():
@@ -39,9 +41,10 @@ def test_each_payload_goes_to_its_own_column_and_back():
     run = Execution("id", "flow", 1, "hash", variables=one, input=NOT_LOADED, output=three)
     task = Task("id", "run", "a", "SIMPLE", "a", "a", input=one, output=two)
 
-    columns = dict(zip(run.__struct_fields__, execution_row(run), strict=True))
+    written = Insert(executions, payloads=EXECUTION_PAYLOADS).columns
+    columns = {column.name: value for column, value in zip(written, execution_row(run), strict=True)}
     assert (columns["variables"], columns["input"], columns["output"]) == ('{"n":0}', "", '{"n":2}')
-    assert execution_from(execution_row(run)) == run
+    assert execution_from([columns[column.name] for column in executions.c]) == run
     assert task_from(task_row(task)) == task
 
 

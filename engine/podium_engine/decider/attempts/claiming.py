@@ -29,6 +29,8 @@ def claim(
     if not task.is_in_history:
         changes.records_before_history.append(RecordBeforeHistory.of_task(task))
         task.is_in_history = True
+    else:
+        changes.stepped_ids.append(task.id)
     now, previous = context.now, task.status
     task.status, task.updated_at, task.callback_seconds = "IN_PROGRESS", now, 0
     if is_polled(task):

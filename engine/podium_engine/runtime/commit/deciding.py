@@ -30,6 +30,7 @@ from podium_engine.runtime.commit.pending import PendingCommand
 from podium_engine.runtime.commit.quarantine import SlowDecisions
 from podium_engine.runtime.commit.run_store import DatabaseRunStore
 from podium_engine.runtime.options import Options
+from podium_engine.runtime.pacing import CpuClock
 from podium_engine.runtime.payloads.service import Payloads
 from podium_engine.runtime.plans import Plans
 from podium_engine.runtime.protocols import SecretSource
@@ -76,6 +77,7 @@ class RunBatch(Target, kw_only=True):
     # The same in processor time, so that a busy machine does not split small decisions.
     cpu_seconds: float = 0
     cpu_resumed_at: float = 0
+    cpu_clock: CpuClock
     # Set if the decision was discarded, and is to be made again after this work with the blob store.
     lacking: NotFetched | NotUploaded | None = None
     # Whether its namespace gives way to another, which makes its slices shorter.
@@ -95,7 +97,7 @@ class RunBatch(Target, kw_only=True):
         return self.is_out_of_time(0 if self.gives_way else _FAR_SECONDS)
 
     def is_out_of_time(self, extra_seconds: float = 0) -> bool:
-        seconds = self.cpu_seconds + time.thread_time() - self.cpu_resumed_at - extra_seconds
+        seconds = self.cpu_seconds + self.cpu_clock.seconds() - self.cpu_resumed_at - extra_seconds
         slice_seconds = SLICE_SECONDS / 4 if self.gives_way else SLICE_SECONDS
         if seconds < slice_seconds:
             return False
@@ -240,11 +242,11 @@ async def _decide_together(
                 if seconds > yielded_at + _YIELD_SECONDS:
                     yielded_at = seconds
                     await asyncio.sleep(0)
-                resumed_at, group.cpu_resumed_at = time.perf_counter(), time.thread_time()
+                resumed_at, group.cpu_resumed_at = time.perf_counter(), group.cpu_clock.seconds()
                 current_fetched.set(group.fetched(fetched))
                 needs += ((group, need) for need in _resume(group, loading))
                 room -= _keep_values(group, room)
-                cpu_spent = time.thread_time() - group.cpu_resumed_at
+                cpu_spent = group.cpu_clock.seconds() - group.cpu_resumed_at
                 group.cpu_seconds += cpu_spent
                 cpu_seconds += cpu_spent
                 spent = time.perf_counter() - resumed_at

@@ -34,7 +34,7 @@ from podium_engine.runtime.dispatch.polls import Polls, Waiter
 from podium_engine.runtime.namespaces.quotas import enforce_quotas
 from podium_engine.runtime.namespaces.shares import BATCH_SECONDS, HEAVY_LOAD, Share, Stopwatch
 from podium_engine.runtime.namespaces.standby import Standby
-from podium_engine.runtime.pacing import current_pacer
+from podium_engine.runtime.pacing import CpuClock, current_pacer
 from podium_engine.runtime.plans import Plans
 from podium_engine.store.database import Database, LockTimedOut, RolledBack, RowLockTimedOut
 
@@ -93,6 +93,7 @@ class CommitLoop:
         # With Postgres, a second partition decides while the first waits for it.
         self._partitions = Partitions(2 if database.is_shared else 1)
         self._snapshots = StoredSnapshots()
+        self._cpu_clock = CpuClock()
         self.callers, self.follow_ups = Load(), Load()
         self.roots = KnownRoots()
         self._idle = asyncio.Event()
@@ -198,12 +199,12 @@ class CommitLoop:
             self._short_batch_commands = min(max(fitting, _MIN_SHORT_BATCH_COMMANDS), MAX_BATCH_COMMANDS)
 
     async def _commit(self, entries: list[PendingCommand], replays: int = 0, *, serves_polls: bool = True) -> None:
-        batch = _Batch(serves_polls)
+        batch, gives_way = _Batch(serves_polls), self._share.gives_way
         for entry in entries:
-            batch.groups.setdefault(entry.execution_id, RunBatch(entry.execution_id, entries=[])).entries.append(entry)
-        if self._share.gives_way:
-            for group in batch.groups.values():
-                group.gives_way = True
+            if group := batch.groups.get(run_id := entry.execution_id):
+                group.entries.append(entry)
+            else:
+                batch.groups[run_id] = RunBatch(run_id, entries=[entry], cpu_clock=self._cpu_clock, gives_way=gives_way)
         try:
             if entries and not self._standby.is_recorded:
                 await self._standby.record_use()

@@ -32,7 +32,7 @@ from podium_engine.store.database import (
     search_took_too_long,
 )
 from podium_engine.store.drivers import migrate
-from podium_engine.store.statements import Delete, Lookup, Row, Write
+from podium_engine.store.statements import Delete, Insert, Lookup, Row, Write
 
 log = logging.getLogger(__name__)
 
@@ -61,9 +61,13 @@ def lookup_sql(lookup: Lookup) -> str:
 
 @functools.cache
 def _write_sql(write: Write) -> str:
+    values = [f"?{number}" for number in range(1, len(write.columns) + 1)]
+    if isinstance(write, Insert):
+        return f"{write.head} VALUES ({', '.join('?' * len(values))}) {write.tail}"
+    table, where = write.table.name, f"WHERE {write.columns[0].name} = ?1"
     if isinstance(write, Delete):
-        return f"DELETE FROM {write.table.name} WHERE {write.columns[0].name} = ?"
-    return f"{write.head} VALUES ({', '.join('?' * len(write.columns))}) {write.tail}"
+        return f"DELETE FROM {table} {where}"
+    return f"UPDATE {table} SET {write.assignments(values, write.payloads)} {where}"
 
 
 class _Connection(Connection):

@@ -20,6 +20,10 @@ from podium_engine.store.drivers.postgres.url import PostgresUrl
 _LOG_SOMETHING = (
     "SELECT pg_logical_emit_message(true, 'podium', '') {} WHERE current_setting('synchronous_standby_names') <> '';"
 )
+# Postgres's default method of compression takes longer than all the other work on a long payload.
+_MAY_USE_LZ4 = (
+    "SELECT 'lz4' = ANY(enumvals) FROM pg_settings WHERE name = 'default_toast_compression' AND source = 'default'"
+)
 _COMMIT_SECONDS = 15
 _CANCEL_SECONDS = 1
 
@@ -32,7 +36,10 @@ async def settings_for_commits(raw: Raw, url: PostgresUrl) -> str:
     """Return the settings for a write transaction. Only Podium's own URL can turn off `synchronous_commit`."""
     is_chosen = "synchronous_commit" in " ".join([*url.settings, url.settings.get("options", "")]).replace("-", "_")
     is_left_alone = is_chosen or await raw.fetchval("SHOW synchronous_commit") == "remote_apply"
-    return "SET LOCAL client_min_messages = warning" + ("" if is_left_alone else ";SET LOCAL synchronous_commit = on")
+    settings = ["client_min_messages = warning", *([] if is_left_alone else ["synchronous_commit = on"])]
+    if await raw.fetchval(_MAY_USE_LZ4):
+        settings.append("default_toast_compression = lz4")
+    return ";".join(f"SET LOCAL {setting}" for setting in settings)
 
 
 async def commit(

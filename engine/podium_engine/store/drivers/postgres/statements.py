@@ -51,30 +51,49 @@ def fetch_sql(lookups: tuple[Lookup, ...]) -> str:
     return "SELECT " + ", ".join(lookup_sql(lookup, positions) for lookup in lookups)
 
 
-def delete_sql(write: Delete, position: int) -> str:
-    [value], rows = rows_sql(position, [write.columns[0].type])
-    return f"DELETE FROM {write.table.name} WHERE {write.columns[0].name} = ANY(ARRAY(SELECT {value} FROM {rows}))"
+def given_sql(write: Write, positions: Iterator[int]) -> tuple[list[str], str]:
+    """Like `rows_sql`, for the parameters that `parameters_of` makes."""
+    position, scalars = next(positions), write.columns[: len(write.columns) - len(write.payloads)]
+    values, rows = rows_sql(position, (column.type for column in scalars))
+    if names := [f"p{index}" for index in range(len(write.payloads))]:
+        arrays = ", ".join(f"unnest(${next(positions)}::text[])" for _ in names)
+        rows = f"ROWS FROM (jsonb_array_elements(${position}::jsonb), {arrays}) rows(r, {', '.join(names)})"
+    return values + names, rows
+
+
+def one_write_sql(write: Write, positions: Iterator[int]) -> str:
+    table, key = write.table.name, write.columns[0].name
+    values, rows = given_sql(write, positions)
+    if isinstance(write, Insert):
+        return f"{write.head} SELECT {', '.join(values)} FROM {rows} {write.tail}"
+    if isinstance(write, Delete):
+        return f"DELETE FROM {table} WHERE {key} = ANY(ARRAY(SELECT {values[0]} FROM {rows}))"
+    assignments = write.assignments(values, write.payloads)
+    # With a plain `=`, the planner could read a small table in the order of its key, and cache that plan.
+    return f"UPDATE {table} SET {assignments} FROM {rows} WHERE {key} = ANY(ARRAY[{values[0]}])"
 
 
 @functools.cache
 def write_sql(writes: tuple[Write, ...], channel: str | None) -> str:
-    parts = []
-    for position, write in enumerate(writes, 1):
-        if isinstance(write, Delete):
-            sql = delete_sql(write, position)
-        else:
-            columns, rows = rows_sql(position, (column.type for column in write.columns))
-            sql = f"{write.head} SELECT {', '.join(columns)} FROM {rows} {write.tail}"
-        parts.append(f"w{position} AS ({sql})")
-    last = f"SELECT pg_notify('{channel}', ${len(writes) + 1})" if channel else "SELECT 1"
+    positions = itertools.count(1)
+    parts = [f"w{number} AS ({one_write_sql(write, positions)})" for number, write in enumerate(writes, 1)]
+    last = f"SELECT pg_notify('{channel}', ${next(positions)})" if channel else "SELECT 1"
     return f"WITH {', '.join(parts)} {last}" if parts else last
 
 
-def parameters_of(rows: Sequence[Row]) -> list[str]:
-    if len(encoded := to_text(rows)) <= MAX_PARAMETER_LENGTH or len(rows) == 1:
-        return [encoded]
+def parameters_of(write: Write, rows: Sequence[Row]) -> list[list[Any]]:
+    """Return the parameters of each statement that the rows need. Those of one statement have a limit on length."""
+    split = len(write.columns) - len(write.payloads)
+    encoded = to_text([row[:split] for row in rows] if write.payloads else rows)
+    payloads = [[row[index] for row in rows] for index in range(split, len(write.columns))]
+    if len(encoded) + sum(map(len, itertools.chain(*payloads))) <= MAX_PARAMETER_LENGTH or len(rows) == 1:
+        return [[encoded, *payloads]]
     middle = len(rows) // 2
-    return parameters_of(rows[:middle]) + parameters_of(rows[middle:])
+    return parameters_of(write, rows[:middle]) + parameters_of(write, rows[middle:])
+
+
+def is_sure_to_write(write: Write) -> bool:
+    return isinstance(write, Insert) and not write.may_skip
 
 
 class PostgresConnection(Connection):
@@ -102,16 +121,14 @@ class PostgresConnection(Connection):
         return record
 
     async def write(self, writes: Sequence[tuple[Write, Sequence[Row]]], notification: str | None = None) -> None:
-        pending = [(write, part) for write, rows in writes if rows for part in parameters_of(rows)]
-        while pending or notification:
+        parts = {write: parameters_of(write, rows) for write, rows in writes if rows}
+        while parts or notification:
             # If a write's rows were split to fit a parameter, each part goes in a separate statement.
-            first_parts = dict(reversed(pending))
-            pending = [(write, part) for write, part in pending if first_parts[write] is not part]
-            ordered = tuple(write for write, _ in writes if write in first_parts)
-            values = [*(first_parts[write] for write in ordered), *([notification] if notification else [])]
-            await self._raw.fetch(self._label + write_sql(ordered, self._channel if notification else None), *values)
-            self.has_written |= any(isinstance(write, Insert) and not write.may_skip for write in ordered)
-            notification = None
+            values = [value for own in parts.values() for value in own[0]] + ([notification] if notification else [])
+            sql = write_sql(tuple(parts), self._channel if notification else None)
+            await self._raw.fetch(self._label + sql, *values)
+            self.has_written = self.has_written or any(map(is_sure_to_write, parts))
+            parts, notification = {write: own[1:] for write, own in parts.items() if len(own) > 1}, None
 
     async def run(self, statement: ClauseElement) -> list[Row]:
         sql, values = compile_positional(statement, DIALECT)

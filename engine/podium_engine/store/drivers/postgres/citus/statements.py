@@ -18,12 +18,13 @@ from podium_engine.store.drivers.migrate import VERSION_TABLE
 from podium_engine.store.drivers.postgres.schema import use_sql
 from podium_engine.store.drivers.postgres.statements import (
     PostgresConnection,
-    delete_sql,
+    given_sql,
+    is_sure_to_write,
     lookup_sql,
+    one_write_sql,
     parameters_of,
-    rows_sql,
 )
-from podium_engine.store.statements import Delete, Insert, Lookup, Row, Write
+from podium_engine.store.statements import Insert, Lookup, Row, Write
 
 ON_THE_WORKER = f"FROM {VERSION_TABLE}"
 
@@ -81,17 +82,22 @@ def fetch_sql(lookups: tuple[Lookup, ...]) -> str:
 
 @functools.cache
 def write_sql(write: Write) -> str:
-    """If the table has a serial column, each row of an insert ends with its value."""
-    if isinstance(write, Delete):
-        return delete_sql(write, 1)
-    columns = [*write.columns, *_serial_columns(write)]
-    values, rows = rows_sql(1, (column.type for column in columns))
+    """If the table has a serial column, each row of an insert has its value just before the payloads."""
+    if not isinstance(write, Insert):
+        return one_write_sql(write, itertools.count(1))
+    columns = _with_serial(write).columns
+    values, rows = given_sql(_with_serial(write), itertools.count(1))
     names = ", ".join(f'"{column.name}"' for column in columns)
     return f"INSERT INTO {write.table.name} ({names}) SELECT {', '.join(values)} {ON_THE_WORKER}, {rows} {write.tail}"
 
 
-def _serial_columns(write: Insert) -> list[Any]:
-    return [column for column in write.table.columns if column.type is Serial]
+def _serial_columns(write: Write) -> list[str]:
+    return [column.name for column in write.table.columns if column.type is Serial and isinstance(write, Insert)]
+
+
+@functools.cache
+def _with_serial(write: Write) -> Write:
+    return Write(write.table, [*(column.name for column in write.columns), *_serial_columns(write)], write.payloads)
 
 
 class RoutedConnection(PostgresConnection):
@@ -105,16 +111,17 @@ class RoutedConnection(PostgresConnection):
     async def write(self, writes: Sequence[tuple[Write, Sequence[Row]]], notification: str | None = None) -> None:
         for write, rows in writes:
             if rows:
-                for part in parameters_of(await self._with_ids(write, rows)):
-                    await self._raw.fetch(self._label + write_sql(write), part)
-                self.has_written |= isinstance(write, Insert) and not write.may_skip
+                for part in parameters_of(_with_serial(write), await self._with_ids(write, rows)):
+                    await self._raw.fetch(self._label + write_sql(write), *part)
+                self.has_written |= is_sure_to_write(write)
         if notification:
             # Servers listen on the coordinator, which notifies them after the worker has committed.
             await self._raw.fetch("SELECT pg_notify($1, $2)", self._channel, notification)
 
     async def _with_ids(self, write: Write, rows: Sequence[Row]) -> Sequence[Row]:
         """Ids come from the coordinator. Each worker's sequence has its own range, so they could fall after a move."""
-        if isinstance(write, Delete) or not (serial := _serial_columns(write)):
+        if not (serial := _serial_columns(write)):
             return rows
-        ids = await self._raw.fetch(self._label + _NEXT_IDS, write.table.name, serial[0].name, len(rows))
-        return [(*row, row_id) for row, (row_id,) in zip(rows, ids, strict=True)]
+        ids = await self._raw.fetch(self._label + _NEXT_IDS, write.table.name, serial[0], len(rows))
+        split = len(write.columns) - len(write.payloads)
+        return [(*row[:split], row_id, *row[split:]) for row, (row_id,) in zip(rows, ids, strict=True)]
