@@ -9,7 +9,9 @@ from starlette.requests import Request
 from starlette.types import Scope
 
 from podium_api.auth.audit import Action, names_in
+from podium_api.auth.limits import require_within
 from podium_api.auth.origins import Origins, RawHeaders
+from podium_api.auth.reach import Reach
 from podium_api.auth.rules import Audit, Rule, shape_of
 from podium_api.dependencies import services_of
 from podium_api.http.messages import body_object, one_or_many
@@ -18,10 +20,11 @@ from podium_engine.features.access.credentials import Token, parse_token
 from podium_engine.features.access.model import Caller, Role
 from podium_engine.features.access.service import AccessKeys
 from podium_engine.features.access.sso.identities import Identity, apart_from_people
-from podium_engine.model.access.limits import allows
-from podium_engine.model.errors import Forbidden, PodiumError, Unauthenticated
+from podium_engine.model.access.limits import NO_LIMITS, allows
+from podium_engine.model.errors import Forbidden, NotFound, PodiumError, Unauthenticated
+from podium_engine.model.namespaces import DEFAULT_NAMESPACE
 from podium_engine.net.address_guard import CALLER_HEADER
-from podium_engine.runtime.commands import request_actor
+from podium_engine.runtime.commands import request_actor, request_limits
 
 _CALLER_HEADER = CALLER_HEADER.lower().encode()
 # HTTP tasks may not call these routes, because the response would be stored where anyone who reads runs could see it.
@@ -43,22 +46,34 @@ class Authorizer:
         if not self._access:
             self._check_page(headers, rule)
         caller = scope["caller"] = await _identify(self._access, scope, headers, rule) if self._access else None
-        if caller and not allows(caller.limits.namespaces, namespace := scope.get("namespace", "default")):
-            # The words are the same whether or not the namespace exists, and its audit log gets no entry.
-            raise Forbidden(f"The namespace {namespace!r} is outside the limits of {described_caller(request)}.")
+        limits = caller.limits if caller else NO_LIMITS
+        if limits.namespaces is not None:
+            _require_namespace(request, rule, limits.namespaces)
         if self._access:
             request_actor.set(caller.name if caller else None)
+            request_limits.set(limits)
         role = scope["role"] = caller.role if caller else Role.OPERATOR if _CALLER_HEADER in headers else Role.ADMIN
-        refusal = None
-        if rule.roles and role not in rule.roles:
+        refusal: PodiumError | None = None
+        if not rule.is_listed:
+            refusal = Forbidden(f"{rule.route} has no access rule, so nobody may call it.")
+        elif rule.roles and role not in rule.roles:
             roles = " or ".join(each for each in Role if each in rule.roles)
-            refusal = f"{rule.route} needs the role {roles}, but {described_caller(request)} has the role {role}."
+            refusal = Forbidden(
+                f"{rule.route} needs the role {roles}, but {described_caller(request)} has the role {role}."
+            )
         elif _CALLER_HEADER in headers and shape_of(rule.route) in _SECRETS_AND_KEYS:
-            refusal = f"An HTTP task or a webhook may not call {rule.route}, whatever its key."
+            refusal = Forbidden(f"An HTTP task or a webhook may not call {rule.route}, whatever its key.")
+        elif rule.reach is Reach.SERVER and limits != NO_LIMITS:
+            refusal = Forbidden(f"{rule.route} concerns the whole server, so it needs an admin with no limits.")
+        elif rule.reach is not Reach.NARROWED and limits.is_partial:
+            try:
+                await require_within(request, rule, limits, unquote(first_variable or ""))
+            except (Forbidden, NotFound) as error:
+                refusal = error
         if rule.audit is not Audit.NEVER:
             await self._begin_action(request, caller, rule, first_variable, is_refused=bool(refusal))
         if refusal:
-            raise Forbidden(refusal)
+            raise refusal
 
     async def _begin_action(
         self, request: Request, caller: Caller | None, rule: Rule, first_variable: str | None, *, is_refused: bool
@@ -79,6 +94,13 @@ class Authorizer:
             # A link from another site may lead to the console or to /docs.
             if rule.roles or b"origin" in headers:
                 self.origins.check_page(headers)
+
+
+def _require_namespace(request: Request, rule: Rule, patterns: tuple[str, ...]) -> None:
+    """The words are the same whether or not the namespace exists, and its audit log gets no entry."""
+    namespace = request.scope["namespace"]
+    if not allows(patterns, namespace) and not (rule.reach is Reach.CALLER and namespace == DEFAULT_NAMESPACE):
+        raise Forbidden(f"The namespace {namespace!r} is outside the limits of {described_caller(request)}.")
 
 
 async def _is_dry_run(request: Request) -> bool:

@@ -1,7 +1,8 @@
-"""Which roles may call each route, and what is audited. A route that is not listed here is for admins only.
+"""Which roles may call each route, and what is audited. A route that is not listed here is refused.
 
-Anyone who supplies a definition can send any secret anywhere, so only admins may. `http/starts.py` applies that to the
-definition inside a start request. Anyone who polls receives the task's secrets, so only workers and admins may.
+Anyone who supplies a definition can send any secret anywhere, so only admins and deployers may. `http/starts.py`
+applies that to the definition inside a start request. Anyone who polls receives the task's secrets, so only workers and
+admins may. `auth/reach.py` says what each route touches.
 """
 
 import functools
@@ -9,6 +10,7 @@ import re
 from enum import Enum, auto
 from typing import NamedTuple
 
+from podium_api.auth.reach import ROUTES, SERVER_PATHS, Reach
 from podium_engine.features.access.model import Role
 
 
@@ -33,6 +35,8 @@ class Rule(NamedTuple):
     is_probe: bool = False
     # Whether a key's id and secret are accepted as HTTP Basic credentials, for a client that cannot fetch a token.
     takes_basic: bool = False
+    reach: Reach = Reach.NAMESPACE
+    is_listed: bool = True
 
 
 _ADMINS = frozenset({Role.ADMIN})
@@ -40,18 +44,34 @@ _OPERATORS = _ADMINS | {Role.OPERATOR}
 _WORKERS = _ADMINS | {Role.WORKER}
 _ACTORS = _OPERATORS | _WORKERS
 _READERS = _OPERATORS | {Role.VIEWER}
-_ALL_ROLES = _READERS | _WORKERS
+_RUN_READERS = _READERS | _WORKERS
+_DEPLOYERS = _ADMINS | {Role.DEPLOYER}
+_APPROVERS = frozenset({Role.APPROVER})
+_ALL_ROLES = frozenset(Role)
+_VARIABLE = re.compile(r"\{[^}]*\}")
+
+
+def shape_of(route: str) -> str:
+    """Routes that differ only in the names of their variables are the same route."""
+    return _VARIABLE.sub("{}", route)
+
+
+def routes_in(text: str) -> list[str]:
+    """Each line has comma-separated methods, followed by paths."""
+    lines = (line.split() for line in text.strip().splitlines())
+    return [f"{method} {path}" for methods, *paths in lines for path in paths for method in methods.split(",")]
+
+
+_REACHES = {shape_of(route): reach for reach, text in ROUTES.items() for route in routes_in(text)}
+
+
+def _reach_of(route: str) -> Reach:
+    is_of_server = route.partition(" ")[2].startswith(SERVER_PATHS)
+    return Reach.SERVER if is_of_server else _REACHES.get(shape_of(route), Reach.NAMESPACE)
 
 
 def _rules(roles: frozenset[Role] | None, routes: str, audit: Audit = Audit.NEVER, **marks: bool) -> list[Rule]:
-    """Each line of `routes` has comma-separated methods, followed by paths."""
-    lines = (line.split() for line in routes.strip().splitlines())
-    return [
-        Rule(f"{method} {path}", roles, audit, **marks)
-        for methods, *paths in lines
-        for path in paths
-        for method in methods.split(",")
-    ]
+    return [Rule(route, roles, audit, reach=_reach_of(route), **marks) for route in routes_in(routes)]
 
 
 RULES = [
@@ -70,18 +90,24 @@ RULES = [
         """,
     ),
     *_rules(_READERS, "GET /metrics /actuator/prometheus", takes_basic=True),
-    # Reading one run or task by its id, and definitions.
+    *_rules(_ALL_ROLES, "GET /api/podium/me /api/version"),
+    # Reading definitions.
     *_rules(
-        _ALL_ROLES,
+        _RUN_READERS | _DEPLOYERS,
         """
-        GET /api/podium/me /api/version /api/podium/human-tasks/{id}
-        GET /api/workflow/{id} /api/workflow/{id}/status /api/workflow/{id}/tasks /api/tasks/{id} /api/tasks/{id}/log
         GET /api/metadata/workflow /api/metadata/workflow/latest-versions /api/metadata/workflow/names
         GET /api/metadata/workflow/names-and-versions /api/metadata/workflow/{name}
         GET /api/metadata/workflow/{name}/versions /api/metadata/taskdefs /api/metadata/taskdefs/{name}
         GET /api/metadata/tags /api/metadata/workflow/{name}/tags /api/metadata/task/{name}/tags
         GET /api/schema /api/schema/{name} /api/schema/{name}/{version}
         GET /api/podium/workflow-definitions/{name}
+        """,
+    ),
+    # Reading one run or task by its id.
+    *_rules(
+        _RUN_READERS,
+        """
+        GET /api/workflow/{id} /api/workflow/{id}/status /api/workflow/{id}/tasks /api/tasks/{id} /api/tasks/{id}/log
         GET /api/tasks/queue/size /api/tasks/queue/sizes
         POST /api/tasks/queue/sizes
         GET /api/files/{id}/{fileId} /api/files/{id}/{fileId}/download-url
@@ -97,18 +123,25 @@ RULES = [
         GET /api/tasks/search /api/tasks/search-v2 /api/podium/indexed-fields
         GET /api/tasks/queue/all /api/tasks/queue/all/verbose /api/tasks/queue/polldata /api/tasks/queue/polldata/all
         GET /api/admin/task/{type} /api/admin/queues /api/queue /api/queue/ /api/queue/size
-        GET /api/event /api/event/{event} /api/event/handler/{name}
-        GET /api/scheduler/schedules /api/scheduler/schedules/search /api/scheduler/schedules/{name}
-        GET /api/scheduler/nextFewSchedules /api/scheduler/search/executions
-        GET /api/podium/schedules /api/podium/schedules/{name} /api/podium/schedules/{name}/definition
+        GET /api/scheduler/search/executions
         GET /api/podium/bulk-jobs /api/podium/bulk-jobs/{id} /api/podium/bulk-jobs/{id}/results
-        GET /api/podium/circuits /api/podium/paused-queues /api/podium/handlers /api/podium/handlers/{name}
+        GET /api/podium/circuits /api/podium/paused-queues
         GET /api/podium/queues /api/podium/messages /api/podium/dead-letters /api/podium/dead-letters/{id}
         GET /api/podium/workflows/{id}/explain /api/podium/workflows/{id}/outline /api/podium/tasks/{id}/items
         GET /api/podium/workflows/{id}/history /api/podium/workflows/{id}/kept-replies /api/podium/workflows/{id}/tree
         GET /api/podium/workflows/{id}/tokens /api/podium/tasks/{id}/tokens
         GET /api/podium/workflows/{id}/files
-        GET /api/podium/overview /api/podium/run-counts /api/podium/open-runs /api/podium/human-tasks
+        GET /api/podium/overview /api/podium/run-counts /api/podium/open-runs
+        """,
+    ),
+    # Reading handlers, schedules and the environment, and what uses what.
+    *_rules(
+        _READERS | _DEPLOYERS,
+        """
+        GET /api/event /api/event/{event} /api/event/handler/{name} /api/podium/handlers /api/podium/handlers/{name}
+        GET /api/scheduler/schedules /api/scheduler/schedules/search /api/scheduler/schedules/{name}
+        GET /api/scheduler/nextFewSchedules
+        GET /api/podium/schedules /api/podium/schedules/{name} /api/podium/schedules/{name}/definition
         POST /api/podium/definitions/compare /api/podium/definitions/compare-files
         GET /api/podium/task-definitions/{name}/usage /api/podium/workflow-definitions/{name}/usage
         GET /api/podium/workflow-definitions/{name}/{version}/usage /api/podium/webhooks/{name}/usage
@@ -156,8 +189,11 @@ RULES = [
         """,
         Audit.PATH,
     ),
-    # The task decides who may answer it. A viewer may answer only as an assignee.
-    *_rules(_ALL_ROLES, "POST /api/podium/human-tasks/{id}/answer", Audit.PATH),
+    # The routes show an approver only the tasks that are assigned to it.
+    *_rules(_READERS | _APPROVERS, "GET /api/podium/human-tasks"),
+    *_rules(_RUN_READERS | _APPROVERS, "GET /api/podium/human-tasks/{id}"),
+    # The task decides who may answer it. A viewer or an approver may answer only as an assignee.
+    *_rules(_RUN_READERS | _APPROVERS, "POST /api/podium/human-tasks/{id}/answer", Audit.PATH),
     # Controlling runs, queues and schedules.
     *_rules(
         _OPERATORS,
@@ -195,22 +231,43 @@ RULES = [
         """,
         Audit.BODY,
     ),
+    *_rules(_OPERATORS, "GET /api/scheduler/admin/requeue"),
+    *_rules(_OPERATORS, "POST /api/podium/bulk-jobs/preview"),
     *_rules(
-        _OPERATORS,
+        _OPERATORS | _DEPLOYERS,
         """
         POST /api/metadata/workflow/validate /api/podium/task-definitions/validate /api/podium/handlers/validate
-        GET /api/scheduler/admin/requeue
-        POST /api/podium/bulk-jobs/preview /api/podium/handlers/test
+        POST /api/podium/handlers/test
         GET,POST /api/secrets
         GET /api/secrets/{key}/exists /api/secrets/{key}/tags /api/podium/secrets /api/podium/secrets/{key}
         """,
     ),
-    # Changing definitions and settings, removing runs, and reading secrets.
+    # Changing and testing definitions.
+    *_rules(
+        _DEPLOYERS,
+        """
+        POST,PUT /api/metadata/workflow /api/metadata/taskdefs /api/event
+        POST /api/scheduler/schedules /api/schema /api/podium/definitions/apply
+        """,
+        Audit.BODY,
+    ),
+    *_rules(
+        _DEPLOYERS,
+        """
+        DELETE /api/metadata/workflow/{name}/{version} /api/metadata/taskdefs/{name} /api/event/{name}
+        DELETE /api/scheduler/schedules/{name} /api/schema/{name} /api/schema/{name}/{version} /api/schema/{name}/all
+        POST,PUT,DELETE /api/metadata/workflow/{name}/tags /api/metadata/task/{name}/tags
+        POST,PUT,DELETE /api/scheduler/schedules/{name}/tags /api/event/{name}/tags
+        POST /api/podium/definitions/apply-files
+        """,
+        Audit.PATH,
+    ),
+    *_rules(_DEPLOYERS, "POST /api/workflow/test"),
+    # Changing keys and settings, removing runs, and reading secrets.
     *_rules(
         _ADMINS,
         """
-        POST,PUT /api/metadata/workflow /api/metadata/taskdefs /api/event
-        POST /api/scheduler/schedules /api/schema /api/podium/keys /api/podium/definitions/apply
+        POST /api/podium/keys
         POST /api/podium/namespaces
         DELETE /api/workflow/bulk/remove /api/workflow/bulk/terminate-remove
         """,
@@ -219,13 +276,9 @@ RULES = [
     *_rules(
         _ADMINS,
         """
-        DELETE /api/metadata/workflow/{name}/{version} /api/metadata/taskdefs/{name} /api/event/{name}
-        DELETE /api/scheduler/schedules/{name} /api/schema/{name} /api/schema/{name}/{version} /api/schema/{name}/all
-        POST,PUT,DELETE /api/metadata/workflow/{name}/tags /api/metadata/task/{name}/tags
-        POST,PUT,DELETE /api/scheduler/schedules/{name}/tags /api/event/{name}/tags
         POST,PUT,DELETE /api/secrets/{key}/tags /api/environment/{key}/tags
         GET,PUT,DELETE /api/secrets/{key}
-        POST /api/podium/secrets/re-encrypt /api/podium/definitions/apply-files
+        POST /api/podium/secrets/re-encrypt
         PUT /api/podium/keys/{id}/groups
         PUT,DELETE /api/environment/{key} /api/podium/webhooks/{name}
         DELETE /api/workflow/{id}/remove /api/workflow/{id}/terminate-remove /api/podium/keys/{id}
@@ -236,7 +289,6 @@ RULES = [
     *_rules(
         _ADMINS,
         """
-        POST /api/workflow/test
         GET /api/admin/config /api/podium/webhooks /api/podium/keys /api/podium/audit /api/podium/namespaces
         GET /api/podium/webhooks/{name}
         """,
@@ -244,15 +296,7 @@ RULES = [
 ]
 
 # A request that matches no route can only get a 404 or a 405, which clients use to probe for features.
-NO_ROUTE = Rule("", frozenset(Role))
-
-_VARIABLE = re.compile(r"\{[^}]*\}")
-
-
-def shape_of(route: str) -> str:
-    """Routes that differ only in the names of their variables are the same route."""
-    return _VARIABLE.sub("{}", route)
-
+NO_ROUTE = Rule("", _ALL_ROLES, reach=Reach.NARROWED)
 
 _BY_SHAPE = {shape_of(rule.route): rule for rule in RULES}
 
@@ -260,4 +304,4 @@ _BY_SHAPE = {shape_of(rule.route): rule for rule in RULES}
 @functools.cache
 def rule_for(method: str, template: str) -> Rule:
     route = f"{method} {template}"
-    return _BY_SHAPE.get(shape_of(route)) or Rule(route, _ADMINS, Audit.NEVER if method == "GET" else Audit.PATH)
+    return _BY_SHAPE.get(shape_of(route)) or Rule(route, _ADMINS, is_listed=False)

@@ -1,9 +1,11 @@
 """Tokens, keys and the audit log."""
 
 import contextlib
+from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query
+from msgspec import Meta
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -14,19 +16,23 @@ from podium_api.http.messages import Segment, body_json, json_response
 from podium_api.http.openapi import spec
 from podium_api.http.parameters import PageSize, Start
 from podium_engine.bootstrap import Services
-from podium_engine.features.access.model import AccessKey, AuditEntry, Role
+from podium_engine.features.access.model import AccessKey, AuditEntry, NewKey, Role
 from podium_engine.features.access.queries import AuditFilter
 from podium_engine.features.access.service import AccessKeys
 from podium_engine.features.access.sso.model import Grant
 from podium_engine.features.search.model import SearchResult
-from podium_engine.model.errors import NotFound, Unavailable
+from podium_engine.model.access.limits import NO_LIMITS, Limits, covers, patterns_of
+from podium_engine.model.errors import Forbidden, NotFound, Unavailable
 from podium_engine.model.http.preconditions import etag_of
+from podium_engine.model.namespaces import DEFAULT_NAMESPACE
+from podium_engine.model.payload import iso_time
 from podium_engine.model.wire import MAX_NAME_LENGTH, Wire, read
 from podium_engine.model.wire.view import View
 
 router = APIRouter(tags=["access"])
 
 _MAX_TOKEN_REQUEST_BYTES = 4096
+_LAST_TIME_MS = 253_402_300_799_000
 
 _IdempotencyKey = Annotated[
     str | None,
@@ -51,6 +57,12 @@ class KeyRequest(Wire):
     name: str
     role: Role
     groups: list[str] = []
+    # Patterns, in which `*` matches any text. An absent list is no limit.
+    namespaces: list[str] | None = None
+    workflows: list[str] | None = None
+    task_types: list[str] | None = None
+    # Epoch milliseconds, or an ISO 8601 time with an offset.
+    expires_at: Annotated[int, Meta(le=_LAST_TIME_MS)] | Annotated[datetime, Meta(tz=True)] | None = None
 
 
 class GroupsRequest(Wire):
@@ -67,6 +79,10 @@ class KeyView(View):
     revoke_time: int | None = None
     key_secret: str | None = None
     groups: list[str] = []
+    namespaces: tuple[str, ...] | None = None
+    workflows: tuple[str, ...] | None = None
+    task_types: tuple[str, ...] | None = None
+    expires_at: int | None = None
 
 
 class IdentityView(View):
@@ -107,7 +123,47 @@ def _access_keys(services: Services) -> AccessKeys:
 
 def _key_view(key: AccessKey, secret: str | None = None) -> KeyView:
     etag = etag_of(key.version)
-    return KeyView(key.id, key.name, Role(key.role), key.created_at, etag, key.revoked_at, secret, key.group_names)
+    return KeyView(
+        key.id,
+        key.name,
+        Role(key.role),
+        key.created_at,
+        etag,
+        key.revoked_at,
+        secret,
+        key.group_names,
+        *key.limits,
+        key.expires_at,
+    )
+
+
+def _managed(request: Request) -> Limits:
+    """Return the limits that cover the keys which this request may see and change."""
+    caller, namespace = caller_of(request), request.scope["namespace"]
+    limits = caller.limits if caller else NO_LIMITS
+    return limits if namespace == DEFAULT_NAMESPACE else limits._replace(namespaces=(namespace,))
+
+
+def _new_key(request: Request, given: KeyRequest) -> NewKey:
+    """Refuse a key that would reach further, or last longer, than its maker."""
+    most, caller, namespaces = _managed(request), caller_of(request), given.namespaces
+    if namespaces is None and most.namespaces is not None:
+        namespaces = [request.scope["namespace"]]
+    limits = Limits(*map(patterns_of, (namespaces, given.workflows, given.task_types)))
+    for path, outer, inner in zip(("namespaces", "workflows", "taskTypes"), most, limits, strict=True):
+        if not covers(outer, inner):
+            raise Forbidden(
+                f"{path}: a key that this caller makes here must be limited to {list(outer or ())}, or to less."
+            )
+    expires_at = (
+        round(given.expires_at.timestamp() * 1000) if isinstance(given.expires_at, datetime) else given.expires_at
+    )
+    own_end = caller.key.expires_at if caller and caller.key else None
+    if own_end is not None and (expires_at is None or expires_at > own_end):
+        raise Forbidden(
+            f"expiresAt: the caller's key expires at {iso_time(own_end)}, so the new one must expire by then."
+        )
+    return NewKey(given.name, given.role, given.groups, limits, expires_at)
 
 
 def _entry_view(entry: AuditEntry) -> AuditEntryView:
@@ -141,16 +197,21 @@ async def get_caller(services: TheServices, request: Request) -> Response:
 
 
 @router.get("/podium/keys", **spec(gives=list[KeyView]))
-async def list_keys(services: TheServices) -> Response:
-    return json_response([_key_view(key) for key in await _access_keys(services).all()])
+async def list_keys(services: TheServices, request: Request) -> Response:
+    return json_response([_key_view(key) for key in await _access_keys(services).all(_managed(request))])
 
 
 @router.post("/podium/keys", **spec(takes=KeyRequest, gives=KeyView))
 async def create_key(services: TheServices, request: Request, idempotency_key: _IdempotencyKey = None) -> Response:
-    """Create a key. Its secret is shown only in this response."""
+    """Create a key. Its secret is shown only in this response.
+
+    A key that is made under `/ns/<name>/api` is limited to that namespace.
+    """
     access_keys = _access_keys(services)
     given = read(await body_json(request), KeyRequest)
-    key, secret = await access_keys.create(given.name, given.role, given.groups, token_of(request), idempotency_key)
+    key, secret = await access_keys.create(
+        _new_key(request, given), token_of(request), idempotency_key, _managed(request)
+    )
     return json_response(_key_view(key, secret))
 
 
@@ -161,18 +222,19 @@ async def set_groups(
     """Replace the groups of a key. HUMAN tasks can be assigned to a group."""
     access_keys = _access_keys(services)
     given = read(await body_json(request), GroupsRequest)
-    return json_response(_key_view(await access_keys.set_groups(key_id, given.groups, precondition)))
+    return json_response(_key_view(await access_keys.set_groups(key_id, given.groups, precondition, _managed(request))))
 
 
 @router.delete("/podium/keys/{key_id}", **spec(gives=KeyView))
-async def revoke_key(services: TheServices, key_id: Segment) -> Response:
+async def revoke_key(services: TheServices, request: Request, key_id: Segment) -> Response:
     """Revoke a key. Its tokens stop working at once on this server, and within five seconds on every other."""
-    return json_response(_key_view(await _access_keys(services).revoke(key_id)))
+    return json_response(_key_view(await _access_keys(services).revoke(key_id, _managed(request))))
 
 
 @router.get("/podium/audit", **spec(gives=SearchResult[AuditEntryView]))
 async def read_audit_log(
     services: TheServices,
+    request: Request,
     actor: str | None = None,
     key_id: Annotated[str | None, Query(alias="keyId")] = None,
     action: str | None = None,
@@ -185,5 +247,11 @@ async def read_audit_log(
 ) -> Response:
     """Who changed a definition or acted on a run, newest first. Times are epoch milliseconds."""
     wanted = AuditFilter(actor, key_id, action, target, since, until, action_part)
+    if (
+        (caller := caller_of(request))
+        and caller.limits.namespaces is not None
+        and request.scope["namespace"] == DEFAULT_NAMESPACE
+    ):
+        wanted = wanted._replace(own_server_actions_of=caller.name)
     total, entries = await services.audit_log.page(wanted, start, size)
     return json_response(SearchResult(total, list(map(_entry_view, entries))))

@@ -8,6 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from podium_api.auth.authorizer import action_of
+from podium_api.auth.limits import TheLimits
 from podium_api.dependencies import TheServices
 from podium_api.http import bodies
 from podium_api.http.addresses import server_url
@@ -16,6 +17,7 @@ from podium_api.http.openapi import parameter, spec
 from podium_api.http.parameters import Start
 from podium_api.http.transfers import large_payloads
 from podium_api.http.transfers.downloads import Download
+from podium_engine.features.access.reach import require_files_of
 from podium_engine.features.files.model import (
     MAX_PARTS,
     ExternalStorageLocation,
@@ -29,7 +31,7 @@ from podium_engine.features.files.model import (
     MultipartCompleteRequest,
     MultipartInitResponse,
 )
-from podium_engine.model.errors import Invalid
+from podium_engine.model.errors import Forbidden, Invalid
 from podium_engine.model.payload import encode
 
 router = APIRouter(tags=["files"])
@@ -52,6 +54,7 @@ def _location(route: Any) -> Any:
 async def get_payload_location(
     services: TheServices,
     request: Request,
+    limits: TheLimits,
     operation: Annotated[Literal["READ", "WRITE"], _AnyCase],
     payload_type: Annotated[_PayloadType, _AnyCase, Query(alias="payloadType")],
     path: str = "",
@@ -59,17 +62,19 @@ async def get_payload_location(
     """A signed URL to upload an input or an output to, and the path to post in its place. READ takes such a path."""
     if operation == "WRITE":
         return json_response(await services.files.payloads.write_location(server_url(request)))
+    if limits.is_partial:
+        raise Forbidden("An upload belongs to no workflow, so a caller who is limited to some may not READ one.")
     if not path:
         raise Invalid.at("path", "is required for a READ")
     return json_response(await services.files.payloads.read_location(server_url(request), path))
 
 
 @router.post("/files", **spec(takes=FileUploadRequest, gives=FileUploadResponse, status=201))
-async def create_file(services: TheServices, request: Request) -> Response:
+async def create_file(services: TheServices, request: Request, limits: TheLimits) -> Response:
     """Create a file of a workflow. PUT its content to `uploadUrl`, and then confirm it with `upload-complete`."""
-    created = await services.files.create(
-        wanted := await optional_body(request, FileUploadRequest), server_url(request)
-    )
+    wanted = await optional_body(request, FileUploadRequest)
+    await require_files_of(services.database, wanted.workflow_id, limits)
+    created = await services.files.create(wanted, server_url(request))
     if action := action_of(request):
         action.set_target(wanted.workflow_id)
     return Response(encode(created), 201, media_type="application/json")

@@ -6,12 +6,16 @@ from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response
 
+from podium_api.auth.limits import TheLimits
+from podium_api.auth.metrics import within_limits
 from podium_api.dependencies import TheMonitoring
 from podium_api.http.messages import json_response
 from podium_api.http.openapi import spec
+from podium_engine.model.access.limits import NO_LIMITS
 from podium_engine.model.errors import NotFound
 from podium_engine.model.payload import JsonObject
 from podium_engine.model.wire.view import View
+from podium_engine.runtime.threads import in_thread
 
 router = APIRouter(tags=["health"])
 
@@ -60,9 +64,11 @@ async def overall_health(monitoring: TheMonitoring) -> Response:
 
 @router.get("/metrics", **spec(gives=str))
 @router.get("/actuator/prometheus", **spec(gives=str))
-async def metrics(monitoring: TheMonitoring) -> Response:
+async def metrics(monitoring: TheMonitoring, limits: TheLimits) -> Response:
     """Metrics in Prometheus's text format."""
-    return Response(await monitoring.scrape(), media_type=_PROMETHEUS_TEXT)
+    scrape = await monitoring.scrape()
+    shown = scrape if limits == NO_LIMITS else await in_thread(lambda: within_limits(scrape, limits))
+    return Response(shown, media_type=_PROMETHEUS_TEXT)
 
 
 @router.get("/api-docs", **spec(gives=JsonObject))

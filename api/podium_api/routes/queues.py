@@ -6,6 +6,7 @@ from fastapi import APIRouter, Header, Query
 from starlette.requests import Request
 from starlette.responses import Response
 
+from podium_api.auth.limits import TheLimits
 from podium_api.dependencies import TheActor, TheServices
 from podium_api.http.messages import Segment, body_json, json_response, optional_body, text_response
 from podium_api.http.openapi import spec
@@ -14,12 +15,14 @@ from podium_engine.bootstrap import Services
 from podium_engine.decider.limits.pauses import CONTROL_FLOW
 from podium_engine.definitions.checks import check_name
 from podium_engine.features.queues.model import PauseRequest, PauseView, PollData, QueueState, QueueView, ResumeRequest
+from podium_engine.model.access.limits import allows
 from podium_engine.model.errors import Invalid
 from podium_engine.model.payload import storable
 from podium_engine.model.records import queue_name
 from podium_engine.model.requests import MAX_REASON_LENGTH
 from podium_engine.model.wire import MAX_NAME_LENGTH, read
 from podium_engine.model.wire.view import View
+from podium_engine.runtime.commands import request_limits
 
 router = APIRouter(tags=["queues"])
 
@@ -143,9 +146,11 @@ async def purge(
 
 
 @router.get("/podium/paused-queues", **spec(gives=list[PauseView]))
-async def paused_queues(services: TheServices) -> Response:
+async def paused_queues(services: TheServices, limits: TheLimits) -> Response:
     """The pauses in force. It counts no tasks, so it is quick however many are queued."""
-    return json_response(await services.pausing.in_force())
+    return json_response(
+        [each for each in await services.pausing.in_force() if allows(limits.task_types, each.task_type)]
+    )
 
 
 @router.put("/podium/queues/{task_type}/pause", **spec(takes=PauseRequest | None, gives=QueueState))
@@ -193,4 +198,5 @@ def _checked_queue(task_type: str, domain: str | None = None) -> str:
     """Return a queue's name. The check also stops callers from naming an admission queue."""
     if violations := [*check_name("taskType", task_type), *check_name("domain", domain, required=False)]:
         raise Invalid(violations)
+    request_limits.get().require_queue(task_type)
     return queue_name(task_type, domain)

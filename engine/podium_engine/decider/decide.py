@@ -16,6 +16,7 @@ from podium_engine.decider.events.listeners import notifications
 from podium_engine.decider.flow import advance
 from podium_engine.decider.idempotency import use_key
 from podium_engine.decider.indexing import index_run
+from podium_engine.decider.limits.callers import admit_command
 from podium_engine.decider.limits.pauses import child_was_held, note_ended_tasks, paused_times_in
 from podium_engine.decider.limits.permits import review_permit, update_permit
 from podium_engine.decider.limits.task_limits import queue_to_wake
@@ -83,6 +84,8 @@ def decide(
                 is_applied, run.cause, run.actor = False, type(command).__name__, command.actor
                 if type(command) in VAGUE_COMMANDS:
                     run.cause = cause_of(command, is_from_mailbox=index < len(mailbox_messages))
+                if command.limits and index not in refused:
+                    admit_command(run, command, command.limits)
                 agenda_length = len(run.progress.agenda)
                 answers.append(refused[index] if index in refused else _HANDLERS[type(command)](run, command))
                 is_applied = True

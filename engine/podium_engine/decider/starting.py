@@ -7,6 +7,7 @@ from podium_engine.decider.caching import skips_cache
 from podium_engine.decider.context import DecisionContext
 from podium_engine.decider.idempotency import use_key
 from podium_engine.decider.indexing import index_new_run
+from podium_engine.decider.limits.callers import require_workflow
 from podium_engine.decider.limits.permits import ask_for_permit, hold
 from podium_engine.decider.schema_checks import admit_run_input, charge
 from podium_engine.decider.secrets.mask_spreading import take_on_masks
@@ -125,6 +126,9 @@ def spawn(run: RunState, request: StartWorkflowRequest, *, by: Step | None = Non
     `by` is the task that starts it, or None for a failure workflow. `trusted` says whether an inline definition was
     written by a person, as opposed to arriving as task data.
     """
+    if run.progress.limits:
+        inline = request.workflow_def
+        require_workflow(run, inline.name if inline else request.name, is_inline=bool(inline), is_trusted=trusted)
     plan, meter = spawned_plan(run, request, by, trusted=trusted), Meter()
     try:
         execution = _execution_of(run.context.new_id(), request, plan, run.context, meter)
@@ -133,6 +137,10 @@ def spawn(run: RunState, request: StartWorkflowRequest, *, by: Step | None = Non
     plan = with_masks_of(run.plan, plan)
     take_on_masks(run, plan.definition.masked_fields)
     execution.snapshot_hash, execution.starters = plan.hash, run.execution.starters
+    if run.progress.limits:
+        progress = json.decode(execution.progress, type=Progress)
+        progress.limits = run.progress.limits
+        execution.progress = to_text(progress)
     use_key(run, execution, request)
     if not by:
         trees.add_failure_workflow(run, execution)

@@ -4,6 +4,7 @@ from typing import TypeAlias
 
 import msgspec
 
+from podium_engine.model.access.limits import Limits
 from podium_engine.model.jobs import Postponement
 from podium_engine.model.messages import Origin
 from podium_engine.model.payload import Json, JsonObject
@@ -23,6 +24,8 @@ from podium_engine.model.statuses import ResultStatus, WorkflowStatus
 class Command(msgspec.Struct, frozen=True, tag=True, kw_only=True):
     # Who asked for it: the name of an access key. The events and the mailbox messages that it leads to carry this too.
     actor: str | None = None
+    # Set if the caller may reach only some workflows or task types.
+    limits: Limits | msgspec.UnsetType = msgspec.UNSET
 
     def task_ids(self) -> tuple[str, ...]:
         """Return the ids of the task attempts that the decider is sure to read, so that they can be preloaded."""

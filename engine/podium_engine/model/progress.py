@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
+from podium_engine.model.access.limits import Limits
 from podium_engine.model.definitions import Phase
 from podium_engine.model.payload import JsonObject
 from podium_engine.model.scripts import ScriptResult
@@ -257,6 +258,8 @@ class Progress(msgspec.Struct, omit_defaults=True):
     was_masked_late: bool = False
     # Whether it is a sub-workflow of a run that does not read the cache of outputs.
     skips_cache: bool = False
+    # The limits of the callers who gave it, or a run above it, its input. They apply to the names in its data.
+    limits: list[Limits] = []
 
     @property
     def is_deciding(self) -> bool:
@@ -290,4 +293,5 @@ class Progress(msgspec.Struct, omit_defaults=True):
             is_terminated_by_request=self.is_terminated_by_request,
             was_restarted_alone=self.was_restarted_alone,
             was_masked_late=self.was_masked_late,
+            limits=self.limits,
         )

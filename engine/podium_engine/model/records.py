@@ -14,6 +14,8 @@ from podium_engine.model.statuses import OPEN_TASK, OPEN_WORKFLOW, TaskStatus, W
 
 # Queues that hold system tasks under a limit. No name may contain this character.
 ADMISSION_PREFIX: Final = "\x01"
+# Marks the name under which polls wait that may take only some of a queue's tasks. It is never stored.
+CHOSEN_PREFIX: Final = "\x02"
 # The `due_at` of a system task that a pause has put in such a queue.
 HELD_BY_PAUSE: Final = -1
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import contextvars
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from typing import Any, Final, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
@@ -81,7 +82,8 @@ class Background:
 
     def start(self, loops: Iterable[Loop], waits: Waits | None = None) -> None:
         for loop in loops:
-            self.spawn(_repeat(loop, waits))
+            # A request can open a namespace, and its loops must not act as that request's caller.
+            contextvars.Context().run(self.spawn, _repeat(loop, waits))
 
     def repeat(self, name: str, step: Step, wakeup: asyncio.Event | None = None) -> None:
         self.start([Loop(name, step, wakeup)])

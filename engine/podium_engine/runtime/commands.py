@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from podium_engine.model.access.limits import NO_LIMITS, Limits
 from podium_engine.model.commands import Command, JobDone, ScriptsDone, Start, Terminate, TerminateWithRoot, Wake
 from podium_engine.model.errors import Full, no_such_workflow
 from podium_engine.model.ids import Ids
@@ -39,6 +40,9 @@ _FOLLOW_UPS = (Wake, JobDone, ScriptsDone, TerminateWithRoot)
 # The caller of the request that is being served, so that no route has to remember to name them. It becomes the actor of
 # each command that is submitted or sent without one. Background work has none, and sets `Command.actor` itself.
 request_actor: ContextVar[str | None] = ContextVar("request_actor", default=None)
+# That caller's limits. Each command that is submitted carries them to the decider, and the services that follow one
+# run to another, such as recovery, stay within them.
+request_limits: ContextVar[Limits] = ContextVar("request_limits", default=NO_LIMITS)
 
 
 class Commands:
@@ -70,6 +74,8 @@ class Commands:
         """Return the command's result once it has committed and its follow-ups have finished or timed out."""
         if not is_id(execution_id):
             raise no_such_workflow(execution_id)
+        if (limits := request_limits.get()) is not NO_LIMITS and limits.is_partial:
+            command = replace(command, limits=limits._replace(namespaces=None))
         latch, answer = FollowUpLatch(), asyncio.get_running_loop().create_future()
         self._post(PendingCommand(execution_id, command, answer, (latch,), next_poll=next_poll, is_request=True))
         result = await answer

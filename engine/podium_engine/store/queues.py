@@ -1,6 +1,6 @@
 """Task queues: claiming from their heads, counting usage against limits, and recording polls."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, and_, case, delete, func, select, true
@@ -9,7 +9,7 @@ from podium_engine.model.payload import NOT_LOADED
 from podium_engine.model.records import ADMISSION_PREFIX, RunHeader, Task
 from podium_engine.model.statuses import OPEN_WORKFLOW
 from podium_engine.store import reading
-from podium_engine.store.columns import SEPARATOR, Name, Number
+from podium_engine.store.columns import SEPARATOR, Id, Name, Number
 from podium_engine.store.database import Connection
 from podium_engine.store.keys import try_lock
 from podium_engine.store.rows import task_from
@@ -42,29 +42,19 @@ def _task_up_to(longest: ColumnElement[int]) -> Query:
     return select(size.label("size"), *(limited.get(column.name, as_text(column)) for column in tasks.c))
 
 
-def _head(
-    queue: ColumnElement[str],
-    count: ColumnElement[int],
-    excluded_names: ColumnElement[str],
-    longest: ColumnElement[int],
-) -> Query:
+def _claimable(excluded_names: ColumnElement[str], longest: ColumnElement[int]) -> Query:
     joined = open_tasks.join(tasks, _is_claimable(excluded_names)).join(
         executions, executions.c.id == tasks.c.execution_id
     )
-    return _first(_task_up_to(longest).add_columns(*_header).select_from(joined), queue, count)
+    return _task_up_to(longest).add_columns(*_header).select_from(joined)
 
 
-def _head_on_postgres(
-    queue: ColumnElement[str],
-    count: ColumnElement[int],
-    excluded_names: ColumnElement[str],
-    longest: ColumnElement[int],
-) -> Query:
+def _claimable_on_postgres(excluded_names: ColumnElement[str], longest: ColumnElement[int]) -> Query:
     # Only the task's row is locked. Postgres rechecks the conditions on that row once it has the lock, which excludes a
     # task that another server has claimed or deferred since this statement began.
     task = probe(_task_up_to(longest).where(_is_claimable(excluded_names)).with_for_update(skip_locked=True))
     run = probe(select(*_header).where(executions.c.id == open_tasks.c.execution_id))
-    return _first(select(task, run).select_from(open_tasks.join(task, true()).join(run, true())), queue, count)
+    return select(task, run).select_from(open_tasks.join(task, true()).join(run, true()))
 
 
 def is_recent_hand_out(
@@ -79,7 +69,23 @@ def is_recent_hand_out(
     return and_(row.name == name, row.expires_at > now, func.coalesce(row.handed_at, now) > since)
 
 
-HEAD = Lookup(_head, Name, Number, Name, Number, on_postgres=_head_on_postgres)
+HEAD = Lookup(
+    lambda queue, count, names, longest: _first(_claimable(names, longest), queue, count),
+    Name,
+    Number,
+    Name,
+    Number,
+    on_postgres=lambda queue, count, names, longest: _first(_claimable_on_postgres(names, longest), queue, count),
+)
+_CHOSEN = Lookup(
+    lambda task_id, names, longest: _claimable(names, longest).where(open_tasks.c.task_id == task_id, _is_ready),
+    Id,
+    Name,
+    Number,
+    on_postgres=lambda task_id, names, longest: _claimable_on_postgres(names, longest).where(
+        open_tasks.c.task_id == task_id, _is_ready
+    ),
+)
 _HAS_READY = Lookup(
     lambda queue: (
         select(open_tasks.c.rank).where(open_tasks.c.queue == queue, _is_ready).order_by(*_ready_order).limit(1)
@@ -118,17 +124,26 @@ class Head(NamedTuple):
 
 
 async def lock_heads(
-    connection: Connection, counts: Mapping[str, int], excluded_names: Collection[str], max_bytes: int
+    connection: Connection,
+    counts: Mapping[str, int],
+    excluded_names: Collection[str],
+    max_bytes: int,
+    chosen: Mapping[str, Sequence[str]] | None = None,
 ) -> dict[str, Head]:
     """Lock the first tasks of each queue. They share `max_bytes`, but each queue gives at least one if it has any.
 
     Tasks that fit however many there are come with the first statement, so only large ones need a second.
+    `chosen` has the names that stand for a list of tasks, and not for a queue.
     """
     names, longest = SEPARATOR.join(["", *excluded_names, ""]), max_bytes // (sum(counts.values()) or 1)
     found = await connection.fetch({HEAD: [(queue, count, names, longest) for queue, count in counts.items()]})
+    by_queue = dict(zip(counts, found[HEAD], strict=True))
+    for queue, task_ids in chosen.items() if chosen else ():
+        each_task = await connection.fetch({_CHOSEN: [(task_id, names, longest) for task_id in task_ids]})
+        by_queue[queue] = [row for rows in each_task[_CHOSEN] for row in rows][: counts[queue]]
     split, heads, large_ids = -len(_header), {}, []
     # Small queues go first, so that the large tasks of one queue do not use up the bytes of the others.
-    by_size = sorted(zip(counts, found[HEAD], strict=True), key=lambda each: sum(row[0] for row in each[1]))
+    by_size = sorted(by_queue.items(), key=lambda each: sum(row[0] for row in each[1]))
     for queue, locked in by_size:
         # A run that has ended may have tasks that are yet to be cancelled. They are left out here and not in the query,
         # which would otherwise lock and pass over all of them for every poll.

@@ -2,15 +2,23 @@
 
 from podium_engine.features.access import keys
 from podium_engine.features.access.model import Role
+from podium_engine.model.access.limits import Limits
 from tests.support.api import Api
 
 
-def make_key(server, role, name=None):
+def make_key(server, role, name=None, groups=(), expires_at=None, **limits):
     """Store a key behind the server's back, as the command does. Gives the body for /token."""
 
     async def create():
         async with server.engine.database.transaction() as connection:
-            return await keys.create(connection, name or f"the {role}", Role(role))
+            return await keys.create(
+                connection,
+                name or f"the {role}",
+                Role(role),
+                groups,
+                Limits(**{each: tuple(limits[each]) for each in limits}),
+                expires_at,
+            )
 
     key, secret = server.on_loop(create())
     return {"keyId": key.id, "keySecret": secret}

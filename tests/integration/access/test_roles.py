@@ -1,8 +1,6 @@
-"""Every route of a real server is called with no token and with each role, and held against the manual."""
+"""What each role can and cannot get at. `test_every_route.py` holds the roles against the manual."""
 
 import re
-import uuid
-from typing import NamedTuple
 
 import pytest
 from fastapi.routing import iter_route_contexts
@@ -13,37 +11,14 @@ from podium_api.auth.rules import shape_of
 from podium_api.dependencies import AppContext
 from podium_api.routes.runs.workers import THIN_ROUTES
 from podium_api.settings import Settings
-from podium_engine.features.files.model import File
 from tests.integration.access.helpers import make_key, signed_in
 from tests.support.definitions import http, simple, task, workflow
 from tests.support.embedded import Clock, Embedded
-from tests.support.processes import ROOT
 from tests.support.raw_http import send_raw
 from tests.support.web_stub import WebStub
 
 SECRET = "the-key-to-the-bank"
 CALLERS = ["no token", "viewer", "worker", "operator", "admin"]
-
-
-class Documented(NamedTuple):
-    callers: set
-    is_audited: bool
-
-
-def read_manual():
-    text = (ROOT / "docs/reference/access.md").read_text()
-    assert f"| Routes | {' | '.join(CALLERS)} | Audited |" in text
-    groups = {}
-    for name, row in re.findall(r"^\| \[(.+?)\]\(#.+?\) \|(.+)\|$", text, re.MULTILINE):
-        *marks, audited = (cell.strip() == "yes" for cell in row.split("|"))
-        groups[name] = Documented({caller for caller, mark in zip(CALLERS, marks, strict=True) if mark}, audited)
-    return {
-        shape_of(f"{method} {path}"): groups[name]
-        for name, block in re.findall(r"^### (.+)\n\n```text\n([^`]+)```", text, re.MULTILINE)
-        for methods, *paths in map(str.split, block.splitlines())
-        for path in paths
-        for method in methods.split(",")
-    }
 
 
 @pytest.fixture(scope="module")
@@ -66,40 +41,11 @@ def routes(server):
     return sorted({(method, route.path) for route in served for method in route.methods} | thin)
 
 
-def test_the_rules_and_the_manual_list_exactly_the_routes_that_are_served(routes):
-    served = {shape_of(f"{method} {path}") for method, path in routes}
-    assert sorted(shape_of(rule.route) for rule in rules.RULES) == sorted(served)
-    assert read_manual().keys() == served
-
-
-def test_each_route_admits_and_audits_the_callers_that_the_manual_says(server, clients, routes):
-    manual, admin, found = read_manual(), clients["admin"], {}
-    before = admin.get("/podium/audit", size=0)["totalHits"]
-    for method, template in routes:
-        path = admin.url + re.sub(r"\{.*?\}", str(uuid.uuid4()), template)
-        if template.startswith("/api/files/content/"):
-            absent = File(str(uuid.uuid4()), "file", "flow", "UPLOADED", 0, 0)
-            path = server.engine.files.urls.sign(
-                admin.url, "upload" if method == "PUT" else "download", absent, 2**50
-            ).url
-        statuses = {name: client.http.request(method, path, json=[]).status_code for name, client in clients.items()}
-        admitted = {name for name, status in statuses.items() if status != (401 if name == "no token" else 403)}
-        assert 405 not in statuses.values()
-        entries = admin.get("/podium/audit", size=len(CALLERS) - 1)
-        if is_audited := entries["totalHits"] > before:
-            before += len(CALLERS) - 1
-            assert entries["totalHits"] == before
-            assert {each["role"]: each["status"] for each in entries["results"]}.items() <= statuses.items()
-            assert {shape_of(each["action"]) for each in entries["results"]} == {shape_of(f"{method} {template}")}
-        found[shape_of(f"{method} {template}")] = Documented(admitted, is_audited)
-    assert found == {route: manual.get(route) for route in found}
-
-
-def test_a_route_that_nobody_listed_is_for_admins(clients, monkeypatch):
+def test_a_route_that_nobody_listed_is_refused(clients, monkeypatch):
     monkeypatch.delitem(rules._BY_SHAPE, "GET /api/metadata/taskdefs")
     monkeypatch.setattr("podium_api.http.dispatcher.rule_for", rules.rule_for.__wrapped__)
     statuses = [clients[caller].http.get("/metadata/taskdefs").status_code for caller in CALLERS]
-    assert statuses == [401, 403, 403, 403, 200]
+    assert statuses == [401, 403, 403, 403, 403]
 
 
 @pytest.mark.parametrize(

@@ -58,8 +58,8 @@ class Site(NamedTuple):
     token_seconds: int
 
 
-def create_key(database_url, role):
-    command = [PODIUM, "keys", "create", f"tour-{role}", "--role", role, "--db", database_url]
+def create_key(database_url, role, *limits):
+    command = [PODIUM, "keys", "create", f"tour-{role}", "--role", role, "--db", database_url, *limits]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     return re.findall(r"^CONDUCTOR_AUTH_(?:KEY|SECRET)=(\S+)$", printed, re.MULTILINE)
 
@@ -72,7 +72,7 @@ def site(request, tmp_path_factory):
         if is_locked:
             url = stack.enter_context(request.getfixturevalue("cluster").database())
             variables = {"PODIUM_DB": url, "PODIUM_AUTH_ENABLED": "true", "PODIUM_TOKEN_SECONDS": str(TOKEN_SECONDS)}
-            keys = [*create_key(url, "admin"), *create_key(url, "worker")]
+            keys = [*create_key(url, "admin"), *create_key(url, "worker", "--task-type", "*greet*", "--expires", "1h")]
         server = ServerProcess(tmp_path_factory.mktemp("site") / "server.log", [], variables)
         stack.callback(server.close)
         stack.callback(server.kill)

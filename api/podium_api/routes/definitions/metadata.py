@@ -8,6 +8,7 @@ from msgspec import Raw
 from starlette.requests import Request
 from starlette.responses import Response
 
+from podium_api.auth.limits import TheLimits
 from podium_api.dependencies import TheServices
 from podium_api.http.conditions import ThePrecondition, item_response, with_etag
 from podium_api.http.messages import (
@@ -23,6 +24,7 @@ from podium_api.http.openapi import spec
 from podium_api.http.validation import validate, validation_spec, with_warnings
 from podium_engine.definitions.submitted import Submitted
 from podium_engine.features.metadata.model import VersionSummary
+from podium_engine.model.access.limits import allows
 from podium_engine.model.definitions import TaskDef, WorkflowDef
 from podium_engine.model.errors import Invalid
 from podium_engine.views.responses import BulkResponse
@@ -68,10 +70,12 @@ async def validate_workflow_def(request: Request) -> Response:
 
 
 @router.get("/workflow", **spec(gives=list[WorkflowDef]))
-async def list_workflow_defs(services: TheServices, request: Request, classifier: str = "") -> Response:
+async def list_workflow_defs(
+    services: TheServices, request: Request, limits: TheLimits, classifier: str = ""
+) -> Response:
     """Every version of every definition, or of those with this `classifier`, ignoring case."""
     _refuse_tag_filter(request)
-    bodies = [stored.body for stored in await services.metadata.workflows()]
+    bodies = [stored.body for stored in await services.metadata.workflows() if allows(limits.workflows, stored.name)]
     if wanted := classifier.strip().lower():
         bodies = [
             body for body in bodies if classifier_of(msgspec.json.decode(body, type=WorkflowDef)).lower() == wanted
@@ -80,20 +84,21 @@ async def list_workflow_defs(services: TheServices, request: Request, classifier
 
 
 @router.get("/workflow/latest-versions", **spec(gives=list[WorkflowDef]))
-async def list_latest_workflow_defs(services: TheServices) -> Response:
+async def list_latest_workflow_defs(services: TheServices, limits: TheLimits) -> Response:
     latest = {stored.name: Raw(stored.body) for stored in await services.metadata.workflows()}
-    return json_response(list(latest.values()))
+    return json_response([body for name, body in latest.items() if allows(limits.workflows, name)])
 
 
 @router.get("/workflow/names", **spec(gives=list[str]))
-async def list_workflow_names(services: TheServices) -> Response:
-    return json_response(list(dict.fromkeys(stored.name for stored in await services.metadata.workflows())))
+async def list_workflow_names(services: TheServices, limits: TheLimits) -> Response:
+    names = dict.fromkeys(stored.name for stored in await services.metadata.workflows())
+    return json_response([name for name in names if allows(limits.workflows, name)])
 
 
 @router.get("/workflow/names-and-versions", **spec(gives=dict[str, list[VersionSummary]]))
-async def list_workflow_names_and_versions(services: TheServices) -> Response:
+async def list_workflow_names_and_versions(services: TheServices, limits: TheLimits) -> Response:
     by_name = groupby(await services.metadata.versions(), key=lambda version: version.name)
-    return json_response({name: list(versions) for name, versions in by_name})
+    return json_response({name: list(versions) for name, versions in by_name if allows(limits.workflows, name)})
 
 
 @router.get("/workflow/{name}", **spec(gives=WorkflowDef))
@@ -129,9 +134,12 @@ async def update_task_def(services: TheServices, request: Request, precondition:
 
 
 @router.get("/taskdefs", **spec(gives=list[TaskDef]))
-async def list_task_defs(services: TheServices, request: Request) -> Response:
+async def list_task_defs(services: TheServices, request: Request, limits: TheLimits) -> Response:
     _refuse_tag_filter(request)
-    return json_response([Raw(body) for body in await services.metadata.tasks()])
+    bodies = await services.metadata.tasks()
+    if limits.task_types is not None:
+        bodies = [body for body in bodies if allows(limits.task_types, msgspec.json.decode(body, type=TaskDef).name)]
+    return json_response(list(map(Raw, bodies)))
 
 
 @router.get("/taskdefs/{name}", **spec(gives=TaskDef))

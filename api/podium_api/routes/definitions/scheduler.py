@@ -8,7 +8,8 @@ from fastapi import APIRouter, Query
 from starlette.requests import Request
 from starlette.responses import Response
 
-from podium_api.dependencies import TheServices
+from podium_api.auth.definitions import require_stored_schedule
+from podium_api.dependencies import TheServices, services_of
 from podium_api.http.conditions import ThePrecondition, with_etag
 from podium_api.http.errors import shortened
 from podium_api.http.messages import Segment, body_json, empty_response, json_response
@@ -24,6 +25,7 @@ from podium_engine.features.search.model import SearchResult
 from podium_engine.model.errors import Invalid, PodiumError
 from podium_engine.model.wire import read
 from podium_engine.model.wire.view import View
+from podium_engine.runtime.commands import request_limits
 from podium_engine.views.responses import BulkResponse
 
 router = APIRouter(prefix="/scheduler", tags=["schedules"])
@@ -124,6 +126,7 @@ async def _for_each(request: Request, act: Callable[[str], Awaitable[None]]) -> 
     outcome = BulkResponse([], {})
     for name in dict.fromkeys(names):
         try:
+            await require_stored_schedule(services_of(request), name, request_limits.get())
             await act(name)
         except PodiumError as error:
             outcome.bulk_error_results[name] = shortened(str(error))

@@ -8,12 +8,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from podium_api.auth.authorizer import action_of
+from podium_api.auth.limits import TheLimits
 from podium_api.dependencies import TheMessaging, services_of
 from podium_api.http.conditions import ThePrecondition, item_response, with_etag
 from podium_api.http.idempotency import IdempotencyKey
 from podium_api.http.messages import Segment, body_object, empty_response, json_response, one_or_many
 from podium_api.http.openapi import spec
 from podium_api.http.validation import with_warnings
+from podium_engine.features.access.reach import require_task
 from podium_engine.features.runs.service import run_of_task
 from podium_engine.model.handlers import EventHandler
 from podium_engine.model.payload import JsonObject
@@ -94,12 +96,15 @@ async def reply_by_reference(
 async def reply_by_task_id(
     messaging: TheMessaging,
     request: Request,
+    limits: TheLimits,
     workflow_id: Segment,
     task_id: Segment,
     status: Segment,
     key: IdempotencyKey = None,
 ) -> Response:
     """Send a reply through its broker, to the run that has this task."""
+    if limits.is_partial:
+        await require_task(services_of(request).database, task_id, limits)
     run_id = await run_of_task(services_of(request).database, task_id) or workflow_id
     if run_id != workflow_id and (action := action_of(request)):
         await action.begin([run_id])

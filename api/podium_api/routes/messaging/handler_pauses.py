@@ -48,12 +48,12 @@ async def test_handler(messaging: TheMessaging, request: Request) -> Response:
         raise Invalid.at("body", "is required. It is the sample message, as text or JSON")
     if asked.name is not None:
         handler = msgspec.json.decode((await messaging.registry.named(asked.name)).body, type=EventHandler)
-    elif (role := role_of(request)) == Role.ADMIN:
+    elif (role := role_of(request)) in (Role.ADMIN, Role.DEPLOYER):
         handler = await messaging.registry.checked(Submitted("handler", asked.handler))
     else:
         raise Forbidden(
-            "Trying a handler that is not stored needs the role admin, since its condition is a script, but "
-            f"{described_caller(request)} has the role {role}. Give the name of a stored handler."
+            "Trying a handler that is not stored needs the role admin or deployer, since its condition is a script, "
+            f"but {described_caller(request)} has the role {role}. Give the name of a stored handler."
         )
     body = asked.body if isinstance(asked.body, str) else to_text(asked.body)
     return json_response(await messaging.dry_runs.test(handler, body))

@@ -3,13 +3,14 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Mapping
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Depends, Query
 from msgspec import Meta
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
+from podium_api.auth.limits import TheLimits
 from podium_api.dependencies import TheServices
 from podium_api.http.errors import shortened
 from podium_api.http.messages import body_json, json_response
@@ -17,6 +18,7 @@ from podium_api.http.openapi import spec
 from podium_api.http.parameters import IncludeTasks, ResumesChildren, StartsFailureWorkflow, UsesLatest
 from podium_api.routes.runs.removal import Archives
 from podium_engine.bootstrap import Services
+from podium_engine.features.access.reach import refused_runs
 from podium_engine.features.retention.removal import Problems
 from podium_engine.model import commands
 from podium_engine.model.errors import Conflict, Invalid, PodiumError
@@ -39,14 +41,24 @@ class BulkSearchResponse(View):
     bulk_error_results: dict[str, str]
 
 
-async def _ids(request: Request) -> list[str]:
+class _Listed(NamedTuple):
+    """The ids in a request's body. Those outside the caller's limits are refused one by one."""
+
+    all: list[str]
+    allowed: list[str]
+    refused: Mapping[str, Exception]
+
+
+async def _ids(services: TheServices, request: Request, limits: TheLimits) -> _Listed:
     body = await body_json(request)
     if not isinstance(body, list) or not 1 <= len(body) <= MAX_IDS:
         raise Invalid.at("workflowIds", f"the body must be a list of 1 to {MAX_IDS} workflow ids")
-    return list(dict.fromkeys(read(body, list[str])))
+    ids = list(dict.fromkeys(read(body, list[str])))
+    refused = await refused_runs(services.database, ids, limits)
+    return _Listed(ids, [each for each in ids if each not in refused], refused)
 
 
-Ids = Annotated[list[str], Depends(_ids)]
+Ids = Annotated[_Listed, Depends(_ids)]
 
 
 async def _submit_all(services: Services, ids: list[str], command: commands.Command) -> Problems:
@@ -62,24 +74,25 @@ def _message(run_id: str, error: Exception) -> str:
     return "Podium failed to handle this workflow. The server's log has the cause."
 
 
-def _report(ids: list[str], problems: Mapping[str, Exception]) -> Response:
+def _report(listed: _Listed, failed: Mapping[str, Exception]) -> Response:
+    ids, problems = listed.all, {**failed, **listed.refused}
     errors = {run_id: _message(run_id, problems[run_id]) for run_id in ids if run_id in problems}
     return json_response(BulkResponse([run_id for run_id in ids if run_id not in problems], errors))
 
 
 @router.put("/bulk/pause", **spec(takes=_ID_LIST, gives=BulkResponse))
 async def pause_many(services: TheServices, ids: Ids) -> Response:
-    return _report(ids, await _submit_all(services, ids, commands.Pause()))
+    return _report(ids, await _submit_all(services, ids.allowed, commands.Pause()))
 
 
 @router.put("/bulk/resume", **spec(takes=_ID_LIST, gives=BulkResponse))
 async def resume_many(services: TheServices, ids: Ids) -> Response:
-    return _report(ids, await _submit_all(services, ids, commands.Resume()))
+    return _report(ids, await _submit_all(services, ids.allowed, commands.Resume()))
 
 
 @router.post("/bulk/retry", **spec(takes=_ID_LIST, gives=BulkResponse))
 async def retry_many(services: TheServices, ids: Ids, resumes_children: ResumesChildren = False) -> Response:
-    return _report(ids, await services.recoveries.recover_many(ids, Retry(resumes_children)))
+    return _report(ids, await services.recoveries.recover_many(ids.allowed, Retry(resumes_children)))
 
 
 @router.post("/bulk/restart", **spec(takes=_ID_LIST, gives=BulkResponse))
@@ -89,7 +102,7 @@ async def restart_many(
     use_latest: UsesLatest = False,
     resets_variables: Annotated[bool, Query(alias="resetVariables")] = False,
 ) -> Response:
-    return _report(ids, await services.recoveries.recover_many(ids, Restart(use_latest, resets_variables)))
+    return _report(ids, await services.recoveries.recover_many(ids.allowed, Restart(use_latest, resets_variables)))
 
 
 @router.post("/bulk/terminate", **spec(takes=_ID_LIST, gives=BulkResponse))
@@ -97,12 +110,12 @@ async def terminate_many(
     services: TheServices, ids: Ids, reason: str | None = None, starts_failure_workflow: StartsFailureWorkflow = False
 ) -> Response:
     reason = await services.vault.redacted(reason)
-    return _report(ids, await _submit_all(services, ids, commands.Terminate(reason, starts_failure_workflow)))
+    return _report(ids, await _submit_all(services, ids.allowed, commands.Terminate(reason, starts_failure_workflow)))
 
 
 @router.delete("/bulk/remove", **spec(takes=_ID_LIST, gives=BulkResponse))
 async def remove_many(services: TheServices, ids: Ids, archives: Archives = True) -> Response:
-    return _report(ids, await services.retention.removal.remove(ids, archives=archives))
+    return _report(ids, await services.retention.removal.remove(ids.allowed, archives=archives))
 
 
 @router.delete("/bulk/terminate-remove", **spec(takes=_ID_LIST, gives=BulkResponse))
@@ -115,12 +128,14 @@ async def terminate_and_remove_many(
 ) -> Response:
     """As in Conductor, a run that has completed, and so cannot be terminated, is removed all the same."""
     reason = await services.vault.redacted(reason)
-    refused = await _submit_all(services, ids, commands.Terminate(reason, starts_failure_workflow))
+    refused = await _submit_all(services, ids.allowed, commands.Terminate(reason, starts_failure_workflow))
     problems = {run_id: error for run_id, error in refused.items() if not isinstance(error, Conflict)}
     return _report(
         ids,
         problems
-        | await services.retention.removal.remove([each for each in ids if each not in problems], archives=archives),
+        | await services.retention.removal.remove(
+            [each for each in ids.allowed if each not in problems], archives=archives
+        ),
     )
 
 
@@ -129,9 +144,9 @@ async def get_many(services: TheServices, ids: Ids, include_tasks: IncludeTasks 
     """Read runs by their ids."""
 
     async def one_run_at_a_time() -> AsyncIterator[bytes]:
-        errors, separator = {}, b""
+        errors, separator = {run_id: _message(run_id, error) for run_id, error in ids.refused.items()}, b""
         yield b'{"bulkSuccessfulResults":['
-        for run_id in ids:
+        for run_id in ids.allowed:
             # On SQLite a read never suspends, so yield to other requests.
             await asyncio.sleep(0)
             try:

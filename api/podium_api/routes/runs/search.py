@@ -6,6 +6,7 @@ from fastapi import APIRouter, Depends, Query
 from starlette.requests import Request
 from starlette.responses import Response
 
+from podium_api.auth.limits import TheLimits
 from podium_api.dependencies import TheServices
 from podium_api.http.messages import Segment, body_json, json_response
 from podium_api.http.openapi import spec
@@ -22,6 +23,7 @@ from podium_engine.features.search.parser import (
 )
 from podium_engine.features.search.queries import TASK_FIELDS, WORKFLOW_FIELDS
 from podium_engine.features.search.sql_terms import Fields
+from podium_engine.model.access.limits import Limits
 from podium_engine.model.errors import Invalid
 from podium_engine.model.statuses import TaskStatus
 from podium_engine.model.wire import Wire, read
@@ -42,19 +44,25 @@ class CorrelationIdsSearchRequest(Wire):
 class _SearchParameters:
     """The parameters of every search."""
 
-    def __init__(self, query: str, free_text: str, sort: list[str], start: int, size: int) -> None:
+    def __init__(self, query: str, free_text: str, sort: list[str], start: int, size: int, limits: Limits) -> None:
+        self._limits = limits
         self._query, self._free_text, self._sort, self._start, self._size = query, free_text, sort, start, size
 
     def about(self, fields: Fields, *filters: Clause, sorted_by: Fields | None = None) -> Search:
         terms = [*parse_query(self._query, fields), *filters]
         order = parse_sort("|".join(self._sort), sorted_by or fields)
-        return Search(terms, parse_free_text(self._free_text), order, self._start, self._size)
+        return Search(terms, parse_free_text(self._free_text), order, self._start, self._size, self._limits)
 
 
 async def _parameters(
-    query: str = "", free_text: FreeText = "*", sort: Repeatable = None, start: Start = 0, size: SearchSize = 100
+    limits: TheLimits,
+    query: str = "",
+    free_text: FreeText = "*",
+    sort: Repeatable = None,
+    start: Start = 0,
+    size: SearchSize = 100,
 ) -> _SearchParameters:
-    return _SearchParameters(query, free_text, sort or [], start, size)
+    return _SearchParameters(query, free_text, sort or [], start, size, limits)
 
 
 SearchParameters = Annotated[_SearchParameters, Depends(_parameters)]
@@ -122,24 +130,28 @@ async def search_whole_tasks(services: TheServices, parameters: SearchParameters
 @router.get("/podium/indexed-fields", **spec(gives=SearchResult[IndexedFieldView]))
 async def list_indexed_fields(
     services: TheServices,
+    limits: TheLimits,
     workflow_type: Annotated[str, Query(alias="workflowType")] = "",
     start: Start = 0,
     size: PageSize = 100,
 ) -> Response:
     """The fields that registered workflows list in `indexedFields`, and how far their older runs are indexed."""
-    return json_response(await services.searches.indexed_fields(checked("workflowType", workflow_type), start, size))
+    return json_response(
+        await services.searches.indexed_fields(checked("workflowType", workflow_type), start, size, limits.workflows)
+    )
 
 
 @router.get("/workflow/running/{name}", **spec(gives=list[str]))
 async def list_running(
     services: TheServices,
+    limits: TheLimits,
     name: Segment,
     version: Annotated[int, Query(ge=-(2**31), lt=2**31)] = 1,
     start: Annotated[int, Query(alias="startTime", ge=0, lt=2**63)] = 0,
     end: Annotated[int, Query(alias="endTime", ge=0, lt=2**63)] = 0,
 ) -> Response:
     """The ids of one version's open runs, the oldest first. The times bound when they started."""
-    return json_response(await services.searches.running(name, version, start, end))
+    return json_response(await services.searches.running(name, version, start, end, limits))
 
 
 @router.get("/workflow/{workflow_id}/tasks", **spec(gives=SearchResult[TaskView]))
@@ -157,30 +169,46 @@ async def list_tasks(
 @router.get("/workflow/{name}/correlated/{correlation_id}", **spec(gives=list[WorkflowView]))
 async def list_correlated(
     services: TheServices,
+    limits: TheLimits,
     name: Segment,
     correlation_id: Segment,
     closed: IncludeClosed = False,
     tasks: IncludeTasks = False,
 ) -> Response:
     """A workflow's runs with this correlation id, the oldest first."""
-    found = await services.searches.correlated([name], correlation_id, include_closed=closed, include_tasks=tasks)
+    found = await services.searches.correlated(
+        [name], correlation_id, limits, include_closed=closed, include_tasks=tasks
+    )
     return spooled_response(found)
 
 
 @router.post("/workflow/{name}/correlated", **spec(takes=list[str], gives=ByCorrelationId))
 async def list_correlated_with_many(
-    services: TheServices, request: Request, name: Segment, closed: IncludeClosed = False, tasks: IncludeTasks = False
+    services: TheServices,
+    limits: TheLimits,
+    request: Request,
+    name: Segment,
+    closed: IncludeClosed = False,
+    tasks: IncludeTasks = False,
 ) -> Response:
     """A workflow's runs for each correlation id in the body, oldest first."""
     ids = _limited("", read(await body_json(request), list[str]))
-    return spooled_response(await services.searches.correlated([name], ids, include_closed=closed, include_tasks=tasks))
+    return spooled_response(
+        await services.searches.correlated([name], ids, limits, include_closed=closed, include_tasks=tasks)
+    )
 
 
 @router.post("/workflow/correlated/batch", **spec(takes=CorrelationIdsSearchRequest, gives=ByCorrelationId))
 async def list_correlated_in_many(
-    services: TheServices, request: Request, closed: IncludeClosed = False, tasks: IncludeTasks = False
+    services: TheServices,
+    limits: TheLimits,
+    request: Request,
+    closed: IncludeClosed = False,
+    tasks: IncludeTasks = False,
 ) -> Response:
     """The runs of several workflows for each correlation id in the body, oldest first."""
     body = read(await body_json(request), CorrelationIdsSearchRequest)
     names, ids = _limited("workflowNames", body.workflow_names), _limited("correlationIds", body.correlation_ids)
-    return spooled_response(await services.searches.correlated(names, ids, include_closed=closed, include_tasks=tasks))
+    return spooled_response(
+        await services.searches.correlated(names, ids, limits, include_closed=closed, include_tasks=tasks)
+    )

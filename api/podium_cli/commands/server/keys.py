@@ -1,6 +1,9 @@
 """`podium keys`. These commands open the database directly, so that creating the first key needs no key."""
 
+import contextlib
+import time
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
@@ -9,11 +12,15 @@ from podium_cli.errors import exit_on_error
 from podium_cli.options import AsJson
 from podium_cli.output import print_json, print_table
 from podium_engine.features.access.model import AccessKey, AuditEntry, Role
+from podium_engine.model.access.limits import Limits, patterns_of
 
 if TYPE_CHECKING:
     from podium_engine.store.database import Connection
 
 T = TypeVar("T")
+
+# A hundred years.
+_LONGEST_MS = 36_500 * 86_400_000
 
 app = typer.Typer(help="Manage the keys that clients sign in with.\n\nExample: podium keys list", no_args_is_help=True)
 
@@ -23,6 +30,10 @@ Db = Annotated[
 ]
 
 
+def _patterns(flag: str, names: str) -> object:
+    return typer.Option(flag, metavar="PATTERN", help=f"Limit the key to these {names}. * matches any text.")
+
+
 @app.command()
 def create(
     name: Annotated[str, typer.Argument(help="Who will use it. The audit log and runs' createdBy show this.")],
@@ -30,16 +41,25 @@ def create(
     groups: Annotated[
         list[str] | None, typer.Option("--group", metavar="NAME", help="A group that HUMAN tasks can be assigned to.")
     ] = None,
+    namespaces: Annotated[list[str] | None, _patterns("--namespace", "namespaces")] = None,
+    workflows: Annotated[list[str] | None, _patterns("--workflow", "workflows")] = None,
+    task_types: Annotated[list[str] | None, _patterns("--task-type", "task types")] = None,
+    expires: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="A duration, such as 90d, or a time, such as 2027-03-01T09:00.")
+    ] = None,
     db: Db = None,
 ) -> None:
     """Make a key, and print it as the two variables that the SDKs read.
 
-    Example: podium keys create billing-worker --role worker > billing.env
+    Example: podium keys create billing-worker --role worker --task-type 'billing_*' > billing.env
     """
     from podium_engine.features.access import keys
 
+    limits = Limits(*(patterns_of(each or None) for each in (namespaces, workflows, task_types)))
+    expires_at = None if expires is None else _expiry_ms(expires)
+
     async def work(connection: "Connection") -> tuple[AccessKey, str]:
-        key, secret = await keys.create(connection, name, role, groups or ())
+        key, secret = await keys.create(connection, name, role, groups or (), limits, expires_at)
         await _audit(connection, "podium keys create", name)
         return key, secret
 
@@ -61,14 +81,29 @@ def list_keys(db: Db = None, as_json: AsJson = False) -> None:
 
     found, rows = _in_transaction(db, access_queries.all_keys), []
     if as_json:
-        fields = ("keyId", "name", "role", "createTime", "revokeTime", "groups")
-        values = ((key.id, key.name, key.role, key.created_at, key.revoked_at, key.group_names) for key in found)
+        fields = (
+            "keyId",
+            "name",
+            "role",
+            "createTime",
+            "revokeTime",
+            "groups",
+            "namespaces",
+            "workflows",
+            "taskTypes",
+            "expiresAt",
+        )
+        values = (
+            (key.id, key.name, key.role, key.created_at, key.revoked_at, key.group_names, *key.limits, key.expires_at)
+            for key in found
+        )
         print_json([dict(zip(fields, each, strict=True)) for each in values])
         return
     for key in found:
         revoked = iso_time(key.revoked_at) if key.revoked_at else "-"
-        rows.append((key.id, key.role, iso_time(key.created_at), revoked, key.name, ",".join(key.group_names)))
-    print_table(["ID", "ROLE", "CREATED", "REVOKED", "NAME", "GROUPS"], rows)
+        groups, limits = ",".join(key.group_names), _limits_in_words(key)
+        rows.append((key.id, key.role, iso_time(key.created_at), revoked, key.name, groups, limits))
+    print_table(["ID", "ROLE", "CREATED", "REVOKED", "NAME", "GROUPS", "LIMITS"], rows)
 
 
 @app.command("groups")
@@ -117,6 +152,25 @@ def revoke(
 
     key = _in_transaction(db, work)
     typer.echo(f"Revoked the {key.role} key {key.name!r}.")
+
+
+def _expiry_ms(text: str) -> int:
+    from podium_engine.definitions.inputs.waits import duration_ms
+
+    with contextlib.suppress(ValueError, OverflowError):
+        return round(datetime.fromisoformat(text).timestamp() * 1000)
+    with contextlib.suppress(ValueError):
+        if 0 < (milliseconds := duration_ms(text)) <= _LONGEST_MS:
+            return round(time.time() * 1000) + milliseconds
+    raise typer.BadParameter(f"--expires {text!r} is neither a duration, such as 90d, nor a time, such as 2027-03-01.")
+
+
+def _limits_in_words(key: AccessKey) -> str:
+    from podium_engine.model.payload import iso_time
+
+    named = zip(("namespaces", "workflows", "taskTypes"), key.limits, strict=True)
+    parts = [f"{name}={','.join(patterns)}" for name, patterns in named if patterns is not None]
+    return " ".join([*parts, *([f"expiresAt={iso_time(key.expires_at)}"] if key.expires_at else [])])
 
 
 async def _audit(connection: "Connection", action: str, target: str) -> None:

@@ -6,6 +6,7 @@ from operator import attrgetter
 from typing import TypeVar
 
 import msgspec
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from podium_engine.decider.state import RunState
@@ -59,7 +60,7 @@ def once_per_key(handler: Callable[[RunState, C], None]) -> Callable[[RunState, 
             handler(run, command)
             return
         key = receipt_key("control", run.execution.id, command.key)
-        digest = _hash(to_text(replace(command, actor=None)))
+        digest = _hash(to_text(replace(command, actor=None, limits=UNSET)))
         if receipt := receipt_for(run, key):
             require_repeat(command.key, receipt.digest == digest)
         else:

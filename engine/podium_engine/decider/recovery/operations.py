@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from podium_engine.decider.attempts.restrictions import refuse_correction
 from podium_engine.decider.control_flow.nesting import standing_failures
 from podium_engine.decider.controls import refuse_while_ending
+from podium_engine.decider.limits.callers import remember_limits
 from podium_engine.decider.recovery.corrections import (
     amend_run,
     correct_task,
@@ -66,6 +67,7 @@ def recover(run: RunState, command: Recover, correction: ChildCorrection | None 
         None,
     ):
         count_actor_as_starter(run)
+        remember_limits(run, command)
     children = Children(revives_terminated=not planned.is_above_addressed)
     move = None
     if operation.use_latest_definitions and not (execution.is_open or isinstance(operation, Restart)):

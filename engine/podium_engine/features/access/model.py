@@ -1,6 +1,7 @@
 """Roles, access keys, callers and audit entries."""
 
 import json
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -45,6 +46,14 @@ class AccessKey(NamedTuple):
     def version(self) -> str:
         """The text that the key's ETag is made from."""
         return f"{self.id}:{self.groups}"
+
+
+class NewKey(NamedTuple):
+    name: str
+    role: Role
+    groups: Sequence[str] = ()
+    limits: Limits = NO_LIMITS
+    expires_at: int | None = None
 
 
 class Caller(NamedTuple):

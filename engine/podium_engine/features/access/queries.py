@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import func, select, update
+from sqlalchemy import func, or_, select, update
 
 from podium_engine.features.access.model import AccessKey, AuditEntry
 from podium_engine.features.search.sql_terms import like
@@ -15,6 +15,7 @@ _LIVE_KEYS = Lookup(lambda: select(*columns_of(access_keys)).where(access_keys.c
 _ADD_KEY = Insert(access_keys)
 _ADD_KEY_IF_NEW = Insert(access_keys, on_conflict="skip")
 _PUT_ENTRY = Insert(audit_log, on_conflict="update")
+_SERVER_ACTIONS = ("*podium/keys*", "podium keys *", "*podium/namespaces*", "podium namespaces *")
 
 
 class AuditFilter(NamedTuple):
@@ -28,6 +29,8 @@ class AuditFilter(NamedTuple):
     until: int | None = None
     # Matches whatever the case.
     action_part: str | None = None
+    # Leaves out the entries on keys and namespaces, which may be about any namespace, unless this actor made them.
+    own_server_actions_of: str | None = None
 
 
 async def live_keys(connection: Connection) -> tuple[list[AccessKey], int]:
@@ -78,6 +81,9 @@ async def entries(connection: Connection, wanted: AuditFilter, start: int, size:
     matching = [audit_log.c[name] == value for name, value in equal.items() if value is not None]
     if wanted.action_part:
         matching.append(like(audit_log.c.action, f"*{wanted.action_part}*"))
+    if wanted.own_server_actions_of is not None:
+        is_of_server = or_(*(like(audit_log.c.action, each) for each in _SERVER_ACTIONS))
+        matching.append(~is_of_server | (audit_log.c.actor == wanted.own_server_actions_of))
     if wanted.since is not None:
         matching.append(audit_log.c.created_at >= wanted.since)
     if wanted.until is not None:

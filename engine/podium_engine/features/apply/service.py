@@ -100,6 +100,14 @@ class Applier:
                 comparison.known_from = await known_from(connection, files) if tracking.is_first else None
         return comparison
 
+    async def tracked(self, files: FilesRequest) -> set[ItemKey]:
+        """Return what was applied from these files before, and is no longer in them."""
+        await in_thread(lambda: check_files(files))
+        async with self._database.reading() as connection:
+            tracking = await track(connection, files)
+        keys = {*tracking.dropped, *tracking.deleted}
+        return keys | {each.key for each in tracking.forgotten} | {each.key for each in tracking.kept}
+
     async def apply_files(self, files: ApplyFilesRequest) -> AppliedFiles:
         """Write the definitions, record which file holds what, and make the removals, all in one transaction."""
         request = await _read_files_request(replace(files, definitions=await self._redacted(files.definitions)))

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, NamedTuple, TypeAlias
 import msgspec
 from msgspec import Meta
 
+from podium_engine.model.access.limits import NO_LIMITS, Limits
 from podium_engine.model.wire import Wire
 from podium_engine.model.wire.view import View
 
@@ -78,6 +79,8 @@ class Job(msgspec.Struct, kw_only=True):
     leased_by: str | None = None
     leased_until: int = 0
     progress: JobProgress = msgspec.field(default_factory=JobProgress)
+    # Its creator's limits on workflows and task types.
+    limits: Limits = NO_LIMITS
 
     def end(self, status: JobStatus, now: int) -> None:
         self.status, self.due_at, self.ended_at, self.leased_by, self.leased_until = status, None, now, None, 0

@@ -10,6 +10,7 @@ from podium_engine.features.bulk.model import BulkRequest, Cursor, Job, JobProgr
 from podium_engine.features.search.index_queries import planned
 from podium_engine.features.search.model import Term
 from podium_engine.features.search.queries import run_conditions
+from podium_engine.model.access.limits import NO_LIMITS, Limits
 from podium_engine.model.payload import to_text
 from podium_engine.model.statuses import WorkflowStatus
 from podium_engine.store.columns import Id, Name, Number
@@ -58,6 +59,7 @@ class Criteria(NamedTuple):
 
     terms: Sequence[Term]
     free_text: str | None
+    limits: Limits
 
 
 class OpenJob(NamedTuple):
@@ -82,11 +84,13 @@ def _job_from(row: Row) -> Job:
     fields = dict(zip(Job.__struct_fields__, row, strict=True))
     fields["request"] = read_message(fields["request"], BulkRequest)
     fields["progress"] = msgspec.json.decode(fields["progress"], type=JobProgress)
+    fields["limits"] = msgspec.json.decode(fields["limits"], type=Limits) if fields["limits"] else NO_LIMITS
     return Job(**fields)
 
 
 async def save(connection: Connection, job: Job, results: Sequence[Result] = ()) -> None:
     fields = msgspec.structs.asdict(job) | {"request": to_text(job.request), "progress": to_text(job.progress)}
+    fields["limits"] = to_text(job.limits) if job.limits.is_partial else None
     await connection.write([(_PUT_JOB, [tuple(fields.values())]), (_PUT_RESULTS, results)])
 
 
@@ -104,9 +108,16 @@ async def open_jobs(connection: Connection, count: int) -> list[OpenJob]:
 
 
 async def page_of_jobs(
-    connection: Connection, status: JobStatus | None, ended_since: int, start: int, size: int
+    connection: Connection,
+    status: JobStatus | None,
+    ended_since: int,
+    start: int,
+    size: int,
+    limits: Limits = NO_LIMITS,
 ) -> tuple[int, list[Job]]:
     wanted = [func.coalesce(_job.ended_at, ended_since) >= ended_since, _job.status == status if status else true()]
+    if limits.is_partial:
+        wanted.append(_job.limits == to_text(limits))
     [(total,)] = await connection.run(select(func.count()).select_from(bulk_jobs).where(*wanted))
     rows = await connection.run(_jobs.where(*wanted).order_by(_job.id.desc()).offset(start).limit(size))
     return total, list(map(_job_from, rows))
@@ -147,7 +158,9 @@ async def delete_some_ended(connection: Connection, before: int, count: int) -> 
 
 async def count_matches(connection: Connection, criteria: Criteria) -> int:
     terms = await planned(connection, criteria.terms)
-    query = select(func.count()).select_from(executions).where(*run_conditions(terms, criteria.free_text))
+    query = (
+        select(func.count()).select_from(executions).where(*run_conditions(terms, criteria.free_text, criteria.limits))
+    )
     total: int = (await connection.run(query))[0][0]
     return total
 
@@ -159,7 +172,7 @@ async def matches(
     order = _run["created_at", "depth", "id"]
     query = (
         select(*map(as_text, order), _run.generation)
-        .where(*run_conditions(terms, criteria.free_text))
+        .where(*run_conditions(terms, criteria.free_text, criteria.limits))
         # The first condition repeats part of the second, in the form that the indexes on the start time can serve.
         .where(_run.created_at.between(after.created_at, started_by))
         .where(tuple_(*order) > tuple_(*after, types=[Number, Number, Id]))

@@ -19,7 +19,7 @@ from podium_engine.features.recovery.service import Recoveries
 from podium_engine.features.secrets.service import Vault
 from podium_engine.model.errors import Invalid, Unavailable
 from podium_engine.runtime.background import TICK_SECONDS
-from podium_engine.runtime.commands import Commands
+from podium_engine.runtime.commands import Commands, request_limits
 from podium_engine.store.database import Connection, Database
 
 RUNS_PER_SLICE = 100
@@ -107,6 +107,7 @@ class BulkRunner:
         return True
 
     async def _work_on(self, job: Job) -> bool:
+        request_limits.set(job.limits)
         try:
             criteria = await selection.criteria_of_job(job, self._vault)
         except MissingSecret as error:

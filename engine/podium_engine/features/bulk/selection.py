@@ -11,14 +11,15 @@ from podium_engine.features.bulk.queries import Criteria, Match
 from podium_engine.features.search.parser import parse_free_text, parse_query
 from podium_engine.features.search.queries import WORKFLOW_FIELDS
 from podium_engine.features.secrets.service import Vault
+from podium_engine.model.access.limits import NO_LIMITS, Limits
 from podium_engine.model.secret_text import SecretText
 from podium_engine.store.database import Database
 
 SELECTED_PER_SLICE = 1000
 
 
-def criteria_of(request: BulkRequest) -> Criteria:
-    return Criteria(parse_query(request.query, WORKFLOW_FIELDS), parse_free_text(request.free_text))
+def criteria_of(request: BulkRequest, limits: Limits = NO_LIMITS) -> Criteria:
+    return Criteria(parse_query(request.query, WORKFLOW_FIELDS), parse_free_text(request.free_text), limits)
 
 
 async def criteria_of_job(job: Job, vault: Vault) -> Criteria:
@@ -28,7 +29,7 @@ async def criteria_of_job(job: Job, vault: Vault) -> Criteria:
         if isinstance(text := getattr(request, name), SecretText):
             await vault.catch_up()
             request = replace(request, **{name: filled(text, vault.secrets)})
-    return criteria_of(request)
+    return criteria_of(request, job.limits)
 
 
 async def next_matches(database: Database, job: Job, criteria: Criteria) -> list[Match]:

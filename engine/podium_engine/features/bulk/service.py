@@ -31,11 +31,12 @@ from podium_engine.features.recovery.service import Recoveries
 from podium_engine.features.search.model import SearchResult
 from podium_engine.features.search.service import Searches
 from podium_engine.features.secrets.service import Vault
+from podium_engine.model.access.limits import Limits
 from podium_engine.model.errors import Busy, Conflict, Invalid, NotFound, Violation
 from podium_engine.model.records import is_id, receipt_key
 from podium_engine.model.wire import name_problem
 from podium_engine.runtime.background import Expiry, Loop
-from podium_engine.runtime.commands import Commands
+from podium_engine.runtime.commands import Commands, request_limits
 from podium_engine.store import due, keys
 from podium_engine.store.database import Connection, Database
 
@@ -80,7 +81,7 @@ class BulkJobs:
     async def preview(self, request: BulkRequest, sample_size: int) -> BulkPreview:
         """Count the matches, and give the oldest a turn that changes nothing."""
         _check(request)
-        criteria = selection.criteria_of(request)
+        criteria = selection.criteria_of(request, _limits())
         await self._searches.wait_for_index(criteria.terms)
         async with self._database.searching() as connection:
             now, matched = await connection.now(), await queries.count_matches(connection, criteria)
@@ -109,7 +110,7 @@ class BulkJobs:
         _check(request)
         if idempotency_key and (problem := name_problem(idempotency_key)):
             raise Invalid.at("idempotencyKey", problem)
-        criteria, request = selection.criteria_of(request), await self._without_secrets(request)
+        criteria, request = selection.criteria_of(request, _limits()), await self._without_secrets(request)
         async with self._database.reading() as connection:
             job = self._new_job(request, idempotency_key or None, actor, await connection.now())
             is_repeat = idempotency_key and await queries.keyed_job(connection, idempotency_key)
@@ -121,6 +122,8 @@ class BulkJobs:
             job.end("COMPLETED", job.created_at)
         async with self._database.transaction() as connection:
             if idempotency_key and (earlier := await _lock_key(connection, idempotency_key)):
+                if not _may_see(earlier):
+                    raise Conflict(f"The idempotency key {idempotency_key!r} has been used. Give this job its own.")
                 if earlier.request != request:
                     raise Conflict(
                         f"The idempotency key {idempotency_key!r} has been used for another request, which made the "
@@ -140,7 +143,7 @@ class BulkJobs:
     async def page(self, status: JobStatus | None, start: int, size: int) -> SearchResult[BulkJobView]:
         async with self._database.searching() as connection:
             total, jobs = await queries.page_of_jobs(
-                connection, status, await self._kept_since(connection), start, size
+                connection, status, await self._kept_since(connection), start, size, _limits()
             )
         return SearchResult(total, list(map(job_view, jobs)))
 
@@ -190,7 +193,15 @@ class BulkJobs:
 
     def _new_job(self, request: BulkRequest, key: str | None, actor: str | None, now: int) -> Job:
         job_id = self._commands.new_id()
-        return Job(id=job_id, idempotency_key=key, request=request, created_by=actor, created_at=now, due_at=now)
+        return Job(
+            id=job_id,
+            idempotency_key=key,
+            request=request,
+            created_by=actor,
+            created_at=now,
+            due_at=now,
+            limits=_limits(),
+        )
 
     async def _kept_since(self, connection: Connection) -> int:
         days = self._keep_days()
@@ -199,9 +210,18 @@ class BulkJobs:
     async def _job(self, connection: Connection, job_id: str, *, locks: bool = False) -> Job:
         job = await queries.job(connection, job_id, locks=locks) if is_id(job_id) else None
         # An expired job is not shown, since some of its results may have been deleted.
-        if not job or (job.ended_at and job.ended_at < await self._kept_since(connection)):
+        if not job or not _may_see(job) or (job.ended_at and job.ended_at < await self._kept_since(connection)):
             raise NotFound(f"No such bulk job found by id: {job_id}")
         return job
+
+
+def _limits() -> Limits:
+    return request_limits.get()._replace(namespaces=None)
+
+
+def _may_see(job: Job) -> bool:
+    """A limited caller sees only the jobs that were made with the same limits."""
+    return not _limits().is_partial or job.limits == _limits()
 
 
 def _check(request: BulkRequest) -> None:
@@ -216,7 +236,8 @@ def _check(request: BulkRequest) -> None:
         )
         if is_given and request.action not in actions
     ]
-    if not (any(selection.criteria_of(request)) or request.all):
+    criteria = selection.criteria_of(request)
+    if not (criteria.terms or criteria.free_text or request.all):
         violations.append(Violation("query", 'is empty, which matches every run. If that is meant, add "all": true.'))
     if violations:
         raise Invalid(violations)

@@ -18,12 +18,14 @@ from podium_engine.features.explain.model import NextCall, Reason, Via
 from podium_engine.features.explain.task_explainer import Finding
 from podium_engine.features.explain.wording import about_circuit, in_one_line, moment, sentences
 from podium_engine.features.runs.reader import Reader
+from podium_engine.model.access.limits import NO_LIMITS, Limits, allows
 from podium_engine.model.messages import ReplyStatus
 from podium_engine.model.pauses import QueuePauses
 from podium_engine.model.progress import Progress
 from podium_engine.model.records import Execution, Task
 from podium_engine.runtime.plans import UNREADABLE, Plans
 from podium_engine.store import circuits, queues, reading
+from podium_engine.store.access.queries import runs_within
 from podium_engine.store.circuits import Circuit, Key
 from podium_engine.store.database import Connection
 from podium_engine.store.loops.sample import Sample, take_sample
@@ -66,6 +68,7 @@ class ExplainContext:
     environment: ServerInfo
     now: int
     pauses: QueuePauses
+    limits: Limits = NO_LIMITS
     runs_left: int = MAX_RUNS
     tasks_left: int = MAX_TASKS
     # Paused handlers are reported once, however many of the runs wait for a message.
@@ -87,8 +90,15 @@ class ExplainContext:
 
     async def polls(self, task_type: str | None, limit: int) -> list[LastPoll]:
         if task_type not in self._polls:
-            self._polls[task_type] = await queues.last_polls(self.connection, task_type, limit)
+            found = await queues.last_polls(self.connection, task_type, limit)
+            self._polls[task_type] = [each for each in found if allows(self.limits.task_types, each.task_type)]
         return self._polls[task_type]
+
+    async def may_show(self, run_id: str | None) -> bool:
+        """Whether the caller may read this other run."""
+        if not (run_id and self.limits.is_partial):
+            return True
+        return (await runs_within(self.connection, [run_id], self.limits)).get(run_id, True)
 
 
 class RunContext:
@@ -133,6 +143,8 @@ class RunContext:
         return await queries.final_failures_in(self.connection, self._sample)
 
     async def child(self, task: Task) -> "RunContext | None":
+        if not await self.explain_context.may_show(task.child_id):
+            return None
         run = await reading.execution(self.connection, task.child_id) if task.child_id else None
         return (
             await self.explain_context.context(run, [*self.via, Via(self.run.id, task.id, task.name)]) if run else None

@@ -12,6 +12,7 @@ from podium_engine.features.recovery.service import Recoveries
 from podium_engine.features.runs.service import find_execution
 from podium_engine.features.workers.service import Workers
 from podium_engine.model.wording import duration_in_words
+from podium_engine.runtime.commands import request_limits
 from podium_engine.runtime.payloads.service import Payloads
 from podium_engine.runtime.plans import Plans
 from podium_engine.store import pauses
@@ -45,7 +46,9 @@ class Explainer:
             run, reasons = await find_execution(connection, run_id), []
             if run.status != "COMPLETED":
                 now, paused = await connection.now(), await pauses.read(connection)
-                context = await ExplainContext(connection, self._plans, environment, now, paused).context(run, [])
+                context = await ExplainContext(
+                    connection, self._plans, environment, now, paused, request_limits.get()
+                ).context(run, [])
                 if obstacle := await self._recoveries.obstacle(connection, run):
                     found = await endings.explain_unretryable(context, obstacle)
                 else:

@@ -21,6 +21,8 @@ async def _find(context: RunContext, outcome: str) -> Finding:
         cause = as_sentence(await context.quote(outcome))
         text = f"Its failure workflow did not start, so nothing has been undone: {cause}"
         return Finding("FAILURE_WORKFLOW", "problem", text)
+    if not await context.explain_context.may_show(outcome):
+        return Finding("FAILURE_WORKFLOW", "action", f"Its failure workflow is {outcome}. {_WARNING}")
     if not (failure_run := await reading.execution(context.connection, outcome)):
         text = f"Its failure workflow, {outcome}, has been removed. A retry does not redo what that has undone."
         return Finding("FAILURE_WORKFLOW", "action", text)

@@ -101,7 +101,7 @@ async def _of_children(context: RunContext, size: int, tasks: list[Task]) -> lis
     """Explain the oldest sub-workflows. A stuck one eventually becomes one of the oldest."""
     reasons, followed = [], 0
     for task in tasks:
-        if context.explain_context.runs_left <= 0:
+        if context.explain_context.runs_left <= 0 or not await context.explain_context.may_show(task.child_id):
             break
         followed += 1
         child = await context.child(task)

@@ -47,7 +47,7 @@ def holding(context: RunContext, task: Task) -> Finding | None:
 async def of_handlers(context: RunContext) -> list[Reason]:
     """Report the paused handlers that end tasks and hold messages, of which one may be for this run."""
     explain_context = context.explain_context
-    if explain_context.has_named_handlers:
+    if explain_context.has_named_handlers or explain_context.limits.is_partial:
         return []
     explain_context.has_named_handlers = True
     paused = [each for each in await handler_pauses.states(context.connection) if each.paused and each.held_messages]

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from podium_engine.features.human_tasks import queries
 from podium_engine.features.human_tasks.queries import Attempt, RunBrief
+from podium_engine.model.access.limits import allows
 from podium_engine.model.statuses import DECIDED_TASK
+from podium_engine.runtime.commands import request_limits
 from podium_engine.store.database import Connection
 from podium_engine.store.history import StoredEvent
 
@@ -22,7 +24,11 @@ class Level(NamedTuple):
 
 
 async def levels_of(connection: Connection, task_ids: Sequence[str]) -> dict[str, list[Level]]:
-    """Return each task's own level and then those of its parents, nearest first. A removed run ends the list."""
+    """Return each task's own level and then those of its parents, nearest first.
+
+    A run that has been removed, or that is outside the caller's limits, ends the list.
+    """
+    workflows = request_limits.get().workflows
     found: dict[str, list[Level]] = {}
     wanted = {task_id: task_id for task_id in task_ids}
     for _ in range(MAX_PARENTS + 1):
@@ -30,7 +36,8 @@ async def levels_of(connection: Connection, task_ids: Sequence[str]) -> dict[str
         runs = await queries.briefs(connection, {each.execution_id for each in attempts.values()})
         above = {}
         for task_id, attempt_id in wanted.items():
-            if (attempt := attempts.get(attempt_id)) and (run := runs.get(attempt.execution_id)):
+            attempt = attempts.get(attempt_id)
+            if attempt and (run := runs.get(attempt.execution_id)) and allows(workflows, run.name):
                 found.setdefault(task_id, []).append(Level(run, attempt))
                 if run.parent_task_id:
                     above[task_id] = run.parent_task_id

@@ -4,6 +4,7 @@ from typing import Annotated, Final, Literal, NamedTuple, TypeAlias
 
 from msgspec import UNSET, Meta, UnsetType
 
+from podium_engine.model.access.limits import NO_LIMITS, Limits
 from podium_engine.model.commands import Person
 from podium_engine.model.errors import Conflict, NotFound
 from podium_engine.model.payload import JsonObject
@@ -32,6 +33,7 @@ class Filter(NamedTuple):
     is_overdue: bool | None = None
     # Matches decided tasks instead of open ones. `person` is then who answered.
     is_decided: bool = False
+    limits: Limits = NO_LIMITS
 
 
 class AnswerRequest(Wire, kw_only=True):

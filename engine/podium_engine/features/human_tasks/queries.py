@@ -12,6 +12,7 @@ from podium_engine.features.search.model import Search
 from podium_engine.features.search.sql_terms import page
 from podium_engine.model.payload import Payload, to_text
 from podium_engine.model.statuses import TaskStatus, WorkflowStatus
+from podium_engine.store.access.conditions import task_with_id_within
 from podium_engine.store.columns import Id, Name
 from podium_engine.store.database import Connection
 from podium_engine.store.history import StoredEvent, events_from
@@ -79,6 +80,7 @@ async def open_ids(connection: Connection, wanted: Filter, start: int, size: int
     first, *others = _required_labels(wanted) or [[HUMAN_LABEL]]
     task_id = task_labels.c.task_id
     conditions = [task_labels.c.label.in_(first), *(_has_label(labels) for labels in others)]
+    conditions += task_with_id_within(task_id, wanted.limits)
     if len(first) > 1:
         # A task that has several of these labels counts once, under the lowest.
         conditions.append(task_labels.c.label == _lowest_label(first))
@@ -101,7 +103,10 @@ async def decided_ids(connection: Connection, wanted: Filter, start: int, size: 
     latest = select(decided_tasks).order_by(every.ended_at.desc(), every.task_id.desc()).limit(MAX_DECIDED).subquery()
     # The tasks of a large run that has been removed are deleted later.
     version = select(_run.version).where(_run.id == latest.c.execution_id).scalar_subquery()
-    conditions: list[ColumnElement[bool]] = [version.is_not(None)]
+    conditions: list[ColumnElement[bool]] = [
+        version.is_not(None),
+        *task_with_id_within(latest.c.task_id, wanted.limits),
+    ]
     if wanted.person:
         answerer = select(_task.worker_id).where(_task.id == latest.c.task_id).scalar_subquery()
         conditions.append(answerer == wanted.person.name)

@@ -30,7 +30,7 @@ from podium_engine.features.runs.reader import Reader, Reads
 from podium_engine.features.runs.service import find_task, run_of_task
 from podium_engine.features.search.model import SearchResult
 from podium_engine.model.commands import AnswerTask, Person
-from podium_engine.model.errors import NotFound, no_such_task
+from podium_engine.model.errors import Forbidden, NotFound, no_such_task
 from podium_engine.model.payload import JsonObject, decode, encode, iso_time, to_text
 from podium_engine.model.records import Task
 from podium_engine.model.secret_text import read_literally
@@ -121,6 +121,18 @@ class HumanTasks:
         if places:
             view.consequences = await asyncio.to_thread(consequences_of, places, has_form=view.has_form)
         return view
+
+    async def require_assignee(self, task_id: str, person: Person) -> None:
+        """Refuse a task that is not assigned to this person or their groups, and that they have not answered."""
+        async with self._database.reading() as connection:
+            task = await find_task(connection, task_id)
+        if spec_of(task.kind).takes_answers:
+            state = state_of(task)
+            assignees = state.assignees_of(state.settings)
+            is_assigned = person.name in assignees.users or not set(person.groups).isdisjoint(assignees.groups)
+            if is_assigned or (not task.is_open and task.worker_id == person.name):
+                return
+        raise Forbidden(f"The task {task_id} is not assigned to {person.name!r} or to one of their groups.")
 
     async def _parents_places(self, reader: Reader, parents: list[Level]) -> list[Place]:
         places = []

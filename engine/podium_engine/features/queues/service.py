@@ -7,10 +7,11 @@ from podium_engine.features.queues import backlog_queries, task_queries
 from podium_engine.features.queues.backlog_queries import QueueCounts
 from podium_engine.features.queues.model import PauseView, PollData, QueueView
 from podium_engine.features.workers.service import Workers
+from podium_engine.model.access.limits import allows
 from podium_engine.model.commands import Command, Purge, Requeue, Wake
 from podium_engine.model.errors import Full, Unavailable, no_such_workflow
 from podium_engine.model.records import is_id, queue_name
-from podium_engine.runtime.commands import Commands
+from podium_engine.runtime.commands import Commands, request_limits
 from podium_engine.store import pauses, queues
 from podium_engine.store.database import Database
 from podium_engine.store.statements import Row
@@ -47,19 +48,20 @@ class TaskQueues:
                 view.last_poll_time, view.last_worker_id = poll.polled_at, poll.worker_id
             if pause := paused.of_worker_queue(queue.task_type, queue.domain):
                 view.paused, view.pause, view.held_system_tasks = True, PauseView.of(pause), held[name]
-        return views
+        return {name: view for name, view in views.items() if allows(request_limits.get().task_types, view.task_type)}
 
     async def poll_data(self, task_type: str | None) -> list[PollData]:
         # A client that has just polled this server expects to see its poll.
         await self._workers.save_poll_data()
         async with backlog_queries.counting(self._database) as connection:
             polls = await queues.last_polls(connection, task_type)
+        polls = [poll for poll in polls if allows(request_limits.get().task_types, poll.task_type)]
         return [PollData(poll.task_type, poll.polled_at, poll.domain or None, poll.worker_id) for poll in polls]
 
     async def open_task_ids(self, name: str, start: int, count: int) -> list[str]:
         """Return a page of the open tasks with this type or name, oldest first."""
         async with backlog_queries.counting(self._database) as connection:
-            return await task_queries.of_type(connection, name, start, count)
+            return await task_queries.of_type(connection, name, start, count, request_limits.get())
 
     async def purge(self, queue: str, reason: str) -> int:
         """Fail the tasks that are in the queue now, and return their number."""

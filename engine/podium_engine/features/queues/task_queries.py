@@ -6,7 +6,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, and_, or_, select
 
 from podium_engine.features.queues.backlog_queries import counting
+from podium_engine.model.access.limits import Limits
 from podium_engine.model.statuses import OPEN_TASK
+from podium_engine.store.access.conditions import task_with_id_within
 from podium_engine.store.database import Connection, Database
 from podium_engine.store.schema import open_tasks, tasks
 from podium_engine.store.statements import Row, as_text
@@ -53,10 +55,11 @@ async def _queued_now(
         query = first_page.where(task_id > page[-1][1])
 
 
-async def of_type(connection: Connection, name: str, start: int, count: int) -> list[str]:
+async def of_type(connection: Connection, name: str, start: int, count: int, limits: Limits) -> list[str]:
     """Return the ids of the open tasks with this type or name, oldest first."""
     matching = _task_has(or_(tasks.c.task_type == name, tasks.c.def_name == name))
-    ids = select(as_text(open_tasks.c.task_id).label("id")).where(matching).order_by(open_tasks.c.task_id)
+    within = task_with_id_within(open_tasks.c.task_id, limits)
+    ids = select(as_text(open_tasks.c.task_id).label("id")).where(matching, *within).order_by(open_tasks.c.task_id)
     return [task_id for (task_id,) in await connection.run(ids.offset(start).limit(count))]
 
 

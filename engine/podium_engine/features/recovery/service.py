@@ -25,16 +25,17 @@ from podium_engine.decider.recovery.planning import (
 from podium_engine.definitions.steps import Plan
 from podium_engine.features.recovery import queries
 from podium_engine.model.commands import Recover, Wake
-from podium_engine.model.errors import Busy, Conflict, Invalid, NotFound, no_such_workflow
+from podium_engine.model.errors import Busy, Conflict, Forbidden, Invalid, NotFound, no_such_workflow
 from podium_engine.model.needs import CATALOG_NEEDS, Loaded, Need
 from podium_engine.model.payload import to_text
 from podium_engine.model.records import Execution, Receipt, discard_key, is_id, receipt_key
 from podium_engine.model.recovery import Operation, RecoveryPreview, Rerun
 from podium_engine.model.statuses import UNSUCCESSFUL_TASK
-from podium_engine.runtime.commands import Commands
+from podium_engine.runtime.commands import Commands, request_limits
 from podium_engine.runtime.payloads.service import Payloads
 from podium_engine.runtime.plans import UNREADABLE, Plans, fill_catalog
 from podium_engine.store import keys, lineage, reading, receipts, runs
+from podium_engine.store.access.queries import runs_within
 from podium_engine.store.database import Connection, Database
 
 T = TypeVar("T")
@@ -119,7 +120,9 @@ class Recoveries:
             async with self._database.reading() as connection:
                 if receipt and await receipts.find(connection, receipt.key):
                     raise Conflict(f"Workflow {run_id} has already been recovered with this idempotency key.")
-                return await self._plan(connection, run_id, operation, awaits_open_runs)
+                planned = await self._plan(connection, run_id, operation, awaits_open_runs)
+                await _require_within_limits(connection, run_id, planned)
+                return planned
 
         for plans in range(_MAX_PLANS):
             try:
@@ -242,6 +245,18 @@ class Recoveries:
             if tasks is not None:
                 loaded.tasks, loaded.met = {task.id: task for task in tasks}, {Need("all"): []}
             tree[execution.id] = StoredRun(loaded, plans[execution.snapshot_hash])
+
+
+async def _require_within_limits(connection: Connection, run_id: str, planned: RecoveryPlan) -> None:
+    if (limits := request_limits.get()).is_partial:
+        command, preview = planned
+        tasks = (*preview.will_run, *preview.kept, *preview.discarded, *preview.interrupted)
+        reached = {*(each.run_id for each in command.path), *preview.reopens, *(each.workflow_id for each in tasks)}
+        if not all((await runs_within(connection, reached, limits)).values()):
+            raise Forbidden(
+                f"Recovering the run {run_id} would change a parent or a sub-workflow that is outside the caller's "
+                "limits."
+            )
 
 
 def _receipt(run_id: str, operation: Operation, key: str) -> Receipt:

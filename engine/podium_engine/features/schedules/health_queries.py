@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple, TypeAlias
 from sqlalchemy import ColumnElement, cast, func, or_, select, true
 
 from podium_engine.definitions.schedules.model import OccurrenceState
+from podium_engine.features.schedules.queries import SCHEDULE_FIELDS
 from podium_engine.features.search.model import Search
-from podium_engine.features.search.sql_terms import like, page
+from podium_engine.features.search.sql_terms import conditions, like, page
 from podium_engine.model.statuses import WorkflowStatus
 from podium_engine.store.columns import Id
 from podium_engine.store.database import Connection
@@ -74,7 +75,7 @@ _HEALTH = select(
 
 async def names(connection: Connection, only: Subset | None, search: Search) -> tuple[int, list[str]]:
     """Return the number of matching schedules, and one page of their names in order."""
-    query = select(_schedule.name)
+    query = select(_schedule.name).where(*conditions(search.terms, SCHEDULE_FIELDS))
     if only:
         query = (
             query.select_from(_WITH_FIRINGS).where(_IS_FAILING) if only == "failing" else query.where(_schedule.paused)

@@ -17,9 +17,10 @@ from podium_engine.features.schedules.model import MAX_QUEUED, PendingStart
 from podium_engine.features.schedules.occurrences import schedule_of
 from podium_engine.features.schedules.queries import HISTORY_LENGTH, StoredSchedule
 from podium_engine.features.schedules.starting import Outcome, outcome_of, record, request_text, start_run
+from podium_engine.model.access.limits import NO_LIMITS
 from podium_engine.model.errors import Full, Unavailable
 from podium_engine.runtime.background import TICK_SECONDS, Background
-from podium_engine.runtime.commands import Commands, request_actor
+from podium_engine.runtime.commands import Commands, request_actor, request_limits
 from podium_engine.store.database import Connection, Database
 
 log = logging.getLogger(__name__)
@@ -76,6 +77,7 @@ class ScheduleQueues:
     async def _start_all(self, name: str) -> None:
         # A task inherits the context of the request that began it, whose caller did not ask for every entry.
         request_actor.set(None)
+        request_limits.set(NO_LIMITS)
         try:
             while await self._start_some(name):
                 pass

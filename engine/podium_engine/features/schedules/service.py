@@ -27,6 +27,7 @@ from podium_engine.features.schedules.starting import record_interrupted
 from podium_engine.features.search.model import Search
 from podium_engine.features.secrets.service import Vault
 from podium_engine.features.tags import queries as tag_queries
+from podium_engine.model.access.limits import allows
 from podium_engine.model.definitions import TaskDef
 from podium_engine.model.errors import Invalid, NotFound
 from podium_engine.model.http.preconditions import UNCONDITIONAL, Precondition
@@ -34,7 +35,7 @@ from podium_engine.model.ids import Ids
 from podium_engine.model.payload import Json, JsonObject, decode, to_text
 from podium_engine.model.wire import document, name_problem, read
 from podium_engine.runtime.background import Background, Loop
-from podium_engine.runtime.commands import Commands
+from podium_engine.runtime.commands import Commands, request_limits
 from podium_engine.store import definitions, due
 from podium_engine.store.database import Connection, Database
 
@@ -139,7 +140,7 @@ class Schedules:
             return []
         async with self._database.reading() as connection:
             found = await queries.all_schedules(connection, workflow_name)
-        return list(map(shown, found))
+        return [shown(each) for each in found if allows(request_limits.get().workflows, each.workflow_name)]
 
     async def search(self, search: Search) -> tuple[int, list[JsonObject]]:
         async with self._database.searching() as connection:

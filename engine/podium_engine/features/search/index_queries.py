@@ -13,9 +13,12 @@ from podium_engine.features.search.model import Clause, Group, IndexedFieldView,
 from podium_engine.features.search.parser import suggestion
 from podium_engine.features.search.sql_functions import HasAnyLine, IsAmong
 from podium_engine.model import indexing
+from podium_engine.model.access.limits import Patterns, allows
 from podium_engine.model.errors import Invalid, Unavailable
 from podium_engine.model.indexing import FIELD_PATH
 from podium_engine.model.payload import iso_time, to_text
+from podium_engine.runtime.commands import request_limits
+from podium_engine.store.access.conditions import name_within
 from podium_engine.store.columns import Name
 from podium_engine.store.database import Connection
 from podium_engine.store.schema.indexed_fields import field_values, indexed_fields
@@ -87,9 +90,10 @@ async def planned(connection: Connection, terms: Sequence[Term], *, only_filters
     Raise `Invalid` for a field that is not indexed, and `Unavailable` for one whose index is not complete yet.
     """
     for field, name, after_time in await unfinished(connection, terms):
+        shown = name if allows(request_limits.get().workflows, name) else "another workflow"
         progress = f", and has reached those that started at {iso_time(after_time)}" if after_time else ""
         raise Unavailable(
-            f"The search could miss runs, because Podium is still indexing {field} in the existing runs of {name}"
+            f"The search could miss runs, because Podium is still indexing {field} in the existing runs of {shown}"
             f"{progress}. Try again shortly."
         )
     return [*map(_as_filter, terms)] if only_filters else await _with_look_up(connection, terms)
@@ -157,9 +161,9 @@ async def unfinished(connection: Connection, terms: Sequence[Term]) -> list[Unfi
 
 
 async def page_of_fields(
-    connection: Connection, name: str | None, start: int, size: int
+    connection: Connection, name: str | None, start: int, size: int, workflows: Patterns
 ) -> SearchResult[IndexedFieldView]:
-    wanted = _field.name == name if name else true()
+    wanted = and_(_field.name == name if name else true(), *name_within(_field.name, workflows))
     [(total,)] = await connection.run(select(func.count()).select_from(indexed_fields).where(wanted))
     query = select(_field.name, _field.field, _field.backfill, _field.after_time).where(wanted)
     rows = await connection.run(query.order_by(_field.name, _field.field).offset(start).limit(size))

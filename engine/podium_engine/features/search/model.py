@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
+from podium_engine.model.access.limits import NO_LIMITS, Limits
 from podium_engine.model.wire.view import View
 
 T = TypeVar("T")
@@ -11,7 +12,7 @@ T = TypeVar("T")
 MAX_PAGE_SIZE = 5000
 
 # The parser gives "in" for an indexed field. `index_queries.planned` turns that into "look_up" or "filter".
-Test: TypeAlias = Literal["in", "look_up", "filter", "like", "starts_with", "null", "<", "<=", ">", ">="]
+Test: TypeAlias = Literal["in", "look_up", "filter", "like", "matches", "starts_with", "null", "<", "<=", ">", ">="]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +30,10 @@ class Field:
 
 
 class Clause(NamedTuple):
-    """One comparison. With "like", `*` matches any text. A negated clause also matches where the field is not set."""
+    """One comparison. With "like", `*` matches any text. A negated clause also matches where the field is not set.
+
+    "matches" takes the patterns of a caller's limit.
+    """
 
     field: str
     test: Test
@@ -53,6 +57,7 @@ class Search(NamedTuple):
     order: dict[str, bool]
     start: int
     size: int
+    limits: Limits = NO_LIMITS
 
 
 class SearchResult(View, Generic[T]):

@@ -24,9 +24,11 @@ from podium_engine.features.search.sql_terms import (
     ordering,
     page,
 )
+from podium_engine.model.access.limits import Limits
 from podium_engine.model.payload import to_text
 from podium_engine.model.statuses import OPEN_TASK, OPEN_WORKFLOW, TaskStatus, WorkflowStatus
 from podium_engine.store import reading
+from podium_engine.store.access.conditions import run_within, task_within
 from podium_engine.store.columns import Number
 from podium_engine.store.database import Connection
 from podium_engine.store.schema import executions, open_tasks, snapshots, tasks
@@ -136,14 +138,18 @@ TASK_FIELDS = WithIndexedFields(_TASK_FIELDS, _task.execution_id)
 
 async def find_workflows(connection: Connection, search: Search) -> tuple[int, list[str]]:
     search = search._replace(terms=await planned(connection, search.terms))
-    query = select(as_text(_run.id)).where(*run_conditions(search.terms, search.free_text))
+    query = select(as_text(_run.id)).where(*run_conditions(search.terms, search.free_text, search.limits))
     order = await _workflow_order(connection, search)
     return await _ids(connection, query, order, search, *await _page_end(connection, query, search))
 
 
-def run_conditions(terms: Sequence[Term], free_text: str | None) -> list[Condition]:
+def run_conditions(terms: Sequence[Term], free_text: str | None, limits: Limits) -> list[Condition]:
     """Return what a run must satisfy to be found. The terms must come from `planned`."""
-    return [*conditions(terms, WORKFLOW_FIELDS), *([_run_mentions(free_text)] if free_text else [])]
+    return [
+        *conditions(terms, WORKFLOW_FIELDS),
+        *([_run_mentions(free_text)] if free_text else []),
+        *run_within(limits),
+    ]
 
 
 def _run_mentions(text: str) -> Condition:
@@ -176,7 +182,7 @@ async def find_workflows_by_tasks(connection: Connection, search: Search) -> tup
     """Find the runs that have a matching task. The terms and free text apply to one task, and the order to its run."""
     search = search._replace(terms=await planned(connection, search.terms))
     owners = _matching_tasks(_task.execution_id, search, ()).correlate(None)
-    query = select(as_text(_run.id)).where(_run.id.in_(owners))
+    query = select(as_text(_run.id)).where(_run.id.in_(owners), *run_within(search.limits))
     return await _ids(connection, query, await _workflow_order(connection, search), search)
 
 
@@ -184,7 +190,7 @@ async def find_tasks(connection: Connection, search: Search) -> tuple[int, list[
     search = search._replace(terms=await planned(connection, search.terms))
     # Task ids ascend with time, so sorting by id gives the newest first without another index.
     order = ordering(_ending_with(search.order, "taskId"), TASK_FIELDS)
-    query = _matching_tasks(as_text(_task.id), search, search.order)
+    query = _matching_tasks(as_text(_task.id), search, search.order).where(*task_within(search.limits))
     if removed := await reading.runs_being_removed(connection):
         query = query.where(_task.execution_id.not_in(removed))
     total, rows = await page(connection, query, order, search, most_counted=MAX_COUNTED_TASKS)
@@ -192,14 +198,24 @@ async def find_tasks(connection: Connection, search: Search) -> tuple[int, list[
 
 
 async def find_correlated(
-    connection: Connection, names: Collection[str], correlation_ids: Collection[str], *, closed_too: bool, limit: int
+    connection: Connection,
+    names: Collection[str],
+    correlation_ids: Collection[str],
+    *,
+    closed_too: bool,
+    limit: int,
+    limits: Limits,
 ) -> list[str]:
-    query = select(as_text(_run.id)).where(_run.correlation_id.in_(correlation_ids), _run.name.in_(names))
+    query = select(as_text(_run.id)).where(
+        _run.correlation_id.in_(correlation_ids), _run.name.in_(names), *run_within(limits)
+    )
     query = query if closed_too else query.where(_run.status.in_(sorted(OPEN_WORKFLOW)))
     return [row[0] for row in await connection.run(query.order_by(_run.created_at, _run.id).limit(limit))]
 
 
-async def find_running(connection: Connection, name: str, version: int, start: int, end: int, limit: int) -> list[str]:
+async def find_running(
+    connection: Connection, name: str, version: int, start: int, end: int, limit: int, limits: Limits
+) -> list[str]:
     query = select(as_text(_run.id)).where(
         _run.name == name,
         _run.version == version,
@@ -207,6 +223,7 @@ async def find_running(connection: Connection, name: str, version: int, start: i
         is_set(_run.created_at),
         _run.created_at >= start if start else true(),
         _run.created_at <= end if end else true(),
+        *run_within(limits),
     )
     return [row[0] for row in await connection.run(query.order_by(_run.created_at, _run.id).limit(limit))]
 

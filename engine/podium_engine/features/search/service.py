@@ -14,6 +14,7 @@ from podium_engine.features.runs.writing import LATER, ShownTask, around, show_t
 from podium_engine.features.search import index_queries, queries
 from podium_engine.features.search.backfill import Backfills
 from podium_engine.features.search.model import IndexedFieldView, Search, SearchResult, Term
+from podium_engine.model.access.limits import Limits, Patterns
 from podium_engine.model.errors import Invalid, no_such_workflow
 from podium_engine.model.payload import encode
 from podium_engine.model.records import Execution, Task, is_id
@@ -64,9 +65,11 @@ class Searches:
                 unfinished = await index_queries.unfinished(connection, terms)
             await self._backfills.catch_up({each.name for each in unfinished})
 
-    async def indexed_fields(self, name: str | None, start: int, size: int) -> SearchResult[IndexedFieldView]:
+    async def indexed_fields(
+        self, name: str | None, start: int, size: int, workflows: Patterns
+    ) -> SearchResult[IndexedFieldView]:
         async with self._database.searching() as connection:
-            return await index_queries.page_of_fields(connection, name, start, size)
+            return await index_queries.page_of_fields(connection, name, start, size, workflows)
 
     async def workflow_summaries(self, search: Search, *, by_tasks: bool = False) -> SearchResult[WorkflowSummary]:
         await self.wait_for_index(search.terms)
@@ -131,7 +134,13 @@ class Searches:
         return await self._reads.spooled(write, _SMALLER_PAGE, is_search=True)
 
     async def correlated(
-        self, names: Iterable[str], correlation_ids: str | Iterable[str], *, include_closed: bool, include_tasks: bool
+        self,
+        names: Iterable[str],
+        correlation_ids: str | Iterable[str],
+        limits: Limits,
+        *,
+        include_closed: bool,
+        include_tasks: bool,
     ) -> Spool:
         """Return the runs of these workflows, oldest first: a list for one correlation id, or an object of lists."""
         is_one = isinstance(correlation_ids, str)
@@ -142,7 +151,12 @@ class Searches:
         async def write(reader: Reader, out: Spool) -> None:
             by_id: dict[str, list[Execution]] = {each: [] for each in wanted}
             ids = await queries.find_correlated(
-                reader.connection, _storable(names), _storable(by_id), closed_too=include_closed, limit=limit
+                reader.connection,
+                _storable(names),
+                _storable(by_id),
+                closed_too=include_closed,
+                limit=limit,
+                limits=limits,
             )
             budget = _SizeBudget(len(ids), _FEWER_RUNS)
             for run in await _load_runs(reader.connection, ids, budget, include_tasks=include_tasks):
@@ -156,11 +170,11 @@ class Searches:
 
         return await self._reads.spooled(write, _FEWER_RUNS, is_search=True)
 
-    async def running(self, name: str, version: int, start: int, end: int) -> list[str]:
+    async def running(self, name: str, version: int, start: int, end: int, limits: Limits) -> list[str]:
         if name_problem(name):
             return []
         async with self._database.searching() as connection:
-            ids = await queries.find_running(connection, name, version, start, end, MAX_RUNNING_IDS + 1)
+            ids = await queries.find_running(connection, name, version, start, end, MAX_RUNNING_IDS + 1, limits)
         if len(ids) > MAX_RUNNING_IDS:
             raise Invalid.at("", f"More than {MAX_RUNNING_IDS} runs are open. Give a startTime and an endTime.")
         return ids

@@ -13,6 +13,7 @@ from podium_engine.features.search.sql_functions import Like, OnlyFilters
 from podium_engine.model.indexing import FIELD_PATH
 from podium_engine.model.records import is_id
 from podium_engine.model.wire import MAX_NAME_LENGTH
+from podium_engine.store.access.conditions import matches_any
 from podium_engine.store.database import Connection
 from podium_engine.store.statements import Query, Row, as_text
 
@@ -140,6 +141,8 @@ def _test(clause: Clause, field: StoredField) -> Condition:
             return column.in_(possible) if possible else false()
         case "like":
             return like(column, str(values[0]))
+        case "matches":
+            return matches_any(column, tuple(map(str, values)))
         case "starts_with":
             return func.substr(as_text(column), 1, len(str(values[0]))) == values[0]
         case comparison:

@@ -13,9 +13,10 @@ from podium_engine.model.commands import Signal
 from podium_engine.model.errors import NotFound, Unavailable, no_such_workflow
 from podium_engine.model.records import is_id
 from podium_engine.model.statuses import OPEN_TASK, OPEN_WORKFLOW
-from podium_engine.runtime.commands import Commands
+from podium_engine.runtime.commands import Commands, request_limits
 from podium_engine.runtime.dispatch.watches import Watch, Watches
 from podium_engine.store import run_status
+from podium_engine.store.access.queries import runs_within
 from podium_engine.store.database import Database
 from podium_engine.store.run_status import TaskState, Version
 
@@ -116,6 +117,9 @@ class Waiting:
                     tasks = await run_status.task_states(connection, run_ids, refs)
                     found = min(filter(None, (found, next(filter(wanted, tasks), None))), default=None)
                     children += [task.child_id for task in tasks if task.child_id and task.status in OPEN_TASK]
+                if children and (limits := request_limits.get()).is_partial:
+                    within = await runs_within(connection, children, limits)
+                    children = [each for each in children if within.get(each)]
                 level = children
         if run_id not in versions:
             raise no_such_workflow(run_id)

@@ -14,20 +14,22 @@ from podium_engine.expressions import ExpressionTooLarge, MissingSetting, reveal
 from podium_engine.expressions.secrets.references import filled
 from podium_engine.features.runs.service import run_of_task
 from podium_engine.features.secrets.service import Undecryptable, Vault
+from podium_engine.model.access.limits import Limits, allows
 from podium_engine.model.commands import Release, UpdateTask
 from podium_engine.model.errors import Full, Invalid, NotFound, PodiumError, Unavailable, Violation, no_such_task
 from podium_engine.model.large.reading import Unreadable
 from podium_engine.model.payload import encode, storable
-from podium_engine.model.records import ADMISSION_PREFIX, Task, is_id, queue_name
+from podium_engine.model.records import ADMISSION_PREFIX, CHOSEN_PREFIX, Task, is_id, queue_name
 from podium_engine.model.requests import TaskResult
 from podium_engine.model.secret_text import read_literally
 from podium_engine.runtime.background import ON_USE, Loop
-from podium_engine.runtime.commands import Commands
+from podium_engine.runtime.commands import Commands, request_limits
 from podium_engine.runtime.commit.pending import NextPoll
 from podium_engine.runtime.dispatch.polls import Claimed, Polls, Waiter
 from podium_engine.runtime.options import ENV_PREFIX
 from podium_engine.runtime.payloads.showing import Showing
 from podium_engine.store import due, queues
+from podium_engine.store.access.queries import first_ready
 from podium_engine.store.database import Database
 from podium_engine.views.responses import TaskView
 from podium_engine.views.runs import task_view
@@ -42,6 +44,10 @@ _IDLE_SAVE_SECONDS = 45
 # A task goes to a domain that was polled in the last 10 seconds, and a long poll lasts 5. Other servers need such a
 # poll sooner, and this one counts an unsaved poll as recent.
 _DOMAIN_SAVE_SECONDS, _DOMAIN_UNSAVED_SECONDS = 3, 7
+# For a poll that may take only some of a queue's tasks: how often it looks, and how many more tasks than it wants it
+# offers to the claim, since other polls find the same ones.
+_LOOK_SECONDS = 0.25
+_SPARE_TASKS = 16
 
 # Returns whether the client has disconnected.
 ClientGone = Callable[[], bool]
@@ -87,17 +93,42 @@ class Workers:
         if violations := [*check_name("taskType", task_type), *check_name("domain", domain, required=False)]:
             raise Invalid(violations)
         worker_id = worker_id and storable(worker_id)
+        if (limits := request_limits.get()).task_types is not None:
+            limits.require_task_type(task_type)
         key = task_type, domain or ""
         self._recent_polls[key], self._polled_at[key] = worker_id, time.monotonic()
         if count < 1:
             return []
         waiter = Waiter(worker_id, min(count, MAX_TASKS_PER_POLL))
-        return await self._hand_over(await self._polls.wait(queue_name(task_type, domain), waiter, seconds), gone)
+        queue = queue_name(task_type, domain)
+        # The type `a:b` shares its queue with the type `b` in the domain `a`.
+        if limits.workflows is not None or (limits.task_types is not None and ":" in task_type):
+            return await self._hand_over(await self._claim_within(limits, queue, waiter, seconds, gone), gone)
+        return await self._hand_over(await self._polls.wait(queue, waiter, seconds), gone)
+
+    async def _claim_within(
+        self, limits: Limits, queue: str, wanted: Waiter, seconds: float, gone: ClientGone
+    ) -> list[Claimed]:
+        """Find the tasks with a search and then claim them by id, so that no commit reads past the other tasks."""
+        loop = asyncio.get_running_loop()
+        name, deadline = f"{CHOSEN_PREFIX}{queue}{limits}", loop.time() + seconds
+        while True:
+            async with self._database.searching() as connection:
+                task_ids = await first_ready(connection, queue, limits, wanted.count + _SPARE_TASKS)
+            waiter = Waiter(wanted.worker_id, wanted.count, task_ids=task_ids)
+            claimed = await self._polls.wait(name, waiter, 0) if task_ids else []
+            if claimed or gone() or loop.time() >= deadline:
+                return claimed
+            await asyncio.sleep(min(_LOOK_SECONDS, deadline - loop.time()))
 
     async def report(self, result: TaskResult) -> None:
         await self._submit(result)
 
     async def report_and_poll(self, result: TaskResult, gone: ClientGone) -> list[TaskView]:
+        if request_limits.get().workflows is not None:
+            # The queue's next task may belong to any workflow. The worker polls for its own.
+            await self.report(result)
+            return []
         next_poll = NextPoll(result.worker_id and storable(result.worker_id))
         claimed = await self._submit(result, next_poll)
         for each in claimed:
@@ -127,7 +158,11 @@ class Workers:
         ready, failures = [], []
         refusal: Exception | None = None
         outage: Unavailable | None = None
+        task_types = request_limits.get().task_types
         for each in claimed:
+            if task_types is not None and not allows(task_types, each.task.task_type):
+                self._release(each)
+                continue
             try:
                 view = self._view(each)
                 if each.task.input.holds_large_values or each.task.output.holds_large_values:

@@ -35,7 +35,12 @@ async def claim_for(
         for name, count in wanted.items()
         if name.removeprefix(ADMISSION_PREFIX) not in context.pauses.in_force
     }
-    candidates, limits, usage, cut = await _candidates(connection, plans, faults, counts, context)
+    chosen = {
+        name: list(dict.fromkeys(task_id for waiter in waiters for task_id in waiter.task_ids))
+        for name, waiters in reserved.items()
+        if waiters[0].task_ids
+    }
+    candidates, limits, usage, cut = await _candidates(connection, plans, faults, counts, chosen, context)
     by_hash = await plans.get(connection, (each.run.snapshot_hash for head in candidates.values() for each in head))
     changes, contended = Changes(), set()
     for name, head in candidates.items():
@@ -63,7 +68,12 @@ async def claim_for(
 
 
 async def _candidates(
-    connection: Connection, plans: Plans, faults: Faults, counts: dict[str, int], context: DecisionContext
+    connection: Connection,
+    plans: Plans,
+    faults: Faults,
+    counts: dict[str, int],
+    chosen: dict[str, list[str]],
+    context: DecisionContext,
 ) -> tuple[dict[str, list[Claimed]], dict[str, TaskDef], dict[str, Usage], set[str]]:
     """Return each queue's first tasks, their limits by id, each limited name's usage, and the queues cut by size.
 
@@ -72,7 +82,7 @@ async def _candidates(
     """
     excluded: set[str] = set()
     while True:
-        heads = await queues.lock_heads(connection, counts, excluded, MAX_CLAIM_BYTES)
+        heads = await queues.lock_heads(connection, counts, excluded, MAX_CLAIM_BYTES, chosen)
         cut = {name for name, head in heads.items() if head.is_cut}
         # A queue's name does not show its tasks' type, so pauses of a whole type are checked task by task.
         for head in heads.values() if context.pauses.in_force else ():

@@ -5,7 +5,7 @@ is cleared just before a claim, never after it, so that a notification which arr
 """
 
 import asyncio
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
@@ -39,6 +39,8 @@ class Waiter:
     count_limit: int | None = None
     # Whether the latest claim left tasks in the queue because of their size.
     was_cut_short: bool = False
+    # For a poll whose queue's name has `CHOSEN_PREFIX`, the tasks that it may take.
+    task_ids: Sequence[str] = ()
 
 
 @dataclass(slots=True)

@@ -18,6 +18,7 @@ bulk_jobs = Table(
     *optional(Id, "leased_by"),
     *required(Number, "leased_until"),
     *required(LongText, "progress"),
+    *optional(LongText, "limits"),
     partial_index("bulk_jobs_by_due", "due_at", when_set="due_at"),
     partial_index("bulk_jobs_by_end", "ended_at", when_set="ended_at"),
     partial_index("bulk_jobs_by_key", "idempotency_key", when_set="idempotency_key"),

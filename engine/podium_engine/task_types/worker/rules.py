@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from podium_engine.decider.inputs import BadInput, CannotMap, resolve_parameters
+from podium_engine.decider.limits.callers import why_not_for_a_worker
 from podium_engine.decider.operator import Operator
 from podium_engine.decider.records import TaskPosition, draft
 from podium_engine.decider.secrets.reading import as_names
@@ -22,6 +23,8 @@ class Worker(Operator):
             task.task_type = step.task.name
         if not task.task_type.strip():
             raise CannotMap(f"The task {task.name} has no name, so no worker could poll for it.")
+        if run.progress.limits and (why := why_not_for_a_worker(run, step, task.task_type)):
+            raise CannotMap(why)
         return task
 
     def input_to_store(self, run: RunState, step: Step, task: Task) -> JsonObject:

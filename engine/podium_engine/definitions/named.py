@@ -1,0 +1,101 @@
+"""The workflows that a definition starts and the task types that it gives to workers."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from podium_engine.definitions.registry import added_type_names, spec_of
+from podium_engine.definitions.written_names import has_children_from_data, written_children
+from podium_engine.model.definitions import SubWorkflowParams, WorkflowDef, WorkflowTask, walk
+from podium_engine.model.errors import Invalid
+from podium_engine.model.payload import Json
+from podium_engine.model.wire import read
+
+
+class Named(NamedTuple):
+    kind: Literal["workflow", "task type"]
+    # None if a run's data chooses it.
+    name: str | None
+    # Whether it is a registered workflow, and which version. None stands for the latest.
+    is_registered: bool = False
+    version: Json = None
+
+
+_WITH_LISTS = ("FORK_JOIN", "SWITCH", "DECISION", "DO_WHILE", "FOR_EACH", "TRY_CATCH")
+_ANYTHING = (Named("workflow", None), Named("task type", None))
+
+
+def task_type_of(task: WorkflowTask) -> str | None:
+    """Return the type that clients see and poll, or None if a run's data chooses it."""
+    if task.type == "DYNAMIC":
+        return _literal(task.input_parameters.get(task.dynamic_task_name_param or ""))
+    return _literal(task.name if task.type == "SIMPLE" else task.type)
+
+
+def named_by(definition: WorkflowDef) -> Iterator[Named]:
+    """Yield the definition's own name, and what it and the definitions written inside it name."""
+    yield Named("workflow", _literal(definition.name))
+    if name := (definition.failure_workflow or "").strip():
+        yield from _child(None if name.startswith("$") else name, definition.failure_workflow_version, None)
+    yield from _of_tasks(definition.tasks)
+
+
+def _of_tasks(tasks: list[WorkflowTask]) -> Iterator[Named]:
+    for _, task in walk(tasks):
+        spec = spec_of(task.type)
+        if "${" in task.type:
+            yield from _ANYTHING
+        elif not spec.is_system and task.type not in added_type_names():
+            yield Named("task type", task_type_of(task))
+        elif task.type == "SUB_WORKFLOW":
+            params = task.sub_workflow_param or SubWorkflowParams()
+            yield from _child(params.name, params.version, params.workflow_definition)
+        elif spec.start_request_input:
+            request = task.input_parameters.get(spec.start_request_input)
+            if isinstance(request, dict):
+                yield from _child(request.get("name"), request.get("version"), request.get("workflowDef"))
+            else:
+                yield from _ANYTHING
+        elif task.type == "FORK_JOIN_DYNAMIC":
+            yield from _of_dynamic_fork(task)
+
+
+def _of_dynamic_fork(fork: WorkflowTask) -> Iterator[Named]:
+    inputs, children = fork.input_parameters, list(written_children(fork))
+    if "forkTaskInputs" in inputs:
+        if (workflow := inputs.get("forkTaskWorkflow")) is not None:
+            yield from _child(workflow, inputs.get("forkTaskWorkflowVersion"), None)
+            return
+        kind = str(inputs.get("forkTaskType") or "SIMPLE")
+        if kind != "DYNAMIC" and "${" not in kind and not spec_of(kind).is_system:
+            yield from _of_tasks([WorkflowTask(name=children[0].name, type=kind)])
+        elif "${" in kind or not _names_only_itself(WorkflowTask(type=kind)):
+            yield from _ANYTHING
+    elif has_children_from_data(fork) or not all(map(_names_only_itself, children)):
+        yield from _ANYTHING
+    else:
+        yield from _of_tasks(children)
+
+
+def _names_only_itself(child: WorkflowTask) -> bool:
+    """Data can replace any field or input of a fork's child, and so whatever else the child would name."""
+    is_naming = (
+        child.type in ("DYNAMIC", "SUB_WORKFLOW", "FORK_JOIN_DYNAMIC") or spec_of(child.type).start_request_input
+    )
+    return not (is_naming or child.type in _WITH_LISTS)
+
+
+def _child(name: Json, version: Json, inline: Json) -> Iterator[Named]:
+    if inline is None:
+        # A workflow that data names may have tasks of any type.
+        yield from [Named("workflow", literal, True, version)] if (literal := _literal(name)) else _ANYTHING
+        return
+    try:
+        definition = read(inline, WorkflowDef)
+    except Invalid:
+        yield from _ANYTHING
+    else:
+        yield from named_by(definition)
+
+
+def _literal(name: Json) -> str | None:
+    return name if isinstance(name, str) and name and "${" not in name else None

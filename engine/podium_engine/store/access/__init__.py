@@ -1,0 +1,1 @@
+"""Applying a caller's limits in queries."""
