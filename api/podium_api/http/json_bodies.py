@@ -18,6 +18,8 @@ T = TypeVar("T")
 FEW_VALUES = 20_000
 
 _WORK_SECONDS = 0.001
+_COUNTED_AT_ONCE_BYTES = 512 * 1024
+_NOT_BEFORE_A_VALUE = bytes(set(range(256)) - set(b",[{"))
 
 
 def utf8_text(content: bytes) -> str:
@@ -38,6 +40,9 @@ async def read_if_many_values(request: Request, shape: type[T]) -> T | None:
     """Read the body with its payload kept as text, or return None if it has few enough values to decode whole."""
     body: Body = request.scope["body"]
     content = await body.read()
+    # This also counts the marks inside strings, and is several times as fast as leaving them out.
+    if len(content) <= _COUNTED_AT_ONCE_BYTES and len(content.translate(None, _NOT_BEFORE_A_VALUE)) <= FEW_VALUES:
+        return None
     return await in_turns(body, len(content), _read(content, shape))
 
 

@@ -85,7 +85,11 @@ class BoundedHttp(HttpToolsProtocol):
     def on_response_complete(self) -> None:
         if self.cycle.response_complete and not self.flow.write_paused:
             self._limit.mark_idle(self)
-        super().on_response_complete()
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self.transport.is_closing():
+            # Uvicorn would also set a timer for an idle connection, which `_check_deadlines` makes needless.
+            self.flow.resume_reading()
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         if self.flow.write_paused:
@@ -110,7 +114,6 @@ class BoundedHttp(HttpToolsProtocol):
             if self._has_waited(("head", self._requests), MAX_HEAD_SECONDS):
                 self._limit.note("slow_head")
                 self._refuse(408, f"The request's URL and headers did not arrive within {MAX_HEAD_SECONDS:g} seconds.")
-        # Uvicorn's own timer starts only after a response, and any byte cancels it.
         elif self._has_waited(("request", self._requests), self.timeout_keep_alive):
             self.transport.close()
 
@@ -121,7 +124,6 @@ class BoundedHttp(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         self._unparsed_bytes += len(data)
-        self._unset_keepalive_if_required()
         self._parse(data)
         if self._unparsed_bytes > MAX_HEAD_BYTES:
             self._refuse(431, f"The request's URL and headers are larger than {MAX_HEAD_BYTES} bytes.")

@@ -45,7 +45,7 @@ class TaskPosition(msgspec.Struct, frozen=True):
 
 
 def is_polled(task: Task) -> bool:
-    return not spec_of(task.kind).is_system
+    return task.kind == "SIMPLE" or not spec_of(task.kind).is_system
 
 
 def try_scope_around(run: RunState, task: Task) -> TryScope | None:
@@ -248,6 +248,8 @@ def _tell_joins(run: RunState, task: Task) -> None:
 
 def _choose_domain(run: RunState, task_type: str) -> str | None:
     """Return the first listed domain that a worker has polled recently, or else the last one."""
+    if run.execution.task_to_domain == "{}":
+        return None
     routes = decode(run.execution.task_to_domain)
     listed = routes.get(task_type, routes.get("*"))
     # Ignore a blank entry, which a template with an empty value produces. Only NO_DOMAIN means no domain.

@@ -268,7 +268,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
 
     @property
     def has_join_to_review(self) -> bool:
-        return any(join.waiting <= 0 for join in self.joins.values())
+        return bool(self.joins) and any(join.waiting <= 0 for join in self.joins.values())
 
     def lasting(self) -> "Progress":
         """Return the fields to store after the run ends, which cannot be rebuilt from its task attempts."""

@@ -11,7 +11,7 @@ from podium_engine.model.access.limits import NO_LIMITS, Limits
 from podium_engine.model.commands import Command, JobDone, ScriptsDone, Start, Terminate, TerminateWithRoot, Wake
 from podium_engine.model.errors import Full, no_such_workflow
 from podium_engine.model.ids import Ids
-from podium_engine.model.payload import to_text
+from podium_engine.model.payload import encode
 from podium_engine.model.records import is_id
 from podium_engine.model.requests import StartWorkflowRequest
 from podium_engine.runtime.commit.load import Amount
@@ -99,7 +99,7 @@ class Commands:
         """Every command is measured here, so that no route or job can bypass the limits on bytes."""
         if entry.answer and (actor := request_actor.get()) and not entry.command.actor:
             entry.command = replace(entry.command, actor=actor)
-        entry.size = len(to_text(entry.command))
+        entry.size = len(encode(entry.command))
         entry.is_follow_up = not entry.is_request and isinstance(entry.command, _FOLLOW_UPS)
         if entry.is_request:
             self._admit(entry)

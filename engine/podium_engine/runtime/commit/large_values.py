@@ -30,7 +30,7 @@ def blob_uses_in(changes: Changes) -> list[tuple[str, str]]:
     return [
         (run_id, found[1])
         for run_id, text in _texts(changes)
-        if "\\" in text and POINTER_OPENING in text
+        if POINTER_OPENING in text
         for found in POINTER.finditer(text)
     ]
 
@@ -38,9 +38,11 @@ def blob_uses_in(changes: Changes) -> list[tuple[str, str]]:
 def _texts(changes: Changes) -> Iterator[tuple[str, str]]:
     """Other rows get their payloads from these, in the same run."""
     for run in changes.executions:
-        yield from ((run.id, run.input.column), (run.id, run.output.column), (run.id, run.variables.column))
+        if not (run.input.is_plain and run.output.is_plain and run.variables.is_plain):
+            yield from ((run.id, run.input.column), (run.id, run.output.column), (run.id, run.variables.column))
     for task in changes.tasks:
-        yield from ((task.execution_id, task.input.column), (task.execution_id, task.output.column))
+        if not (task.input.is_plain and task.output.is_plain):
+            yield from ((task.execution_id, task.input.column), (task.execution_id, task.output.column))
     for former in changes.former_payloads:
         yield from ((former.execution_id, former.input), (former.execution_id, former.output))
     for buffered in changes.buffered:
