@@ -84,6 +84,8 @@ def access_keys(site):
         for key in (live, revoked)
     )
     assert [answer.status_code for answer in signed_in] == [200, 401]
+    limits = {(key["role"], *key.get("namespaces", ())) for key in site.podium.get("/podium/keys")}
+    assert limits == {("admin",), ("worker", "default")}
 
 
 def an_archive(site):

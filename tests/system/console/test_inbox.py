@@ -156,3 +156,16 @@ def test_whoever_comes_second_is_told_who_decided_what_and_keeps_their_text(cons
     for words in ("not applied", "Rejected by admin-", "Over budget"):
         expect(dialog.get_by_role("alert")).to_contain_text(words)
     expect(dialog.get_by_label("Comment")).to_have_value("Fine by me")
+
+
+def test_an_approver_has_only_the_inbox_and_only_its_own_tasks(console, locked, admin):
+    for title, user in (("Refund A-17", "finance"), ("Sign the lease", "legal")):
+        admin.start(workflow(approval(title=title, assignees={"users": [user]})))
+    console.sign_in(locked, "approver", "/", "finance")
+    page = console.page
+    expect(page.get_by_role("navigation", name="Screens").get_by_role("link")).to_have_text(["Inbox 1"])
+    page.get_by_role("link", name="Refund A-17").click()
+    page.get_by_role("button", name="Approve").click()
+    submit(page.get_by_role("dialog"), "Approve")
+    expect(page.get_by_role("heading", name="Decision")).to_be_visible()
+    assert admin.get("/podium/human-tasks")["totalHits"] == 1

@@ -21,13 +21,20 @@ export function signedInOf({ key, identity }: Schemas['CallerView']): SignedIn |
 const ROLES = {
   /** Start a run, or complete a waiting task. */
   act: ['admin', 'operator', 'worker'],
-  /** Control runs, queues, schedules and dead letters, or validate a definition. */
+  /** Control runs, queues, schedules and dead letters. */
   operate: ['admin', 'operator'],
-  /** Change definitions. */
+  /** Validate a definition, or try a handler. */
+  validate: ['admin', 'operator', 'deployer'],
+  /** Change definitions, handlers and schedules. */
+  deploy: ['admin', 'deployer'],
+  /** Change secrets, settings and keys. */
   admin: ['admin'],
 } satisfies Record<string, Schemas['Role'][]>;
 
 export type Permission = keyof typeof ROLES;
+
+/** Whether the caller may use nothing but the Inbox. */
+export const useIsOnlyApprover = () => useContext(SignedInKey)?.roles.every((role) => role === 'approver') ?? false;
 
 /** Returns why the caller lacks the permission, or undefined if it has it. */
 export function useRefusal(permission?: Permission): string | undefined {

@@ -18,7 +18,7 @@ interface Props {
 
 export function SaveButton({ draft, isNew, dialog }: Props) {
   const [isOpen, setOpen] = useState(false);
-  const whyNot = useRefusal('admin') ?? (isNew || draft.isEdited ? draft.whyNotSave : 'Nothing has been edited.');
+  const whyNot = useRefusal('deploy') ?? (isNew || draft.isEdited ? draft.whyNotSave : 'Nothing has been edited.');
   useHotkeys([['mod+S', () => whyNot || setOpen(true)]], [], true);
   return (
     <>

@@ -32,7 +32,7 @@ function toProblem(parsed: Parsed, { severity, cause, fix, code, steps = [] }: S
 
 /** Validates the text on the server. `problems` is undefined until the result arrives. */
 function useCheck(kind: Kind, parsed: Parsed) {
-  const refusal = useRefusal('operate');
+  const refusal = useRefusal('validate');
   const [debounced] = useDebouncedValue(parsed, DEBOUNCE_MS);
   const report = useQuery({
     queryKey: ['findings', kind, debounced.text],

@@ -1,11 +1,17 @@
 import { useDidUpdate } from '@mantine/hooks';
 import { useRef } from 'react';
-import { Outlet, useLocation } from 'react-router';
+import { Navigate, Outlet, useLocation } from 'react-router';
 
+import { useIsOnlyApprover } from '../api/roles';
 import { LeaveGuard } from '../components/LeaveGuard';
 import classes from './Frame.module.css';
 import { AuthGate } from './AuthGate';
 import { Sidebar } from './Sidebar';
+
+function Screen() {
+  const isOutsideInbox = useLocation().pathname !== '/inbox';
+  return useIsOnlyApprover() && isOutsideInbox ? <Navigate to="/inbox" replace /> : <Outlet />;
+}
 
 export function Frame() {
   const main = useRef<HTMLElement>(null);
@@ -25,7 +31,7 @@ export function Frame() {
         </button>
         <Sidebar />
         <main ref={main} tabIndex={-1} className={classes.main}>
-          <Outlet />
+          <Screen />
         </main>
       </div>
       <LeaveGuard />

@@ -6,7 +6,7 @@ import { useContext, useState } from 'react';
 import { Link, NavLink } from 'react-router';
 
 import { api } from '../api';
-import { SignedInKey } from '../api/roles';
+import { SignedInKey, useIsOnlyApprover } from '../api/roles';
 import { useReturnedFocus } from '../components';
 import classes from './Frame.module.css';
 import { signOut } from './AuthGate';
@@ -18,18 +18,19 @@ import { SCREEN_GROUPS } from './navigation';
 const NARROW = '(width < 1000px)';
 
 /** The number of items that need a person, by screen. */
-function useWaiting(enabled: boolean) {
+function useWaiting(enabled: boolean, isOnlyApprover: boolean) {
   const counts = useQuery({
     queryKey: ['waiting'],
     queryFn: async () => {
       const query = { size: 1 };
       const [tasks, deadLetters] = await Promise.all([
         api.get('/api/podium/human-tasks', { query }),
-        api.get('/api/podium/dead-letters', { query }),
+        // A caller who is limited to some workflows may not list them.
+        isOnlyApprover ? undefined : api.get('/api/podium/dead-letters', { query }).catch(() => undefined),
       ]);
       return new Map([
         ['/inbox', tasks.totalHits],
-        ['/dead-letters', deadLetters.totalHits],
+        ['/dead-letters', deadLetters?.totalHits],
       ]);
     },
     refetchInterval: 30_000,
@@ -40,13 +41,18 @@ function useWaiting(enabled: boolean) {
 
 function Menu({ onChoose }: { onChoose?: () => void }) {
   const key = useContext(SignedInKey);
-  const waiting = useWaiting(key?.role !== 'worker');
+  const isOnlyApprover = useIsOnlyApprover();
+  const waiting = useWaiting(!key?.roles.every((role) => role === 'worker' || role === 'deployer'), isOnlyApprover);
+  const groups = SCREEN_GROUPS.map((group) => ({
+    ...group,
+    screens: group.screens.filter(({ to }) => !isOnlyApprover || to === '/inbox'),
+  })).filter(({ screens }) => screens.length);
   const { setColorScheme } = useMantineColorScheme();
   const isDark = useComputedColorScheme() === 'dark';
   return (
     <>
       <nav aria-label="Screens">
-        {SCREEN_GROUPS.map(({ name, screens }) => (
+        {groups.map(({ name, screens }) => (
           <div key={name} className={classes.group}>
             <div className={classes.groupName}>{name}</div>
             {screens.map(({ to, label, Icon }) => (

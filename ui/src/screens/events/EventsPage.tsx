@@ -57,7 +57,7 @@ export function EventsPage() {
       title="Events"
       description="Handlers act on incoming messages. The history says what each message did."
       actions={
-        <ActionButton variant="filled" Icon={Plus} needs="admin" onClick={() => setOpened({ job: 'new', name: '' })}>
+        <ActionButton variant="filled" Icon={Plus} needs="deploy" onClick={() => setOpened({ job: 'new', name: '' })}>
           New handler
         </ActionButton>
       }

@@ -20,19 +20,19 @@ function Buttons({ health: { name, paused, active }, onOpen }: { health: Health;
       <ActionButton Icon={History} {...opens('history')}>
         History
       </ActionButton>
-      <ActionButton Icon={FlaskConical} needs="operate" {...opens('try')}>
+      <ActionButton Icon={FlaskConical} needs="validate" {...opens('try')}>
         Try
       </ActionButton>
       <ActionButton w={92} Icon={paused ? Play : Pause} needs="operate" {...opens(paused ? 'resume' : 'pause')}>
         {paused ? 'Resume' : 'Pause'}
       </ActionButton>
-      <ActionButton Icon={Pencil} needs="admin" {...opens('edit')}>
+      <ActionButton Icon={Pencil} needs="deploy" {...opens('edit')}>
         Edit
       </ActionButton>
-      <ActionButton w={108} Icon={Power} needs="admin" {...opens(active ? 'deactivate' : 'activate')}>
+      <ActionButton w={108} Icon={Power} needs="deploy" {...opens(active ? 'deactivate' : 'activate')}>
         {active ? 'Deactivate' : 'Activate'}
       </ActionButton>
-      <ActionButton w={92} Icon={Trash2} needs="admin" {...opens('remove')}>
+      <ActionButton w={92} Icon={Trash2} needs="deploy" {...opens('remove')}>
         Remove
       </ActionButton>
     </Group>

@@ -96,7 +96,7 @@ export function TryOut({ subject, whyNot }: { subject: Omit<Request, 'body'>; wh
       <Group ref={button}>
         <ActionButton
           Icon={FlaskConical}
-          needs="operate"
+          needs="validate"
           whyNot={whyNot}
           onClick={() => (isCurrent ? void result.refetch() : setTried(request))}
         >

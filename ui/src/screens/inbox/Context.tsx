@@ -6,6 +6,7 @@ import { AlarmClock, ChevronsUp } from 'lucide-react';
 import { useState } from 'react';
 
 import { api, type Schemas } from '../../api';
+import { useIsOnlyApprover } from '../../api/roles';
 import { Loaded, Time, ToneBadge } from '../../components';
 import { Values } from './Facts';
 import classes from './Inbox.module.css';
@@ -42,17 +43,19 @@ export const workflowPath = (task: Task) =>
 
 export const correlationIdOf = (task: Task) => runsOf(task).find((run) => run.correlationId)?.correlationId;
 
-/** A run's input, which is read only when the person opens it. */
+/** A run's input, which is read only when the person opens it. An approver sees only the task's own input. */
 export function RunInput({ run, isOpenAtFirst = false }: { run: Schemas['ParentRun']; isOpenAtFirst?: boolean }) {
   const [isOpen, setOpen] = useState(isOpenAtFirst);
+  const isOnlyApprover = useIsOnlyApprover();
   const input = useQuery({
     queryKey: ['run-input', run.workflowId],
     queryFn: async ({ signal }) => {
       const path = { workflow_id: run.workflowId };
       return (await api.get('/api/workflow/{workflow_id}', { path, query: { includeTasks: false }, signal })).input;
     },
-    enabled: isOpen,
+    enabled: isOpen && !isOnlyApprover,
   });
+  if (isOnlyApprover) return null;
   return (
     <details className={classes.context} open={isOpen} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>What “{run.workflowType}” was started with</summary>

@@ -3,6 +3,7 @@ import { useQuery } from '@tanstack/react-query';
 import { Fragment } from 'react';
 
 import { ApiError } from '../../api';
+import { useIsOnlyApprover } from '../../api/roles';
 import { Empty, Loaded, Page, Panel, TextLink } from '../../components';
 import { runLink, taskLink } from '../../links';
 import { AnswerButtons, useAnswerDialog } from './AnswerButtons';
@@ -98,12 +99,20 @@ function Decision({ task: { outcome, decision } }: { task: Details }) {
 
 function About({ task }: { task: Details }) {
   const runs = runsOf(task);
+  const isOnlyApprover = useIsOnlyApprover();
   const links = runs.map((run, index) => (
     <Fragment key={run.workflowId}>
       {index > 0 && ' › '}
-      <TextLink to={run === task ? taskLink(task.workflowId, task.taskId) : runLink(run.workflowId)} underline="always">
-        {run.workflowType}
-      </TextLink>
+      {isOnlyApprover ? (
+        run.workflowType
+      ) : (
+        <TextLink
+          to={run === task ? taskLink(task.workflowId, task.taskId) : runLink(run.workflowId)}
+          underline="always"
+        >
+          {run.workflowType}
+        </TextLink>
+      )}
       {run === task && task.workflowStatus === 'PAUSED' && ' (paused)'}
     </Fragment>
   ));

@@ -46,7 +46,7 @@ export function SchedulesPage() {
               Pause all
             </ActionButton>
           )}
-          <ActionButton Icon={Plus} variant="filled" needs="admin" onClick={() => setDialog('new')}>
+          <ActionButton Icon={Plus} variant="filled" needs="deploy" onClick={() => setDialog('new')}>
             New schedule
           </ActionButton>
         </>

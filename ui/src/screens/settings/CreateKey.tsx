@@ -4,6 +4,7 @@ import { useState } from 'react';
 import { api, isUnanswered, type Schemas } from '../../api';
 import { Confirm, Copy, useLeaveGuard, useReturnedFocus, type Attempt } from '../../components';
 import { GroupsInput } from './EditGroups';
+import { LimitsInput, type Limits } from './KeyLimits';
 
 type Key = Schemas['KeyView'];
 
@@ -27,13 +28,15 @@ export function CreateKey({ keys, suggestions, onCreated, onClose }: Props) {
   const [name, setName] = useState('');
   const [role, setRole] = useState<Schemas['Role']>('viewer');
   const [groups, setGroups] = useState<string[]>([]);
+  const [limits, setLimits] = useState<Limits>({});
   // The server gives the secret again only to a repeat of the same request.
   const [isFixed, setFixed] = useState(false);
   const isNameTaken = !isFixed && keys.some((key) => key.name === name.trim() && !key.revokeTime);
 
   async function create({ key }: Attempt) {
     try {
-      onCreated(await api.post('/api/podium/keys', { body: { name: name.trim(), role, groups }, idempotencyKey: key }));
+      const body = { name: name.trim(), role, groups, ...limits };
+      onCreated(await api.post('/api/podium/keys', { body, idempotencyKey: key }));
     } catch (error) {
       if (isUnanswered(error)) setFixed(true);
       throw error;
@@ -45,7 +48,7 @@ export function CreateKey({ keys, suggestions, onCreated, onClose }: Props) {
       title="New key"
       verb="Create"
       disabled={!name.trim()}
-      isEdited={groups.length > 0}
+      isEdited={groups.length > 0 || Object.values(limits).some(Boolean)}
       onConfirm={create}
       onClose={onClose}
     >
@@ -70,6 +73,7 @@ export function CreateKey({ keys, suggestions, onCreated, onClose }: Props) {
         </Stack>
       </Radio.Group>
       <GroupsInput value={groups} onChange={setGroups} suggestions={suggestions} readOnly={isFixed} />
+      <LimitsInput value={limits} onChange={setLimits} readOnly={isFixed} />
       {isFixed && (
         <Text inherit>
           Creating it again shows the same key’s secret. If you cancel instead, revoke the key if it is in the list.

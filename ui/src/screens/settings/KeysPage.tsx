@@ -17,10 +17,12 @@ import {
   Panel,
   Time,
   ToneBadge,
+  useNow,
 } from '../../components';
 import { useUrlState } from '../../useUrlState';
 import { CreateKey, NewSecret } from './CreateKey';
 import { EditGroups } from './EditGroups';
+import { LimitsSummary } from './KeyLimits';
 import { RevokeKey } from './RevokeKey';
 
 type Key = Schemas['KeyView'];
@@ -139,7 +141,17 @@ function KeyTable({ keys, ownId, open }: { keys: Key[]; ownId?: string; open: (o
                 </>
               ),
             },
-            { name: 'Role', width: 90, cell: (key) => key.role },
+            {
+              name: 'Role',
+              width: '18%',
+              wraps: true,
+              cell: (key) => (
+                <>
+                  {key.role}
+                  <LimitsSummary of={key} />
+                </>
+              ),
+            },
             { name: 'Groups', width: '18%', wraps: true, cell: (key) => key.groups?.join(', ') },
             { name: 'Created', width: 110, cell: (key) => <Time value={key.createTime} /> },
             { name: 'Status', width: 190, cell: (key) => <KeyStatus {...key} /> },
@@ -165,17 +177,26 @@ function KeyTable({ keys, ownId, open }: { keys: Key[]; ownId?: string; open: (o
   );
 }
 
-function KeyStatus({ revokeTime }: Key) {
-  return revokeTime ? (
+function KeyStatus({ revokeTime, expiresAt }: Key) {
+  const now = useNow();
+  const endTime = revokeTime ?? (expiresAt && expiresAt <= now ? expiresAt : undefined);
+  return endTime ? (
     <>
       <ToneBadge tone="idle" Icon={Ban}>
-        Revoked
+        {revokeTime ? 'Revoked' : 'Expired'}
       </ToneBadge>{' '}
-      <Time value={revokeTime} />
+      <Time value={endTime} />
     </>
   ) : (
-    <ToneBadge tone="good" Icon={CircleCheck}>
-      Active
-    </ToneBadge>
+    <>
+      <ToneBadge tone="good" Icon={CircleCheck}>
+        Active
+      </ToneBadge>
+      {expiresAt && (
+        <Text size="xs" c="dimmed">
+          Expires <Time value={expiresAt} />
+        </Text>
+      )}
+    </>
   );
 }

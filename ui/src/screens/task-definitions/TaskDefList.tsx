@@ -39,7 +39,7 @@ export function TaskDefList() {
           <ActionButton
             Icon={Plus}
             variant="filled"
-            needs="admin"
+            needs="deploy"
             onClick={() => void navigate('/new-task-definition')}
           >
             New task definition

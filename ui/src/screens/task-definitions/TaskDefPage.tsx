@@ -55,7 +55,7 @@ function TaskDef({ name, stored, isDeleted }: { name: string; stored: Stored; is
         <>
           <ActionButton
             Icon={Trash2}
-            needs="admin"
+            needs="deploy"
             whyNot={isDeleted && 'It has been deleted.'}
             onClick={() => setDeleting(true)}
           >

@@ -75,7 +75,7 @@ export function Versions({ name, shown, versions, hasEdits }: Props & { hasEdits
                     <ActionButton
                       size="compact-xs"
                       Icon={Trash2}
-                      needs="admin"
+                      needs="deploy"
                       aria-label={`Delete version ${version}`}
                       onClick={() => setDeleting(version)}
                     >

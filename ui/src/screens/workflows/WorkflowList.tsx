@@ -24,7 +24,7 @@ export function WorkflowList() {
       actions={
         <>
           <DefinitionFilter />
-          <ActionButton Icon={Plus} variant="filled" needs="admin" onClick={() => void navigate('/new-definition')}>
+          <ActionButton Icon={Plus} variant="filled" needs="deploy" onClick={() => void navigate('/new-definition')}>
             New workflow
           </ActionButton>
         </>

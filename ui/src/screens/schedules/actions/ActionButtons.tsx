@@ -46,10 +46,10 @@ export function ActionButtons({ schedule, onOpen }: { schedule: Health; onOpen: 
       <ActionButton needs="operate" onClick={opens(isPaused ? 'resume' : 'pause')}>
         {isPaused ? 'Resume' : 'Pause'}
       </ActionButton>
-      <ActionButton needs="admin" onClick={opens('edit')}>
+      <ActionButton needs="deploy" onClick={opens('edit')}>
         Edit
       </ActionButton>
-      <ActionButton needs="admin" onClick={opens('delete')}>
+      <ActionButton needs="deploy" onClick={opens('delete')}>
         Delete
       </ActionButton>
     </Group>
