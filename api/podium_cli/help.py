@@ -30,7 +30,7 @@ _SECTIONS = {
     "Queues and messages": ("queues", "handlers", "dead-letters"),
     "Schedules": ("schedules",),
     "Signing in": ("login", "logout", "whoami"),
-    "Server": ("serve", "demo", "keys", "db"),
+    "Server": ("serve", "demo", "keys", "namespaces", "db"),
 }
 
 

@@ -10,7 +10,7 @@ from podium_cli.commands.definitions import apply, graph, importing, lint, testi
 from podium_cli.commands.runs import commands as run_commands
 from podium_cli.commands.runs import control, history, recovery
 from podium_cli.commands.server import commands as server_commands
-from podium_cli.commands.server import db, keys
+from podium_cli.commands.server import db, keys, namespaces
 from podium_cli.commands.sign_in import commands as sign_in
 from podium_cli.help import Group, Sections
 
@@ -46,6 +46,7 @@ app.add_typer(handlers.app, name="handlers", cls=Group)
 app.add_typer(dead_letters.app, name="dead-letters", cls=Group)
 app.add_typer(schedules.app, name="schedules", cls=Group)
 app.add_typer(keys.app, name="keys", cls=Group)
+app.add_typer(namespaces.app, name="namespaces", cls=Group)
 app.add_typer(db.app, name="db", cls=Group)
 
 

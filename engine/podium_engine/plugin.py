@@ -23,6 +23,7 @@ from podium_engine.task_types.added.errors import TaskFailed, TryLater
 from podium_engine.task_types.added.requirements import Requires, is_on_postgres
 from podium_engine.task_types.added.threads import in_thread
 from podium_engine.task_types.added.values import schema_violations, written_parts
+from podium_engine.task_types.added.variables import current_variables, variables_of_any_namespace
 
 __all__ = [
     "AddressGuard",
@@ -38,9 +39,11 @@ __all__ = [
     "Tokens",
     "TryLater",
     "added_type",
+    "current_variables",
     "in_thread",
     "is_on_postgres",
     "note",
     "schema_violations",
+    "variables_of_any_namespace",
     "written_parts",
 ]

@@ -8,7 +8,7 @@ from tests.conformance.scenario import Scenario, load_scenarios
 from tests.conformance.steps import Run
 from tests.conformance.stub import serve_stub
 
-__all__ = ["DEADLINE_SECONDS", "SERVER_ENVIRONMENT", "Scenario", "load_scenarios", "run_scenario"]
+__all__ = ["DEADLINE_SECONDS", "SERVER_ENVIRONMENT", "TEAM_ENVIRONMENT", "Scenario", "load_scenarios", "run_scenario"]
 
 DEADLINE_SECONDS = 15.0
 
@@ -19,6 +19,8 @@ SERVER_ENVIRONMENT = {
     "CONDUCTOR_SECRET_TOKEN": "s3cret",
     "CONDUCTOR_SECRET_DB": '{"user":"ada"}',
 }
+# The same, for the namespace `team`.
+TEAM_ENVIRONMENT = {f"PODIUM_NS_TEAM__{name}": value for name, value in SERVER_ENVIRONMENT.items()}
 
 
 def run_scenario(

@@ -3,16 +3,14 @@
 import httpx
 import pytest
 
-from tests.conformance.runner import SERVER_ENVIRONMENT, load_scenarios, run_scenario
+from tests.conformance.runner import TEAM_ENVIRONMENT, load_scenarios, run_scenario
 from tests.support.processes import ServerProcess
 
 
 @pytest.fixture(scope="module")
 def api_url(citus, tmp_path_factory):
     with citus.database() as url:
-        process = ServerProcess(
-            tmp_path_factory.mktemp("conformance") / "server.log", ["--db", url], SERVER_ENVIRONMENT
-        )
+        process = ServerProcess(tmp_path_factory.mktemp("conformance") / "server.log", ["--db", url], TEAM_ENVIRONMENT)
         try:
             root = process.boot().url
             created = httpx.post(f"{root}/api/podium/namespaces", json={"name": "team"}, timeout=60)

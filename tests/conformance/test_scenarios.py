@@ -1,8 +1,11 @@
+"""The scenarios, inside a namespace on each database."""
+
 import re
 
+import httpx
 import pytest
 
-from tests.conformance.runner import SERVER_ENVIRONMENT, load_scenarios, run_scenario
+from tests.conformance.runner import TEAM_ENVIRONMENT, load_scenarios, run_scenario
 from tests.support.processes import ROOT, ServerProcess
 
 SCENARIOS = load_scenarios()
@@ -11,9 +14,11 @@ SCENARIOS = load_scenarios()
 @pytest.fixture(scope="module")
 def server(shared_database_url, tmp_path_factory):
     log_path = tmp_path_factory.mktemp("conformance") / "server.log"
-    process = ServerProcess(log_path, ["--db", shared_database_url], SERVER_ENVIRONMENT)
+    process = ServerProcess(log_path, ["--db", shared_database_url], TEAM_ENVIRONMENT)
     try:
-        yield process.boot()
+        created = httpx.post(f"{process.boot().url}/api/podium/namespaces", json={"name": "team"}, timeout=60)
+        created.raise_for_status()
+        yield process
     finally:
         process.kill()
     assert "ERROR" not in process.log, process.log
@@ -21,7 +26,7 @@ def server(shared_database_url, tmp_path_factory):
 
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.name)
 def test_scenario(server, scenario):
-    run_scenario(scenario, f"{server.url}/api")
+    run_scenario(scenario, f"{server.url}/ns/team/api")
 
 
 def test_the_compatibility_page_lists_exactly_the_marked_differences():

@@ -44,7 +44,10 @@ SERVER_PATHS = ("/api/podium/namespaces", "/api/admin/config")
 
 # Each line has comma-separated methods, followed by paths.
 ROUTES = {
-    Reach.CALLER: "GET /api/podium/me /api/version /metrics /actuator/prometheus",
+    Reach.CALLER: """
+        GET /api/podium/me /api/version /metrics /actuator/prometheus
+        GET /api/podium/namespaces /api/podium/namespaces/{name}
+        """,
     Reach.NARROWED: """
         POST /api/workflow /api/tasks /api/tasks/update-v2
         GET /api/tasks/poll/{type} /api/tasks/poll/batch/{type}

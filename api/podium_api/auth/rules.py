@@ -67,7 +67,7 @@ _REACHES = {shape_of(route): reach for reach, text in ROUTES.items() for route i
 
 def _reach_of(route: str) -> Reach:
     is_of_server = route.partition(" ")[2].startswith(SERVER_PATHS)
-    return Reach.SERVER if is_of_server else _REACHES.get(shape_of(route), Reach.NAMESPACE)
+    return _REACHES.get(shape_of(route), Reach.SERVER if is_of_server else Reach.NAMESPACE)
 
 
 def _rules(roles: frozenset[Role] | None, routes: str, audit: Audit = Audit.NEVER, **marks: bool) -> list[Rule]:
@@ -80,7 +80,7 @@ RULES = [
         None,
         """
         GET,HEAD /docs /openapi.json
-        GET /api-docs /execution/{id} /api/podium/definition-schema
+        GET /api-docs /ns/{name} /execution/{id} /api/podium/definition-schema
         GET,HEAD / /assets/{name}
         GET,PUT /api/files/content/{id}/{fileId}
         POST /api/token /api/podium/webhooks/{name} /api/podium/dapr/{component}/{topic:path}
@@ -90,7 +90,7 @@ RULES = [
         """,
     ),
     *_rules(_READERS, "GET /metrics /actuator/prometheus", takes_basic=True),
-    *_rules(_ALL_ROLES, "GET /api/podium/me /api/version"),
+    *_rules(_ALL_ROLES, "GET /api/podium/me /api/version /api/podium/namespaces /api/podium/namespaces/{name}"),
     # Reading definitions.
     *_rules(
         _RUN_READERS | _DEPLOYERS,
@@ -280,6 +280,7 @@ RULES = [
         GET,PUT,DELETE /api/secrets/{key}
         POST /api/podium/secrets/re-encrypt
         PUT /api/podium/keys/{id}/groups
+        PUT,DELETE /api/podium/namespaces/{name}
         PUT,DELETE /api/environment/{key} /api/podium/webhooks/{name}
         DELETE /api/workflow/{id}/remove /api/workflow/{id}/terminate-remove /api/podium/keys/{id}
         DELETE /api/podium/files/{id}/{fileId}
@@ -289,7 +290,7 @@ RULES = [
     *_rules(
         _ADMINS,
         """
-        GET /api/admin/config /api/podium/webhooks /api/podium/keys /api/podium/audit /api/podium/namespaces
+        GET /api/admin/config /api/podium/webhooks /api/podium/keys /api/podium/audit
         GET /api/podium/webhooks/{name}
         """,
     ),

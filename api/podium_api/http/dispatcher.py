@@ -23,10 +23,11 @@ from podium_api.auth.rules import NO_ROUTE, Audit, Rule, rule_for
 from podium_api.dependencies import AppContext
 from podium_api.http import bodies
 from podium_api.http.errors import respond_to
+from podium_api.http.namespaces import enter, split_path
 from podium_api.http.protocol import has_too_much_unsent
 from podium_api.telemetry.requests import StatusRecorder
 from podium_engine.model.errors import PodiumError
-from podium_engine.model.namespaces import DEFAULT_NAMESPACE, no_such_namespace
+from podium_engine.model.namespaces import DEFAULT_NAMESPACE
 from podium_engine.runtime.memory import SMALL_BYTES, Use, full
 
 Handler = Callable[[Request], Awaitable[Response]]
@@ -34,8 +35,6 @@ Handler = Callable[[Request], Awaitable[Response]]
 ThinRoutes = Mapping[tuple[str, str], Handler]
 
 _SLASHES = re.compile(r"/{2,}")
-_IN_NAMESPACE = re.compile(r"/ns/([^/]+)(/.*)")
-_SIGNING_IN = ("/api/token", "/api/podium/oidc")
 # The SDKs send unset parameters as empty ones.
 _EMPTY_PARAMETER = re.compile(rb"(?:^|&)[^&=]*=?(?=&|$)")
 
@@ -71,10 +70,7 @@ class AsgiDispatcher:
     def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         path = scope["raw_path"].decode(errors="replace")
         path = _SLASHES.sub("/", path) if "//" in path else path
-        if path.startswith("/ns/") and (prefixed := _IN_NAMESPACE.fullmatch(path)):
-            scope["namespace"], scope["path"] = prefixed.groups()
-        else:
-            scope["namespace"], scope["path"] = DEFAULT_NAMESPACE, path
+        scope["namespace"], scope["path"] = split_path(path) if path.startswith("/ns/") else (DEFAULT_NAMESPACE, path)
         query = scope["query_as_sent"] = scope["query_string"]
         if query:
             scope["query_string"] = _EMPTY_PARAMETER.sub(b"", query)
@@ -90,13 +86,18 @@ class AsgiDispatcher:
         scope["app"], scope["context"], scope["route_name"] = self.app, self._context, found.rule.route
         request, recorder = Request(scope, receive), None if found.rule.audit is Audit.NEVER else StatusRecorder(send)
         respond: ASGIApp
+        in_flight = None
         try:
             try:
-                refusal = None if scope["namespace"] == DEFAULT_NAMESPACE else await self._enter_namespace(scope)
-                # The caller is checked first, so that one who may not use a namespace cannot learn whether it exists.
+                if scope["namespace"] != DEFAULT_NAMESPACE:
+                    entered = await enter(scope, self._context, needs_token=bool(found.rule.roles))
+                    if isinstance(entered, PodiumError):
+                        # A caller who may not use a namespace must not learn whether it exists.
+                        await self._authorizer.admit(request, headers, found.rule._replace(audit=Audit.NEVER), None)
+                        raise entered
+                    if in_flight := entered and entered.requests:
+                        in_flight.add()
                 await self._authorizer.admit(request, headers, found.rule, found.first_variable)
-                if refusal and (found.rule.roles or not scope["path"].startswith(_SIGNING_IN)):
-                    raise refusal
                 if handler := found.thin_handler:
                     share = scope["context"].services.share
                     if scope["method"] != "GET":
@@ -113,20 +114,12 @@ class AsgiDispatcher:
             await respond(scope, receive, recorder or send)
         finally:
             body.release()
-            if recorder and recorder.status and (action := scope.get("action")) and action.entries:
-                await action.end(recorder.status)
-
-    async def _enter_namespace(self, scope: Scope) -> PodiumError | None:
-        """Put the namespace's context in the scope, or return why it cannot be served."""
-        default = self._context
-        if not default.namespaces:
-            return no_such_namespace(scope["namespace"])
-        try:
-            services = await default.namespaces.services_of(scope["namespace"])
-        except PodiumError as refusal:
-            return refusal
-        scope["context"] = AppContext(default.settings, services, default.monitoring, default.namespaces)
-        return None
+            try:
+                if recorder and recorder.status and (action := scope.get("action")) and action.entries:
+                    await action.end(recorder.status)
+            finally:
+                if in_flight:
+                    in_flight.remove()
 
     async def _serve_api(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Serve a request within its namespace's share of the server."""

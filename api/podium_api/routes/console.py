@@ -47,6 +47,12 @@ async def page() -> Response:
     return FileResponse(FOLDER / "index.html", headers=_PAGE)
 
 
+@router.get("/ns/{name}")
+async def namespace_page(name: Segment) -> Response:
+    """The page's links are relative, so its address must end in a slash."""
+    return RedirectResponse(f"./{quote(name, safe='')}/")
+
+
 @router.api_route("/assets/{name}", methods=["GET", "HEAD"])
 async def asset(name: str) -> Response:
     path = FOLDER / "assets" / name

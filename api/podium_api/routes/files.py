@@ -1,5 +1,6 @@
 """Conductor's Files API, and the locations of its external payload storage."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Path, Query
@@ -13,6 +14,7 @@ from podium_api.dependencies import TheServices
 from podium_api.http import bodies
 from podium_api.http.addresses import server_url
 from podium_api.http.messages import Segment, empty_response, json_response, optional_body
+from podium_api.http.namespaces import is_absent
 from podium_api.http.openapi import parameter, spec
 from podium_api.http.parameters import Start
 from podium_api.http.transfers import large_payloads
@@ -148,7 +150,7 @@ async def abort_multipart_upload(
 @router.put(_CONTENT, **spec(status=204, parameters=[*_SIGNATURE, parameter("uploadId"), parameter("partNumber")]))
 async def upload_content(services: TheServices, request: Request, workflow_id: Segment, file_id: Segment) -> Response:
     """Where an upload URL leads. The body is the content, and the signature stands in for a token."""
-    grant = services.files.urls.verify("upload", workflow_id, file_id, request.query_params)
+    grant = services.files.urls.verify("upload", workflow_id, file_id, _signed_query(request))
     if request.headers.get("content-encoding", "identity") != "identity" or "content-range" in request.headers:
         raise Invalid.at("", "Send the content whole and as it is, without Content-Encoding or Content-Range.")
     body: bodies.Body = request.scope["body"]
@@ -161,7 +163,7 @@ async def upload_content(services: TheServices, request: Request, workflow_id: S
 async def download_content(services: TheServices, request: Request, workflow_id: Segment, file_id: Segment) -> Response:
     """Where a download URL leads. It takes a `Range` header, and the signature stands in for a token."""
     files = services.files
-    grant = files.urls.verify("download", workflow_id, file_id, request.query_params)
+    grant = files.urls.verify("download", workflow_id, file_id, _signed_query(request))
     return Download(request, files.contents, await files.contents.open(grant))
 
 
@@ -178,3 +180,7 @@ async def delete_file(services: TheServices, workflow_id: Segment, file_id: Segm
     """Delete a file and its content, without archiving it. This is how a file that has no run is removed."""
     await services.files.delete(workflow_id, file_id)
     return empty_response(204)
+
+
+def _signed_query(request: Request) -> Mapping[str, str]:
+    return {} if is_absent(request) else request.query_params

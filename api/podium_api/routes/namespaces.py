@@ -1,14 +1,19 @@
 """Creating, listing, changing and removing namespaces."""
 
 from fastapi import APIRouter
-from msgspec.structs import asdict
 from starlette.requests import Request
 from starlette.responses import Response
 
+from podium_api.auth.authorizer import caller_of, identity_of, role_of
 from podium_api.dependencies import TheNamespaces
-from podium_api.http.messages import json_response, optional_body
+from podium_api.http.conditions import ThePrecondition, with_etag
+from podium_api.http.messages import Segment, empty_response, json_response, optional_body
 from podium_api.http.openapi import spec
-from podium_engine.model.namespaces import Namespace, NamespaceState
+from podium_engine.bootstrap import Namespaces
+from podium_engine.features.access.model import Role
+from podium_engine.model.access.limits import NO_LIMITS, allows
+from podium_engine.model.errors import Invalid
+from podium_engine.model.namespaces import Namespace, NamespaceState, no_such_namespace
 from podium_engine.model.namespaces.settings import NamespaceSettings
 
 router = APIRouter(prefix="/podium/namespaces", tags=["namespaces"])
@@ -18,28 +23,93 @@ class NewNamespace(NamespaceSettings, kw_only=True):
     name: str
 
 
-class NamespaceView(NamespaceSettings, kw_only=True):
+class ChangedNamespace(NamespaceSettings, kw_only=True):
+    """The settings. The other fields cannot be changed, and are accepted so that a response can be sent back."""
+
+    name: str = ""
+    state: NamespaceState = "ready"
+    create_time: int = 0
+    # What the names of the server's variables for this namespace begin with.
+    variable_prefix: str | None = None
+    # These two are for admins of the whole server: its schema or file, and why this server cannot open it.
+    storage: str | None = None
+    problem: str | None = None
+
+
+class NamespaceView(ChangedNamespace, kw_only=True):
     name: str
     state: NamespaceState
-    create_time: int = 0
-
-
-def _view(namespace: Namespace) -> NamespaceView:
-    return NamespaceView(
-        name=namespace.name, state=namespace.state, create_time=namespace.created_at, **asdict(namespace.settings)
-    )
 
 
 @router.post("", **spec(takes=NewNamespace, gives=NamespaceView))
 async def create_namespace(namespaces: TheNamespaces, request: Request) -> Response:
     """Create a namespace. Its API is under `/ns/<name>/api`, on every server at once."""
-    fields = asdict(await optional_body(request, NewNamespace))
-    return json_response(_view(await namespaces.create(fields.pop("name"), NamespaceSettings(**fields))))
+    given = await optional_body(request, NewNamespace)
+    return _response(
+        request, namespaces, await namespaces.lifecycle.create(given.name, NamespaceSettings(**given.fields()))
+    )
 
 
 @router.get("", **spec(gives=list[NamespaceView]))
-async def list_namespaces(namespaces: TheNamespaces) -> Response:
-    """Every namespace, the default one first."""
-    return json_response(
-        [_view(each) for each in (namespaces.default.namespace, *await namespaces.registry.read_all())]
+async def list_namespaces(namespaces: TheNamespaces, request: Request) -> Response:
+    """The namespaces that the caller may use, the default one first."""
+    found = await namespaces.registry.read_all()
+    return json_response([_view(request, namespaces, each) for each in found if _may_use(request, each.name)])
+
+
+@router.get("/{name}", **spec(gives=NamespaceView))
+async def get_namespace(namespaces: TheNamespaces, request: Request, name: Segment) -> Response:
+    if not _may_use(request, name):
+        raise no_such_namespace(name)
+    return _response(request, namespaces, await namespaces.registry.read(name))
+
+
+@router.put("/{name}", **spec(takes=ChangedNamespace, gives=NamespaceView))
+async def change_namespace(
+    namespaces: TheNamespaces, request: Request, name: Segment, precondition: ThePrecondition
+) -> Response:
+    """Replace all of a namespace's settings. Every server applies them within a second."""
+    given = await optional_body(request, ChangedNamespace)
+    if given.name not in ("", name):
+        raise Invalid.at("name", "differs from the name in the path. A namespace cannot be renamed")
+    changed = await namespaces.registry.change_settings(name, NamespaceSettings(**given.fields()), precondition)
+    await namespaces.catch_up()
+    return _response(request, namespaces, changed)
+
+
+@router.delete("/{name}", **spec())
+async def remove_namespace(namespaces: TheNamespaces, name: Segment, force: bool = False) -> Response:
+    """Delete a namespace and all its data. Without `force`, it must have no open run.
+
+    The status is 202 if it is out of use, but its blobs are still being deleted.
+    """
+    return empty_response(200 if await namespaces.lifecycle.remove(name, force=force) else 202)
+
+
+def _may_use(request: Request, name: str) -> bool:
+    if identity := identity_of(request):
+        return bool(identity.grants_in(name))
+    return not (caller := caller_of(request)) or allows(caller.limits.namespaces, name)
+
+
+def _has_whole_server(request: Request) -> bool:
+    return role_of(request) == Role.ADMIN and (not (caller := caller_of(request)) or caller.limits == NO_LIMITS)
+
+
+def _response(request: Request, namespaces: Namespaces, namespace: Namespace) -> Response:
+    return with_etag(json_response(_view(request, namespaces, namespace)), [namespace.version])
+
+
+def _view(request: Request, namespaces: Namespaces, namespace: Namespace) -> NamespaceView:
+    view = NamespaceView(
+        name=namespace.name,
+        state=namespace.state,
+        create_time=namespace.created_at,
+        variable_prefix=None if namespace.is_default else namespace.variable_prefix,
+        **namespace.settings.fields(),
     )
+    if _has_whole_server(request):
+        database = namespaces.default.database
+        view.storage = (database if namespace.is_default else database.for_namespace(namespace.location)).storage
+        view.problem = namespaces.problem_of(namespace.name)
+    return view

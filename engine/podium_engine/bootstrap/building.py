@@ -6,6 +6,7 @@ from functools import partial
 
 from podium_engine.bootstrap.messaging import build_messaging
 from podium_engine.bootstrap.options import ServiceOptions
+from podium_engine.bootstrap.separation import grants_of
 from podium_engine.bootstrap.services import Services
 from podium_engine.bootstrap.shared import Shared
 from podium_engine.features.access.audit_log import AuditLog
@@ -100,6 +101,7 @@ def build(
     absence_of_deciders = partial(
         deciders.absence, default.database if default else database, decides=options.runtime.decides
     )
+    grants = grants_of(namespace, options.reply_sources, options.runtime.listeners)
     vault = Vault(database, options.runtime)
     blobs = CheckedStore(database, options.blob_url)
     files = Files(database, blobs, options.files, partial(days_kept, "runs_days"))
@@ -145,7 +147,14 @@ def build(
     earlier = EarlierTasks(database, plans, payloads)
     added_types = AddedTypes(
         ServerParts(
-            shared.address_guard, shared.memory, files, earlier, Checkpoints(database), database.file, token_meter
+            shared.address_guard,
+            shared.memory,
+            files,
+            earlier,
+            Checkpoints(database),
+            database.file,
+            token_meter,
+            grants,
         )
     )
     for kind, added in added_types.executors.items():
@@ -165,6 +174,7 @@ def build(
     metadata = Metadata(database, shared.sandbox, run_limits, options.runtime.schemes, backfills.catch_up)
     messaging = build_messaging(
         database,
+        grants,
         options,
         shared,
         commands,

@@ -1,6 +1,7 @@
 """Constructing the services that send and receive messages."""
 
 import asyncio
+from functools import partial
 
 from podium_engine.bootstrap.options import ServiceOptions
 from podium_engine.bootstrap.shared import Shared
@@ -9,6 +10,7 @@ from podium_engine.features.messaging.broker_clients import BrokerClients
 from podium_engine.features.messaging.dead_letters import DeadLetters
 from podium_engine.features.messaging.delivery_id_queries import StoredDeliveryIds
 from podium_engine.features.messaging.dry_runs.service import DryRuns
+from podium_engine.features.messaging.grants import Grants
 from podium_engine.features.messaging.inbound.dispatch import Dispatcher
 from podium_engine.features.messaging.inbound.queues import Queues
 from podium_engine.features.messaging.outbox import Outbox
@@ -32,6 +34,7 @@ from podium_engine.store.database import Database
 
 def build_messaging(
     database: Database,
+    grants: Grants,
     options: ServiceOptions,
     shared: Shared,
     commands: Commands,
@@ -52,8 +55,10 @@ def build_messaging(
         StoredDeliveryIds(database),
         is_auth_enabled=options.token_seconds is not None,
         blobs=blobs,
+        namespace="" if grants.namespace.is_default else grants.namespace.name,
+        why_not_read=partial(grants.refusal, "read"),
     )
-    brokers = BrokerClients(BROKERS, options.broker_settings, context)
+    brokers = BrokerClients(BROKERS, options.broker_settings, context, grants)
     dispatcher = Dispatcher(
         database,
         commands,
@@ -73,7 +78,7 @@ def build_messaging(
         outbox_wakeup=outbox_wakeup,
         pauses=HandlerPauses(database, ids, dispatcher, queues.source_problems),
         queues=queues,
-        registry=Registry(database, shared.sandbox, outbox_wakeup, brokers.schemes, queues.reply_addresses),
+        registry=Registry(database, shared.sandbox, outbox_wakeup, brokers, queues.reply_addresses),
         webhooks=webhooks,
         dead_letters=DeadLetters(database, vault, plans, ids, save, outbox_wakeup, dispatcher),
     )

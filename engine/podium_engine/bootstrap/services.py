@@ -45,6 +45,7 @@ from podium_engine.runtime.commit.loop import CommitLoop
 from podium_engine.runtime.dispatch.notifications import Notifications
 from podium_engine.runtime.dispatch.timers import Timers
 from podium_engine.runtime.dispatch.watches import Watches
+from podium_engine.runtime.in_flight import InFlight
 from podium_engine.runtime.jobs.runner import JobRunner
 from podium_engine.runtime.memory import MemoryBudget
 from podium_engine.runtime.namespaces.shares import Share
@@ -121,6 +122,8 @@ class Services:
     waiting: Waiting
     workers: Workers
 
+    # Counted only outside the default namespace, which stops after the listener.
+    requests: InFlight = field(default_factory=InFlight)
     # Every background loop except those of messaging, which stop earlier.
     loops: Sequence[Loop]
     # The three groups of background tasks, in the order in which they stop.

@@ -16,8 +16,7 @@ from typing import Any
 from podium_engine.brokers.aws import AwsSettings
 from podium_engine.model.errors import Invalid, Unavailable
 from podium_engine.net.aws import AwsError, AwsService
-from podium_engine.net.blobs import BlobStore
-from podium_engine.net.brokers import BrokerError, Message, StoredBody, too_large
+from podium_engine.net.brokers import BrokerContext, BrokerError, Message, StoredBody, too_large
 
 _POINTER_CLASS = "software.amazon.payloadoffloading.PayloadS3Pointer"
 # The blob store's folder for the bodies that Podium sends.
@@ -35,8 +34,9 @@ _DELETE_AGAIN_SECONDS = 3600
 
 
 class S3Bodies:
-    def __init__(self, settings: AwsSettings, blobs: BlobStore) -> None:
-        self._blobs = blobs
+    def __init__(self, settings: AwsSettings, context: BrokerContext) -> None:
+        self._context = context
+        self._blobs = blobs = context.blobs
         self._s3 = AwsService("s3")
         self._keep_seconds = settings.sqs_keep_bodies_seconds
         self._allowed = [f"s3://{each.removeprefix('s3://').rstrip('/')}/" for each in settings.sqs_body_buckets]
@@ -47,6 +47,8 @@ class S3Bodies:
         # Some servers and proxies resolve such segments.
         if {"", ".", ".."} & set(re.split(r"[/\\]", address.removeprefix("s3://"))):
             return False
+        if self._context.namespace:
+            return self._is_open_to_namespace(address)
         allowed = [each for each in self._allowed if address.startswith(each)]
         if self._own and address.startswith(self._own):
             key = address.removeprefix(self._own)
@@ -56,13 +58,25 @@ class S3Bodies:
         bucket, key = _split(address)
         return bool(allowed or (self._own and bucket == _split(self._own)[0] and _UUID.fullmatch(key)))
 
+    def _is_open_to_namespace(self, address: str) -> bool:
+        """The default namespace's places are not open to it. No grant opens the folders of the server's blob store."""
+        if self._own and address.startswith(self._own):
+            key = address.removeprefix(self._own)
+            return bool(_UUID.fullmatch(key) or _OWN_KEY.fullmatch(key))
+        store = self._own and f"{self._own.rpartition('/namespaces/')[0]}/"
+        is_in_folder = store and address.startswith(store) and "/" in address.removeprefix(store)
+        return not is_in_folder and not self._context.why_not_read(address)
+
     @contextlib.asynccontextmanager
     async def open(self, address: str) -> AsyncIterator[StoredBody]:
         if not self.may_read(address):
+            fix = "its bucket or bucket/folder to PODIUM_SQS_BODY_BUCKETS"
+            if self._context.namespace:
+                fix = "s3://<bucket>/<folder>/* to the namespace's brokers.read"
             raise Invalid.at(
                 "",
                 f"The body is a pointer to {address}, where Podium does not read messages. If that place holds only "
-                "message bodies, add its bucket or bucket/folder to PODIUM_SQS_BODY_BUCKETS and replay this.",
+                f"message bodies, add {fix} and replay this.",
             )
         bucket, key = _split(address)
         try:

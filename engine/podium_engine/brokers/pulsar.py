@@ -11,7 +11,7 @@ import re
 import time
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -279,7 +279,7 @@ def _delivery(message: Any, number: int, subscription: _Subscription) -> Deliver
 
 def _open(settings: PulsarSettings, context: BrokerContext) -> BrokerClient:
     try:
-        client = Pulsar(settings)
+        client = Pulsar(replace(settings, pulsar_subscription=context.own_group(settings.pulsar_subscription, "=")))
     except ValueError as error:
         raise CannotStart(f"PODIUM_PULSAR_URL {error}.") from None
     return BrokerClient(sink=client, source=client, close=client.close)

@@ -65,5 +65,5 @@ BROKER = Broker(
     max_bytes=1024 * 1024,
     settings=AwsSettings,
     enabled_by="sqs_enabled",
-    open=lambda settings, context: BrokerClient(Sns(S3Bodies(settings, context.blobs))),
+    open=lambda settings, context: BrokerClient(Sns(S3Bodies(settings, context))),
 )

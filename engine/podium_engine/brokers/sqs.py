@@ -1,10 +1,13 @@
 """Amazon SQS. A queue is given by its name, its URL or its ARN."""
 
 import functools
+import hashlib
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
+from urllib.parse import unquote
 
 from podium_engine.brokers.aws import BATCH_SIZE, AwsSettings, is_fifo, send_batch
 from podium_engine.brokers.extended_clients import S3Bodies
@@ -25,6 +28,7 @@ from podium_engine.net.brokers import (
 )
 
 _OWN_STATEMENT = "PodiumAuthorizedAccounts"
+_MAX_NAME_LENGTH = 80
 _AUTHORIZE_AGAIN_SECONDS = 3600
 
 
@@ -163,10 +167,28 @@ def _delivery(queue: str, message: dict[str, Any]) -> Delivery:
     )
 
 
+def _reply_queue(prefix: str, namespace: str, status: str) -> str:
+    if not namespace:
+        return prefix + status
+    if len(name := f"{prefix}ns_{namespace}_{status}") > _MAX_NAME_LENGTH:
+        name = f"{prefix}ns_{hashlib.sha256(namespace.encode()).hexdigest()[:12]}_{status}"
+    return name
+
+
 def _open(settings: SqsSettings, context: BrokerContext) -> BrokerClient:
-    bodies = S3Bodies(settings, context.blobs)
+    bodies = S3Bodies(settings, context)
     sqs = Sqs(settings, bodies)
-    names = {status: settings.sqs_queue_prefix + status for status in get_args(ReplyStatus)}
+    names = {
+        status: _reply_queue(settings.sqs_queue_prefix, context.namespace, status) for status in get_args(ReplyStatus)
+    }
+    # The accounts are those that reply to the default namespace.
+    authorizes = settings.sqs_authorized_accounts and not context.namespace
+    of_any_namespace = re.compile(
+        rf"(?:^|[/:])({settings.sqs_queue_prefix}(?:ns_[a-z0-9_-]+_)?(?:{'|'.join(names)}))(?![\w.-])"
+    )
+
+    def is_reserved(destination: str) -> bool:
+        return any(name not in names.values() for name in of_any_namespace.findall(unquote(destination)))
 
     async def authorize() -> float:
         for queue in names.values():
@@ -177,9 +199,10 @@ def _open(settings: SqsSettings, context: BrokerContext) -> BrokerClient:
         sink=sqs,
         source=sqs,
         reply_queues=[ReplyQueue(status, name, functools.partial(sqs.url, name)) for status, name in names.items()],
-        loops=({"Authorizing accounts": authorize} if settings.sqs_authorized_accounts else {})
+        loops=({"Authorizing accounts": authorize} if authorizes else {})
         | ({"Deleting old message bodies": bodies.delete_old} if bodies.can_store else {}),
         open_body=bodies.open,
+        is_reserved=is_reserved,
     )
 
 

@@ -69,6 +69,7 @@ BROKER = Broker(
     destination_kind="name",
     receives=True,
     is_pushed=True,
+    needs_grant=False,
     carries_replies=False,
     batch_size=10,
     max_bytes=MAX_PAYLOAD_BYTES,

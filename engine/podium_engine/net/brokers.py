@@ -232,6 +232,8 @@ class BrokerClient:
     why_not_pushed: Callable[[str], Awaitable[str | None]] | None = None
     # Opens the S3 address in a pointer. It raises `Unavailable` in an outage, and otherwise `Invalid`.
     open_body: Callable[[str], AbstractAsyncContextManager[StoredBody]] | None = None
+    # Whether a destination is another namespace's reply queue, which no grant opens.
+    is_reserved: Callable[[str], bool] = lambda destination: False
     # Called when the server stops, after the last call to the sink and the source.
     close: Callable[[], Awaitable[None]] | None = None
 
@@ -267,6 +269,14 @@ class BrokerContext:
     delivery_ids: DeliveryIds | None = None
     is_auth_enabled: bool = False
     blobs: BlobStore = field(default_factory=NotConfigured)
+    # The name of the namespace, or "" for the default one.
+    namespace: str = ""
+    # Why the namespace may not read an address that a message points to, or None if it may.
+    why_not_read: Callable[[str], str | None] = lambda address: None
+
+    def own_group(self, group: str, separator: str = "@") -> str:
+        """Name a consumer group or a subscription. Namespaces that shared one would split its messages."""
+        return f"{group}{separator}{self.namespace}" if self.namespace else group
 
 
 @dataclass(frozen=True)
@@ -297,6 +307,12 @@ class Broker(Scheme):
     # Whether incoming messages arrive on an HTTP route, which passes them to `Queues.push`. Otherwise a broker that
     # `receives` must have a `Source`.
     is_pushed: bool = False
+    # False if its destinations are stored in the namespace that uses them.
+    needs_grant: bool = True
+    # For a destination with options, the addresses without options that a namespace must be granted to use it.
+    granted_as: Callable[[str], Sequence[str]] = lambda destination: ()
+    # For a destination that names its own consumer group: that destination, with the group of the context's namespace.
+    in_own_group: Callable[[str, BrokerContext], str] = lambda destination, context: destination
 
     @property
     def has_source(self) -> bool:

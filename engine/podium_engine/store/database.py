@@ -11,7 +11,7 @@ from sqlalchemy import ClauseElement, select
 from sqlalchemy.engine import Dialect
 from sqlalchemy.sql.compiler import SQLCompiler
 
-from podium_engine.model.errors import Conflict, Invalid, Unavailable
+from podium_engine.model.errors import CannotStart, Conflict, Invalid, Unavailable
 from podium_engine.store.statements import DatabaseTime, Lookup, Row, Write
 
 NOW = Lookup(lambda: select(DatabaseTime()))
@@ -41,6 +41,10 @@ class DatabaseOptions:
 def search_took_too_long(seconds: float) -> Invalid:
     advice = "Narrow it, for example to one workflowType or a range of startTime."
     return Invalid.at("query", f"The search was stopped after {seconds:g} seconds. {advice}")
+
+
+class NotPermitted(CannotStart):
+    """The database's role lacks a privilege."""
 
 
 class RolledBack(Unavailable):
@@ -118,7 +122,14 @@ class Database(ABC):
 
     @abstractmethod
     def for_namespace(self, location: str) -> "Database":
-        """Return the database of a namespace. Open it after this one, and close it before."""
+        """Return the database of a namespace. Open it after this one, and close it before.
+
+        Only its `upgrade` creates it. If it is missing, `open` raises `CannotStart`, since its data has been lost.
+        """
+
+    @abstractmethod
+    async def stored_namespaces(self) -> list[tuple[str, str]]:
+        """Return the name and the location of each namespace but the default one. Call it without `open`."""
 
     @abstractmethod
     async def drop_namespace(self, location: str) -> None:

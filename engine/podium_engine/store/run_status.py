@@ -47,6 +47,7 @@ def _last_ended(run: ColumnElement[str], ref: ColumnElement[str], suffix: Column
 
 _VERSION = Lookup(lambda run: select(executions.c.status, executions.c.progress).where(executions.c.id == run), Id)
 _CREATED_AT = Lookup(lambda run: select(executions.c.created_at).where(executions.c.id == run), Id)
+_OPEN_RUN = Lookup(lambda: select(executions.c.status).where(executions.c.status.in_(("RUNNING", "PAUSED"))).limit(1))
 _OPEN = Lookup(
     lambda run: _waits_and_children.where(open_tasks.c.execution_id == run), Id, on_postgres=_open_on_postgres
 )
@@ -73,3 +74,7 @@ async def task_states(
         {_OPEN: [(each,) for each in run_ids], _ENDED: [(each, *ref) for each in run_ids for ref in refs]}
     )
     return sorted(TaskState(*row) for results in found.values() for rows in results for row in rows)
+
+
+async def has_open_run(connection: Connection) -> bool:
+    return bool(await connection.find(_OPEN_RUN))

@@ -151,7 +151,9 @@ def test_a_role_is_admitted_and_audited_as_the_manual_says_and_reaches_no_other_
     for route, status in scene.needing_a_token(statuses).items():
         documented = manual[shape := shape_of(" ".join(route))]
         assert (status != 403) == (role in documented.callers), route
-        assert audited.get(shape) == (status if documented.is_audited else None), route
+        # Changes to namespaces are in the default namespace's log.
+        is_audited_here = documented.is_audited and "/podium/namespaces" not in shape
+        assert audited.get(shape) == (status if is_audited_here else None), route
         assert set(scene.operations[route]["x-roles"]) == documented.callers
 
 

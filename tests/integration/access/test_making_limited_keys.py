@@ -74,7 +74,7 @@ def test_a_key_made_in_a_namespace_is_limited_to_it_and_manages_only_its_keys(se
         assert [each["keyId"] for each in own.get("/podium/keys")] == [made["keyId"]]
         assert own.http.delete(f"/podium/keys/{outside}").status_code == 404
         assert own.http.put(f"/podium/keys/{outside}/groups", json={"groups": ["x"]}).status_code == 404
-        assert [own.http.get(each).status_code for each in ("/podium/namespaces", "/admin/config")] == [403, 403]
+        assert own.http.get("/admin/config").status_code == own.http.put("/podium/namespaces/team").status_code == 403
         assert absent.http.get("/podium/me").status_code == 403
     of_default = signed_in(server, make_key(server, "admin", "local", namespaces=["default"]))
     assert ["team" in each.call("GET", "/podium/audit").text for each in (admin, of_default)] == [True, False]

@@ -13,12 +13,17 @@ from podium_engine.features.messaging import pointers
 from podium_engine.model.errors import Unavailable
 from podium_engine.net.aws import AwsError
 from podium_engine.net.blobs import blob_store_at
+from podium_engine.net.brokers import BrokerContext
 from tests.support.definitions import event, loop, wait, workflow
 from tests.support.sqs import reply_body
 from tests.support.waiting import eventually
 
 TEXT = "ж" * 150_000
 KEY = str(uuid.UUID(int=1))
+
+
+def context_with(blobs):
+    return BrokerContext(None, None, blobs=blobs)
 
 
 @pytest.fixture
@@ -82,7 +87,10 @@ def replay(server, letter):
     ],
 )
 def test_a_pointer_may_lead_only_to_a_place_for_message_bodies(store, listed, address, may_read):
-    assert S3Bodies(AwsSettings(sqs_body_buckets=listed), blob_store_at(store)).may_read(f"s3://{address}") == may_read
+    assert (
+        S3Bodies(AwsSettings(sqs_body_buckets=listed), context_with(blob_store_at(store))).may_read(f"s3://{address}")
+        == may_read
+    )
 
 
 def test_the_extended_clients_messages_are_applied(start, aws, bucket, extended):
@@ -113,7 +121,9 @@ def test_a_large_message_goes_to_a_queue_or_a_topic_as_a_pointer_and_is_deleted_
     assert input_of_run_started_by(server, "wrapped").items() >= {"text": TEXT, "topic": topic}.items()
 
     def stored_after_keeping(seconds):
-        server.on_loop(S3Bodies(AwsSettings(sqs_keep_bodies_seconds=seconds), server.engine.blobs).delete_old())
+        server.on_loop(
+            S3Bodies(AwsSettings(sqs_keep_bodies_seconds=seconds), context_with(server.engine.blobs)).delete_old()
+        )
         return aws.client("s3").list_objects_v2(Bucket=bucket, Prefix="podium/messages/")["KeyCount"]
 
     assert [stored_after_keeping(3600), stored_after_keeping(-10)] == [2, 0]

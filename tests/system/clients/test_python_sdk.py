@@ -11,17 +11,29 @@ from conductor.client.workflow.conductor_workflow import ConductorWorkflow
 from conductor.client.workflow.task.simple_task import SimpleTask
 
 from tests.support.definitions import wait, workflow
+from tests.support.namespaces import create_namespace
 
 
 @pytest.fixture
 def configuration(podium):
+    return configuration_for(podium)
+
+
+def configuration_for(podium):
     # With a key, the SDK asks for a token first, and must carry on when there is no such route.
     return Configuration(
         server_api_url=f"{podium.url}/api/", authentication_settings=AuthenticationSettings("id", "secret")
     )
 
 
-def test_a_workflow_built_in_code_runs_on_a_worker_that_fails_once(podium, configuration):
+@pytest.fixture
+def team(podium):
+    with create_namespace(podium, "team") as namespace:
+        yield namespace
+
+
+def test_a_workflow_built_in_code_runs_in_a_namespace_on_a_worker_that_fails_once(team):
+    configuration = configuration_for(team)
     clients, calls = OrkesClients(configuration), []
 
     def greet(name: str) -> dict:
@@ -38,7 +50,7 @@ def test_a_workflow_built_in_code_runs_on_a_worker_that_fails_once(podium, confi
     threading.Thread(target=runner.run, daemon=True).start()
     try:
         run_id = clients.get_workflow_client().start_workflow_by_name("a b/c", {"name": "Ada"})
-        podium.wait_for(run_id)
+        team.wait_for(run_id)
     finally:
         runner.stop()
 

@@ -1,9 +1,12 @@
 """Secrets."""
 
+import contextlib
+
 from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response
 
+from podium_api.auth.authorizer import caller_of
 from podium_api.dependencies import TheServices
 from podium_api.http.conditions import ThePrecondition, with_etag
 from podium_api.http.messages import Segment, empty_response, json_response, text_response
@@ -11,6 +14,8 @@ from podium_api.http.openapi import spec
 from podium_api.http.text_values import text_value
 from podium_engine.expressions.secrets.redaction import redaction_warning
 from podium_engine.features.secrets.model import ValueList, ValueView
+from podium_engine.model.access.limits import NO_LIMITS
+from podium_engine.model.errors import NotFound
 from podium_engine.model.wire.view import View
 
 router = APIRouter(tags=["secrets"])
@@ -70,6 +75,15 @@ async def describe_secret(services: TheServices, key: Segment) -> Response:
 
 
 @router.post("/podium/secrets/re-encrypt", **spec(gives=ReEncrypted))
-async def re_encrypt_secrets(services: TheServices) -> Response:
-    """Re-encrypt every stored secret and webhook secret with the first key. Returns how many needed it."""
-    return json_response(ReEncrypted(*await services.vault.re_encrypt()))
+async def re_encrypt_secrets(services: TheServices, request: Request) -> Response:
+    """Re-encrypt every stored secret and webhook secret with the first key. Returns how many needed it.
+
+    All namespaces use the same keys. So in the default one, for an admin with no limits, it covers them all.
+    """
+    counts, namespaces = [await services.vault.re_encrypt()], request.scope["context"].namespaces
+    caller = caller_of(request)
+    if namespaces and services.namespace.is_default and (not caller or caller.limits == NO_LIMITS):
+        for each in (await namespaces.registry.read_all())[1:]:
+            with contextlib.suppress(NotFound):
+                counts.append(await (await namespaces.services_of(each.name)).vault.re_encrypt())
+    return json_response(ReEncrypted(*map(sum, zip(*counts, strict=True))))

@@ -7,9 +7,10 @@ from starlette.responses import Response
 from podium_api.dependencies import TheMessaging
 from podium_api.http.conditions import ThePrecondition, with_etag
 from podium_api.http.messages import Segment, body_bytes, empty_response, json_response, optional_body
+from podium_api.http.namespaces import is_absent
 from podium_api.http.openapi import spec
 from podium_engine.features.messaging.health.model import WebhookHealth
-from podium_engine.features.messaging.webhooks import WebhookRequest, tagged_text
+from podium_engine.features.messaging.webhooks import WebhookRequest, tagged_text, takes_no_calls
 from podium_engine.model.payload import JsonObject
 from podium_engine.model.wire.view import View
 
@@ -68,4 +69,7 @@ async def delete_webhook(messaging: TheMessaging, name: Segment, precondition: T
 @router.post("/{name}", **spec(takes=JsonObject, gives=Accepted))
 async def call_webhook(messaging: TheMessaging, request: Request, name: Segment) -> Response:
     """Receive a signed call for the handlers of the event `webhook:<name>`. It is stored before the response."""
-    return json_response(Accepted(*await messaging.webhooks.receive(name, request.headers, await body_bytes(request))))
+    body = await body_bytes(request)
+    if is_absent(request):
+        raise takes_no_calls(name)
+    return json_response(Accepted(*await messaging.webhooks.receive(name, request.headers, body)))

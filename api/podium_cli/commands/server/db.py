@@ -1,15 +1,21 @@
 """`podium db`."""
 
-from typing import Annotated
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from podium_cli.errors import exit_on_error
 from podium_cli.exit_codes import ExitCode
 
+if TYPE_CHECKING:
+    from podium_engine.store.database import Database
+
 app = typer.Typer(help="Check or upgrade the database's schema.\n\nExample: podium db status", no_args_is_help=True)
 
 _DEFAULT_URL = "sqlite:///podium.db"
+# The first that applies to any namespace is the command's.
+_EXIT_CODES = (ExitCode.SCHEMA_TOO_NEW, ExitCode.FAILED, ExitCode.SCHEMA_BEHIND)
 
 Url = Annotated[str, typer.Option("--db", envvar="PODIUM_DB", help="A sqlite:/// or postgresql:// URL.")]
 
@@ -19,7 +25,9 @@ def upgrade(
     url: Url = _DEFAULT_URL,
     sql: Annotated[bool, typer.Option("--sql", help="Print the statements, and change nothing.")] = False,
 ) -> None:
-    """Bring the schema up to date, in one transaction.
+    """Bring the schema of every namespace up to date.
+
+    Each takes one transaction. If it is interrupted, run it again.
 
     Example: podium db upgrade --db postgresql://podium@localhost/podium
     """
@@ -28,24 +36,40 @@ def upgrade(
     from podium_engine.store.drivers import migrate
     from podium_engine.store.drivers.urls import database_at
 
-    with exit_on_error():
-        database = database_at(url)
-        before = asyncio.run(database.revision() if sql else database.upgrade())
+    async def migrate_one(database: "Database", name: str | None = None) -> None:
+        before = await (database.revision() if sql or name else database.upgrade())
         if not migrate.is_behind(before):
-            typer.echo(f"{'-- ' if sql else ''}The schema is up to date, at revision {before}.")
+            if not name:
+                typer.echo(f"{'-- ' if sql else ''}The schema is up to date, at revision {before}.")
         elif sql:
-            typer.echo(asyncio.run(database.upgrade_sql()))
+            if name:
+                typer.echo(f"\n-- The namespace {name}")
+            if name and database.file:
+                # A command of the sqlite3 shell.
+                typer.echo('.open "{}"'.format(str(database.file).replace("\\", "\\\\").replace('"', '\\"')))
+            typer.echo(await database.upgrade_sql())
+        elif name:
+            await database.upgrade()
+            typer.echo(f"Upgraded the namespace {name} from revision {before} to {migrate.NEWEST}.")
         elif before:
             typer.echo(f"Upgraded the schema from revision {before} to {migrate.NEWEST}.")
         else:
             typer.echo(f"Created the schema, at revision {migrate.NEWEST}.")
 
+    async def migrate_all() -> set[ExitCode]:
+        await migrate_one(default := database_at(url))
+        return await _for_each_namespace(default, migrate_one)
+
+    with exit_on_error():
+        if asyncio.run(migrate_all()):
+            raise typer.Exit(ExitCode.FAILED)
+
 
 @app.command()
 def status(url: Url = _DEFAULT_URL) -> None:
-    """Say whether the schema is up to date.
+    """Say whether the schema of every namespace is up to date.
 
-    Exits with 0 if it is, 3 if it needs an upgrade, 4 if it is too new, and 1 if the database cannot be read.
+    Exits with 0 if so, 3 if one needs an upgrade, 4 if one is too new, and 1 if one cannot be read.
 
     Example: podium db status --db sqlite:///podium.db
     """
@@ -54,14 +78,41 @@ def status(url: Url = _DEFAULT_URL) -> None:
     from podium_engine.store.drivers import migrate
     from podium_engine.store.drivers.urls import database_at
 
+    codes: set[ExitCode] = set()
+
+    async def check(database: "Database", name: str | None = None) -> None:
+        if migrate.is_behind(revision := await database.revision()):
+            typer.echo(f"{f'The namespace {name}: ' if name else ''}{migrate.what_to_do(revision)}")
+            codes.add(ExitCode.SCHEMA_BEHIND)
+
+    async def check_all() -> set[ExitCode]:
+        try:
+            await check(default := database_at(url))
+        except migrate.SchemaTooNew as error:
+            typer.echo(str(error))
+            return {ExitCode.SCHEMA_TOO_NEW}
+        return await _for_each_namespace(default, check)
+
     with exit_on_error():
-        revision = asyncio.run(database_at(url).revision())
-    try:
-        is_behind = migrate.is_behind(revision)
-    except migrate.SchemaTooNew as error:
-        typer.echo(str(error))
-        raise typer.Exit(ExitCode.SCHEMA_TOO_NEW) from None
-    if is_behind:
-        typer.echo(migrate.what_to_do(revision))
-        raise typer.Exit(ExitCode.SCHEMA_BEHIND)
-    typer.echo(f"The schema is up to date, at revision {revision}.")
+        codes.update(asyncio.run(check_all()))
+    if codes:
+        raise typer.Exit(min(codes, key=_EXIT_CODES.index))
+    typer.echo(f"The schema is up to date, at revision {migrate.NEWEST}.")
+
+
+async def _for_each_namespace(default: "Database", work: Callable[["Database", str], Awaitable[None]]) -> set[ExitCode]:
+    """Report each namespace that fails and go on to the next. Return the exit codes of the failures."""
+    from podium_engine.model.errors import CannotStart
+    from podium_engine.store.drivers import migrate
+
+    codes = set()
+    for name, location in await default.stored_namespaces():
+        try:
+            database = default.for_namespace(location)
+            if await database.revision() is None:
+                raise migrate.is_lost(database.storage)
+            await work(database, name)
+        except CannotStart as error:
+            typer.echo(f"The namespace {name}: {error}", err=True)
+            codes.add(ExitCode.SCHEMA_TOO_NEW if isinstance(error, migrate.SchemaTooNew) else ExitCode.FAILED)
+    return codes

@@ -3,7 +3,7 @@
 import functools
 from dataclasses import dataclass
 
-from podium_engine.brokers.amqp.addresses import Kind, address_problem
+from podium_engine.brokers.amqp.addresses import Kind, address_problem, parse_address
 from podium_engine.net.brokers import Broker, BrokerClient, BrokerContext
 
 
@@ -25,6 +25,21 @@ def _open(kind: Kind, settings: AmqpSettings, context: BrokerContext) -> BrokerC
     return BrokerClient(sink=sink, source=source, close=close)
 
 
+def _granted_as(kind: Kind, destination: str) -> list[str]:
+    address = parse_address(kind, destination)
+    exchange = [f"amqp_exchange:{address.exchange}"] if address.exchange else []
+    return [*exchange, *([f"amqp_queue:{address.queue}"] if address.names_queue else [])]
+
+
+def _in_own_group(kind: Kind, destination: str, context: BrokerContext) -> str:
+    """An exchange is read through a queue. If the address names none, each namespace has its own."""
+    if (address := parse_address(kind, destination)).names_queue or not context.namespace:
+        return destination
+    name, _, query = destination.partition("?")
+    options = [each for each in query.split("&") if each.partition("=")[0].strip().lower() != "bindqueuename"]
+    return f"{name}?{'&'.join(filter(None, [*options, f'bindQueueName={context.own_group(address.queue)}']))}"
+
+
 def _broker(kind: Kind) -> Broker:
     return Broker(
         name=f"amqp_{kind}",
@@ -40,6 +55,8 @@ def _broker(kind: Kind) -> Broker:
         enabled_by="amqp_url",
         extra="amqp",
         library="aio_pika",
+        granted_as=functools.partial(_granted_as, kind),
+        in_own_group=functools.partial(_in_own_group, kind),
         open=functools.partial(_open, kind),
     )
 

@@ -27,7 +27,7 @@ def _open(settings: KafkaSettings, context: BrokerContext) -> BrokerClient:
     except ValueError as error:
         raise CannotStart(f"PODIUM_KAFKA_URL {error}.") from None
     sink = KafkaSink(cluster, settings.kafka_max_message_bytes)
-    source = KafkaSource(cluster, settings.kafka_group, settings.kafka_session_seconds)
+    source = KafkaSource(cluster, context.own_group(settings.kafka_group), settings.kafka_session_seconds)
 
     async def close() -> None:
         await source.close()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from podium_engine.brokers.nats.addresses import address_problem, sink_problem
+from podium_engine.brokers.nats.addresses import address_problem, in_own_group, parse_address, sink_problem
 from podium_engine.net.brokers import Broker, BrokerClient, BrokerContext
 
 # The most that a server can be configured to take. It reports its own limit, which is 1 MiB by default.
@@ -48,6 +48,8 @@ CORE = Broker(
     enabled_by="nats_url",
     extra="nats",
     library="nats",
+    granted_as=lambda destination: [f"nats:{parse_address(destination).subject}"],
+    in_own_group=in_own_group,
     open=_open_core,
 )
 JETSTREAM = Broker(
@@ -64,5 +66,7 @@ JETSTREAM = Broker(
     enabled_by="nats_url",
     extra="nats",
     library="nats",
+    granted_as=lambda destination: [f"jsm:{parse_address(destination).subject}"],
+    in_own_group=in_own_group,
     open=_open_jetstream,
 )

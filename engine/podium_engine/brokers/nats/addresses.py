@@ -4,6 +4,8 @@ import hashlib
 import re
 from typing import NamedTuple
 
+from podium_engine.net.brokers import BrokerContext
+
 # Conductor's default `listenerQueuePrefix`, which it puts before every JetStream subject.
 CONDUCTOR_PREFIX = "conductor_jsm_notify_"
 _DEFAULT_GROUP = "podium"
@@ -25,6 +27,11 @@ class Address(NamedTuple):
 def parse_address(destination: str) -> Address:
     subject, _, group = destination.partition(":")
     return Address(subject, group or _DEFAULT_GROUP)
+
+
+def in_own_group(destination: str, context: BrokerContext) -> str:
+    subject, group = parse_address(destination)
+    return f"{subject}:{context.own_group(group)}" if context.namespace else destination
 
 
 def stream_name(subject: str) -> str:

@@ -16,7 +16,7 @@ class RedisSettings:
 def _open(settings: RedisSettings, context: BrokerContext) -> BrokerClient:
     from podium_engine.brokers.redis.streams import Streams
 
-    streams = Streams(settings.redis_url, settings.redis_group, settings.redis_lease_seconds)
+    streams = Streams(settings.redis_url, context.own_group(settings.redis_group), settings.redis_lease_seconds)
     return BrokerClient(sink=streams, source=streams, close=streams.close)
 
 

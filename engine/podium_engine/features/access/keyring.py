@@ -69,6 +69,10 @@ class Keyring:
         if self._read_at < asked_at:
             raise Unavailable("The keys cannot be read from the database, so the caller cannot be checked.")
 
+    def distrust_cache(self) -> None:
+        """Make the next check of a credential wait for a reload."""
+        self._read_at = min(self._read_at, time.monotonic() - MAX_AGE_SECONDS)
+
     async def key_with_secret(self, key_id: str, secret: str) -> AccessKey:
         key = await self._key(key_id)
         if not key or not is_secret_of(key, secret):

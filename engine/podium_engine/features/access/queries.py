@@ -66,6 +66,10 @@ async def revoke_key(connection: Connection, key_id: str, now: int) -> AccessKey
     return AccessKey(*rows[0]) if rows else None
 
 
+async def set_namespaces(connection: Connection, key_id: str, namespaces: str) -> None:
+    await connection.run(update(access_keys).values(namespaces=namespaces).where(access_keys.c.id == key_id))
+
+
 async def set_groups(connection: Connection, key_id: str, groups: str | None) -> None:
     setting = update(access_keys).values(groups=groups).where(access_keys.c.id == key_id)
     await connection.run(setting.returning(access_keys.c.id))

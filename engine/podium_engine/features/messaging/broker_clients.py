@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from podium_engine.definitions.schemes import Schemes
+from podium_engine.features.messaging.grants import Grants
+from podium_engine.model.namespaces.settings import Use
 from podium_engine.model.wire import name_problem
 from podium_engine.net.brokers import Broker, BrokerClient, BrokerContext, BrokerError, Sink, Source
 
@@ -16,7 +18,11 @@ def schemes_with(brokers: Sequence[Broker], settings: Mapping[str, Any]) -> Sche
 
 
 class BrokerClients:
-    def __init__(self, brokers: Sequence[Broker], settings: Mapping[str, Any], context: BrokerContext) -> None:
+    def __init__(
+        self, brokers: Sequence[Broker], settings: Mapping[str, Any], context: BrokerContext, grants: Grants
+    ) -> None:
+        self._context, self._grants = context, grants
+        self.namespace = grants.namespace
         self.schemes = schemes_with(brokers, settings)
         self._brokers = {broker.name: broker for broker in brokers}
         self.source_schemes = [broker.name for broker in brokers if broker.has_source]
@@ -46,7 +52,30 @@ class BrokerClients:
         if problem := broker.sink_problem(destination):
             reason = f"The sink names a {broker.destination_kind} by something that {problem}."
             raise BrokerError(reason, "BadDestination", is_final=True)
+        if refusal := self.refusal("write", address):
+            raise BrokerError(refusal, "NotGranted", is_final=True)
         return self.enabled[scheme].sink, destination
+
+    def refusal(self, use: Use, address: str) -> str | None:
+        """Return why this namespace may not use an address. The grants can change at any time."""
+        scheme, _, destination = address.partition(":")
+        if not (broker := self._brokers.get(scheme)) or not broker.needs_grant:
+            return None
+        if client := self.enabled.get(scheme):
+            if any(queue.destination == destination for queue in client.reply_queues):
+                return None
+            if client.is_reserved(destination):
+                return f"{address[:300]} is a reply queue of another namespace."
+        is_malformed = broker.destination_problem(destination)
+        return self._grants.refusal(use, address, () if is_malformed else broker.granted_as(destination))
+
+    def source_destination(self, address: str) -> str:
+        """Return what to pass to the address's `Source`."""
+        scheme, _, destination = address.partition(":")
+        broker = self._brokers[scheme]
+        return (
+            destination if broker.destination_problem(destination) else broker.in_own_group(destination, self._context)
+        )
 
     async def max_bytes(self, address: str) -> int:
         sink, destination = self.sink(address)

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 
 from podium_engine.decider.scripts import LANGUAGES
 from podium_engine.definitions.handler_checks import check_handler
-from podium_engine.definitions.schemes import Schemes
 from podium_engine.definitions.submitted import Submitted
 from podium_engine.features.messaging import handler_queries
+from podium_engine.features.messaging.broker_clients import BrokerClients
 from podium_engine.features.messaging.handler_queries import StoredHandler
 from podium_engine.features.tags import queries as tag_queries
 from podium_engine.model.errors import Conflict, NotFound, Violation
@@ -26,13 +26,13 @@ class Registry:
         database: Database,
         sandbox: Sandbox,
         outbox_wakeup: asyncio.Event,
-        schemes: Schemes,
+        brokers: BrokerClients,
         reply_events: Collection[str],
     ) -> None:
         self._database = database
         self._sandbox = sandbox
         self._outbox_wakeup = outbox_wakeup
-        self._schemes = schemes
+        self._brokers = brokers
         self._reply_events = reply_events
 
     async def checked(self, submitted: Submitted) -> EventHandler:
@@ -82,9 +82,12 @@ class Registry:
             await tag_queries.forget(connection, "handler", name)
 
     def _check(self, handler: EventHandler) -> Iterator[Violation]:
-        yield from check_handler(handler, self._schemes)
+        yield from check_handler(handler, self._brokers.schemes)
         if handler.event in self._reply_events:
             yield Violation("event", "is a reply queue, whose messages end tasks without a handler")
+        # A handler that has lost its grant can still be turned off.
+        elif handler.active and (refusal := self._brokers.refusal("read", handler.event)):
+            yield Violation("event", refusal)
 
     async def _check_condition(self, handler: EventHandler) -> list[Violation]:
         evaluator = handler.evaluator_type or ""

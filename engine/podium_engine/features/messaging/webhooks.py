@@ -140,7 +140,7 @@ class Webhooks:
             now = await connection.now()
         # An outgoing webhook accepts no calls, or the messages that Podium signs for it could be replayed here.
         if not webhook or webhook.url:
-            raise NotFound(f"No webhook named {name} takes calls.")
+            raise takes_no_calls(name)
         message_id = _CHECKS[webhook.scheme](self._vault.signing_secret(webhook), headers, body, now)
         if violations := list(check_name("webhook-id", message_id)):
             raise Invalid(violations)
@@ -218,3 +218,7 @@ def _is_web_address(url: str) -> bool:
         )
     except ValueError:
         return False
+
+
+def takes_no_calls(name: str) -> NotFound:
+    return NotFound(f"No webhook named {name} takes calls.")

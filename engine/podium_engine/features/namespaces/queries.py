@@ -1,20 +1,21 @@
 """The rows of the registry."""
 
 import msgspec
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import delete, func, select
 
-from podium_engine.model.namespaces import Namespace, NamespaceState
+from podium_engine.model.namespaces import Namespace
 from podium_engine.model.namespaces.settings import NamespaceSettings
 from podium_engine.model.payload import to_text
 from podium_engine.store.database import Connection
+from podium_engine.store.definitions import REVISION
 from podium_engine.store.schema.namespaces import namespaces
 from podium_engine.store.statements import Insert, Lookup, Row
 
 _row = namespaces.c
 _ALL = Lookup(lambda: select(namespaces))
 _ONE = Lookup(lambda name: select(namespaces).where(_row.name == name), _row.name.type)
-_VERSION = Lookup(lambda: select(func.count().label("total"), func.sum(_row.updated_at).label("changes")))
-_ADD = Insert(namespaces, on_conflict="skip")
+_COUNT = Lookup(lambda: select(func.count()).where(_row.id != ""))
+_PUT = Insert(namespaces, on_conflict="update")
 
 
 async def read_all(connection: Connection) -> list[Namespace]:
@@ -25,25 +26,21 @@ async def read(connection: Connection, name: str) -> Namespace | None:
     return next(map(_namespace, await connection.find(_ONE, name)), None)
 
 
-async def version(connection: Connection) -> Row:
-    """Return the number of rows, and a sum that changes whenever a row does."""
-    return tuple((await connection.find(_VERSION))[0])
+async def count(connection: Connection) -> int:
+    return int((await connection.find(_COUNT))[0][0])
 
 
-async def add_if_absent(connection: Connection, new: Namespace) -> None:
+async def revision(connection: Connection) -> int:
+    return int((await connection.find(REVISION))[0][0])
+
+
+async def put(connection: Connection, new: Namespace) -> None:
     row = (new.name, new.id, new.state, new.created_at, new.updated_at, to_text(new.settings))
-    await connection.write([(_ADD, [row])])
+    await connection.write([(_PUT, [row])])
 
 
-async def change_state(
-    connection: Connection, namespace: Namespace, former: NamespaceState, state: NamespaceState
-) -> bool:
-    change = update(namespaces).where(_row.name == namespace.name, _row.id == namespace.id, _row.state == former)
-    return bool(await connection.run(change.values(state=state, updated_at=_row.updated_at + 1).returning(_row.name)))
-
-
-async def forget(connection: Connection, namespace: Namespace) -> None:
-    await connection.run(delete(namespaces).where(_row.name == namespace.name, _row.id == namespace.id))
+async def forget(connection: Connection, seen: Namespace) -> None:
+    await connection.run(delete(namespaces).where(_row.name == seen.name, _row.id == seen.id, _row.state == seen.state))
 
 
 def _namespace(row: Row) -> Namespace:

@@ -1,8 +1,25 @@
 """What an administrator sets on a namespace. It is stored as JSON in the registry, in the form that the API takes."""
 
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import msgspec
+from msgspec import Meta
+
+# The settings that are lists, by their paths.
+LIST_FIELDS = ("brokers.read", "brokers.write")
+
+Use = Literal["read", "write"]
+
+_Pattern = Annotated[str, Meta(max_length=1024, pattern=r"^(\*|[a-z][a-z0-9_]*:[^\x00-\x1f]+)$")]
+_Patterns = Annotated[list[_Pattern], Meta(max_length=200)]
+
+
+class BrokerGrants(msgspec.Struct, omit_defaults=True):
+    """Addresses such as `sqs:billing-*`, in which `*` matches any text."""
+
+    read: _Patterns = []
+    write: _Patterns = []
+
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 _Days = Annotated[float, msgspec.Meta(gt=0, le=36500)]
@@ -32,6 +49,12 @@ class RetentionDays(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=
 class NamespaceSettings(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=True):
     """The bodies of the routes that create, change and show a namespace have these fields."""
 
-    description: str = ""
+    description: Annotated[str, Meta(max_length=500)] | None = None
     quotas: Quotas = Quotas()
     retention: RetentionDays = RetentionDays()
+    # Without it, the default namespace may use every destination, and any other none.
+    brokers: BrokerGrants | None = None
+
+    def fields(self) -> dict[str, Any]:
+        """Return the settings, without the fields of a subclass."""
+        return {name: getattr(self, name) for name in NamespaceSettings.__struct_fields__}

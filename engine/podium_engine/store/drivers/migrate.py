@@ -13,6 +13,11 @@ from podium_engine.model.errors import CannotStart
 # Not Alembic's default, so that Podium can share a database with an application that also uses Alembic.
 VERSION_TABLE = "podium_schema_version"
 READ_REVISION = f"SELECT version_num FROM {VERSION_TABLE}"
+# The revision that added the registry, and the namespaces in it that have tables.
+HAS_NAMESPACES = "0035"
+READ_NAMESPACES = (
+    "SELECT name, name || '_' || id FROM namespaces WHERE id <> '' AND state IN ('ready', 'closing') ORDER BY name"
+)
 
 # Oldest first. They are read from the file names, so that a start with no migration to run need not import Alembic.
 REVISIONS = sorted(
@@ -37,6 +42,10 @@ def is_behind(revision: str | None) -> bool:
             f"({NEWEST}). Upgrade Podium, or give it another database."
         )
     return revision != NEWEST
+
+
+def is_lost(storage: str) -> CannotStart:
+    return CannotStart(f"Its tables are missing from {storage}. Restore them from a backup, or remove the namespace.")
 
 
 def what_to_do(revision: str | None) -> str:

@@ -196,6 +196,12 @@ class Sqlite(Database):
 
         return NamespaceFile(self._file_of(location), self.clock, self.options, self._connected)
 
+    async def stored_namespaces(self) -> list[tuple[str, str]]:
+        if (await self.revision() or "") < migrate.HAS_NAMESPACES:
+            return []
+        with self._as_startup_error(), closing(sqlite3.connect(self._path)) as raw:
+            return raw.execute(migrate.READ_NAMESPACES).fetchall()
+
     async def drop_namespace(self, location: str) -> None:
         # The database goes last, or a crash would leave a write-ahead log that belongs to nothing.
         with self._as_startup_error():

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from podium_engine.model.errors import Unavailable
 from podium_engine.store.database import Clock, Connection, DatabaseOptions
+from podium_engine.store.drivers import migrate
 from podium_engine.store.drivers.sqlite import Sqlite
 
 IDLE_SECONDS = 3.0
@@ -28,6 +29,8 @@ class NamespaceFile(Sqlite):
         self._used_at = 0.0
 
     async def open(self) -> None:
+        if await self.revision() is None:
+            raise migrate.is_lost(self.storage)
         await super().open()
         # The default namespace's lock keeps a second server away.
         self._lock_file.close()

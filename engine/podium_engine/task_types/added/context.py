@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from podium_engine.features.checkpoints.service import Checkpoints
     from podium_engine.features.earlier_tasks.service import EarlierTasks
     from podium_engine.features.files.service import Files
+    from podium_engine.features.messaging.grants import Grants
 
 R = TypeVar("R")
 
@@ -38,14 +39,16 @@ class JobContext:
     retry_count: int
     # The iteration of the loop around the task, from 1, or 0 outside loops.
     iteration: int
-    # The server's environment variables, as they were when it started.
+    namespace: str
+    # The environment variables of the namespace, as they were when the server started.
     environment: Mapping[str, str] = field(repr=False)
     # The server's allow and deny lists, for a type that connects to an address from its input.
     guard: AddressGuard
     # What the attempt's last `TryLater` with a `progress` saved, or empty.
     progress: str = field(repr=False)
-    # The server's SQLite file. On Postgres it is None, and a local file would not be shared with the other servers.
+    # The namespace's SQLite file. On Postgres it is None, and a local file would not be shared with the other servers.
     database_file: Path | None
+    _grants: "Grants"
     _resources: Resources
     _until_done: ExitStack
     _files: "Files"
@@ -77,6 +80,11 @@ class JobContext:
             if reason := self.guard.refusal(address, host):
                 raise AddressRefused(reason)
         return addresses
+
+    def require_sink(self, address: str) -> None:
+        """Raise `TaskFailed` unless the namespace may write to a broker's address, such as `kafka:orders`."""
+        if reason := self._grants.refusal("write", address):
+            raise TaskFailed(reason, is_terminal=True)
 
     async def store_file(self, content: bytes, *, name: str, content_type: str) -> str:
         """Store a file of this run, and return its handle for the output. An outage raises `TryLater`."""

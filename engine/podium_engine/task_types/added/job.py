@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import logging
-import os
 import pkgutil
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -34,12 +33,14 @@ from podium_engine.task_types.added.redaction import ResultRedactor, keys_in
 from podium_engine.task_types.added.resources import Resources
 from podium_engine.task_types.added.threads import PluginThreads
 from podium_engine.task_types.added.url_input import UrlInput
+from podium_engine.task_types.added.variables import variables_of
 
 # The command line loads every task type, and these imports would make it load the store.
 if TYPE_CHECKING:
     from podium_engine.features.checkpoints.service import Checkpoints
     from podium_engine.features.earlier_tasks.service import EarlierTasks
     from podium_engine.features.files.service import Files
+    from podium_engine.features.messaging.grants import Grants
     from podium_engine.features.tokens.meter import TokenMeter
 
 _log = logging.getLogger(__name__)
@@ -55,6 +56,7 @@ class ServerParts(NamedTuple):
     checkpoints: "Checkpoints"
     database_file: Path | None
     meter: "TokenMeter"
+    grants: "Grants"
 
 
 class AddedTypes:
@@ -64,7 +66,7 @@ class AddedTypes:
         for problem in plugin_problems().values():
             _log.error("%s", problem)
         self._resources = Resources()
-        environment = dict(os.environ)
+        environment = variables_of(server.grants.namespace)
         self.executors = {
             name: AddedExecutor(type_named(name), server, environment, self._resources) for name in added_type_names()
         }
@@ -83,7 +85,7 @@ class AddedExecutor(JobExecutor):
         self._run = function.run
         self._timeout_seconds = function.timeout_seconds
         self._required_inputs = task_type.spec.required_inputs
-        self._keys = keys_in(function.secret_variables)
+        self._keys = keys_in(function.secret_variables, environment)
         url = task_type.part(UrlInput)
         self._joins: dict[Position, Join] = {(url.name,): url.join} if url else {}
         self._server = server
@@ -156,6 +158,8 @@ class AddedExecutor(JobExecutor):
                 guard=self._server.guard,
                 progress=call.progress,
                 database_file=self._server.database_file,
+                namespace=self._server.grants.namespace.name,
+                _grants=self._server.grants,
                 _resources=resources,
                 _until_done=until_done,
                 _files=self._server.files,

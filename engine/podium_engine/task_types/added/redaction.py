@@ -1,7 +1,7 @@
 """Removing a task's secrets, and the keys in the server's environment, from what an added type's function gives."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -19,10 +19,10 @@ _NO_KEY = re.compile(r"embedded($|\?distanceMetric=\w+$)")
 _PASSWORDS = re.compile(r"://[^:/@]*:([^/]*)@|[?&;]password=([^&;]*)", re.IGNORECASE)
 
 
-def keys_in(variables: Iterable[str]) -> list[str]:
+def keys_in(variables: Iterable[str], environment: Mapping[str, str]) -> list[str]:
     """Return the variables' values, longest first. Of a URL, only the password counts."""
     keys: set[str] = set()
-    for value in values_of(variables):
+    for value in values_of(variables, environment):
         if _NO_KEY.match(value):
             continue
         found = ["".join(groups) for groups in _PASSWORDS.findall(value)] if "://" in value else [value.strip()]

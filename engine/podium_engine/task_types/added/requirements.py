@@ -1,13 +1,14 @@
 """What a server must have to run an added task type. It is checked without importing the type's libraries."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import filter as matching
 from functools import cache
 from importlib.util import find_spec
 
 from podium_engine.definitions.registry import Requirements
+from podium_engine.task_types.added.variables import variables_of_any_namespace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +25,7 @@ class Requires(Requirements):
         if absent := [name for name in self.modules if not _is_installed(name)]:
             extra = f"the {self.extra} extra with `pip install '.[{self.extra}]'`"
             steps.append(f"install {extra if self.extra else ' and '.join(absent)}")
-        if self.variables and not values_of(self.variables):
+        if self.variables and not values_of(self.variables, variables_of_any_namespace()):
             steps.append(f"set {' or '.join(self.variables)}")
             if self.extra and not absent:
                 steps[-1] += f" for the {self.extra} extra"
@@ -40,10 +41,10 @@ def is_on_postgres() -> bool:
     return not (os.environ.get("PODIUM_DB", "").strip() or "sqlite").startswith("sqlite")
 
 
-def values_of(variables: Iterable[str]) -> list[str]:
+def values_of(variables: Iterable[str], environment: Mapping[str, str]) -> list[str]:
     """Return the values of those of the environment variables that are set and not empty."""
-    names = (name for each in variables for name in (matching(os.environ, each) if "*" in each else [each]))
-    return [value for name in names if (value := os.environ.get(name))]
+    names = (name for each in variables for name in (matching(environment, each) if "*" in each else [each]))
+    return [value for name in names if (value := environment.get(name))]
 
 
 @cache

@@ -1,11 +1,10 @@
 """The connections that an admin has named, as PODIUM_JDBC_<NAME>_URL and the variables beside it."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from podium_engine.plugin import Json, JsonObject, TaskFailed
+from podium_engine.plugin import Json, JsonObject, TaskFailed, current_variables
 
 URL_VARIABLES = "PODIUM_JDBC_*_URL"
 SECRET_VARIABLES = (URL_VARIABLES, "PODIUM_JDBC_*_PASSWORD")
@@ -40,7 +39,7 @@ def connection_for(task_input: JsonObject, environment: Mapping[str, str]) -> Co
 
 
 def peer_of(task_input: JsonObject) -> str | None:
-    found = _HOST.fullmatch(os.environ.get(f"{_prefix(str(_name(task_input)))}URL", ""))
+    found = _HOST.fullmatch(current_variables().get(f"{_prefix(str(_name(task_input)))}URL", ""))
     return f"{found[1]}:{found[2] or 5432}" if found else None
 
 

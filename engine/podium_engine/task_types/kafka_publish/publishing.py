@@ -19,6 +19,8 @@ _MAX_CALL_SECONDS = 300
 
 async def publish(task_input: JsonObject, context: JobContext) -> JsonObject:
     request = read_request(task_input.get("kafka_request"), task_id=context.task_id, workflow_id=context.workflow_id)
+    # Also for another cluster, which may be the server's own under another name.
+    context.require_sink(f"kafka:{request.topic}")
     cluster, resolve = parse_url(context.environment["PODIUM_KAFKA_URL"]), None
     if request.servers and not set(request.servers) <= set(cluster.servers):
         cluster, resolve = Cluster(request.servers), context.allowed_addresses

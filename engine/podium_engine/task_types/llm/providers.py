@@ -1,12 +1,12 @@
 """The providers that `llmProvider` can name. Addresses and keys come only from the server's variables."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from podium_engine.plugin import Requires, TaskFailed
+from podium_engine.plugin import Requires, TaskFailed, current_variables, variables_of_any_namespace
 
 OPENAI_URL = "https://api.openai.com/v1"
 _OLLAMA_PORT = 11434
@@ -53,6 +53,15 @@ _ALIASES = {
 }
 # AWS credentials alone do not turn Bedrock on, since a server may have them only for SQS or S3.
 _BEDROCK_REGION = "PODIUM_BEDROCK_REGION"
+# By library, the variables that it reads itself, each with its header. One with no header lists several.
+_HEADER_VARIABLES = {
+    "openai": {
+        "OPENAI_ORG_ID": "OpenAI-Organization",
+        "OPENAI_PROJECT_ID": "OpenAI-Project",
+        "OPENAI_CUSTOM_HEADERS": "",
+    },
+    "anthropic": {"ANTHROPIC_CUSTOM_HEADERS": ""},
+}
 
 NAMES = tuple(_PROVIDERS)
 KEY_VARIABLES = (
@@ -72,7 +81,8 @@ def _enabling_variables(name: str) -> tuple[str, ...]:
 class _AnyProvider(Requires):
     def advice(self) -> str | None:
         """Name only the commonest variables."""
-        if any(os.environ.get(name) for each in _PROVIDERS for name in _enabling_variables(each)):
+        variables = variables_of_any_namespace()
+        if any(name in variables for each in _PROVIDERS for name in _enabling_variables(each)):
             return Requires(modules=self.modules, extra=self.extra).advice()
         return super().advice()
 
@@ -94,6 +104,8 @@ class Endpoint:
     key_variable: str
     # For Bedrock only.
     region: str = ""
+    # The headers that a library takes from the process's variables, if those are another provider's or namespace's.
+    foreign_headers: tuple[str, ...] = ()
 
 
 def endpoint_of(given: str, environment: Mapping[str, str]) -> Endpoint:
@@ -121,7 +133,25 @@ def endpoint_of(given: str, environment: Mapping[str, str]) -> Endpoint:
     # An HTTP client would refuse the header, and quote it in its error.
     if not (key.isascii() and key.isprintable()):
         raise TaskFailed(f"{key_variable} has a character that no key has.", is_terminal=True)
-    return Endpoint(name, provider.client, url, provider.url_variable, key, key_variable, region)
+    return Endpoint(
+        name,
+        provider.client,
+        url,
+        provider.url_variable,
+        key,
+        key_variable,
+        region,
+        tuple(_foreign_headers(name, environment)),
+    )
+
+
+def _foreign_headers(name: str, environment: Mapping[str, str]) -> Iterator[str]:
+    library = _PROVIDERS[name].client
+    for variable, header in _HEADER_VARIABLES.get(library, {}).items():
+        if (value := os.environ.get(variable)) and (name != library or environment.get(variable) != value):
+            yield from filter(
+                None, [header] if header else (each.partition(":")[0].strip() for each in value.splitlines())
+            )
 
 
 def _base_url(name: str, url: str, variable: str) -> str:
@@ -142,7 +172,7 @@ def _base_url(name: str, url: str, variable: str) -> str:
 def peer_of(provider: object) -> str | None:
     """Return the address that a call to the provider goes to."""
     try:
-        endpoint = endpoint_of(str(provider), os.environ)
+        endpoint = endpoint_of(str(provider), current_variables())
     except TaskFailed:
         return None
     return endpoint.url or f"https://bedrock-runtime.{endpoint.region}.amazonaws.com"

@@ -4,17 +4,24 @@
 module for each kind of store.
 """
 
-import os
 from functools import partial
 
-from podium_engine.plugin import JsonObject, Requires, TaskSpec, added_type, is_on_postgres, note
+from podium_engine.plugin import (
+    JsonObject,
+    Requires,
+    TaskSpec,
+    added_type,
+    is_on_postgres,
+    note,
+    variables_of_any_namespace,
+)
 from podium_engine.task_types.llm import providers
 from podium_engine.task_types.vectors import locations
 
 
 class _Store(Requires):
     def advice(self) -> str | None:
-        if is_on_postgres() and not locations.are_configured(os.environ):
+        if is_on_postgres() and not locations.are_configured(variables_of_any_namespace()):
             return Requires(modules=self.modules, extra=self.extra, variables=(locations.VARIABLES,)).advice()
         return super().advice()
 

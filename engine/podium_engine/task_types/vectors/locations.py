@@ -1,12 +1,11 @@
 """The store that `vectorDB` names. Addresses come only from the server's variables."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from podium_engine.plugin import JsonObject, TaskFailed
+from podium_engine.plugin import JsonObject, TaskFailed, current_variables
 
 DEFAULT = "default"
 EMBEDDED = "embedded"
@@ -67,7 +66,7 @@ def location_of(given: str, environment: Mapping[str, str], *, is_on_sqlite: boo
 
 def peer_of(task_input: JsonObject) -> str | None:
     try:
-        url = urlsplit(location_of(str(task_input.get("vectorDB")), os.environ, is_on_sqlite=False).url)
+        url = urlsplit(location_of(str(task_input.get("vectorDB")), current_variables(), is_on_sqlite=False).url)
         return f"{url.hostname}:{url.port or 5432}" if url.hostname else None
     except (TaskFailed, ValueError):
         return None

@@ -20,6 +20,7 @@ from podium_engine.store.drivers.postgres.url import PostgresUrl
 from tests.integration.store.databases import podium_db, run_script
 from tests.integration.store.traffic import is_refusal
 from tests.support.definitions import fork, simple, wait, workflow
+from tests.support.namespaces import InNamespace, create_namespace
 from tests.support.postgres import query
 from tests.support.waiting import at_once, eventually
 
@@ -146,3 +147,13 @@ def test_hints_arrive_over_the_listen_url(bounced, embed, monkeypatch):
     run_id = starter.start(workflow(simple("a")))
 
     assert polled.take("a")["workflowInstanceId"] == run_id
+
+
+def test_a_namespace_is_created_used_and_removed_through_it(bounced, embed, clock):
+    first, second = embed(bounced[0]), embed(bounced[0])
+    apart = first.start(workflow(simple("a")))
+    with create_namespace(first, "team") as here, InNamespace(second, "team") as there:
+        run_id = here.start(workflow(simple("a")))
+        there.complete("a")
+        assert (here.status(run_id), second.status(apart)) == ("COMPLETED", "RUNNING")
+    second.call("DELETE", "/podium/namespaces/team")

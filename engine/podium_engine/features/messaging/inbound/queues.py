@@ -25,6 +25,7 @@ from podium_engine.model.wire import name_problem
 from podium_engine.net.brokers import BrokerError, Delivery, Message, message_body, without_password
 from podium_engine.runtime.background import ON_USE, Background, Loop, Waits
 from podium_engine.runtime.commands import Commands
+from podium_engine.store import run_status
 from podium_engine.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -97,7 +98,8 @@ class Queues:
 
     def start(self, waits: Waits | None = None) -> None:
         for address in filter(self._brokers.source, self._replies):
-            self._start_consumer(address)
+            if self._brokers.namespace.is_default or address not in self._own_queues:
+                self._start_consumer(address)
         self._receivers.start([Loop("Looking for handlers' queues", self.subscribe, due=[ON_USE])], waits)
 
     async def stop(self) -> None:
@@ -117,7 +119,7 @@ class Queues:
     async def listened_to(self, scheme: str) -> list[str]:
         """Return the destinations on one broker that are sources of replies, or that have an active handler."""
         addresses = sorted(self._replies.keys() | await self._handled_events())
-        return [_destination(address) for address in addresses if address.startswith(f"{scheme}:")]
+        return [_destination(each) for each in addresses if each.startswith(f"{scheme}:") and self._may_read(each)]
 
     async def source_problems(self) -> dict[str, str]:
         """Return each address that is listened to but whose messages do not reach this server, with the cause."""
@@ -126,13 +128,18 @@ class Queues:
             for address, consumer in self._consumers.items()
             if (error := consumer.receive_error)
         }
-        return failing | {
-            f"{scheme}:{destination}": problem
-            for scheme, client in self._brokers.enabled.items()
-            if client.why_not_pushed
-            for destination in await self.listened_to(scheme)
-            if (problem := await client.why_not_pushed(destination))
-        }
+        refused = {each: why for each in await self._handled_events() if (why := self._brokers.refusal("read", each))}
+        return (
+            failing
+            | refused
+            | {
+                f"{scheme}:{destination}": problem
+                for scheme, client in self._brokers.enabled.items()
+                if client.why_not_pushed
+                for destination in await self.listened_to(scheme)
+                if (problem := await client.why_not_pushed(destination))
+            }
+        )
 
     async def push(self, address: str, delivery: Delivery) -> bool:
         """Apply a message that came over HTTP, and return once that is committed. Return False if nothing listens."""
@@ -181,11 +188,14 @@ class Queues:
     def _name(self, address: str) -> str:
         return _destination(address) if address in self._own_queues else address
 
+    def _may_read(self, address: str) -> bool:
+        return not self._brokers.refusal("read", address)
+
     async def _depth(self, address: str) -> int:
-        source = self._brokers.source(address)
+        source = self._brokers.source(address) if self._may_read(address) else None
         try:
             async with asyncio.timeout(_DEPTH_SECONDS):
-                depth = await source.depth(_destination(address)) if source else None
+                depth = await source.depth(self._brokers.source_destination(address)) if source else None
         except (BrokerError, TimeoutError):
             depth = None
         return _UNKNOWN_DEPTH if depth is None else depth
@@ -196,6 +206,7 @@ class Queues:
 
     async def subscribe(self) -> float | None:
         """Start a consumer for each new event. A consumer is never removed: with no active handler it is idle."""
+        await self._start_own_queues()
         for event in await self._handled_events() - self._consumers.keys():
             if self._brokers.source(event):
                 self._start_consumer(event)
@@ -204,13 +215,22 @@ class Queues:
                 log.warning("Nothing reads %s, which has an active handler. %s", event, reason)
         return None if any(client.source for client in self._brokers.enabled.values()) else _WITHOUT_SOURCES_SECONDS
 
+    async def _start_own_queues(self) -> None:
+        """Outside the default namespace they are not polled until there is a run that a reply could be for."""
+        if self._brokers.namespace.is_default or self._own_queues.keys() <= self._consumers.keys():
+            return
+        async with self._database.reading() as connection:
+            has_open_run = await run_status.has_open_run(connection)
+        for address in self._own_queues.keys() - self._consumers.keys() if has_open_run else ():
+            self._start_consumer(address)
+
     def _start_consumer(self, address: str) -> None:
         source = self._brokers.source(address)
         assert source
         is_reply = address in self._replies
         consumer = Consumer(
             source,
-            _destination(address),
+            self._brokers.source_destination(address),
             functools.partial(self._subscriber, address),
             lambda delivery: run_named_by(delivery.body) if is_reply else None,
         )
@@ -223,7 +243,7 @@ class Queues:
             # This also shows that the database is up.
             await self._dispatcher.load_secrets()
             return functools.partial(self._apply, address, [])
-        handlers = await self._dispatcher.handlers_of(address)
+        handlers = await self._dispatcher.handlers_of(address) if self._may_read(address) else []
         return functools.partial(self._apply, address, handlers) if handlers else None
 
     async def _apply(self, address: str, handlers: list[Subscriber], delivery: Delivery) -> None:

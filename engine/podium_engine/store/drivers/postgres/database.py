@@ -18,6 +18,7 @@ from podium_engine.store.database import (
     Database,
     DatabaseOptions,
     LockTimedOut,
+    NotPermitted,
     RolledBack,
     RowLockTimedOut,
     search_took_too_long,
@@ -190,6 +191,14 @@ class Postgres(Database):
 
     def for_namespace(self, location: str) -> Database:
         return _NamespaceSchema(self, _schema_of(location))
+
+    async def stored_namespaces(self) -> list[tuple[str, str]]:
+        async with self._dedicated_transaction() as raw:
+            install = await find_install(raw, self._url)
+            if (install.revision or "") < migrate.HAS_NAMESPACES:
+                return []
+            await raw.execute(use_sql(install.schema))
+            return [(name, location) for name, location in await raw.fetch(migrate.READ_NAMESPACES)]
 
     async def drop_namespace(self, location: str) -> None:
         schema = _schema_of(location)
@@ -419,6 +428,8 @@ class _NamespaceSchema(Postgres):
         async with self.reading() as connection:
             [(exists,)] = await connection.run(text(_HAS_TABLES))
             revision = (await connection.run(text(migrate.READ_REVISION)))[0][0] if exists else None
+        if revision is None:
+            raise migrate.is_lost(f"the schema {self._schema}")
         if migrate.is_behind(revision):
             if not self.options.migrates:
                 raise CannotStart(migrate.what_to_do(revision))
@@ -436,7 +447,7 @@ class _NamespaceSchema(Postgres):
             install = await self._install(raw)
             if install.preparation and not await raw.fetchval(_MAY_CREATE_SCHEMAS):
                 role, database = map(quoted, (await raw.fetch("SELECT current_user, current_database()"))[0])
-                raise CannotStart(
+                raise NotPermitted(
                     f"A namespace is a schema, and the role {role} may not create one. "
                     f"Have an administrator run `GRANT CREATE ON DATABASE {database} TO {role}`."
                 )

@@ -82,7 +82,10 @@ class Anthropic(Posting):
 
 
 def open_client(endpoint: Endpoint) -> Anthropic:
-    return Anthropic(endpoint, anthropic, anthropic.AsyncAnthropic)
+    key = endpoint.key or "none"
+    own = {"authorization": f"Bearer {key}"} if endpoint.key_variable.endswith("_AUTH_TOKEN") else {"x-api-key": key}
+    headers = {name: own.get(name.lower(), anthropic.omit) for name in endpoint.foreign_headers}
+    return Anthropic(endpoint, anthropic, anthropic.AsyncAnthropic, default_headers=headers)
 
 
 def _body(request: Completion, conversation: Conversation) -> JsonObject:

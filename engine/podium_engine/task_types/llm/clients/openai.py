@@ -1,6 +1,5 @@
 """OpenAI, and the servers that have its API."""
 
-import os
 from typing import Annotated
 
 import openai
@@ -38,13 +37,10 @@ class OpenAi(Posting):
 
 
 def open_client(endpoint: Endpoint) -> OpenAi:
-    headers: dict[str, object] = {}
-    if endpoint.url_variable != "OPENAI_BASE_URL":
-        # The library reads these from OpenAI's variables, and they are not for another provider.
-        custom = (line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines())
-        names = ("OpenAI-Organization", "OpenAI-Project", *filter(None, custom))
-        headers = {name: openai.omit for name in names if name.lower() != "authorization"}
-        headers["Authorization"] = f"Bearer {endpoint.key or 'none'}"
+    headers: dict[str, object] = {
+        name: f"Bearer {endpoint.key or 'none'}" if name.lower() == "authorization" else openai.omit
+        for name in endpoint.foreign_headers
+    }
     if endpoint.provider == "azure_openai" and endpoint.key:
         headers["api-key"] = endpoint.key
     return OpenAi(endpoint, openai, openai.AsyncOpenAI, default_headers=headers)
