@@ -11,6 +11,7 @@ from typing import Protocol, TypeAlias, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from podium_engine.decider.attempts.read_ahead import read_ahead
 from podium_engine.decider.context import DecisionContext
 from podium_engine.decider.decide import Decision, decide
 from podium_engine.decider.messages.resends import receipts_read_for
@@ -64,6 +65,8 @@ def load_and_decide(target: Target, commands: Sequence[Command], context: Decisi
             messages = [_read_mailbox_message(body) for _, body in mailbox]
             if needs := _unloaded_tasks(messages, loaded):
                 yield needs
+        if target.plan and (needs := read_ahead([*messages, *commands], loaded, target.plan)):
+            yield needs
 
     ids: list[str] = []
     checks: list[bool] = []

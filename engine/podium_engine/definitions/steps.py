@@ -21,6 +21,8 @@ from podium_engine.model.secret_text import holds_references, read_stored
 from podium_engine.model.wire import document
 
 _PHASES: dict[str, Phase] = {"tryTasks": "try", "catchTasks": "catch", "finallyTasks": "finally"}
+# The inputs of a wider fork are parsed as its branches are opened, in slices.
+_MAX_BRANCHES_READ_AHEAD = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,8 @@ class Step:
     inside: Enclosure | None = None
     # The reference of the nearest FOR_EACH around it in its own definition.
     for_each_ref: str | None = None
+    # The same for the nearest DO_WHILE.
+    loop_ref: str | None = None
     # In a dynamic fork's child, the only names that did not come from data.
     written_names: frozenset[str] | None = None
     # The first step of each nested list, by the path that `WorkflowTask.task_lists` gives it. None for an empty list.
@@ -61,6 +65,13 @@ class Step:
     @cached_property
     def parameters(self) -> Template:
         return compile_template(self.task.input_parameters)
+
+    @cached_property
+    def refs_read_to_begin(self) -> frozenset[str]:
+        """The references in this step's input, and in those of the first steps of its branches or its body."""
+        begins_all = self.kind in ("FORK_JOIN", "DO_WHILE") and len(self.children) <= _MAX_BRANCHES_READ_AHEAD
+        firsts = filter(None, self.children.values()) if begins_all else ()
+        return frozenset().union(*(each.parameters.roots for each in (self, *firsts))) - {"workflow", self.ref}
 
     @cached_property
     def condition(self) -> Condition | None:
@@ -101,12 +112,13 @@ class _Around(NamedTuple):
     in_loop: bool
     inside: Enclosure | None
     for_each_ref: str | None = None
+    loop_ref: str | None = None
 
     def entering(self, task: WorkflowTask, path: str) -> "_Around":
         """Return what surrounds the tasks of the list at `path` in `task`."""
         if task.type == "DO_WHILE":
             inside = self.inside and msgspec.structs.replace(self.inside, loops=self.inside.loops + 1)
-            return self._replace(in_loop=True, inside=inside)
+            return self._replace(in_loop=True, inside=inside, loop_ref=task.task_reference_name)
         if task.type == "FOR_EACH":
             return _Around(True, Enclosure(task.task_reference_name, "try", is_item=True), task.task_reference_name)
         if task.type == "TRY_CATCH":
@@ -189,6 +201,7 @@ class Plan:
             in_loop=around.in_loop,
             inside=around.inside,
             for_each_ref=around.for_each_ref,
+            loop_ref=around.loop_ref,
             written_names=self._written_names,
             children={path: link(path, tasks) for path, tasks in task.task_lists()},
         )
