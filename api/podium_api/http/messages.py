@@ -115,7 +115,7 @@ async def body_with_payload(request: Request, shape: type[T], *, is_optional: bo
         return large
     text = utf8_text(content)
     whole = _read_optional(text, shape) if is_optional else read(parse_body(text), shape, text)
-    return whole if len(content) < SPLIT_LENGTH else with_payload_encoded(whole, shape)
+    return whole if len(content) < SPLIT_LENGTH else with_payload_encoded(whole)
 
 
 async def body_object(request: Request) -> JsonObject:

@@ -108,14 +108,15 @@ def read_in_slices(text: bytes, shape: type[T]) -> Generator[int, None, T]:
     return (yield from read_with_payload(rest, shape, payload))
 
 
-def with_payload_encoded(request: T, shape: type[T]) -> T:
-    """Make a request that was decoded whole like one from `read_in_slices`, so that it is encoded only once."""
-    fields = _fields_to_payload(shape)
-    holder: Any = request
-    if not fields:
-        return with_members_encoded(holder)  # type: ignore[return-value]
-    if holder := functools.reduce(getattr, (field.attribute for field in fields[:-1]), holder):
-        setattr(holder, fields[-1].attribute, with_members_encoded(getattr(holder, fields[-1].attribute)))
+def with_payload_encoded(request: T) -> T:
+    """Turn the payload's members into text, in a start or a worker's result, so that they are encoded only once.
+
+    Other requests may have an idempotency key, and a repeat is compared with the keys of its objects sorted.
+    """
+    if isinstance(request, StartWorkflowRequest):
+        request.input = with_members_encoded(request.input)
+    elif isinstance(request, TaskResult):
+        request.output_data = with_members_encoded(request.output_data)
     return request
 
 

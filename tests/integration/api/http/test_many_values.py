@@ -69,6 +69,13 @@ def test_a_long_member_goes_from_task_to_task_and_to_the_output_without_being_de
     assert podium.run(run)["output"] == {"all": SOME_ROWS}
 
 
+def test_a_long_answer_that_is_repeated_with_its_keys_in_another_order_is_a_repeat(podium):
+    path = f"/tasks/{podium.start(workflow(wait('a'), wait('b')))}/a/COMPLETED"
+    for order in ({"x": 1, "y": 2}, {"y": 2, "x": 1}):
+        response = podium.http.post(path, json={"rows": SOME_ROWS, "order": order}, headers={"Idempotency-Key": "k"})
+        assert response.status_code == 200
+
+
 def test_a_null_in_a_long_payload_gives_way_to_the_input_template(podium):
     task = simple("a", {"x": "${workflow.input.x}"}) | {"taskDefinition": {"name": "a", "inputTemplate": {"x": 1}}}
     podium.start(workflow(task), {"rows": SOME_ROWS, "x": None})
