@@ -28,6 +28,8 @@ _PLAIN_TEXT = frozenset(
         *("sqs_queue_prefix", "sqs_authorized_accounts", "sqs_body_buckets", "task_status_filter", "exposed_variables"),
         *("workflow_status_sink", "task_status_sink", "http_allow", "http_deny"),
         *("completed_sources", "failed_sources"),
+        *("oidc_issuer", "oidc_client_id", "oidc_audience", "oidc_group_roles", "oidc_groups_claim", "oidc_name_claim"),
+        *("oidc_scopes", "oidc_algorithms"),
     }
 )
 

@@ -89,6 +89,8 @@ def test_a_person_has_a_role_for_each_namespace_and_none_without_a_listed_group(
 
     assert statuses("pat") == [200, 403, 200, 200]
     assert statuses("quinn") == [403, 403, 200, 200]
+    shown = person(provider, server, "quinn", "payments").get("/podium/me")["identity"]
+    assert (shown["roles"], shown["grants"][0]["namespaces"]) == ([], ["payments"])
     provider.set_person("guest", "visitors")
     assert server.http.post("/podium/oidc/sessions", json=provider.begin(server, "guest")).status_code == 403
 

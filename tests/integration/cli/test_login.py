@@ -2,7 +2,6 @@
 
 import shutil
 import stat
-from types import SimpleNamespace
 
 import pytest
 
@@ -70,7 +69,7 @@ def test_without_a_browser_the_person_pastes_a_line(cli, server, oidc_provider, 
 
     assert "not the line" in cli("login", "--no-browser", input="state=x&code=y\n", code=ExitCode.DENIED).stderr
     monkeypatch.setattr(flow, "say", lambda text, err: said.append(text))
-    monkeypatch.setattr(flow, "sys", SimpleNamespace(stdin=SimpleNamespace(readline=paste)))
+    monkeypatch.setattr(flow, "_read_line", paste)
     cli("login", "--no-browser")
     assert "bob@example.com" in cli("whoami", "--json").stdout
 

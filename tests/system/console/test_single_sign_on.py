@@ -31,13 +31,14 @@ def refetch(page):
 def test_signing_in_expiry_a_new_signing_key_and_a_removed_group(oidc_provider, podium, clock, console):
     oidc_provider.set_person("ada", "platform", "support")
     console.allow_status(401, 403)
-    page = console.open(podium, "/environment")
+    page, asked_for = console.page, f"{podium.url}/ns/default/#/environment"
+    page.goto(asked_for)
     again = page.get_by_role("dialog", name="Sign in again")
 
     continue_button(page).click()
     authorize(page, "ada")
     expect(page.get_by_text("ada@example.com · admin")).to_be_visible()
-    assert page.url == f"{podium.url}/#/environment"
+    assert page.url == asked_for
 
     page.get_by_role("button", name="New environment value").click()
     form = page.get_by_role("dialog", name="New environment value")

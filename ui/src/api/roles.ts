@@ -2,10 +2,9 @@ import { createContext, useContext } from 'react';
 
 import type { Schemas } from './client';
 
-/** Someone with single sign-on has no key, and may have several roles, of which `role` is the strongest. */
+/** Someone with single sign-on has no key, and may have several roles in a namespace, or none. */
 interface SignedIn {
   name: string;
-  role: Schemas['Role'];
   roles: Schemas['Role'][];
   keyId?: string;
 }
@@ -14,7 +13,7 @@ interface SignedIn {
 export const SignedInKey = createContext<SignedIn | null>(null);
 
 export function signedInOf({ key, identity }: Schemas['CallerView']): SignedIn | null {
-  if (identity) return { ...identity, role: identity.roles[0] ?? 'approver' };
+  if (identity) return identity;
   return key ? { ...key, roles: [key.role] } : null;
 }
 
@@ -41,7 +40,7 @@ export function useRefusal(permission?: Permission): string | undefined {
   const key = useContext(SignedInKey);
   if (!key || !permission) return undefined;
   const roles: string[] = ROLES[permission];
-  return key.roles.some((role) => roles.includes(role))
-    ? undefined
-    : `This needs the role ${roles.join(' or ')}. ${key.keyId ? 'Your key has' : 'You have'} the role ${key.roles.join(' and ')}.`;
+  if (key.roles.some((role) => roles.includes(role))) return undefined;
+  const held = key.roles.length ? `the role ${key.roles.join(' and ')}` : 'no role here';
+  return `This needs the role ${roles.join(' or ')}. ${key.keyId ? 'Your key has' : 'You have'} ${held}.`;
 }

@@ -27,7 +27,7 @@ async function finish({ verifier }: Begun, outcome: URLSearchParams) {
 /** Leaves for the provider. `finishSignIn` comes back to the present address. */
 export async function signInByRedirect() {
   const begun = await begin('page');
-  sessionStorage.setItem(PENDING, stringifyJson({ ...begun, returnTo: location.search + location.hash }));
+  sessionStorage.setItem(PENDING, stringifyJson({ ...begun, returnTo: location.href }));
   location.assign(begun.url);
 }
 
@@ -68,7 +68,7 @@ export async function finishSignIn() {
     return true;
   }
   sessionStorage.removeItem(PENDING);
-  history.replaceState(null, '', location.pathname + pending.returnTo);
+  history.replaceState(null, '', pending.returnTo);
   await finish(pending, outcome).catch((error: Error) => (problemOnReturn = error.message));
   return true;
 }

@@ -1,9 +1,9 @@
 """Getting the provider's code from a browser, and exchanging it for a session."""
 
 import contextlib
+import importlib
 import os
 import queue
-import sys
 import threading
 import webbrowser
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -63,10 +63,20 @@ def _by_pasting(client: Client) -> tuple[_Authorization, dict[str, str]]:
     say("Open this link in a browser on any machine, and sign in:", err=True)
     say(begun.url, err=True)
     say("Then paste here the line that the page shows:", err=True)
-    outcome = dict(parse_qsl(sys.stdin.readline().strip()))
+    outcome = dict(parse_qsl(_read_line().strip()))
     if outcome.get("state") != begun.state:
         raise CommandError("That is not the line for this sign-in. It begins with `state=`.", ExitCode.DENIED)
     return begun, outcome
+
+
+def _read_line() -> str:
+    # Without this module, a terminal may cut a line off after 1,024 characters, and a code can be longer.
+    with contextlib.suppress(ImportError):
+        importlib.import_module("readline")
+    try:
+        return input()
+    except EOFError:
+        return ""
 
 
 def _by_redirect(client: Client) -> tuple[_Authorization, dict[str, str]]:

@@ -18,7 +18,15 @@ ROWS_PER_PAGE = 5000
 # Their `size` is that of a blob.
 _OF_BLOBS = ("blobs", "file_parts")
 # These are server-wide, or are written whatever the namespace's users do.
-_NOT_COUNTED = {"access_keys", "backlog_samples", "namespace_uses", "namespaces", "quota_use", "run_tallies"}
+_NOT_COUNTED = {
+    "access_keys",
+    "backlog_samples",
+    "namespace_uses",
+    "namespaces",
+    "quota_use",
+    "run_tallies",
+    "sign_in_sessions",
+}
 
 
 def _size_sql(table: Table, *, is_postgres: bool) -> str:

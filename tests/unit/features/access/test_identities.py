@@ -78,8 +78,9 @@ def test_someone_with_several_roles_acts_in_one_that_the_route_admits():
 
 def test_the_limits_of_one_role_add_up_only_where_that_allows_nothing_new():
     a, b = {"role": "admin", "taskTypes": ["a"]}, {"role": "admin", "taskTypes": ["b"]}
-    assert caller([a, b], "x")[1] == Limits(task_types=("a", "b"))
-    assert caller([a, b | {"namespaces": ["x"]}], "x")[1] == Limits(("x",), task_types=("a", "b"))
+    assert caller([a, b], "x")[1] == Limits(("x",), task_types=("a", "b"))
+    elsewhere = [each | {"namespaces": ["y"]} for each in (a, b)]
+    assert caller(elsewhere, "x")[1].namespaces == ("y",)
     assert caller([a | {"workflows": ["1"]}, b | {"workflows": ["2"]}], "x")[1] == Limits(None, ("1",), ("a",))
     assert caller([{"role": "admin", "namespaces": ["x"]}, a], "x")[1] == Limits(("x",))
 

@@ -89,7 +89,7 @@ export function AuditPage() {
       <Page title="Audit log">
         <Panel>
           <Empty title="You may not read the audit log" Icon={Lock}>
-            {refusal} A run's history still names the keys that acted on it.
+            {refusal} A run's history still says who acted on it.
           </Empty>
         </Panel>
       </Page>
@@ -119,7 +119,7 @@ export function AuditPage() {
               <DataTable label="Audit log" columns={COLUMNS} rows={results} keyOf={({ id }) => id} />
             ) : FILTERS.some(url.get) ? (
               <Empty title="No entry matches" Icon={ScrollText}>
-                A key's name and a target must match in full.
+                A caller's name and a target must match in full.
               </Empty>
             ) : (
               <Empty title="No entries" Icon={ScrollText}>

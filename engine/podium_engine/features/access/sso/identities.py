@@ -46,12 +46,12 @@ class Identity:
         return caller
 
     def _choose(self, namespace: str, wanted: Collection[Role]) -> Caller:
-        here = self.grants_in(namespace) or self.grants
-        best = min(here, key=lambda grant: (grant.role not in wanted, grant.limits.is_partial))
+        here = self.grants_in(namespace)
+        best = min(here or self.grants, key=lambda grant: (grant.role not in wanted, grant.limits.is_partial))
         limits = best.limits
         for grant in here:
             if grant.role == best.role:
-                limits = _widened(limits, grant.limits)
+                limits = _widened(limits, grant.limits, namespace)
         # An admin may give a key their own limits, so only namespaces where they have as much are included.
         for grant in self.grants:
             if grant.role == best.role and grant.limits.covers(limits._replace(namespaces=())):
@@ -59,18 +59,16 @@ class Identity:
         return Caller(self.name, best.role, self.groups, limits)
 
 
-def _widened(limits: Limits, other: Limits) -> Limits:
-    """Add the workflows or the task types of `other`, unless that would allow a pair that neither allows."""
+def _widened(limits: Limits, other: Limits, namespace: str) -> Limits:
+    """Add the workflows or the task types of `other`, unless that would allow a pair that neither allows.
+
+    The result holds only in `namespace`, since one of the two may not apply elsewhere.
+    """
     if covers(other.task_types, limits.task_types) and not covers(limits.workflows, other.workflows):
-        wider = limits._replace(workflows=_union(limits.workflows, other.workflows))
-    elif covers(other.workflows, limits.workflows) and not covers(limits.task_types, other.task_types):
-        wider = limits._replace(task_types=_union(limits.task_types, other.task_types))
-    else:
-        return limits
-    # The wider limits hold only where both grants do.
-    both = [each for each in limits.namespaces or ("*",) if allows(other.namespaces, each)]
-    both += [each for each in other.namespaces or ("*",) if allows(limits.namespaces, each)]
-    return wider._replace(namespaces=patterns_of(both)) if both else limits
+        return Limits((namespace,), _union(limits.workflows, other.workflows), limits.task_types)
+    if covers(other.workflows, limits.workflows) and not covers(limits.task_types, other.task_types):
+        return Limits((namespace,), limits.workflows, _union(limits.task_types, other.task_types))
+    return limits
 
 
 def _union(first: Patterns, second: Patterns) -> Patterns:
