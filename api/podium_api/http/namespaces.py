@@ -8,11 +8,12 @@ from starlette.types import Scope
 from podium_api.dependencies import AppContext
 from podium_engine.bootstrap import Services
 from podium_engine.model.errors import NotFound, PodiumError
-from podium_engine.model.namespaces import DEFAULT_NAMESPACE, no_such_namespace
+from podium_engine.model.namespaces import DEFAULT_NAMESPACE, NAMESPACE_NAME, no_such_namespace
 
 _IN_NAMESPACE = re.compile(r"/ns/([^/]+)(/.*)")
 # These are the same under every prefix. They use the default namespace's services, and so its audit log.
 _SERVER_WIDE = "/api/podium/namespaces"
+_DESCRIPTIONS = ("/docs", "/openapi.json")
 _SIGNING_IN = ("/api/token", "/api/podium/oidc")
 # Of the routes that need no token, only these use a namespace's data. Each must check `is_absent`.
 _WITH_DATA = ("/api/files/", "/api/podium/webhooks/", "/api/podium/dapr/", "/dapr/")
@@ -30,6 +31,9 @@ async def enter(scope: Scope, default: AppContext, *, needs_token: bool) -> Serv
     Return an error to raise once the caller has been admitted, or None if the default context serves the request.
     """
     name, path, hides = scope["namespace"], scope["path"], default.settings.auth_enabled and not needs_token
+    if path in _DESCRIPTIONS and NAMESPACE_NAME.fullmatch(name):
+        # Otherwise a request that is tried from the page would go to the default namespace.
+        scope["root_path"] = f"/ns/{name}"
     if path.startswith(_SIGNING_IN) or (hides and not path.startswith(_WITH_DATA)):
         return None
     if not default.namespaces:

@@ -30,6 +30,4 @@ class Storage:
                     await asyncio.to_thread(shutil.rmtree, folder)
         if self._blob_url:
             # Through the whole store, which then also removes a folder that is left empty.
-            store = blob_store_at(self._blob_url)
-            async for page in store.list(folder_in(namespace)):
-                await store.delete([blob.key for blob in page])
+            await blob_store_at(self._blob_url).delete_folder(folder_in(namespace))

@@ -113,6 +113,7 @@ def test_bad_requests_are_refused_and_settings_are_replaced(podium):
     assert podium.http.put(f"{PATH}/a", json={"name": "b"}).status_code == 400
     assert podium.http.get(f"{podium.url}/ns/a").headers["location"] == "./a/"
     assert podium.http.get(f"{podium.url}/ns/a/").status_code == 200
+    assert "'/ns/a/openapi.json'" in podium.http.get(f"{podium.url}/ns/a/docs").text
     assert podium.http.get(f"{podium.url}/ns/default/api{PATH}/a").json() == changed
 
 

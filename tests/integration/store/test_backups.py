@@ -6,6 +6,7 @@ import subprocess
 
 from tests.support.api import result
 from tests.support.definitions import simple, workflow
+from tests.support.namespaces import InNamespace, create_namespace
 from tests.support.processes import ROOT, needs
 
 KEYS = ["a2V5IG9mIHRoZSBiYWNrdXAgdGVzdCwgMzIgYnl0ZXM="]
@@ -55,6 +56,21 @@ def test_sqlite_is_backed_up_while_it_serves_and_restored(embed, tmp_path):
         return embed(url, secret_keys=KEYS)
 
     check_a_restore(embed(url, secret_keys=KEYS), lambda: shell(back_up, tmp_path), restored)
+
+
+@needs("sqlite3")
+def test_a_namespace_on_sqlite_is_backed_up_and_restored_alone(embed, tmp_path):
+    server = embed(url := f"sqlite:///{tmp_path}/podium.db")
+    with create_namespace(server, "team") as team:
+        before = team.start(workflow(simple("a")))
+        shell(*commands("Namespaces"), tmp_path)
+        team.complete("a")
+    server.stop()
+
+    [copy] = tmp_path.glob("backup-*")
+    copy.replace(tmp_path / copy.name.removeprefix("backup-"))
+    with InNamespace(embed(url), "team") as team:
+        assert team.status(before) == "RUNNING"
 
 
 def test_postgres_is_backed_up_while_it_serves_and_restored(embed, postgres_url, cluster, tmp_path):
