@@ -127,7 +127,7 @@ class AsgiDispatcher:
         if scope["path"] == "/api/health":
             await self.app(scope, receive, send)
         elif scope["method"] == "GET":
-            await services.share.serve(partial(self._serve_read, scope, receive, send), 0)
+            await services.share.serve(partial(self._serve_read, scope, receive, send), 0, is_read=True)
         else:
             size = int(scope["headers_by_name"].get(b"content-length", 0))
             async with services.standby.in_use():

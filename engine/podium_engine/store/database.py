@@ -80,6 +80,9 @@ class Connection(ABC):
         """Return the other open transactions that have used a table. With one writer, there are none that matter."""
         return set()
 
+    def share_plans(self) -> None:  # noqa: B027
+        """Keep no plans of this namespace's own for the transaction's statements, which it runs seldom."""
+
     async def find(self, lookup: Lookup, *key: Any) -> list[Row]:
         return (await self.fetch({lookup: [key]}))[lookup][0]
 

@@ -21,6 +21,7 @@ on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def short_uses_and_no_round(monkeypatch):
     monkeypatch.setattr(standby, "USE_SECONDS", 1.1)
     monkeypatch.setattr(standby, "ROUND_SECONDS", 10**9)
+    monkeypatch.setattr(standby, "SQLITE_ROUND_SECONDS", 10**9)
 
 
 def services_of(server, name="team"):
@@ -115,7 +116,7 @@ def test_the_round_finds_work_that_no_server_announced(podium, clock, monkeypatc
         clock.now += 10_000
         podium.on_loop(set_timer(clock.now))
 
-        monkeypatch.setattr(standby, "ROUND_SECONDS", 0)
+        monkeypatch.setattr(standby, "SQLITE_ROUND_SECONDS", 0)
 
         team.wait_for(run_id)
 

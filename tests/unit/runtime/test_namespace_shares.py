@@ -53,6 +53,18 @@ def test_a_light_request_overtakes_a_flood_that_came_before_it():
     assert (len(served), served.index("light")) == (101, shares.MAX_LIGHT_LOAD)
 
 
+def test_reads_that_wait_do_not_keep_their_namespace_from_reading():
+    async def scenario():
+        server, all_begun = FairShares(), asyncio.Barrier(8)
+        flooded = Share(server)
+        await Share(server).serve(nothing, 0)
+        flooded.note_load(100)
+        async with asyncio.timeout(30):
+            return await asyncio.gather(*(flooded.serve(all_begun.wait, 0, is_read=True) for _ in range(8)))
+
+    assert sorted(uvloop.run(scenario())) == list(range(8))
+
+
 def test_measured_work_gets_its_cancellation_and_passes_on_its_error():
     async def work():
         try:

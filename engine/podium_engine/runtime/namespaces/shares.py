@@ -29,6 +29,9 @@ BATCH_SECONDS = 0.004
 _SERVED_SECONDS = 0.02
 _COMPARE_SECONDS = 0.02
 _TICK_SECONDS = 0.001
+_READS_AT_ONCE = 2
+# A slower read is waiting for something, and lets the next begin.
+_READ_SLOT_SECONDS = 0.05
 _LARGE_REQUESTS_AT_ONCE = 2
 _MAX_WAIT_FOR_SLOT_SECONDS = 5
 
@@ -80,6 +83,7 @@ class Share:
         self._peak = 0
         self._peak_at = 0.0
         self._turn = asyncio.Lock()
+        self._reads = asyncio.Semaphore(_READS_AT_ONCE)
         self._large_requests = asyncio.Semaphore(_LARGE_REQUESTS_AT_ONCE)
 
     @property
@@ -97,7 +101,7 @@ class Share:
         if load >= self._peak or now >= self._peak_at + RECENT_SECONDS:
             self._peak, self._peak_at = max(load, self._under_way), now
 
-    async def serve(self, respond: Callable[[], Awaitable[T]], size: int) -> T:
+    async def serve(self, respond: Callable[[], Awaitable[T]], size: int, *, is_read: bool = False) -> T:
         """Serve a request whose body has `size` bytes."""
         weight = 1 + min(size // _BYTES_PER_LOAD, HEAVY_LOAD)
         self._under_way += weight
@@ -107,12 +111,24 @@ class Share:
         try:
             if not gives_way:
                 return await respond()
+            if is_read:
+                return await self._read_in_turn(respond)
             # Large bodies wait here, and not in the memory budget's queue, where they would be ahead of others'.
             async with self.few_at_once(self._large_requests) if weight > 4 else contextlib.nullcontext():
                 return await self.in_turn(respond)
         finally:
             self._under_way -= weight
             self._shares.note_request(self, is_light=not gives_way)
+
+    async def _read_in_turn(self, respond: Callable[[], Awaitable[T]]) -> T:
+        """A read does most of its work after its query, so many could begin before the first had earned a rest."""
+        with contextlib.ExitStack() as slot:
+            await self._reads.acquire()
+            slot.callback(self._reads.release)
+            async with self._turn:
+                await self.rest()
+            slot.callback(asyncio.get_running_loop().call_later(_READ_SLOT_SECONDS, slot.close).cancel)
+            return await self.measured(respond(), Stopwatch())
 
     async def perform(self, job: Callable[[], Awaitable[T]]) -> T:
         self._under_way += 1

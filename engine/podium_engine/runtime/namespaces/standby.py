@@ -30,12 +30,17 @@ from podium_engine.store.statements import Lookup
 log = logging.getLogger(__name__)
 
 ROUND_SECONDS = 300
+# SQLite has no other server, and a round opens every file.
+SQLITE_ROUND_SECONDS = 3600
 # While the record of uses cannot be read, as when the default namespace's node is down.
 _ROUND_WITHOUT_RECORD_SECONDS = 10
 # How long a use is recorded for. It is renewed when two seconds are left, and a change needs one.
 USE_SECONDS = 3.0
 # A change waits no longer for the record, which is then written when that is possible.
 _RECORD_SECONDS = 0.25
+_MAX_RETRY_SECONDS = 3
+# The statement's plan takes more than a megabyte in each Postgres process, so only a busy namespace keeps one.
+_CHECKS_FOR_OWN_PLAN = 10
 _KEEP_USES_MS = 2 * ROUND_SECONDS * 1000
 _TICK_MS = round(TICK_SECONDS * 1000)
 _DAY_MS = 86_400_000
@@ -69,11 +74,15 @@ class Standby:
         self._users = 0
         self._was_used = False
         self._is_outdated = True
+        self._is_in_round = False
+        self._retry_at = self._checked_at = 0.0
+        # How many checks have followed each other closely.
+        self._series = 0
         self._has_new_waiter = False
         self._checking: asyncio.Task[None] | None = None
         self._has_logged_fault = False
         # The first round comes at a random time, which spreads the namespaces' rounds.
-        self._round_at = time.monotonic() - random.uniform(0, ROUND_SECONDS)
+        self._round_at = time.monotonic() - random.uniform(0, standbys.round_seconds)
         self._recorded_until = 0.0 if database.is_shared and not namespace.is_default else math.inf
 
     def start(self) -> None:
@@ -142,20 +151,26 @@ class Standby:
             is_used, self._was_used = True, False
             if self._recorded_until < time.monotonic() + 2:
                 self.standbys.unrecorded.add(self)
-        if is_used or time.monotonic() > self._round_at + round_seconds:
+        if is_used:
             self._round_at, self._settings_at = time.monotonic(), self.namespace.updated_at
-            self._is_outdated = True
-            for waiter in self._waiters:
-                waiter.was_used = waiter.follows_use
+            self._is_outdated, self._retry_at = True, 0.0
+            self._tell_of_use()
+        elif time.monotonic() > self._round_at + round_seconds:
+            self._round_at = time.monotonic()
+            self._is_outdated = self._is_in_round = True
         if self._is_outdated or self._has_new_waiter or self._first_due_at <= now + _TICK_MS:
             self._wake(now + _TICK_MS)
         for waiter in self._with_conditions:
             for condition in waiter.conditions:
                 if condition() and waiter.is_waiting:
                     waiter.wakeup.set()
-        if self._is_outdated and not self._checking:
+        if self._is_outdated and not self._checking and time.monotonic() >= self._retry_at:
             self._is_outdated = False
             self._checking = self.standbys.checks.spawn(self._check())
+
+    def _tell_of_use(self) -> None:
+        for waiter in self._waiters:
+            waiter.was_used = waiter.follows_use
 
     def _wake(self, until: float) -> None:
         self._has_new_waiter, self._first_due_at = False, math.inf
@@ -170,16 +185,24 @@ class Standby:
 
     async def _check(self) -> None:
         lookups = {each.oldest if isinstance(each, Expiry) else each for one in self._waiters for each in one.times}
+        is_in_series = time.monotonic() < self._checked_at + USE_SECONDS
+        self._checked_at, self._series = time.monotonic(), self._series + 1 if is_in_series else 0
         try:
             async with self._database.reading() as connection:
+                if self._series < _CHECKS_FOR_OWN_PLAN:
+                    connection.share_plans()
                 self._times = await due.read(connection, lookups)
         except Exception as error:
             if not isinstance(error, Unavailable) and not self._has_logged_fault:
                 self._has_logged_fault = True
                 log.exception("Looking for the due work of the namespace %s failed", self.namespace.name)
-            self._is_outdated = True
+            self._is_outdated, self._retry_at = True, time.monotonic() + random.uniform(0, _MAX_RETRY_SECONDS)
             self._notice_outage()
         else:
+            # Only now, or in an outage the loops of every idle namespace would start to fail and retry.
+            if self._is_in_round:
+                self._is_in_round = False
+                self._tell_of_use()
             for waiter in self._waiters:
                 waiter.due_at = min(map(self._time_of, waiter.times), default=math.inf)
             self._wake(self.standbys.now() + _TICK_MS)
@@ -222,6 +245,10 @@ class Standbys:
             Loop("Waking the loops of namespaces", self.tick, kind="core"),
         ]
 
+    @property
+    def round_seconds(self) -> float:
+        return ROUND_SECONDS if self._default.is_shared else SQLITE_ROUND_SECONDS
+
     def now(self) -> int:
         since_ms = round((time.monotonic() - self._read_at) * 1000)
         return self._default.clock(self._read_at_ms + since_ms if self._read_at_ms else time.time_ns() // 1_000_000)
@@ -229,7 +256,7 @@ class Standbys:
     async def tick(self) -> None:
         used, self._used_elsewhere = self._used_elsewhere, set()
         lacks_record = time.monotonic() > self._read_at + _ROUND_WITHOUT_RECORD_SECONDS
-        now, round_seconds = self.now(), _ROUND_WITHOUT_RECORD_SECONDS if lacks_record else ROUND_SECONDS
+        now, round_seconds = self.now(), _ROUND_WITHOUT_RECORD_SECONDS if lacks_record else self.round_seconds
         for location, standby in self.all.items():
             standby._tick(now, round_seconds, is_used_elsewhere=location in used)
 
@@ -257,8 +284,10 @@ class Standbys:
                 self._record_failed_at = time.monotonic()
 
     async def _record_quietly(self) -> None:
-        with contextlib.suppress(Unavailable):
+        try:
             await self._renew_uses()
+        except Unavailable:
+            self._record_failed_at = time.monotonic()
 
     async def _renew_uses(self) -> None:
         async with self._recording:

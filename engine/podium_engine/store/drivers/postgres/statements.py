@@ -104,6 +104,9 @@ class PostgresConnection(Connection):
         self.clock = clock
         self.has_written = False
 
+    def share_plans(self) -> None:
+        self._label = ""
+
     async def fetch(self, wanted: Mapping[Lookup, Sequence[Row]]) -> dict[Lookup, list[list[Row]]]:
         found: dict[Lookup, list[list[Row]]] = {lookup: [[] for _ in keys] for lookup, keys in wanted.items()}
         # A fixed order keeps the number of distinct statements small.
