@@ -1,5 +1,7 @@
 """Creating, listing, changing and removing namespaces."""
 
+import contextlib
+
 from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response
@@ -11,8 +13,9 @@ from podium_api.http.messages import Segment, empty_response, json_response, opt
 from podium_api.http.openapi import spec
 from podium_engine.bootstrap import Namespaces
 from podium_engine.features.access.model import Role
+from podium_engine.features.quotas.service import NamespaceUsage
 from podium_engine.model.access.limits import NO_LIMITS, allows
-from podium_engine.model.errors import Invalid
+from podium_engine.model.errors import Invalid, PodiumError
 from podium_engine.model.namespaces import Namespace, NamespaceState, no_such_namespace
 from podium_engine.model.namespaces.settings import NamespaceSettings
 
@@ -34,6 +37,8 @@ class ChangedNamespace(NamespaceSettings, kw_only=True):
     # These two are for admins of the whole server: its schema or file, and why this server cannot open it.
     storage: str | None = None
     problem: str | None = None
+    # Only when one namespace is read, and then only if it can be measured within a few seconds.
+    usage: NamespaceUsage | None = None
 
 
 class NamespaceView(ChangedNamespace, kw_only=True):
@@ -61,7 +66,13 @@ async def list_namespaces(namespaces: TheNamespaces, request: Request) -> Respon
 async def get_namespace(namespaces: TheNamespaces, request: Request, name: Segment) -> Response:
     if not _may_use(request, name):
         raise no_such_namespace(name)
-    return _response(request, namespaces, await namespaces.registry.read(name))
+    namespace, usage = await namespaces.registry.read(name), None
+    # It counts runs that a caller who is limited to some workflows may not see.
+    if not ((caller := caller_of(request)) and caller.limits.is_partial):
+        # The settings must stay readable while the namespace's own storage is not.
+        with contextlib.suppress(PodiumError):
+            usage = await (await namespaces.services_of(name)).quotas.usage()
+    return _response(request, namespaces, namespace, usage)
 
 
 @router.put("/{name}", **spec(takes=ChangedNamespace, gives=NamespaceView))
@@ -96,8 +107,12 @@ def _has_whole_server(request: Request) -> bool:
     return role_of(request) == Role.ADMIN and (not (caller := caller_of(request)) or caller.limits == NO_LIMITS)
 
 
-def _response(request: Request, namespaces: Namespaces, namespace: Namespace) -> Response:
-    return with_etag(json_response(_view(request, namespaces, namespace)), [namespace.version])
+def _response(
+    request: Request, namespaces: Namespaces, namespace: Namespace, usage: NamespaceUsage | None = None
+) -> Response:
+    view = _view(request, namespaces, namespace)
+    view.usage = usage
+    return with_etag(json_response(view), [namespace.version])
 
 
 def _view(request: Request, namespaces: Namespaces, namespace: Namespace) -> NamespaceView:

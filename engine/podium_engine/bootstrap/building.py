@@ -97,7 +97,7 @@ def build(
     standbys = default.standby.standbys if default else Standbys(database)
     standby, share = Standby(namespace, database, standbys), Share(shared.fair_shares)
     days_kept = partial(options.retention.days, namespace)
-    quotas = QuotaMeter(database, namespace)
+    quotas = QuotaMeter(database, namespace, intake)
     absence_of_deciders = partial(
         deciders.absence, default.database if default else database, decides=options.runtime.decides
     )

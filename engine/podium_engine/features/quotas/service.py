@@ -1,6 +1,7 @@
 """A namespace's usage, and the check of its quotas for requests that start a run by way of a schedule's queue."""
 
 import asyncio
+import contextlib
 import math
 import time
 
@@ -8,7 +9,7 @@ from podium_engine.features.quotas import queries
 from podium_engine.model.errors import Invalid, Unavailable
 from podium_engine.model.namespaces import Namespace
 from podium_engine.model.wire.view import View
-from podium_engine.runtime.background import ON_USE, TICK_SECONDS, Loop
+from podium_engine.runtime.background import ON_USE, TICK_SECONDS, Background, Loop
 from podium_engine.runtime.namespaces.quotas import Allowance
 from podium_engine.store import quotas as counts
 from podium_engine.store.database import Connection, Database
@@ -17,7 +18,8 @@ from podium_engine.store.database import Connection, Database
 _PAUSE_FACTOR = 20
 _MAX_COUNTED_RUNS = 1_000_000
 # A quicker measurement is made again for every caller.
-_QUICK_SECONDS = 0.5
+_QUICK_SECONDS = 2
+_WAIT_SECONDS = 10
 
 
 class NamespaceUsage(View):
@@ -26,7 +28,9 @@ class NamespaceUsage(View):
 
 
 class QuotaMeter:
-    def __init__(self, database: Database, namespace: Namespace) -> None:
+    def __init__(self, database: Database, namespace: Namespace, background: Background) -> None:
+        self._background = background
+        self._reading: asyncio.Task[NamespaceUsage | None] | None = None
         self._database = database
         self._namespace = namespace
         self._measuring = asyncio.Lock()
@@ -37,12 +41,21 @@ class QuotaMeter:
     def loops(self) -> list[Loop]:
         return [Loop("Measuring the stored bytes", self.measure_for_quota, due=[ON_USE])]
 
-    async def usage(self) -> NamespaceUsage:
+    async def usage(self) -> NamespaceUsage | None:
+        """Return None if it cannot be read soon. The measurement then goes on, and a later caller gets its result."""
+        if not self._reading or self._reading.done():
+            self._reading = self._background.spawn(self._read_usage())
+        done, _ = await asyncio.wait([self._reading], timeout=_WAIT_SECONDS)
+        return next((each.result() for each in done if not each.cancelled()), None)
+
+    async def _read_usage(self) -> NamespaceUsage | None:
         is_fresh = time.monotonic() < self._measured_at + self._took_seconds * _PAUSE_FACTOR
-        if self._took_seconds < _QUICK_SECONDS or not is_fresh:
-            await self._measure()
-        async with self._database.reading() as connection:
-            return NamespaceUsage(await counts.count_open_runs(connection, _MAX_COUNTED_RUNS), self._stored_bytes)
+        with contextlib.suppress(Unavailable):
+            if self._took_seconds < _QUICK_SECONDS or not is_fresh:
+                await self._measure()
+            async with self._database.reading() as connection:
+                return NamespaceUsage(await counts.count_open_runs(connection, _MAX_COUNTED_RUNS), self._stored_bytes)
+        return None
 
     async def measure_for_quota(self) -> float | None:
         if not self._limits_bytes:
