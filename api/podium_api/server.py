@@ -49,7 +49,7 @@ class Server:
         # Those of the default namespace.
         self.services = self.namespaces.default
         self.connections = ConnectionLimit(raise_file_limit(settings.db_pool_size))
-        self.monitoring = Monitoring(settings, self.services, self.connections)
+        self.monitoring = Monitoring(settings, self.services, self.connections, self.namespaces)
 
     async def start(self, *, listens: bool = True) -> None:
         """Without `listens`, the server has no port, and serves the connections that are given to `adopt`."""

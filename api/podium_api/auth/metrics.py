@@ -1,24 +1,21 @@
-"""Leaving out of a scrape what its caller may not see."""
+"""Leaving out of a scrape the workflows and task types that its caller may not see."""
 
 import re
 
 from podium_engine.model.access.limits import Limits, allows
-from podium_engine.model.namespaces import DEFAULT_NAMESPACE
 
 _LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
 _ESCAPE = re.compile(r"\\(.)")
 
 
 def within_limits(scrape: bytes, limits: Limits) -> bytes:
-    """A sample without a namespace belongs to the default one. One that lacks a limited label covers every name."""
+    """A sample that lacks a limited label covers every name."""
     kept = (line for line in scrape.decode().split("\n") if not line or line[0] == "#" or _is_within(line, limits))
     return "\n".join(kept).encode()
 
 
 def _is_within(sample: str, limits: Limits) -> bool:
     labels = {name: _ESCAPE.sub(r"\1", value) for name, value in _LABEL.findall(sample)}
-    if not allows(limits.namespaces, labels.get("namespace", DEFAULT_NAMESPACE)):
-        return False
     if "workflow" in labels:
         return allows(limits.workflows, labels["workflow"])
     return allows(limits.task_types, labels["task_type"]) if "task_type" in labels else not limits.is_partial

@@ -28,6 +28,7 @@ from podium_api.http.protocol import has_too_much_unsent
 from podium_api.telemetry.requests import StatusRecorder
 from podium_engine.model.errors import PodiumError
 from podium_engine.model.namespaces import DEFAULT_NAMESPACE
+from podium_engine.model.namespaces.current import current_namespace
 from podium_engine.runtime.memory import SMALL_BYTES, Use, full
 
 Handler = Callable[[Request], Awaitable[Response]]
@@ -87,6 +88,7 @@ class AsgiDispatcher:
         request, recorder = Request(scope, receive), None if found.rule.audit is Audit.NEVER else StatusRecorder(send)
         respond: ASGIApp
         in_flight = None
+        current_namespace.set(scope["namespace"])
         try:
             try:
                 if scope["namespace"] != DEFAULT_NAMESPACE:

@@ -11,7 +11,6 @@ from podium_api.auth.metrics import within_limits
 from podium_api.dependencies import TheMonitoring
 from podium_api.http.messages import json_response
 from podium_api.http.openapi import spec
-from podium_engine.model.access.limits import NO_LIMITS
 from podium_engine.model.errors import NotFound
 from podium_engine.model.payload import JsonObject
 from podium_engine.model.wire.view import View
@@ -64,10 +63,11 @@ async def overall_health(monitoring: TheMonitoring) -> Response:
 
 @router.get("/metrics", **spec(gives=str))
 @router.get("/actuator/prometheus", **spec(gives=str))
-async def metrics(monitoring: TheMonitoring, limits: TheLimits) -> Response:
-    """Metrics in Prometheus's text format."""
-    scrape = await monitoring.scrape()
-    shown = scrape if limits == NO_LIMITS else await in_thread(lambda: within_limits(scrape, limits))
+async def metrics(request: Request, monitoring: TheMonitoring, limits: TheLimits) -> Response:
+    """Metrics in Prometheus's text format: of the namespace in the path, or else of all that the caller may use."""
+    has_prefix = request.scope["raw_path"].lstrip(b"/").startswith(b"ns/")
+    scrape = await monitoring.scrape((request.scope["namespace"],) if has_prefix else limits.namespaces)
+    shown = await in_thread(lambda: within_limits(scrape, limits)) if limits.is_partial else scrape
     return Response(shown, media_type=_PROMETHEUS_TEXT)
 
 

@@ -1,11 +1,10 @@
-"""Metrics of this server's activity. They are updated for every batch, so they must be cheap."""
+"""Metrics of a namespace's activity on this server. They are updated for every batch, so they must be cheap."""
 
 import time
 from collections import Counter
 from collections.abc import Iterator
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Gauge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -25,29 +24,41 @@ _SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 _ENDINGS = [status for status in get_args(WorkflowStatus) if status not in OPEN_WORKFLOW]
 
 
-class Activity:
-    def __init__(self, registry: CollectorRegistry, commit_loop: CommitLoop) -> None:
+class Activity(Collector):
+    def __init__(self, commit_loop: CommitLoop, *, is_default: bool) -> None:
+        self._commit_loop = commit_loop
+        self._is_default = is_default
+        self._counters: list[FastCounter] = []
+
         def counter(name: str, text: str, *labels: str) -> Counter[tuple[object, ...]]:
-            registry.register(collector := FastCounter(f"podium_{name}", text, *labels))
+            self._counters.append(collector := FastCounter(f"podium_{name}", text, *labels))
             return collector.counts
 
         def histogram(name: str, text: str, buckets: tuple[float, ...]) -> FastHistogram:
-            registry.register(collector := FastHistogram(f"podium_{name}", text, buckets))
-            return collector
+            return FastHistogram(f"podium_{name}", text, buckets)
 
         self._started = counter("runs_started", "Runs started.", "workflow")
         self._ended = counter("runs_ended", "Runs ended.", "workflow", "status")
         self._tasks = counter("tasks_ended", "Attempts at tasks that have ended.", "task_type", "status")
-        self._responses = counter("http_responses", "Responses to requests, other than probes and scrapes.", "status")
+        self._counters.append(responses := response_counter())
+        self.responses = responses.counts
         self._step = histogram("step_seconds", "From a command's arrival to its commit.", _SECONDS)
         self._commit = histogram("commit_seconds", "How long a batch's transaction took.", _SECONDS)
         self._batch = histogram("batch_commands", "Commands in a batch.", _SIZES)
-        in_flight = Gauge("podium_commands_in_hand", "Commands that wait for their commit.", registry=registry)
-        in_flight.set_function(lambda: commit_loop.commands_in_flight)
         self._workflows: set[str] = set()
         self._task_types: set[str] = set()
         # Prometheus's `increase` misses the first count of a series that does not begin at 0.
-        self._responses.update({(status,): 0 for status in (429, 500, 503)})
+        self.responses.update({(status,): 0 for status in (429, 500, 503)})
+
+    def collect(self) -> Iterator[Metric]:
+        for counter in self._counters:
+            yield from counter.collect()
+        # Empty histograms would be half of the series of a namespace that nobody uses.
+        if self._is_default or not self._batch.is_empty:
+            for histogram in (self._step, self._commit, self._batch):
+                yield from histogram.collect()
+        in_hand = self._commit_loop.commands_in_flight
+        yield GaugeMetricFamily("podium_commands_in_hand", "Commands that wait for their commit.", in_hand)
 
     def observe(self, batch: Committed) -> None:
         if batch.outcomes:
@@ -64,14 +75,15 @@ class Activity:
         for ending in task_endings(batch.events):
             self._tasks[_admit(ending.task_type, self._task_types), ending.status] += 1
 
-    def count_response(self, status: int) -> None:
-        self._responses[(status,)] += 1
-
     def _workflow(self, name: str) -> str:
         if name not in self._workflows:
             name = _admit(name, self._workflows)
             self._ended.update({(name, status): 0 for status in _ENDINGS})
         return name
+
+
+def response_counter() -> FastCounter:
+    return FastCounter("podium_http_responses", "Responses to requests, other than probes and scrapes.", "status")
 
 
 def _admit(name: str, known: set[str]) -> str:

@@ -1,9 +1,15 @@
 """Metrics that are read from the database, and so are the same on every server, whatever its role.
 
 When they cannot be read they are left out, because a stale or zero queue depth would mislead an autoscaler.
+
+A namespace that no server has used since it was read is not read again, unless it had work that the servers do by
+themselves, or one of its deadlines has passed. Its counts then stand, and its ages grow with the clock.
 """
 
+import asyncio
 import logging
+import math
+import random
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,8 +22,8 @@ from prometheus_client.registry import Collector
 
 from podium_api.telemetry.activity import OTHER
 from podium_api.telemetry.circuits import OpenCircuits, read_circuits
-from podium_api.telemetry.probes import Probes
 from podium_api.telemetry.shared_call import SharedCall
+from podium_engine.bootstrap import Services
 from podium_engine.brokers.registry import SCHEMES
 from podium_engine.features.human_tasks.model import Filter
 from podium_engine.features.human_tasks.queries import open_ids
@@ -26,11 +32,12 @@ from podium_engine.features.messaging.pauses.model import HandlerState
 from podium_engine.features.queues import backlog_queries
 from podium_engine.features.queues.backlog_queries import Backlog, Depth, QueueCounts
 from podium_engine.model.errors import Unavailable
+from podium_engine.model.messages import FOR_HANDLERS
+from podium_engine.model.namespaces.current import current_namespace
 from podium_engine.model.pauses import QueuePauses
 from podium_engine.runtime.background import Background
 from podium_engine.runtime.jobs.handler import job_handlers
 from podium_engine.store import pauses, queues
-from podium_engine.store.database import Database
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +45,10 @@ MAX_QUEUES = 500
 CACHE_SECONDS = 5.0
 WAIT_SECONDS = 3.0
 _STALE_SECONDS = 120
+# The longest that an unused namespace goes unread. This finds what changed without any server, as by a restore.
+_UNUSED_MS = 900_000
+# A namespace whose reading takes longer lets the next one begin.
+_TURN_SECONDS = 1.0
 
 # A task type and a domain.
 QueueKey = tuple[str, str]
@@ -58,57 +69,110 @@ class _Reading(NamedTuple):
     overdue_human_tasks: int
     paused: _Paused
     circuits: OpenCircuits
+    # The namespace's count of uses before the reading.
+    uses: int
+    # The database's time until which the reading holds if the namespace is not used.
+    holds_until: float
+
+    @property
+    def has_work_under_way(self) -> bool:
+        backlog = self.backlog
+        # Messages for handlers wait until someone registers one.
+        outbox = backlog.outbox.keys() - {FOR_HANDLERS.removesuffix(":")}
+        held = any(handler.held_messages and not handler.paused for handler in self.paused.handlers)
+        return bool(outbox or held or backlog.jobs or backlog.mailbox_messages or self.circuits.oldest)
 
 
 class DatabaseGauges(Collector):
-    def __init__(self, database: Database, probes: Probes, calls: Background) -> None:
-        self._database = database
-        self._probes = probes
-        self._reading_again = SharedCall(self._read, calls)
-        self._is_up = False
+    def __init__(self, services: Services, calls: Background, turn: asyncio.Lock) -> None:
+        """`turn` is shared by the namespaces, so that their readings leave connections for searches."""
+        self._services = services
+        self._calls, self._turn = calls, turn
+        self._reading_again = SharedCall(self._read if services.namespace.is_default else self._read_in_turn, calls)
+        self._has_failed = False
         self._last: _Reading | None = None
         self._read_at = float("-inf")
         self._seen: list[QueueKey] = []
 
+    @property
+    def needs_reading(self) -> bool:
+        return time.monotonic() - self._read_at >= CACHE_SECONDS and not self._is_unchanged
+
     async def refresh(self) -> None:
-        self._is_up = await self._probes.database_answers()
-        if self._is_up and time.monotonic() - self._read_at >= CACHE_SECONDS:
-            await self._reading_again.join(WAIT_SECONDS)
+        await self._reading_again.join(WAIT_SECONDS)
+
+    @property
+    def _is_unchanged(self) -> bool:
+        last, standby = self._last, self._services.standby
+        return last is not None and last.uses == standby.uses and standby.standbys.now() < last.holds_until
+
+    async def _read_in_turn(self) -> None:
+        async with self._turn:
+            reading = self._calls.spawn(self._read())
+            await asyncio.wait([reading], timeout=_TURN_SECONDS)
+        await reading
 
     async def _read(self) -> None:
+        namespace = self._services.namespace
+        current_namespace.set(namespace.name)
         try:
-            async with backlog_queries.counting(self._database) as connection:
-                began_at = time.monotonic()
-                busy = await backlog_queries.task_queues(connection)
-                polls = await queues.last_polls(connection, limit=MAX_QUEUES)
-                defined = await queues.defined_task_names(connection, MAX_QUEUES)
-                rest = await backlog_queries.read(connection, SCHEMES.broker_names)
-                overdue, _ = await open_ids(connection, Filter(is_overdue=True), 0, 0)
-                now, queue_pauses = await connection.now(), await pauses.read(connection)
-                held = await backlog_queries.held_system_tasks(connection, queue_pauses)
-                paused = _Paused(now, queue_pauses, held, await handler_pauses.states(connection))
-                circuits = await read_circuits(connection, now)
-        except Unavailable as error:
-            log.warning("The metrics of queues and backlogs could not be read: %s", error)
-            self._last = None
+            last = await self._take_reading()
+        except Exception as error:
+            if not self._has_failed:
+                is_fault = not isinstance(error, Unavailable)
+                log.warning("The metrics of queues and backlogs could not be read: %s", error, exc_info=is_fault)
+            self._last, self._has_failed = None, True
         else:
-            known = [*self._seen, *((poll.task_type, poll.domain) for poll in polls), *((name, "") for name in defined)]
-            shown = _bounded(busy.values(), known, queue_pauses)
-            self._seen = [(queue.task_type, queue.domain) for queue in shown[:MAX_QUEUES]]
-            self._last = _Reading(began_at, shown, rest, overdue, paused, circuits)
+            is_at_rest = not namespace.is_default and not last.has_work_under_way
+            self._last, self._has_failed = last if is_at_rest else last._replace(holds_until=0), False
         finally:
             self._read_at = time.monotonic()
 
+    async def _take_reading(self) -> _Reading:
+        uses = self._services.standby.uses
+        async with backlog_queries.counting(self._services.database) as connection:
+            began_at = time.monotonic()
+            busy = await backlog_queries.task_queues(connection)
+            polls = await queues.last_polls(connection, limit=MAX_QUEUES)
+            defined = await queues.defined_task_names(connection, MAX_QUEUES)
+            rest = await backlog_queries.read(connection, SCHEMES.broker_names)
+            overdue, _ = await open_ids(connection, Filter(is_overdue=True), 0, 0)
+            now, queue_pauses = await connection.now(), await pauses.read(connection)
+            held = await backlog_queries.held_system_tasks(connection, queue_pauses)
+            paused = _Paused(now, queue_pauses, held, await handler_pauses.states(connection))
+            circuits = await read_circuits(connection, now)
+        known = [*self._seen, *((poll.task_type, poll.domain) for poll in polls), *((name, "") for name in defined)]
+        shown = _bounded(busy.values(), known, queue_pauses)
+        self._seen = [(queue.task_type, queue.domain) for queue in shown[:MAX_QUEUES]]
+        # At random, so that the namespaces that one scrape has read are not all due together.
+        holds_until = min(now + _UNUSED_MS * random.uniform(0.5, 1), rest.next_deadline or math.inf)
+        return _Reading(began_at, shown, rest, overdue, paused, circuits, uses, holds_until)
+
     def collect(self) -> Iterator[Metric]:
-        yield GaugeMetricFamily("podium_database_up", "Whether the database answers.", self._is_up)
-        if self._is_up and self._last and (age := time.monotonic() - self._last.taken_at) < _STALE_SECONDS:
+        if self._last or self._has_failed:
+            yield namespace_up(not self._has_failed)
+        if not (last := self._last):
+            return
+        age, passed_ms = time.monotonic() - last.taken_at, 0
+        if self._is_unchanged:
+            age, passed_ms = 0, max(self._services.standby.standbys.now() - last.paused.now, 0)
+        if age < _STALE_SECONDS:
             yield GaugeMetricFamily("podium_reading_age_seconds", "The age of the figures from the database.", age)
-            yield from _of_queues(self._last.queues, self._last.paused.queues)
-            yield from _of_pauses(self._last.paused)
-            yield from _of_backlog(self._last.backlog)
-            yield from self._last.circuits.metrics()
-            overdue = self._last.overdue_human_tasks
+            yield from _of_queues(last.queues, last.paused.queues, passed_ms)
+            yield from _of_pauses(last.paused, passed_ms)
+            yield from _of_backlog(last.backlog, passed_ms)
+            yield from last.circuits.metrics()
+            overdue = last.overdue_human_tasks
             yield GaugeMetricFamily("podium_human_tasks_overdue", "Open HUMAN tasks past their due time.", overdue)
+
+
+def namespace_up(is_up: bool) -> Metric:
+    return GaugeMetricFamily("podium_namespace_up", "Whether the namespace is served, and could be read.", is_up)
+
+
+def _seconds(depth: Depth, passed_ms: int) -> float:
+    """Return the age of the oldest item, `passed_ms` after it was read."""
+    return (depth.oldest_age_ms + passed_ms) / 1000 if depth.size else 0
 
 
 def _bounded(busy: Iterable[QueueCounts], known: Iterable[QueueKey], paused: QueuePauses) -> list[QueueCounts]:
@@ -124,7 +188,7 @@ def _bounded(busy: Iterable[QueueCounts], known: Iterable[QueueKey], paused: Que
     return listed
 
 
-def _of_queues(counts: list[QueueCounts], paused: QueuePauses) -> Iterator[Metric]:
+def _of_queues(counts: list[QueueCounts], paused: QueuePauses, passed_ms: int) -> Iterator[Metric]:
     ready, delayed, running, age, is_paused = families = [
         GaugeMetricFamily(f"podium_queue_{name}", text, labels=["task_type", "domain"])
         for name, text in (
@@ -140,12 +204,12 @@ def _of_queues(counts: list[QueueCounts], paused: QueuePauses) -> Iterator[Metri
         ready.add_metric(labels, queue.ready)
         delayed.add_metric(labels, queue.delayed)
         running.add_metric(labels, queue.running)
-        age.add_metric(labels, queue.oldest_age_ms / 1000)
+        age.add_metric(labels, _seconds(Depth(queue.ready, queue.oldest_age_ms), passed_ms))
         is_paused.add_metric(labels, paused.of_worker_queue(*labels) is not None)
     yield from families
 
 
-def _of_pauses(paused: _Paused) -> Iterator[Metric]:
+def _of_pauses(paused: _Paused, passed_ms: int) -> Iterator[Metric]:
     of_queue, of_handler = ["task_type", "domain"], ["handler"]
     age, system_tasks, is_paused, messages, oldest = families = [
         GaugeMetricFamily(f"podium_{name}", text, labels=labels)
@@ -158,16 +222,16 @@ def _of_pauses(paused: _Paused) -> Iterator[Metric]:
         )
     ]
     for name, pause in paused.queues.in_force.items():
-        age.add_metric((pause.name, pause.domain or ""), max(paused.now - pause.paused_at, 0) / 1000)
+        age.add_metric((pause.name, pause.domain or ""), max(paused.now + passed_ms - pause.paused_at, 0) / 1000)
         system_tasks.add_metric((pause.name, pause.domain or ""), paused.system_tasks[name])
     for handler in (each for each in paused.handlers if each.paused or each.held_messages):
         is_paused.add_metric([handler.name], handler.paused)
         messages.add_metric([handler.name], handler.held_messages)
-        oldest.add_metric([handler.name], handler.oldest_age_ms / 1000)
+        oldest.add_metric([handler.name], _seconds(Depth(handler.held_messages, handler.oldest_age_ms), passed_ms))
     yield from families
 
 
-def _of_backlog(found: Backlog) -> Iterator[Metric]:
+def _of_backlog(found: Backlog, passed_ms: int) -> Iterator[Metric]:
     for name, text, value in (
         ("timer_lag_seconds", "How overdue the earliest deadline is.", found.timer_lag_ms / 1000),
         ("mailbox_letters", "Unread mailbox messages between runs.", found.mailbox_messages),
@@ -175,23 +239,27 @@ def _of_backlog(found: Backlog) -> Iterator[Metric]:
         ("runs_rate_limited", "Runs that wait for a permit under a rateLimitConfig.", found.runs_held),
         ("runs_set_aside", "Runs that Podium has paused after a fault of its own.", found.runs_quarantined),
         ("schedule_queue_firings", "Firings that wait in the queues of schedules.", found.schedule_queues.size),
-        ("schedule_queue_oldest_age_seconds", "The age of the oldest.", found.schedule_queues.oldest_age_ms / 1000),
+        ("schedule_queue_oldest_age_seconds", "The age of the oldest.", _seconds(found.schedule_queues, passed_ms)),
     ):
         yield GaugeMetricFamily(f"podium_{name}", text, value)
     yield from _of_depths(
         GaugeMetricFamily("podium_outbox_messages", "Messages that have not been sent.", labels=["provider"]),
         GaugeMetricFamily("podium_outbox_oldest_age_seconds", "The age of the oldest of them.", labels=["provider"]),
         dict.fromkeys(backlog_queries.outbox_providers(SCHEMES.broker_names), Depth()) | found.outbox,
+        passed_ms,
     )
     yield from _of_depths(
         GaugeMetricFamily("podium_jobs", "HTTP calls and scripts that wait or run.", labels=["kind"]),
         GaugeMetricFamily("podium_job_lag_seconds", "For how long a job has waited to be taken.", labels=["kind"]),
         dict.fromkeys(("scripts", *job_handlers()), Depth()) | found.jobs,
+        passed_ms,
     )
 
 
-def _of_depths(sizes: GaugeMetricFamily, ages: GaugeMetricFamily, depths: Mapping[str, Depth]) -> Iterator[Metric]:
+def _of_depths(
+    sizes: GaugeMetricFamily, ages: GaugeMetricFamily, depths: Mapping[str, Depth], passed_ms: int
+) -> Iterator[Metric]:
     for label, depth in depths.items():
         sizes.add_metric([label], depth.size)
-        ages.add_metric([label], depth.oldest_age_ms / 1000)
+        ages.add_metric([label], _seconds(depth, passed_ms))
     yield from (sizes, ages)

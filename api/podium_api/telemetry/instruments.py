@@ -33,6 +33,10 @@ class FastHistogram(Collector):
         self._counts = [0] * len(self._bounds)
         self._sum = 0.0
 
+    @property
+    def is_empty(self) -> bool:
+        return not any(self._counts)
+
     def observe(self, *values: float) -> None:
         self._sum += sum(values)
         for value in values:

@@ -11,6 +11,8 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from podium_engine.model.events import Event, RunEvent, TaskEvent
+from podium_engine.model.namespaces import DEFAULT_NAMESPACE
+from podium_engine.model.namespaces.current import current_namespace
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +41,8 @@ class TextLines(logging.Formatter):
         lines = [f"{_time(record)} {record.levelname} {record.getMessage()}"]
         if (run_id := getattr(record, "workflow_id", None)) and run_id not in lines[0]:
             lines[0] += f" (workflow {run_id})"
+        if (namespace := current_namespace.get()) not in (None, DEFAULT_NAMESPACE):
+            lines[0] += f" (namespace {namespace})"
         if record.exc_info:
             lines += [f"  | {line}" for line in self.formatException(record.exc_info).split("\n")]
         return "\n".join(_UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], line) for line in lines)
@@ -51,6 +55,7 @@ class JsonLines(logging.Formatter):
             "level": record.levelname.lower(),
             "logger": record.name,
             "message": record.getMessage(),
+            "namespace": current_namespace.get(),
             **{name: getattr(record, name, None) for name in _FIELDS},
             "exception": self.formatException(record.exc_info) if record.exc_info else None,
         }

@@ -27,13 +27,14 @@ Tracer = Callable[[Scope, StatusRecorder], AbstractContextManager[None]]
 
 
 class RequestTelemetry:
-    def __init__(self, app: ASGIApp, count: Callable[[int], None], trace: Tracer | None) -> None:
+    def __init__(self, app: ASGIApp, count: Callable[[str, int], None], trace: Tracer | None) -> None:
         self._app = app
         self._count = count
         self._trace = trace
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"].startswith(_UNWATCHED):
+        path = scope["path"]
+        if path.startswith(_UNWATCHED) or (path.startswith("/ns/") and path.startswith(_UNWATCHED, path.find("/", 4))):
             await self._app(scope, receive, send)
             return
         response = StatusRecorder(send)
@@ -45,4 +46,4 @@ class RequestTelemetry:
                 await self._app(scope, receive, response)
         finally:
             if response.status:
-                self._count(response.status)
+                self._count(scope["namespace"], response.status)

@@ -96,6 +96,7 @@ class Traces:
             yield
         finally:
             span.set_attributes({"http.request.method": method, "url.path": scope["path"]})
+            span.set_attribute("podium.namespace", scope["namespace"])
             if route := scope.get("route_name"):
                 span.update_name(route)
                 span.set_attribute("http.route", route.partition(" ")[2])
@@ -105,21 +106,22 @@ class Traces:
                 span.set_status(StatusCode.ERROR)
             span.end()
 
-    def observe(self, batch: Committed) -> None:
+    def observe(self, batch: Committed, namespace: str) -> None:
         """Send a span for each ending. The batch's rows give the attributes that events do not carry."""
         tasks = {task.id: task for task in (*batch.changes.tasks, *batch.changes.forgotten_tasks)}
         for ending in task_endings(batch.events):
-            self._of_task(ending, tasks.get(ending.task_id))
+            self._of_task(ending, tasks.get(ending.task_id), namespace)
         runs = {run.id: run for run in batch.changes.executions}
         for event in batch.events:
             if isinstance(event, RunEvent) and event.kind == "ended":
-                self._of_run(event, runs[event.run_id])
+                self._of_run(event, runs[event.run_id], namespace)
 
-    def _of_task(self, ending: TaskEvent, task: Task | None) -> None:
+    def _of_task(self, ending: TaskEvent, task: Task | None, namespace: str) -> None:
         # A recovery in the same batch has deleted or reopened the attempt, so its times are lost.
         if task is None or task.generation != ending.generation:
             return
         attributes: _Attributes = {
+            "namespace": namespace,
             "workflow.id": task.execution_id,
             "task.id": task.id,
             "task.type": task.task_type,
@@ -140,9 +142,10 @@ class Traces:
             related_run_id=task.child_id,
         )
 
-    def _of_run(self, ending: RunEvent, run: Execution) -> None:
+    def _of_run(self, ending: RunEvent, run: Execution, namespace: str) -> None:
         """A run's first ending is the root span. Each later one, after a retry or a rerun, is a child of it."""
         attributes: _Attributes = {
+            "namespace": namespace,
             "workflow.id": run.id,
             "workflow.name": run.name,
             "workflow.version": run.version,

@@ -108,4 +108,5 @@ def test_overdue_tasks_are_a_metric(podium, clock):
         podium.start({"name": "flow", "tasks": [approval(dueIn=due)]})
     clock.advance(1)
 
-    eventually(lambda: "podium_human_tasks_overdue 1.0" in podium.http.get(f"{podium.url}/metrics").text)
+    overdue = 'podium_human_tasks_overdue{namespace="default"} 1.0'
+    eventually(lambda: overdue in podium.http.get(f"{podium.url}/metrics").text)

@@ -68,7 +68,7 @@ def test_a_store_that_is_down_or_wrong_shows_in_the_metrics_and_the_overview(emb
     def state():
         with contextlib.suppress(Unavailable):
             check(server)
-        is_up = re.search(r"^podium_blob_store_up (\d)", server.http.get(f"{server.url}/metrics").text, re.M)[1]
+        is_up = re.search(r"^podium_blob_store_up\S* (\d)", server.http.get(f"{server.url}/metrics").text, re.M)[1]
         attention = server.get("/podium/overview")["attention"]
         return is_up, " ".join(each["message"] for each in attention if each["kind"] == "BLOB_STORE")
 

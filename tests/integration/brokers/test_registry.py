@@ -71,8 +71,8 @@ def test_an_added_broker_is_an_events_sink_a_handlers_source_and_a_listeners_sin
     assert podium.get("/admin/queues", verbose=True) == {"folder:orders": {"orders": -1}}
     assert '"folder:"' in json.dumps(podium.get("/podium/definition-schema"))
     metrics = podium.http.get(f"{podium.url}/metrics").text
-    assert 'podium_folder_messages_received_total{queue="orders"} 1.0' in metrics
-    assert 'podium_outbox_messages{provider="folder"}' in metrics
+    assert 'podium_folder_messages_received_total{namespace="default",queue="orders"} 1.0' in metrics
+    assert 'podium_outbox_messages{namespace="default",provider="folder"}' in metrics
 
 
 def test_an_added_broker_that_is_turned_off_names_its_setting(launch, with_folder_broker):

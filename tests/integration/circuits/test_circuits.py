@@ -179,8 +179,8 @@ def test_a_circuit_is_shown_by_an_api_server_outlasts_a_restart_and_has_one_prob
     [concern] = (each for each in api.get("/podium/overview")["attention"] if each["kind"] == "CIRCUIT_OPEN")
     assert (concern["peer"], concern["count"]) == (name, 4)
     metrics = api.http.get(f"{api.url}/metrics").text
-    assert 'podium_circuits_open{kind="http"} 1.0' in metrics
-    assert f'podium_circuit_waiting{{kind="http",peer="{name}"}} 4.0' in metrics
+    assert 'podium_circuits_open{kind="http",namespace="default"} 1.0' in metrics
+    assert f'podium_circuit_waiting{{kind="http",namespace="default",peer="{name}"}} 4.0' in metrics
     assert "hunter2" not in json.dumps([found, concern, circuits(api), metrics])
 
     peer.status = 200

@@ -180,5 +180,11 @@ def test_models_and_embeddings_are_in_the_metrics_and_cached_answers_are_not(
         0,
         36,
     ]
-    assert 'podium_tokens_total{kind="completion",model="gpt-4o-mini",provider="openai"} 7.0' in metrics
-    assert f'podium_tokens_total{{kind="prompt",model="other",provider="other"}} {embedded}.0' in metrics
+    assert (
+        'podium_tokens_total{kind="completion",model="gpt-4o-mini",namespace="default",provider="openai"} 7.0'
+        in metrics
+    )
+    assert (
+        f'podium_tokens_total{{kind="prompt",model="other",namespace="default",provider="other"}} {embedded}.0'
+        in metrics
+    )

@@ -81,9 +81,8 @@ def test_a_queue_is_bounded_keeps_its_order_and_survives_a_restart(embed, databa
     # The SDKs know only Conductor's states.
     assert [each["state"] for each in history(podium, "state IN (POLLED,FAILED)")] == ["POLLED", "POLLED", "FAILED"]
     metrics = podium.http.get(f"{podium.url}/metrics").text
-    assert (
-        "podium_schedule_queue_firings 2.0" in metrics and "podium_schedule_queue_oldest_age_seconds 120.0" in metrics
-    )
+    assert 'podium_schedule_queue_firings{namespace="default"} 2.0' in metrics
+    assert 'podium_schedule_queue_oldest_age_seconds{namespace="default"} 120.0' in metrics
     podium.stop()
 
     podium = embed(database_url)

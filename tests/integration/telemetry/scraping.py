@@ -6,8 +6,8 @@ def at_root(server, path, **options):
 
 
 class Scrape:
-    def __init__(self, server):
-        response = at_root(server, "/metrics")
+    def __init__(self, server, **options):
+        response = at_root(server, "/metrics", **options)
         assert response.status_code == 200, response.text
         self.families = list(text_string_to_metric_families(response.text))
 

@@ -58,7 +58,8 @@ def test_each_start_and_ending_is_counted_once(podium):
     scrape = Scrape(podium)
 
     def counts(name):
-        return {" ".join(sorted(each.labels.values())): each.value for each in scrape.samples(name) if each.value}
+        counted = (each for each in scrape.samples(name, namespace="default") if each.value)
+        return {" ".join(sorted({*each.labels.values()} - {"default"})): each.value for each in counted}
 
     assert counts("runs_started_total") == {"flow": 1, "child": 2}
     assert counts("runs_ended_total") == {
@@ -186,14 +187,20 @@ def test_the_manual_and_the_alerts_name_the_metrics_that_exist(embed, tmp_path):
     rows = re.findall(r"^\| `(podium_\w+)` \| (\w+) \|(.*?)\|", manual, re.MULTILINE)
 
     assert {name: kind for name, kind, _ in rows} == {name: family.type for name, family in served.items()}
-    for name, _, labels in rows:
+    of_server = manual.partition("### Of the whole server")[2]
+    labels_of = {
+        name: set(re.findall(r"`(\w+)`", labels)) | (set() if f"`{name}`" in of_server else {"namespace"})
+        for name, _, labels in rows
+    }
+    for name in labels_of:
         for sample in served[name].samples:
-            assert set(re.findall(r"`(\w+)`", labels)) == sample.labels.keys() - {"le"}, name
+            assert labels_of[name] == sample.labels.keys() - {"le"}, name
 
-    labels_of = {name: set(re.findall(r"`(\w+)`", labels)) for name, _, labels in rows}
     groups = yaml.safe_load((ROOT / "deploy/alerts.yaml").read_text())["groups"]
     for rule in (rule for group in groups for rule in group["rules"]):
         names = {name.removesuffix("_bucket") for name in re.findall(r"podium_\w+", rule["expr"])}
+        # Only a server of several processes has this one.
+        names -= {"podium_processes_replaced_total"}
         assert names <= served.keys(), rule["alert"]
         used = set(re.findall(r"\$labels\.(\w+)", rule["annotations"]["summary"])) - {"instance"}
         assert used <= {label for name in names for label in labels_of[name]}, rule["alert"]

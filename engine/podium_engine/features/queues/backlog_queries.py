@@ -55,6 +55,8 @@ class Backlog(NamedTuple):
     runs_held: int
     runs_quarantined: int
     schedule_queues: Depth = Depth()
+    # The earliest timeout, retry or wait, which may have passed.
+    next_deadline: int | None = None
 
 
 @asynccontextmanager
@@ -131,7 +133,10 @@ async def read(connection: Connection, broker_names: Sequence[str] = ()) -> Back
         await _outbox(connection, now, outbox_providers(broker_names)),
         {kind: Depth(count, _age(due_at, now)) for kind, count, due_at in by_kind},
         *counts,
-    )._replace(schedule_queues=Depth(queued, _age(queued_at, now)))
+    )._replace(
+        schedule_queues=Depth(queued, _age(queued_at, now)),
+        next_deadline=min(filter(None, (task_timer, run_timer)), default=None),
+    )
 
 
 def outbox_providers(broker_names: Sequence[str]) -> list[str]:

@@ -71,6 +71,8 @@ class Standby:
         self._times: dict[Lookup, int] = {}
         self._first_due_at = math.inf
         self._settings_at = namespace.updated_at
+        # It rises after any server has used the namespace.
+        self.uses = 0
         self._users = 0
         self._was_used = False
         self._is_outdated = True
@@ -132,6 +134,7 @@ class Standby:
     def note_use(self) -> None:
         """Note that this server has changed something."""
         self._was_used = True
+        self.uses += 1
 
     @contextlib.asynccontextmanager
     async def in_use(self) -> AsyncIterator[None]:
@@ -143,10 +146,11 @@ class Standby:
             yield
         finally:
             self._users -= 1
-            self._was_used = True
+            self.note_use()
 
     def _tick(self, now: int, round_seconds: float, *, is_used_elsewhere: bool) -> None:
         is_used = is_used_elsewhere or self._settings_at != self.namespace.updated_at
+        self.uses += is_used
         if self._was_used or self._users:
             is_used, self._was_used = True, False
             if self._recorded_until < time.monotonic() + 2:

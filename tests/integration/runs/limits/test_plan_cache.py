@@ -28,7 +28,7 @@ def test_a_plan_larger_than_the_cache_and_a_small_one_both_stay(embed, database_
         podium.call("GET", f"/workflow/{run_id}")
     assert misses(podium) == 2
     assert (
-        f"podium_plan_cache_misses_total {misses(podium)}.0"
+        f'podium_plan_cache_misses_total{{namespace="default"}} {misses(podium)}.0'
         in podium.http.get(podium.http.base_url.copy_with(path="/metrics")).text
     )
 
