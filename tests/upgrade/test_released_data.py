@@ -7,13 +7,17 @@ test takes one case to its end. The cases share the database, so each has task t
 import contextlib
 import inspect
 from dataclasses import dataclass
+from unittest.mock import AsyncMock
 
 import pytest
+from typer.testing import CliRunner
 
+from podium_cli.main import app
 from tests.integration.store.databases import podium_db
 from tests.support.embedded import Clock, Embedded
 from tests.support.postgres import query
 from tests.support.sqs import Aws
+from tests.support.waiting import size
 from tests.support.web_stub import WebStub
 from tests.upgrade import administration, history, interrupted, messages, operators, runs
 from tests.upgrade.released import Released
@@ -25,6 +29,7 @@ CASES = {
     for name, case in vars(module).items()
     if inspect.isgeneratorfunction(case)
 }
+COPIED = "copied_from_sqlite_to_postgres"
 WITHOUT_A_KEY = ("webhooks_that_were_stored_with_no_key",)
 KEY = "a2V5IG9mIHRoZSB1cGdyYWRlIHRlc3QsIDMyIGJ5dGU="
 LISTS = (
@@ -59,9 +64,14 @@ def released(tmp_path_factory):
     return Released(tmp_path_factory.mktemp("released"), Clock().now)
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgres"])
-def url(request, tmp_path_factory):
-    if request.param == "sqlite":
+@pytest.fixture(scope="module", params=["sqlite", "postgres", *size([COPIED], [])])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def url(request, kind, tmp_path_factory):
+    if kind != "postgres":
         yield f"sqlite:///{tmp_path_factory.mktemp('upgraded')}/podium.db"
         return
     with request.getfixturevalue("cluster").database() as url:
@@ -101,7 +111,26 @@ def shown(podium):
 
 
 @pytest.fixture(scope="module")
-def upgrade(url, site, released):
+def move(request, kind, url):
+    """A function that returns the URL of the database that this version is to serve."""
+    if kind != COPIED:
+        yield lambda: url
+        return
+
+    def copy():
+        with pytest.MonkeyPatch.context() as patch:
+            # The killed server's leases are on the test's clock, on which they do not expire.
+            patch.setattr("podium_engine.store.copying.freezing.calls_in_flight", AsyncMock(return_value=0))
+            done = CliRunner().invoke(app, ["namespaces", "copy", "default", "--db", url, "--to", target])
+        assert done.exit_code == 0, done.output
+        return target
+
+    with request.getfixturevalue("cluster").database() as target:
+        yield copy
+
+
+@pytest.fixture(scope="module")
+def upgrade(url, move, site, released):
     settings = {
         "auth_enabled": True,
         "archive_url": str(site.archive),
@@ -129,6 +158,7 @@ def upgrade(url, site, released):
         before = shown(site.podium)
     assert "has schema revision 0008," in podium_db(url, "status").output
 
+    site.url = url = move()
     site.podium = Embedded(url, site.clock, {}, settings | {"secret_keys": [KEY]})
     try:
         site.podium.http.headers["X-Authorization"] = token

@@ -22,10 +22,11 @@ from podium_engine.bootstrap.shared import Shared
 from podium_engine.bootstrap.storage import Storage
 from podium_engine.features.access.withdrawal import withdraw_namespace
 from podium_engine.features.messaging.grants import Grants
-from podium_engine.features.namespaces.lifecycle import Lifecycle
+from podium_engine.features.namespaces.lifecycle import ABANDONED_MS, Lifecycle
 from podium_engine.features.namespaces.registry import NamespaceRegistry
 from podium_engine.model.errors import PodiumError, Unavailable
 from podium_engine.model.namespaces import DEFAULT_NAMESPACE, NAMESPACE_NAME, Namespace, no_such_namespace
+from podium_engine.model.namespaces.current import current_namespace
 from podium_engine.runtime.background import Background, Loop
 from podium_engine.store.database import Database
 from podium_engine.task_types.added.variables import use_variables_of
@@ -73,7 +74,11 @@ class Namespaces:
 
     async def start(self) -> None:
         """The other namespaces start in the background, so that a slow or broken one holds up no other."""
-        await self.default.start()
+        earlier = current_namespace.set(DEFAULT_NAMESPACE)
+        try:
+            await self.default.start()
+        finally:
+            current_namespace.reset(earlier)
         with contextlib.suppress(Unavailable):
             await self.catch_up()
         self._following.start([Loop("Reading the registry of namespaces", self._follow, self._wakeup)])
@@ -109,7 +114,7 @@ class Namespaces:
         if not known or known.namespace.state == "removing":
             raise no_such_namespace(name)
         if known.namespace.state != "ready":
-            raise Unavailable(f"The namespace {name} is being created or removed.")
+            raise Unavailable(f"The namespace {name} is being created, copied or removed.")
         return known.services or await self._started(known)
 
     async def readers_of(self, scheme: str, address: str | None) -> list[str]:
@@ -181,7 +186,7 @@ class Namespaces:
             may_start = len(self._starts.tasks) < _STARTS_AT_ONCE and known.namespace.state == "ready"
             if may_start and time.monotonic() > known.failed_at + _RETRY_SECONDS:
                 self._begin_starting(known)
-        if unfinished := [each.namespace for each in self._known.values() if each.namespace.state != "ready"]:
+        if unfinished := [each.namespace for each in self._known.values() if each.namespace.state in ABANDONED_MS]:
             async with self._database.reading() as connection:
                 now = await connection.now()
             self.lifecycle.finish_abandoned(unfinished, now)
@@ -205,6 +210,7 @@ class Namespaces:
 
     async def _start(self, known: _Known) -> None:
         namespace = known.namespace
+        current_namespace.set(namespace.name)
         use_variables_of(namespace)
         try:
             # Its earlier services may still hold its file.

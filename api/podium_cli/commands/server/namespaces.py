@@ -4,10 +4,12 @@ from typing import Annotated, Any
 
 import typer
 
+from podium_cli.commands.server import copying
 from podium_cli.options import AsJson, Url
 from podium_cli.output import print_facts, print_json, print_table, say
 
 app = typer.Typer(help="Manage the namespaces of teams.\n\nExample: podium namespaces list", no_args_is_help=True)
+app.add_typer(copying.app)
 
 _PATH = "/podium/namespaces"
 _ONE = f"{_PATH}/{{}}"

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 CHECK_SECONDS = 10
 _FIRST_CHECK_SECONDS = 3
-_MARKERS = "owner"
+MARKERS = "owner"
 
 
 class WrongBlobStore(Unavailable):
@@ -111,9 +111,9 @@ class CheckedStore(BlobStore):
     async def _verify(self) -> None:
         record = self._record
         with self._noting_outage():
-            markers = [blob.key async for page in self._store.list(_MARKERS) for blob in page if "/." not in blob.key]
+            markers = [blob.key async for page in self._store.list(MARKERS) for blob in page if "/." not in blob.key]
         problem = None
-        if any(not marker.startswith(f"{_MARKERS}/{record.database_id}.") for marker in markers):
+        if any(not marker.startswith(f"{MARKERS}/{record.database_id}.") for marker in markers):
             problem = (
                 f"The blob store {self.url} belongs to another database, so it is not being used. Set PODIUM_BLOB_URL "
                 f"to a folder or prefix of this database's own. If the other database is gone, empty the store."
@@ -133,7 +133,7 @@ class CheckedStore(BlobStore):
     async def _mark(self) -> None:
         async with self._marking:
             if not self._own_marker:
-                marker = f"{_MARKERS}/{self._record.database_id}.{secrets.token_hex(8)}"
+                marker = f"{MARKERS}/{self._record.database_id}.{secrets.token_hex(8)}"
                 with self._noting_outage():
                     await self._store.put(marker, b"")
                 self._own_marker, self._is_unrecorded = marker, True

@@ -49,8 +49,8 @@ class NamespaceRegistry:
         self._revision = revision
         return _with_default(rows)
 
-    async def add(self, name: str, settings: NamespaceSettings) -> Namespace:
-        """Claim a name. The namespace is in the state "creating"."""
+    async def add(self, name: str, settings: NamespaceSettings, state: NamespaceState = "creating") -> Namespace:
+        """Claim a name."""
         if not NAMESPACE_NAME.fullmatch(name):
             raise Invalid.at("name", "must be 1 to 40 lower-case letters, digits, - or _, and begin with a letter")
         async with self._database.transaction() as connection:
@@ -62,7 +62,7 @@ class NamespaceRegistry:
             if await queries.count(connection) >= MAX_NAMESPACES:
                 raise Conflict(f"There are {MAX_NAMESPACES} namespaces, which is the limit. Remove one.")
             now = await connection.now()
-            await queries.put(connection, new := Namespace(name, secrets.token_hex(6), "creating", now, now, settings))
+            await queries.put(connection, new := Namespace(name, secrets.token_hex(6), state, now, now, settings))
         return new
 
     async def change_settings(

@@ -14,7 +14,8 @@ VARIABLE_PREFIX = "PODIUM_NS_"
 NAMESPACE_NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 
 # Only a ready namespace is served. A closing one becomes ready again if it turns out to have open runs.
-NamespaceState = Literal["creating", "ready", "closing", "removing"]
+# One that is copying is the target of a copy, which only that command can finish.
+NamespaceState = Literal["creating", "copying", "ready", "closing", "removing"]
 
 
 @dataclass(eq=False)

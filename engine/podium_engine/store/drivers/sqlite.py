@@ -32,6 +32,7 @@ from podium_engine.store.database import (
     search_took_too_long,
 )
 from podium_engine.store.drivers import migrate
+from podium_engine.store.drivers.copying import FROZEN, Frozen
 from podium_engine.store.statements import Delete, Insert, Lookup, Row, Write
 
 log = logging.getLogger(__name__)
@@ -276,6 +277,8 @@ class Sqlite(Database):
                 if raw.total_changes != changes_before:
                     await _in_thread(self._committer, raw.commit)
             except sqlite3.Error as error:
+                if str(error) == FROZEN:
+                    raise Frozen from None
                 if _code(error) not in _TRANSIENT_CODES:
                     raise
                 may_replay = not committing and _code(error) != sqlite3.SQLITE_FULL

@@ -26,6 +26,7 @@ from podium_engine.net.brokers import BrokerError, Delivery, Message, message_bo
 from podium_engine.runtime.background import ON_USE, Background, Loop, Waits
 from podium_engine.runtime.commands import Commands
 from podium_engine.store import run_status
+from podium_engine.store.copying.freezing import FreezeWatch
 from podium_engine.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -52,6 +53,7 @@ class Queues:
         self._brokers = brokers
         self._dispatcher = dispatcher
         self._receivers = Background()
+        self._freeze = FreezeWatch(database)
         # The events that have been logged as having no broker.
         self._unread: set[str] = set()
         # These are keyed by address, such as "sqs:orders".
@@ -231,12 +233,17 @@ class Queues:
         consumer = Consumer(
             source,
             self._brokers.source_destination(address),
-            functools.partial(self._subscriber, address),
+            functools.partial(self._subscriber_unless_frozen, address),
             lambda delivery: run_named_by(delivery.body) if is_reply else None,
         )
         self._consumers[address] = consumer
         for _ in range(_RECEIVERS_PER_REPLY_QUEUE if is_reply else 1):
             self._receivers.repeat(f"Receiving from {address}", consumer.receive_once)
+
+    async def _subscriber_unless_frozen(self, address: str) -> Apply | None:
+        """A frozen namespace leaves the messages to its copy."""
+        apply = await self._subscriber(address)
+        return apply if apply and not await self._freeze.is_frozen() else None
 
     async def _subscriber(self, address: str) -> Apply | None:
         if address in self._replies:

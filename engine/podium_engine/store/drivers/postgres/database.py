@@ -24,6 +24,7 @@ from podium_engine.store.database import (
     search_took_too_long,
 )
 from podium_engine.store.drivers import migrate
+from podium_engine.store.drivers.copying import FROZEN, Frozen
 from podium_engine.store.drivers.postgres.channels import Channels
 from podium_engine.store.drivers.postgres.citus import schemas
 from podium_engine.store.drivers.postgres.citus.nodes import Nodes, check_is_coordinator, has_citus
@@ -332,6 +333,9 @@ class Postgres(Database):
             pooled.is_begun = is_chained
         except BaseException as error:
             await self._abandon(pool, pooled, error)
+            # Citus adds a shard's number to the constraint's name.
+            if isinstance(error, asyncpg.CheckViolationError) and FROZEN in error.args[0]:
+                raise Frozen from None
             if isinstance(error, asyncpg.InvalidSQLStatementNameError):
                 advice = "Take prepared_statements=true out of the database URL."
                 raise Unavailable(f"The pooler does not keep prepared statements. {advice}") from error

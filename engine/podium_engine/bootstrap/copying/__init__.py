@@ -1,0 +1,1 @@
+"""`podium namespaces copy`: copying a namespace, with its open runs, into another database."""

@@ -1,0 +1,72 @@
+"""The statements of a copy that differ between Postgres and SQLite."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from podium_engine.model.errors import Unavailable
+
+# The name of the constraint, and the message of the trigger, by which a frozen table refuses a write.
+FROZEN = "podium_frozen"
+
+
+class Frozen(Unavailable):
+    """Like an outage, this delays work and does not fail it."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "This namespace is frozen by `podium namespaces copy`, so that its runs go on in only one database. "
+            "Use the server of the other one, or run `podium namespaces unfreeze`."
+        )
+
+
+class CopyingSql(Protocol):
+    def lock(self, tables: Sequence[str]) -> list[str]:
+        """Let nobody else write to the tables until this transaction ends, however long it waits for the source."""
+
+    def continue_after(self, table: str, column: str, last: int) -> list[str]:
+        """Make a serial column's next value follow `last`."""
+
+    def freeze(self, table: str) -> list[str]: ...
+
+    def unfreeze(self, table: str) -> list[str]: ...
+
+
+class _Postgres:
+    def lock(self, tables: Sequence[str]) -> list[str]:
+        return ["SET LOCAL idle_in_transaction_session_timeout = '5min'", f"LOCK {', '.join(tables)} IN EXCLUSIVE MODE"]
+
+    def continue_after(self, table: str, column: str, last: int) -> list[str]:
+        return [f"SELECT setval(pg_get_serial_sequence('{table}', '{column}'), {last:d})"]
+
+    def freeze(self, table: str) -> list[str]:
+        # A trigger would refuse deletions too, but Citus allows none on a distributed table.
+        return [f"ALTER TABLE {table} ADD CONSTRAINT {FROZEN} CHECK (false) NOT VALID"]
+
+    def unfreeze(self, table: str) -> list[str]:
+        return [f"ALTER TABLE {table} DROP CONSTRAINT IF EXISTS {FROZEN}"]
+
+
+class _Sqlite:
+    """It has one writer, and continues from a table's highest id by itself."""
+
+    _WRITES = ("insert", "update", "delete")
+
+    def lock(self, tables: Sequence[str]) -> list[str]:
+        return []
+
+    def continue_after(self, table: str, column: str, last: int) -> list[str]:
+        return []
+
+    def freeze(self, table: str) -> list[str]:
+        return [
+            f"CREATE TRIGGER {FROZEN}_{table}_{write} BEFORE {write} ON {table} "
+            f"BEGIN SELECT RAISE(ABORT, '{FROZEN}'); END"
+            for write in self._WRITES
+        ]
+
+    def unfreeze(self, table: str) -> list[str]:
+        return [f"DROP TRIGGER IF EXISTS {FROZEN}_{table}_{write}" for write in self._WRITES]
+
+
+def copying_sql(*, is_sqlite: bool) -> CopyingSql:
+    return _Sqlite() if is_sqlite else _Postgres()
