@@ -38,6 +38,8 @@ _LARGE_TEXT = 64 * 1024
 _MAX_WALKED_VALUES = 5000
 # Walking one value takes as long as reading the brackets in about this much text.
 _LENGTH_PER_WALKED_VALUE = 100
+# The values of a longer text would take much memory to list.
+_MAX_LISTED_LENGTH = 1024 * 1024
 _NULL = msgspec.Raw(b"null")
 # This many arrays and objects take about 70 MB once they are decoded.
 _MANY_CONTAINERS = 1_000_000
@@ -237,6 +239,18 @@ def nests_deeper_than(limit: int, value: Json, text: str) -> bool:
         if not level:
             return False
     return True
+
+
+def decoded_nests_deeper_than(limit: int, value: Json, text: str) -> bool:
+    """Like `nests_deeper_than`, and several times as fast, for a value that a plain decoder has just read."""
+    if not 2 * limit < len(text) < _MAX_LISTED_LENGTH:
+        return nests_deeper_than(limit, value, text)
+    level = [value]
+    for _ in range(limit):
+        # This lists the items of arrays and objects without a Python loop. Strings and numbers refer to nothing.
+        if not (level := gc.get_referents(*level)):
+            return False
+    return any(isinstance(each, dict | list) for each in level)
 
 
 def blank_escapes(text: bytes) -> bytes:

@@ -7,7 +7,14 @@ import pytest
 from msgspec import Raw
 
 from podium_engine.model.errors import Invalid, TooLarge
-from podium_engine.model.payload import JsonObject, Payload, nests_deeper_than, to_text, with_members_decoded
+from podium_engine.model.payload import (
+    JsonObject,
+    Payload,
+    decoded_nests_deeper_than,
+    nests_deeper_than,
+    to_text,
+    with_members_decoded,
+)
 from podium_engine.model.requests import StartWorkflowRequest, TaskResult, WorkflowStateUpdate
 from podium_engine.model.wire import large_bodies, parse, read, slicing
 
@@ -140,3 +147,11 @@ def test_values_are_counted_outside_strings_only():
 def test_the_depth_of_a_value_with_many_members_is_exact(filler, depth, is_deeper):
     value = [filler] * 6000 + [json.loads("[" * depth + "]" * depth)]
     assert nests_deeper_than(250, value, to_text(value)) is is_deeper
+    assert decoded_nests_deeper_than(250, value, to_text(value)) is is_deeper
+
+
+@pytest.mark.parametrize("innermost", ["{}", '{"a":1}'])
+@pytest.mark.parametrize(("depth", "is_deeper"), [(250, False), (251, True)])
+def test_the_depth_of_decoded_objects_is_exact(innermost, depth, is_deeper):
+    text = '{"a":' * (depth - 1) + innermost + "}" * (depth - 1)
+    assert decoded_nests_deeper_than(250, json.loads(text), text) is is_deeper

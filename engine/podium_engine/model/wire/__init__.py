@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Meta
 
 from podium_engine.model.errors import Invalid
-from podium_engine.model.payload import MAX_PAYLOAD_DEPTH, Json, decode, decode_with, nests_deeper_than
+from podium_engine.model.payload import MAX_PAYLOAD_DEPTH, Json, decode, decode_with, decoded_nests_deeper_than
 from podium_engine.model.wire.coercion import coerce, restore_digits
 
 T = TypeVar("T")
@@ -56,7 +56,7 @@ def parse(text: str) -> Json:
         raise too_deep() from None
     except msgspec.DecodeError as error:
         raise malformed(text, str(error)) from None
-    if isinstance(value, dict | list) and nests_deeper_than(MAX_PAYLOAD_DEPTH, value, text):
+    if isinstance(value, dict | list) and decoded_nests_deeper_than(MAX_PAYLOAD_DEPTH, value, text):
         raise too_deep()
     return value
 

@@ -33,7 +33,7 @@ def rows_sql(position: int, kinds: Iterable[TypeEngine[Any]]) -> tuple[list[str]
     return columns, f"jsonb_array_elements(${position}::jsonb) WITH ORDINALITY rows(r, n)"
 
 
-def lookup_sql(lookup: Lookup, positions: Iterator[int], row: str = "r") -> str:
+def lookup_sql(lookup: Lookup, positions: Iterator[int]) -> str:
     names = [f"k{index}" for index in range(len(lookup.key_types))]
     keys = (literal_column(f"k.{name}", kind) for name, kind in zip(names, lookup.key_types, strict=True))
     # OFFSET 0 keeps the query from being merged with the list of keys, so it runs once for each, by index.
@@ -42,7 +42,7 @@ def lookup_sql(lookup: Lookup, positions: Iterator[int], row: str = "r") -> str:
     if names:
         columns, rows = rows_sql(next(positions), lookup.key_types)
         source = f"SELECT n, {', '.join(columns)} FROM {rows} OFFSET 0"
-    return f"ARRAY(SELECT ROW(k.n, {row}) FROM ({source}) k({', '.join(['n', *names])}), LATERAL ({query}) r)"
+    return f"ARRAY(SELECT ROW(k.n, r.*) FROM ({source}) k({', '.join(['n', *names])}), LATERAL ({query}) r)"
 
 
 @functools.cache
@@ -114,12 +114,12 @@ class PostgresConnection(Connection):
             keys = [to_text(wanted[lookup]) for lookup in lookups if lookup.key_types]
             for lookup, rows in zip(lookups, await self._fetch(lookups, keys), strict=True):
                 by_key = found[lookup]
-                for ordinal, row in rows:
-                    by_key[ordinal - 1].append(row)
+                for row in rows:
+                    by_key[row[0] - 1].append(row[1:])
         return found
 
-    async def _fetch(self, lookups: tuple[Lookup, ...], keys: Sequence[str]) -> Iterable[Sequence[tuple[int, Row]]]:
-        """Return each look-up's rows, each with the number of its key."""
+    async def _fetch(self, lookups: tuple[Lookup, ...], keys: Sequence[str]) -> Iterable[Sequence[Row]]:
+        """Return each look-up's rows, each with the number of its key first."""
         [record] = await self._raw.fetch(self._label + fetch_sql(lookups), *keys)
         return record
 

@@ -76,7 +76,7 @@ def _literal(text: str) -> str:
 def fetch_sql(lookups: tuple[Lookup, ...]) -> str:
     """The coordinator cannot read anonymous records, so rows come as JSON objects, each with its key's number first."""
     positions = itertools.count(1)
-    results = (f"to_json({lookup_sql(lookup, positions, 'r.*')})::text" for lookup in lookups)
+    results = (f"to_json({lookup_sql(lookup, positions)})::text" for lookup in lookups)
     return f"SELECT {', '.join(results)} {ON_THE_WORKER}"
 
 
@@ -103,10 +103,9 @@ def _with_serial(write: Write) -> Write:
 class RoutedConnection(PostgresConnection):
     """Advisory locks are thus taken on the worker, where the commit releases them, and the time is the worker's."""
 
-    async def _fetch(self, lookups: tuple[Lookup, ...], keys: Sequence[str]) -> Iterable[Sequence[tuple[int, Row]]]:
+    async def _fetch(self, lookups: tuple[Lookup, ...], keys: Sequence[str]) -> Iterable[Sequence[Row]]:
         [record] = await self._raw.fetch(self._label + fetch_sql(lookups), *keys)
-        results = ([tuple(row.values()) for row in _read_rows(text)] for text in record)
-        return [[(row[0], row[1:]) for row in rows] for rows in results]
+        return [[tuple(row.values()) for row in _read_rows(text)] for text in record]
 
     async def write(self, writes: Sequence[tuple[Write, Sequence[Row]]], notification: str | None = None) -> None:
         for write, rows in writes:
