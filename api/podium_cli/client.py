@@ -109,6 +109,9 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._http.close()
 
+    def wait_without_limit(self) -> None:
+        self._http.timeout = httpx.Timeout(None, connect=_TIMEOUT.connect)
+
     def get(self, path: str, *segments: object, params: Params | None = None) -> Json:
         return self.json_of(self.send("GET", path, *segments, params=params))
 

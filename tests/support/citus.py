@@ -5,6 +5,7 @@ import os
 import secrets
 from urllib.parse import urlsplit
 
+import asyncpg
 import pytest
 
 from tests.support.postgres import query
@@ -22,8 +23,7 @@ class Citus:
     def __init__(self):
         self._url = urlsplit(_URL or pytest.skip(NOT_GIVEN))
         self._own = query(self.url(), _NODES.format("=")) or [(self._url.hostname, self._url.port or 5432)]
-        self._workers = query(self.url(), _NODES.format("<>"))
-        self.workers = [f"{host}:{port}" for host, port in self._workers]
+        self.workers = [f"{host}:{port}" for host, port in query(self.url(), _NODES.format("<>"))]
         assert len(self.workers) == 2, NOT_GIVEN
 
     def url(self, name=None, worker=None):
@@ -46,18 +46,23 @@ class Citus:
         finally:
             self._on_every_node(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
 
-    def add_extension(self, url):
+    def add_extension(self, url, workers=None):
         self._on_every_node("CREATE EXTENSION citus", urlsplit(url).path)
         query(url, "SELECT citus_set_coordinator_host($1, $2)", *self._own[0])
-        for host, port in self._workers:
-            query(url, "SELECT citus_add_node($1, $2)", host, port)
+        for host, _, port in (worker.rpartition(":") for worker in workers or self.workers):
+            query(url, "SELECT citus_add_node($1, $2)", host, int(port))
 
     @contextlib.contextmanager
     def database(self, template=None):
         with self.plain_database(template) as url:
             if not template:
                 self.add_extension(url)
-            yield url
+            try:
+                yield url
+            finally:
+                # A move that failed leaves a subscription, which would keep its database from being dropped.
+                with contextlib.suppress(asyncpg.PostgresError):
+                    query(url, "CALL citus_cleanup_orphaned_resources()")
 
     def as_template(self, url):
         """Return the database's name, after ending Citus's own sessions there, which would prevent a copy."""
@@ -65,3 +70,25 @@ class Citus:
         self._on_every_node(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
         self._on_every_node(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '{name}'")
         return name
+
+
+@contextlib.contextmanager
+def only_on(url, worker):
+    """Make Citus put new schemas on one worker."""
+    allow = "SELECT citus_set_node_property(nodename, nodeport, 'shouldhaveshards', {}) FROM pg_dist_node"
+    allow += " WHERE groupid <> 0"
+    query(url, allow.format("nodename || ':' || nodeport = $1"), worker)
+    yield
+    query(url, allow.format("true"))
+
+
+def move(server, name, node):
+    return server.http.post(f"/podium/namespaces/{name}/move", json={"node": node}, timeout=120)
+
+
+def nodes_of(server):
+    return {each["name"]: each.get("node") for each in server.get("/podium/namespaces")}
+
+
+def database_of(server, name):
+    return server.on_loop(server.server.namespaces.services_of(name)).database

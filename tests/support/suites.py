@@ -12,6 +12,7 @@ EXTENDED = (
     "integration/store/failures",
     "integration/api/http/test_fuzzing.py",
     "integration/brokers/test_crashes.py",
+    "integration/citus",
     "integration/cli",
     "integration/store/postgres",
     "integration/store/test_backups.py",

@@ -14,6 +14,8 @@ class TcpProxy:
         self._open = set()
         self._is_cut = False
         self._marker = None
+        self._is_flowing = threading.Event()
+        self._is_flowing.set()
         # How many connections were closed at once during `cut`.
         self.refused = 0
         self._server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), lambda client, *_: self._relay(client))
@@ -48,6 +50,15 @@ class TcpProxy:
         finally:
             self._marker = None
 
+    @contextlib.contextmanager
+    def holding(self):
+        """Keep back every request, as a host that is frozen would."""
+        self._is_flowing.clear()
+        try:
+            yield
+        finally:
+            self._is_flowing.set()
+
     def _relay(self, client):
         with socket.create_connection(self._target) as server:
             with self._lock:
@@ -63,6 +74,7 @@ class TcpProxy:
                 self._open -= {client, server}
 
     def _may_forward(self, data):
+        self._is_flowing.wait()
         marker = self._marker
         return marker is None or marker not in data
 

@@ -268,7 +268,7 @@ RULES = [
         _ADMINS,
         """
         POST /api/podium/keys
-        POST /api/podium/namespaces
+        POST /api/podium/namespaces /api/podium/namespaces/{name}/move
         DELETE /api/workflow/bulk/remove /api/workflow/bulk/terminate-remove
         """,
         Audit.BODY,

@@ -2,6 +2,7 @@
 
 import contextlib
 
+import msgspec
 from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response
@@ -34,8 +35,9 @@ class ChangedNamespace(NamespaceSettings, kw_only=True):
     create_time: int = 0
     # What the names of the server's variables for this namespace begin with.
     variable_prefix: str | None = None
-    # These two are for admins of the whole server: its schema or file, and why this server cannot open it.
+    # These are for admins of the whole server: its schema or file, its node on Citus, and why it cannot be opened.
     storage: str | None = None
+    node: str | None = None
     problem: str | None = None
     # Only when one namespace is read, and then only if it can be measured within a few seconds.
     usage: NamespaceUsage | None = None
@@ -46,11 +48,16 @@ class NamespaceView(ChangedNamespace, kw_only=True):
     state: NamespaceState
 
 
+class Move(msgspec.Struct):
+    # A worker's `host:port`, as in Citus's table pg_dist_node.
+    node: str
+
+
 @router.post("", **spec(takes=NewNamespace, gives=NamespaceView))
 async def create_namespace(namespaces: TheNamespaces, request: Request) -> Response:
     """Create a namespace. Its API is under `/ns/<name>/api`, on every server at once."""
     given = await optional_body(request, NewNamespace)
-    return _response(
+    return await _response(
         request, namespaces, await namespaces.lifecycle.create(given.name, NamespaceSettings(**given.fields()))
     )
 
@@ -59,7 +66,8 @@ async def create_namespace(namespaces: TheNamespaces, request: Request) -> Respo
 async def list_namespaces(namespaces: TheNamespaces, request: Request) -> Response:
     """The namespaces that the caller may use, the default one first."""
     found = await namespaces.registry.read_all()
-    return json_response([_view(request, namespaces, each) for each in found if _may_use(request, each.name)])
+    nodes = await namespaces.placement.nodes_of(found)
+    return json_response([_view(request, namespaces, each, nodes) for each in found if _may_use(request, each.name)])
 
 
 @router.get("/{name}", **spec(gives=NamespaceView))
@@ -72,7 +80,7 @@ async def get_namespace(namespaces: TheNamespaces, request: Request, name: Segme
         # The settings must stay readable while the namespace's own storage is not.
         with contextlib.suppress(PodiumError):
             usage = await (await namespaces.services_of(name)).quotas.usage()
-    return _response(request, namespaces, namespace, usage)
+    return await _response(request, namespaces, namespace, usage)
 
 
 @router.put("/{name}", **spec(takes=ChangedNamespace, gives=NamespaceView))
@@ -85,7 +93,7 @@ async def change_namespace(
         raise Invalid.at("name", "differs from the name in the path. A namespace cannot be renamed")
     changed = await namespaces.registry.change_settings(name, NamespaceSettings(**given.fields()), precondition)
     await namespaces.catch_up()
-    return _response(request, namespaces, changed)
+    return await _response(request, namespaces, changed)
 
 
 @router.delete("/{name}", **spec())
@@ -95,6 +103,13 @@ async def remove_namespace(namespaces: TheNamespaces, name: Segment, force: bool
     The status is 202 if it is out of use, but its blobs are still being deleted.
     """
     return empty_response(200 if await namespaces.lifecycle.remove(name, force=force) else 202)
+
+
+@router.post("/{name}/move", **spec(takes=Move, gives=NamespaceView))
+async def move_namespace(namespaces: TheNamespaces, request: Request, name: Segment) -> Response:
+    """Move a namespace to another worker of a Citus cluster, while it runs. The response comes when it is there."""
+    given = await optional_body(request, Move)
+    return await _response(request, namespaces, await namespaces.placement.move(name, given.node))
 
 
 def _may_use(request: Request, name: str) -> bool:
@@ -107,15 +122,15 @@ def _has_whole_server(request: Request) -> bool:
     return role_of(request) == Role.ADMIN and (not (caller := caller_of(request)) or caller.limits == NO_LIMITS)
 
 
-def _response(
+async def _response(
     request: Request, namespaces: Namespaces, namespace: Namespace, usage: NamespaceUsage | None = None
 ) -> Response:
-    view = _view(request, namespaces, namespace)
+    view = _view(request, namespaces, namespace, await namespaces.placement.nodes_of([namespace]))
     view.usage = usage
     return with_etag(json_response(view), [namespace.version])
 
 
-def _view(request: Request, namespaces: Namespaces, namespace: Namespace) -> NamespaceView:
+def _view(request: Request, namespaces: Namespaces, namespace: Namespace, nodes: dict[str, str]) -> NamespaceView:
     view = NamespaceView(
         name=namespace.name,
         state=namespace.state,
@@ -126,5 +141,6 @@ def _view(request: Request, namespaces: Namespaces, namespace: Namespace) -> Nam
     if _has_whole_server(request):
         database = namespaces.default.database
         view.storage = (database if namespace.is_default else database.for_namespace(namespace.location)).storage
+        view.node = nodes.get(namespace.name)
         view.problem = namespaces.problem_of(namespace.name)
     return view

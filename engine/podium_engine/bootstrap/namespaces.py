@@ -23,6 +23,7 @@ from podium_engine.bootstrap.storage import Storage
 from podium_engine.features.access.withdrawal import withdraw_namespace
 from podium_engine.features.messaging.grants import Grants
 from podium_engine.features.namespaces.lifecycle import ABANDONED_MS, Lifecycle
+from podium_engine.features.namespaces.placement import Placement
 from podium_engine.features.namespaces.registry import NamespaceRegistry
 from podium_engine.model.errors import PodiumError, Unavailable
 from podium_engine.model.namespaces import DEFAULT_NAMESPACE, NAMESPACE_NAME, Namespace, no_such_namespace
@@ -60,6 +61,7 @@ class Namespaces:
         self.default = build(database, options, shared)
         self.registry = NamespaceRegistry(database, withdraw_namespace)
         self.lifecycle = Lifecycle(self.registry, Storage(database, options), self)
+        self.placement = Placement(database, self.registry)
         # By name, the services that have started, the default namespace's included.
         self.serving = {DEFAULT_NAMESPACE: self.default}
         # Each is called with the services of a namespace other than the default one, before they start.

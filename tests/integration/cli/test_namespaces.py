@@ -1,5 +1,7 @@
 import json
 
+from podium_cli.exit_codes import ExitCode
+
 
 def test_a_namespace_is_created_changed_shown_and_removed(cli, server):
     assert f"{server.url}/ns/billing/api" in cli("namespaces", "create", "billing", "description=Invoices").output
@@ -10,6 +12,11 @@ def test_a_namespace_is_created_changed_shown_and_removed(cli, server):
     assert "brokers" not in json.loads(cli("namespaces", "set", "billing", "brokers=", "--json").output)
     assert "Did you mean" in cli("namespaces", "set", "billing", "descripton=x", code=1).output
     cli("namespaces", "set", "billing", "description", code=2)
+
+    assert (
+        "only on Postgres with Citus"
+        in cli("namespaces", "move", "billing", "--to", "worker:5432", code=ExitCode.CONFLICT).output
+    )
 
     cli("namespaces", "remove", "billing")
     assert [each["name"] for each in json.loads(cli("namespaces", "list", "--json").output)] == ["default"]

@@ -13,14 +13,16 @@ import uvloop
 
 from podium_engine.model.jobs import JOB_LEASE_MS
 from tests.system.chaos.checks import findings
+from tests.system.chaos.citus import GIVEN
 from tests.system.chaos.evidence import Figures
 from tests.system.chaos.launcher import PLANTS
-from tests.system.chaos.plan import FAULTS
+from tests.system.chaos.plan import CITUS_FAULTS, FAULTS
 from tests.system.chaos.report import figure_lines, verdict_lines
 from tests.system.chaos.trial import Trial
 
 _SECONDS_PER_FAULT = 4.5
 _SHORT = {"seconds": 10, "rate": 25, "faults": len(FAULTS), "lease_seconds": 3, "settle_seconds": 60, "fsync": False}
+_CITUS = {"seconds": 120, "rate": 10, "faults": 2 * len(CITUS_FAULTS)}
 
 
 def _positive(text):
@@ -33,6 +35,11 @@ def _options():
     parser = argparse.ArgumentParser("python -m tests.system.chaos", description=__doc__)
     add = parser.add_argument
     add("--short", action="store_true", help="the size that CI runs, with 3-second leases and no fsync")
+    add(
+        "--citus",
+        action="store_true",
+        help=f"kill workers of a Citus cluster, and move a namespace; needs {', '.join(GIVEN)}",
+    )
     add("--seconds", type=_positive, default=600, help="how long work and faults go on (600)")
     add("--seed", type=int, default=1, help="fixes the starts, the faults and the clients' conduct (1)")
     add("--rate", type=_positive, default=35, help="starts a second (35)")
@@ -44,6 +51,10 @@ def _options():
     parser.set_defaults(lease_seconds=JOB_LEASE_MS / 1000, fsync=True)
     if parser.parse_args().short:
         parser.set_defaults(**_SHORT)
+    if parser.parse_args().citus:
+        if missing := [name for name, value in GIVEN.items() if not value]:
+            parser.error(f"--citus needs {', '.join(missing)}. See docs/fault-harness.md.")
+        parser.set_defaults(**_CITUS)
     options = parser.parse_args()
     if options.faults is None:
         options.faults = round(options.seconds / _SECONDS_PER_FAULT)

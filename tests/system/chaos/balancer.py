@@ -26,8 +26,8 @@ class _Connection(Client):
 
 
 class Balancer:
-    def __init__(self, servers, resent, surprises):
-        self._servers = servers
+    def __init__(self, servers, resent, surprises, prefix="/api"):
+        self._servers, self._prefix = servers, prefix
         self._resent, self._surprises = resent, surprises
         self._idle = defaultdict(list)
         self._silent = set()
@@ -69,7 +69,9 @@ class Balancer:
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 while not (connection and connection.is_open):
-                    connection = self._idle[url].pop() if self._idle[url] else await _Connection.connect(url)
+                    connection = (
+                        self._idle[url].pop() if self._idle[url] else await _Connection.connect(url, self._prefix)
+                    )
                 answer = await connection.ask(method, path, body)
         except OSError:
             self._silent.add(server)

@@ -270,6 +270,12 @@ def servers_fail_cleanly(case):
         yield None, surprise
 
 
+def namespaces_on_other_nodes_keep_going(case):
+    for outage in case.told.node_outages:
+        if outage.refusals or not outage.completed_runs:
+            yield None, f"a namespace on the other node did not keep going: {outage}"
+
+
 CHECKS = (
     no_run_is_lost,
     one_run_for_each_key,
@@ -292,4 +298,5 @@ CHECKS = (
 def findings(evidence):
     """What each check found, which is nothing if all is well."""
     case = _Case(evidence)
-    return {check: list(check(case)) for check in CHECKS}
+    on_citus = [namespaces_on_other_nodes_keep_going] if evidence.told.node_outages else []
+    return {check: list(check(case)) for check in (*CHECKS, *on_citus)}

@@ -8,7 +8,7 @@ import msgspec
 
 from tests.support.sqs import reply_body
 from tests.system.chaos.evidence import HandOut, Reply, Request, Result, Started, now_ms
-from tests.system.chaos.flows import GATE, REPLIES, REQUESTS, RESPONSE_SECONDS, input_of
+from tests.system.chaos.flows import GATE, REQUESTS, RESPONSE_SECONDS, input_of
 from tests.system.chaos.operators import Operators
 from tests.system.chaos.plan import conduct_of_worker, replies_twice
 
@@ -127,9 +127,9 @@ class Clients:
         if takes_next and answer:
             self._take(_read_task(answer), worker_id)
 
-    async def answer_requests(self):
+    async def answer_requests(self, reply_queue):
         sqs, queue = self._aws.sqs, await asyncio.to_thread(self._aws.url, REQUESTS)
-        replies = await asyncio.to_thread(self._aws.url, REPLIES)
+        replies = await asyncio.to_thread(self._aws.url, reply_queue)
         while True:
             got = await asyncio.to_thread(
                 sqs.receive_message, QueueUrl=queue, MaxNumberOfMessages=10, WaitTimeSeconds=1

@@ -62,6 +62,16 @@ class Operation(Struct):
     acknowledged_at: int | None = None
 
 
+class NodeOutage(Struct):
+    """The death of a Citus worker, and how a namespace on the other worker fared."""
+
+    node: str
+    seconds: float
+    completed_runs: int
+    # Its requests that got a 503, from the death until after the restart.
+    refusals: int
+
+
 class Told(Struct):
     starts: dict[str, Started] = {}
     hand_outs: list[HandOut] = []
@@ -69,6 +79,7 @@ class Told(Struct):
     requests: list[Request] = []
     replies: list[Reply] = []
     operations: list[Operation] = []
+    node_outages: list[NodeOutage] = []
     # What no fault excuses: a 500, a 4xx, a server that exits by itself or logs an error.
     surprises: list[str] = []
 

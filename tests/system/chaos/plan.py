@@ -28,6 +28,15 @@ FAULTS = {
     "crash Postgres": (("postgres",), 0, 0.05),
     "restart Postgres": (("postgres",), 0, 0.05),
 }
+# With `--citus`. These leave out whatever would make requests fail in a namespace whose worker node is well.
+CITUS_FAULTS = {
+    "kill its worker node": (("workers",), 0.3, 0.5),
+    "kill the other worker node": (("workers",), 0.3, 0.5),
+    "move the namespace": (("namespace",), 0, 0),
+    "move it by citus_schema_move": (("namespace",), 0, 0),
+    "kill an API server": (APIS[:1], 0, 0.1),
+    "kill a decider": (DECIDERS, 0, 0.1),
+}
 _BOOT_SECONDS = 4
 _DIRECTIONS = [(REQUESTS, RESPONSES), (REQUESTS,), (RESPONSES,)]
 # The local SQS is slow. Above this many starts a second, the runs that use it do not become more frequent.
@@ -74,12 +83,12 @@ def plan_starts(seed, rate):
         yield Start(n / rate, f"k{n}", flow, chance.random() < 0.05, chance.uniform(*FLOWS[flow].operator_seconds))
 
 
-def plan_faults(seed, seconds, count, lease_seconds):
+def plan_faults(seed, seconds, count, lease_seconds, kinds=FAULTS):
     """Faults overlap, but each goes to a target that is free, or else to the one that will be soonest."""
     chance, free_at, faults = random.Random(f"{seed} faults"), {}, []
     directions = _dealt(chance, _DIRECTIONS)
-    for number, kind in enumerate(itertools.islice(_dealt(chance, list(FAULTS)), count)):
-        targets, least, most = FAULTS[kind]
+    for number, kind in enumerate(itertools.islice(_dealt(chance, list(kinds)), count)):
+        targets, least, most = kinds[kind]
         at, lasts = (number + chance.random()) * seconds / count, chance.uniform(least, most) * lease_seconds
         target = min(chance.sample(targets, len(targets)), key=lambda each: max(free_at.get(each, 0), at))
         free_at[target] = max(free_at.get(target, 0), at) + lasts + _BOOT_SECONDS * kind.startswith("kill")

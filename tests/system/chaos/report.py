@@ -40,6 +40,12 @@ def figure_lines(evidence, figures):
         "CPU": f"{_cpu_seconds(resource.RUSAGE_SELF):.0f} s in the harness, "
         f"{_cpu_seconds(resource.RUSAGE_CHILDREN):.0f} s in the servers, Postgres and SQS",
     }
+    if outages := told.node_outages:
+        rows["Other node"] = (
+            f"{sum(each.completed_runs for each in outages):,} runs completed there in the "
+            f"{sum(each.seconds for each in outages):.0f} s that a worker node was dead, "
+            f"and {sum(each.refusals for each in outages):,} requests got a 503"
+        )
     return [f"{name:<12}{text}" for name, text in rows.items()]
 
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from tests.support import sqs
 from tests.system.chaos.flows import QUEUE_PREFIX, REPLIES, REQUESTS
 from tests.system.chaos.links import Link
-from tests.system.chaos.plan import SERVERS
+from tests.system.chaos.plan import FAULTS, SERVERS
 from tests.system.chaos.processes import Postgres, Server
 
 # With its semicolon, since every transaction begins with READ COMMITTED.
@@ -28,22 +28,26 @@ _SILENT_LEASES = 1.5
 
 
 class Rig:
-    def __init__(self, options, surprises):
-        self._options, self._surprises = options, surprises
+    # The root of the API that the work uses, its queue of replies, and the kinds of fault.
+    prefix = "/api"
+    replies = REPLIES
+    faults = FAULTS
+
+    def __init__(self, options, told):
+        self._options, self._told = options, told
         self._turns = defaultdict(asyncio.Lock)
         self._links = {}
         self.servers = {}
 
     @contextlib.asynccontextmanager
     async def running(self):
-        options = self._options
         async with contextlib.AsyncExitStack() as stack:
-            self.postgres = stack.enter_context(Postgres(options.folder / "postgres.log", fsync=options.fsync))
+            self.postgres = await self._start_database(stack)
             sqs.keep_boto3_on_loopback()
             os.environ["AWS_ENDPOINT_URL"] = endpoint = stack.enter_context(sqs.local_server())
             self.aws = sqs.Aws()
             self.aws.prefix = QUEUE_PREFIX
-            for queue in (REQUESTS, REPLIES, "FAILED"):
+            for queue in (REQUESTS, self.replies, "FAILED"):
                 self.aws.url(queue)
             to_sqs = partial(
                 asyncio.get_running_loop().create_connection, host="127.0.0.1", port=urlsplit(endpoint).port
@@ -59,6 +63,16 @@ class Rig:
                     booting.create_task(server.boot())
             yield self
 
+    async def _start_database(self, stack):
+        return stack.enter_context(Postgres(self._options.folder / "postgres.log", fsync=self._options.fsync))
+
+    def _database_variables(self, address):
+        return {"PODIUM_DB": f"postgresql://podium@{address}/postgres"}
+
+    async def prepare(self):
+        """Return any work of the rig's own, which goes on beside the clients'."""
+        return []
+
     def _server(self, name):
         options = self._options
         flags = [
@@ -66,13 +80,13 @@ class Rig:
             *([f"--plant={options.plant}"] if options.plant else []),
         ]
         variables = {
-            "PODIUM_DB": f"postgresql://podium@{self._links[name].address}/postgres",
+            **self._database_variables(self._links[name].address),
             "PODIUM_SQS_ENABLED": "true",
             "PODIUM_SQS_QUEUE_PREFIX": QUEUE_PREFIX,
             "PODIUM_SQS_VISIBILITY_SECONDS": "2",
             "AWS_ENDPOINT_URL": f"http://{self._links['sqs'].address}",
         }
-        return Server(name, options.folder, flags, variables, self._surprises)
+        return Server(name, options.folder, flags, variables, self._told.surprises)
 
     async def inflict(self, fault):
         """Return once its target is well again, and say whether it struck. A target has one fault at a time."""

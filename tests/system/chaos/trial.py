@@ -5,9 +5,10 @@ import contextlib
 import time
 
 from tests.system.chaos.balancer import Balancer
+from tests.system.chaos.citus import CitusRig
 from tests.system.chaos.clients import Clients
 from tests.system.chaos.evidence import Evidence, Told, count_open_work, now_ms, read_stored
-from tests.system.chaos.flows import BULK_TASK, FLOWS, HANDLER, REPLIES, REQUESTS, TASK_TYPES
+from tests.system.chaos.flows import BULK_TASK, FLOWS, HANDLER, REQUESTS, TASK_TYPES
 from tests.system.chaos.plan import APIS, plan_faults, plan_starts
 from tests.system.chaos.processes import DATABASE_IS_DOWN
 from tests.system.chaos.rig import Rig
@@ -25,7 +26,7 @@ class Trial:
     def __init__(self, options, figures):
         self._options, self._figures = options, figures
         self._told = Told()
-        self._rig = Rig(options, self._told.surprises)
+        self._rig = (CitusRig if options.citus else Rig)(options, self._told)
         self._in_flight = set()
         self._open_work = 0
         self._has_enough_runs = asyncio.Event()
@@ -33,7 +34,7 @@ class Trial:
     async def run(self):
         async with self._rig.running() as rig:
             apis = [rig.servers[name] for name in APIS]
-            with contextlib.closing(Balancer(apis, self._figures.resent, self._told.surprises)) as api:
+            with contextlib.closing(Balancer(apis, self._figures.resent, self._told.surprises, rig.prefix)) as api:
                 async with asyncio.TaskGroup() as self._group:
                     clients = Clients(self._options.seed, self._options.rate, api, rig.aws, self._told, self._spawn)
                     await self._drive(api, apis, clients)
@@ -43,6 +44,7 @@ class Trial:
         return Evidence(self._told, stored)
 
     async def _drive(self, api, apis, clients):
+        own_work = await self._rig.prepare()
         async with asyncio.timeout(self._options.settle_seconds):
             await api.call("POST", "/metadata/taskdefs", [BULK_TASK])
             await api.call("PUT", "/metadata/workflow", [flow.definition for flow in FLOWS.values()])
@@ -50,7 +52,10 @@ class Trial:
         assert not self._told.surprises, self._told.surprises
         polls = [clients.poll(server, task_type) for server in apis for task_type in TASK_TYPES]
         self._began = time.monotonic()
-        standing = [self._group.create_task(each) for each in [*polls, clients.answer_requests(), self._watch()]]
+        standing = [
+            self._group.create_task(each)
+            for each in [*polls, *own_work, clients.answer_requests(self._rig.replies), self._watch()]
+        ]
         starting = self._group.create_task(self._start_runs(clients))
         # A fault is late if its target is still getting over another, and it too must find work to disturb.
         await asyncio.gather(asyncio.sleep(self._options.seconds), self._inflict_faults())
@@ -100,7 +105,9 @@ class Trial:
                 print(now_ms(), "over", fault, file=log)
 
             async with asyncio.TaskGroup() as faults:
-                for fault in plan_faults(options.seed, options.seconds, options.faults, options.lease_seconds):
+                for fault in plan_faults(
+                    options.seed, options.seconds, options.faults, options.lease_seconds, self._rig.faults
+                ):
                     faults.create_task(inflict(fault))
 
     async def _count_open_work(self):
@@ -129,4 +136,4 @@ class Trial:
             calm_looks = 0 if is_busy else calm_looks + 1
 
     def _count_messages(self):
-        return sum(self._rig.aws.depth(queue) for queue in (REQUESTS, REPLIES))
+        return sum(self._rig.aws.depth(queue) for queue in (REQUESTS, self._rig.replies))

@@ -55,8 +55,12 @@ def list_namespaces(as_json: AsJson = False, url: Url = None) -> None:
     if as_json:
         print_json(found)
     else:
-        rows = [(each["name"], _state(each), _created(each), each.get("description", "")) for each in found]
-        print_table(["NAME", "STATE", "CREATED", "DESCRIPTION"], rows)
+        on_citus = ["node"] if any("node" in each for each in found) else []
+        rows = [
+            (each["name"], _state(each), _created(each), *(each.get(field, "") for field in [*on_citus, "description"]))
+            for each in found
+        ]
+        print_table(["NAME", "STATE", "CREATED", *map(str.upper, on_citus), "DESCRIPTION"], rows)
 
 
 @app.command()
@@ -102,6 +106,24 @@ def remove(
     with connected(url) as client:
         status = client.send("DELETE", _ONE, name, params={"force": force}).status_code
     say(f"Removed the namespace {name}.{' Its blobs are still being deleted.' if status == 202 else ''}")
+
+
+@app.command()
+def move(
+    name: Name,
+    to: Annotated[str, typer.Option(metavar="HOST:PORT", help="The worker node, as Citus knows it.")],
+    url: Url = None,
+) -> None:
+    """Move a namespace to another node of a Citus cluster, while it runs.
+
+    Example: podium namespaces move billing --to worker-2:5432
+    """
+    from podium_cli.client import connected
+
+    with connected(url) as client:
+        client.wait_without_limit()
+        client.send("POST", f"{_ONE}/move", name, body={"node": to})
+    say(f"The namespace {name} is on {to}.")
 
 
 def _changed(namespace: dict[str, Any], settings: list[str]) -> dict[str, Any]:

@@ -33,7 +33,9 @@ class CopyingSql(Protocol):
 
 class _Postgres:
     def lock(self, tables: Sequence[str]) -> list[str]:
-        return ["SET LOCAL idle_in_transaction_session_timeout = '5min'", f"LOCK {', '.join(tables)} IN EXCLUSIVE MODE"]
+        wait = "SELECT set_config('idle_in_transaction_session_timeout', '5min', true)"
+        # On Citus, the statement that names a table reaches the worker.
+        return [wait, f"{wait} FROM catalog", f"LOCK {', '.join(tables)} IN EXCLUSIVE MODE"]
 
     def continue_after(self, table: str, column: str, last: int) -> list[str]:
         return [f"SELECT setval(pg_get_serial_sequence('{table}', '{column}'), {last:d})"]

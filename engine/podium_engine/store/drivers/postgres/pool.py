@@ -34,6 +34,10 @@ _TICK_SECONDS = 0.1
 _TICKS_BEFORE_PROBE = 10
 _TICKS_FOR_PROBE = 25
 _SLOW_SECONDS = 1.0
+# At a connection's first array of records, asyncpg looks the type up in the system tables. That takes seconds while
+# Citus filters its shards out of them, so it is done here, with the filter off. Plain Postgres ignores that setting.
+_BEGIN_FIRST_QUERY = "BEGIN;SET LOCAL jit = off;SET LOCAL citus.show_shards_for_app_name_prefixes = '*'"
+_FIRST_QUERY = "SELECT pg_postmaster_start_time(), ARRAY[ROW(1)]"
 _SEARCHES_AT_ONCE = 2
 # Connections that reads cannot use: one for each partition of the commit loop, and one for leases and other small
 # writes.
@@ -219,8 +223,8 @@ class Pool:
                 )
                 on_failure.callback(raw.terminate)
                 # Run a query, since a pooler accepts a client even if there is no database behind it.
-                await raw.execute("BEGIN", timeout=CONNECT_SECONDS)
-                started_at = await raw.fetchval("SELECT pg_postmaster_start_time()", timeout=CONNECT_SECONDS)
+                await raw.execute(_BEGIN_FIRST_QUERY, timeout=CONNECT_SECONDS)
+                started_at = await raw.fetchval(_FIRST_QUERY, timeout=CONNECT_SECONDS)
                 await raw.execute("COMMIT", timeout=CONNECT_SECONDS)
                 on_failure.pop_all()
         except CONNECTION_ERRORS as error:

@@ -2,8 +2,9 @@
 
 import asyncpg
 
-from podium_engine.model.errors import Conflict, Invalid
+from podium_engine.model.errors import Conflict, Invalid, Unavailable
 from podium_engine.store.drivers.postgres.citus.nodes import has_citus, read_placements
+from podium_engine.store.drivers.postgres.citus.statements import literal
 from podium_engine.store.drivers.postgres.connecting import Raw
 from podium_engine.store.drivers.postgres.schema import quoted
 
@@ -22,7 +23,15 @@ _DELETE_LOCAL_ROWS = """
 SELECT truncate_local_data_after_distributing_table(oid) FROM pg_class
 WHERE relnamespace = $1::text::regnamespace AND relkind = 'r'
 """
-_MOVE = "SELECT citus_schema_move($1::text::regnamespace, $2, $3, $4::text::citus.shard_transfer_mode)"
+# One message, with the commit. A server that froze before sending that would leave the namespace locked.
+_MOVE = (
+    "COMMIT;BEGIN;SET LOCAL statement_timeout = 0;SET LOCAL lock_timeout = 0;SELECT citus_schema_move({});COMMIT;BEGIN"
+)
+_REFUSALS = (
+    asyncpg.FeatureNotSupportedError,
+    asyncpg.InsufficientPrivilegeError,
+    asyncpg.ObjectNotInPrerequisiteStateError,
+)
 
 
 def statements_of(script: str) -> list[str]:
@@ -56,11 +65,15 @@ async def move(raw: Raw, schema: str, address: str) -> None:
         if schema not in await read_placements(raw):
             await distribute(raw, schema)
             await raw.execute(_DELETE_LOCAL_ROWS, quoted(schema))
-            await raw.execute("COMMIT;BEGIN;SET LOCAL statement_timeout = 0")
+            await raw.execute("COMMIT;BEGIN")
         if (await read_placements(raw))[schema].address != address:
-            await raw.execute(_MOVE, quoted(schema), *targets[address], await _transfer_mode(raw, schema))
-    except asyncpg.ObjectNotInPrerequisiteStateError as error:
-        raise Conflict(f"Citus cannot move the namespace now: {error.args[0]}") from None
+            arguments = quoted(schema), *targets[address], await _transfer_mode(raw, schema)
+            await raw.execute(_MOVE.format(", ".join(literal(str(each)) for each in arguments)))
+    except asyncpg.PostgresError as error:
+        # Citus gives no SQLSTATE to the refusal of a second move at once.
+        is_refused = isinstance(error, _REFUSALS) or "could not acquire the lock required to move" in error.args[0]
+        why = " ".join(filter(None, [f"{error.args[0]}.", error.as_dict().get("detail")]))
+        raise (Conflict if is_refused else Unavailable)(f"Citus did not move the namespace: {why}") from None
 
 
 async def _transfer_mode(raw: Raw, schema: str) -> str:

@@ -63,12 +63,12 @@ def begin_sql(begin: str, schema: str) -> str:
             *(f"SET LOCAL {name} = '{settings[name]}'" for name in _DEFAULT_TIMEOUTS),
             # Citus has no generic plan for INSERT ... SELECT.
             "SET LOCAL plan_cache_mode = auto",
-            f"SELECT {on_worker}, set_config('search_path', quote_ident({_literal(schema)}), true) {ON_THE_WORKER}",
+            f"SELECT {on_worker}, set_config('search_path', quote_ident({literal(schema)}), true) {ON_THE_WORKER}",
         ]
     )
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     return "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
 
 
