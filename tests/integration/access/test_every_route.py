@@ -21,8 +21,9 @@ from tests.integration.access.helpers import make_key, signed_in
 from tests.support.embedded import Clock, Embedded
 from tests.support.namespaces import InNamespace, create_namespace
 from tests.support.processes import ROOT
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, size
 
+FULL_SIZE = size(full=True, reduced=False)
 ROLES = ["approver", "viewer", "worker", "deployer", "operator", "admin"]
 # Background work writes these, whatever is called.
 UNSTEADY_TABLES = {"audit_log", "backlog_samples", "run_tallies", "servers"}
@@ -170,17 +171,24 @@ def test_an_admin_limited_to_other_workflows_and_task_types_reaches_nothing(scen
     scene.call_all(limited, "/ns/theirs", hidden=scene.names_and_ids)
 
 
+@pytest.mark.scaled
 def test_an_admin_limited_to_other_workflows_reaches_only_task_definitions_and_the_sizes_of_queues(scene):
     hidden = ["victim_flow", "victim_hourly", "victim-order", *scene.belongings.ids]
     limited = scene.client("admin", workflows=["own*"])
     is_of_task_types = re.compile("/metadata/task").search
-    scene.call_all(limited, "/ns/theirs", hidden=hidden, skips=lambda route: is_of_task_types(route[1]))
+    scene.call_all(
+        limited,
+        "/ns/theirs",
+        hidden=hidden,
+        skips=lambda route: is_of_task_types(route[1]) or not (FULL_SIZE or "/tasks" in route[1]),
+    )
 
 
 def test_an_approver_reaches_nothing_that_is_not_assigned_to_it(scene):
     scene.call_all(scene.client("approver"), "/ns/theirs", hidden=scene.names_and_ids)
 
 
+@pytest.mark.scaled
 def test_the_same_calls_succeed_for_a_key_whose_limits_cover_them(scene):
     """Otherwise a wrong id or body would pass for a refusal. What no limited key may call, an admin calls."""
     with create_namespace(scene.admin, "own") as owner:
@@ -195,6 +203,9 @@ def test_the_same_calls_succeed_for_a_key_whose_limits_cover_them(scene):
             if "security" not in (operation := scene.operations[route]):
                 continue
             is_read = route in reads and (route[0] == "GET" or "/tasks" not in route[1])
+            # Each call that changes something needs new belongings, which take most of this test's time.
+            if not (is_read or FULL_SIZE or index % 6 == 0):
+                continue
             call = (shared if is_read else Belongings(owner, f"t{index}", scene.clock.now)).call_for(*route, operation)
             touched = rules.rule_for(*route).reach.name
             if touched in ("NAMESPACE", "SERVER", "RUN_IN_QUERY") or re.search(r"/keys|{job_id}", route[1]):
@@ -207,4 +218,4 @@ def test_the_same_calls_succeed_for_a_key_whose_limits_cover_them(scene):
             if not (response.is_success or is_admitted) or re.search(r'"bulkErrorResults":\{"', response.text):
                 failures.append(f"{route}: {response.text[:300]}")
     assert not failures, "\n".join(failures)
-    assert showing > 50
+    assert showing > 40

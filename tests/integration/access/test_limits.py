@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from tests.integration.access.helpers import make_key, signed_in
+from tests.integration.files.helpers import on_shared_sqlite
 from tests.support import bulk
 from tests.support.api import result
 from tests.support.definitions import fan_out, fork, simple, sub, task, wait, workflow
@@ -117,6 +118,7 @@ def test_a_domain_is_no_way_into_the_queue_of_another_type(admin, key, names):
     assert status(operator, "POST", "/workflow", {"name": "flow", "taskToDomain": {"*": own}}) == 403
 
 
+@on_shared_sqlite
 def test_update_v2_gives_a_worker_limited_by_type_its_next_task(admin, key, names):
     own, _ = names
     _, second = (admin.start(workflow(simple(own))) for _ in range(2))
@@ -178,6 +180,7 @@ NAMING_FROM_DATA = {
 }
 
 
+@on_shared_sqlite
 @pytest.mark.parametrize("way", NAMING_FROM_DATA)
 def test_a_runs_data_may_name_only_what_its_starter_may_and_a_definition_whatever_its_author_may(
     admin, key, names, way
@@ -211,6 +214,7 @@ def test_a_runs_data_may_name_only_what_its_starter_may_and_a_definition_whateve
     assert status(author, "POST", "/scheduler/schedules", schedule) == 403
 
 
+@on_shared_sqlite
 def test_a_failure_workflow_from_a_limited_callers_input_does_not_start(admin, key, names):
     own, foreign = names
     failing = workflow(simple(own), name=own, failureWorkflow="$workflow.input.undo")
@@ -265,6 +269,7 @@ def test_an_approver_sees_and_answers_only_what_is_assigned_to_it(admin, key, na
     assert [each["taskId"] for each in approver.get("/podium/human-tasks", decided=True)["results"]] == ids[:1]
 
 
+@on_shared_sqlite
 def test_metrics_show_a_limited_key_only_its_own(server, admin, key, names):
     for name in names:
         admin.start(workflow(simple(name), name=name))

@@ -13,7 +13,8 @@ from podium_engine.store.database import Connection, Database
 async def refused_runs(database: Database, run_ids: Collection[str], limits: Limits) -> dict[str, PodiumError]:
     if not limits.is_partial:
         return {}
-    async with database.searching() as connection:
+    # A limit on task types reads each run's tasks, which may be many.
+    async with (database.reading if limits.task_types is None else database.searching)() as connection:
         found = await queries.runs_within(connection, run_ids, limits)
     return {
         each: outside_limits(f"The run {each}") if each in found else no_such_workflow(each)

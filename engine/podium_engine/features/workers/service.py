@@ -113,8 +113,11 @@ class Workers:
         loop = asyncio.get_running_loop()
         name, deadline = f"{CHOSEN_PREFIX}{queue}{limits}", loop.time() + seconds
         while True:
-            async with self._database.searching() as connection:
-                task_ids = await first_ready(connection, queue, limits, wanted.count + _SPARE_TASKS)
+            try:
+                async with self._database.searching() as connection:
+                    task_ids = await first_ready(connection, queue, limits, wanted.count + _SPARE_TASKS)
+            except Invalid:
+                raise Unavailable("The search of the queue for this caller's workflows took too long.") from None
             waiter = Waiter(wanted.worker_id, wanted.count, task_ids=task_ids)
             claimed = await self._polls.wait(name, waiter, 0) if task_ids else []
             if claimed or gone() or loop.time() >= deadline:
