@@ -225,7 +225,9 @@ class Namespaces:
         except Exception as error:
             if (problem := str(error) or repr(error)) != known.problem:
                 is_expected = isinstance(error, PodiumError)
-                log.error("The namespace %s cannot be served: %s", namespace.name, problem, exc_info=not is_expected)
+                # An outage, such as of its database node, only delays the start.
+                report = log.warning if isinstance(error, Unavailable) else log.error
+                report("The namespace %s cannot be served: %s", namespace.name, problem, exc_info=not is_expected)
             known.problem, known.failed_at = problem, time.monotonic()
         else:
             known.services, known.problem = services, None

@@ -5,9 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.api import result
 from tests.support.citus import nodes_of
-from tests.support.definitions import fork, simple, sub, wait, workflow
+from tests.support.definitions import simple, wait, workflow
 from tests.support.namespaces import InNamespace
 from tests.support.tcp_proxy import TcpProxy
 from tests.support.waiting import eventually
@@ -69,28 +68,3 @@ def test_namespaces_on_other_nodes_keep_going(citus_url, links, embed, create, c
         eventually(lambda: lost_on_second.http.get(f"/workflow/{waiting_id}").is_success)
         lost_on_second.complete("b")
         assert lost_on_second.records(waiting_id) == ["pause COMPLETED", "b COMPLETED"]
-
-
-def test_a_commit_that_does_not_reach_the_worker_is_not_acknowledged(citus_url, links, embed, create):
-    node, link = next(iter(links.items()))
-    team = create(embed(citus_url), "team", node)
-    run_id = team.start(ONE_STEP)
-    task = team.take("a")
-
-    with link.losing(b"COMMIT\0"):
-        assert team.http.post("/tasks", json=result(task)).status_code == 503
-    eventually(lambda: team.http.post("/tasks", json=result(task)).is_success)
-    assert team.status(run_id) == "COMPLETED"
-
-
-def test_no_transaction_commits_in_two_phases(citus_url, links, embed, create):
-    node, link = next(iter(links.items()))
-    team = create(embed(citus_url), "team", node)
-
-    with link.losing(b"PREPARE TRANSACTION"):
-        team.register(workflow(simple("a"), name="child"))
-        run_id = team.start(workflow(fork([sub("sub", "child")], [simple("b")])), idempotencyKey="key")
-        team.complete("a", logs=[{"log": "done"}])
-        team.complete("b")
-        team.wait_for(run_id)
-        team.call("DELETE", f"/workflow/{run_id}/remove")

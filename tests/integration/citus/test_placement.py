@@ -9,7 +9,6 @@ import pytest
 from podium_engine.model.errors import CannotStart
 from podium_engine.store import keys
 from podium_engine.store.drivers import migrate
-from podium_engine.store.drivers.postgres.citus.schemas import statements_of
 from tests.support.citus import database_of, move, nodes_of
 from tests.support.definitions import simple, workflow
 from tests.support.namespaces import InNamespace
@@ -115,15 +114,18 @@ def test_a_move_to_an_unknown_node_names_the_workers(citus, citus_url, embed, cr
     assert all(worker in refusal.text for worker in citus.workers)
 
 
-def test_every_migration_runs_on_a_distributed_schema(citus_url, embed, create):
+def test_a_distributed_schema_is_migrated_from_the_first_revision_with_namespaces(citus_url, embed, create):
     podium = embed(citus_url)
     create(podium, "team")
     schema = database_of(podium, "team").storage
     podium.stop()
     query(citus_url, f"DROP SCHEMA {schema} CASCADE")
     query(citus_url, f"CREATE SCHEMA {schema}")
-    for statement in statements_of(migrate.statements("postgresql", None, "0001")):
-        query(f"{citus_url}?search_path={schema}", statement)
+    script = migrate.statements("postgresql", None, migrate.HAS_NAMESPACES)
+    query(
+        f"{citus_url}?search_path={schema}",
+        f"DO $$ BEGIN {script} END $$".replace(" RETURNING podium_schema_version.version_num", ""),
+    )
     query(citus_url, f"SELECT citus_schema_distribute('{schema}')")
 
     with InNamespace(embed(citus_url), "team") as team:

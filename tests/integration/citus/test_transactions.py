@@ -8,17 +8,18 @@ import pytest
 from sqlalchemy import func, select, text
 
 from podium_engine.model.errors import Unavailable
-from podium_engine.store import keys, runs
+from podium_engine.store import definitions, keys, runs
 from podium_engine.store.drivers.postgres.schema import channel_of
 from podium_engine.store.schema import executions
 from tests.support.citus import database_of
-from tests.support.definitions import simple, workflow
+from tests.support.definitions import fork, simple, sub, workflow
 from tests.support.postgres import query
 
 ONE_STEP = workflow(simple("a"))
 _OF_THIS_DATABASE = "database = (SELECT oid FROM pg_database WHERE datname = current_database())"
 # Citus's own advisory locks have other values of objsubid.
 _NAMED_LOCKS = f"SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1 AND {_OF_THIS_DATABASE}"
+_END_SESSION = f"SELECT pg_terminate_backend(pid, 5000) FROM ({_NAMED_LOCKS}) l"
 
 
 @pytest.fixture
@@ -69,14 +70,43 @@ def test_a_transaction_does_not_go_on_after_its_session_on_the_worker_has_ended(
     async def check():
         async with team.database.transaction() as connection:
             await keys.try_lock(connection, ["key"])
-            await asyncio.to_thread(
-                query, team.worker, f"SELECT pg_terminate_backend(pid, 5000) FROM ({_NAMED_LOCKS}) l"
-            )
+            await asyncio.to_thread(query, team.worker, _END_SESSION)
             await connection.now()
             raise AssertionError("It went on without its lock.")
 
     with pytest.raises(Unavailable):
         team.run(check())
+
+
+@pytest.mark.parametrize("writes", [True, False])
+def test_a_commit_that_does_not_reach_the_worker_is_not_acknowledged(team, writes):
+    async def check():
+        async with team.database.transaction() as connection:
+            await keys.try_lock(connection, ["key"])
+            if writes:
+                await definitions.begin_change(connection)
+            # The commit is then the next thing that is sent.
+            connection.has_written = True
+            await asyncio.to_thread(query, team.worker, _END_SESSION)
+
+    with pytest.raises(Unavailable, match="during a commit"):
+        team.run(check())
+
+
+def test_no_transaction_commits_in_two_phases(team, citus_url):
+    def prepared():
+        return set(query(citus_url, "SELECT gid FROM pg_dist_transaction"))
+
+    # Creating the namespace took two phases. Citus keeps the record of that for up to a minute.
+    earlier, api = prepared(), team.api
+    api.register(workflow(simple("a"), name="child"))
+    run_id = api.start(workflow(fork([sub("sub", "child")], [simple("b")])), idempotencyKey="key")
+    api.call("POST", "/files", {"workflowId": run_id, "fileName": "a.txt"})
+    api.complete("a", logs=[{"log": "done"}])
+    api.complete("b")
+    api.wait_for(run_id)
+    api.call("DELETE", f"/workflow/{run_id}/remove")
+    assert prepared() <= earlier
 
 
 def test_a_read_keeps_its_snapshot(team):

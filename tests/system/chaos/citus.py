@@ -9,6 +9,7 @@ import itertools
 import json
 import os
 import shlex
+import time
 from collections import Counter
 from urllib.parse import urlsplit
 
@@ -29,7 +30,8 @@ KILL, START = "PODIUM_TEST_CITUS_KILL", "PODIUM_TEST_CITUS_START"
 GIVEN = {name: os.environ.get(name) for name in (VARIABLE, KILL, START)}
 
 _NAMESPACE = "work"
-_LEAST_OUTAGE_SECONDS = 4
+_LEAST_OUTAGE_SECONDS, _MOST_OUTAGE_SECONDS = 4, 45
+_LEAST_RUNS = 3
 # After a worker is back, its namespaces get this long to notice, before the other worker may be killed.
 _RECOVERY_SECONDS = 3
 _MOVE_SECONDS = 180
@@ -141,9 +143,13 @@ class CitusRig(Rig):
         refused = bystander.resent["503"]
         try:
             await _run(GIVEN[KILL], worker)
-            completed = bystander.completed
+            before, began_at = bystander.completed, time.monotonic()
             await asyncio.sleep(seconds)
-            completed = bystander.completed - completed
+            # On a busy machine, the worker stays dead for as long as the other's namespace needs.
+            for _ in range(round((_MOST_OUTAGE_SECONDS - seconds) * 10)):
+                if bystander.completed - before < _LEAST_RUNS:
+                    await asyncio.sleep(0.1)
+            completed, seconds = bystander.completed - before, time.monotonic() - began_at
         finally:
             await _run(GIVEN[START], worker)
         await asyncio.sleep(_RECOVERY_SECONDS)

@@ -48,6 +48,12 @@ def test_other_statements_neither_read_the_clock_nor_insert_in_two_phases():
     assert [path.name for path in sources for _ in pattern.finditer(path.read_text())] == ["database.py"]
 
 
+def test_no_migration_of_namespaces_copies_rows_with_a_stable_function():
+    """Citus 14.0 sends such an INSERT ... SELECT to the worker with a syntax error."""
+    for statement in statements_of(migrate.statements("postgresql", migrate.HAS_NAMESPACES)):
+        assert not re.search(r"(?is)INSERT .*SELECT .*(now\(|timestamp|\|\|)", statement), statement
+
+
 def test_each_migration_is_made_of_single_statements_that_citus_passes_on():
     for statement in statements_of(migrate.statements("postgresql", None)):
         sql = re.sub(r"(?m)^--.*", "", statement).strip()
