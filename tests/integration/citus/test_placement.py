@@ -66,7 +66,7 @@ def test_a_role_that_is_no_superuser_creates_and_moves_namespaces(citus, citus_u
     role, parts = f"podium_test_{secrets.token_hex(6)}", urlsplit(citus_url)
     query(citus_url, f"CREATE ROLE {role} LOGIN PASSWORD '{role}'")
     try:
-        query(citus_url, "SELECT run_command_on_all_nodes($1)", f"GRANT CREATE ON DATABASE {parts.path[1:]} TO {role}")
+        query(citus_url, f"GRANT CREATE ON DATABASE {parts.path[1:]} TO {role}")
         podium = embed(
             parts._replace(netloc=f"{role}:{role}@{parts.hostname}:{parts.port}", query="schema=own").geturl()
         )
@@ -78,7 +78,6 @@ def test_a_role_that_is_no_superuser_creates_and_moves_namespaces(citus, citus_u
     finally:
         query(citus_url, "CALL citus_cleanup_orphaned_resources()")
         query(citus_url, f"DROP OWNED BY {role} CASCADE")
-        query(citus_url, "SELECT run_command_on_all_nodes($1)", f"REVOKE ALL ON DATABASE {parts.path[1:]} FROM {role}")
         query(citus_url, f"DROP ROLE {role}")
 
 

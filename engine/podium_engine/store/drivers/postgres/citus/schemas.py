@@ -14,6 +14,8 @@ SETTINGS_FOR_CHANGES = """SET LOCAL citus.enable_schema_based_sharding = off;
 SET LOCAL citus.use_citus_managed_tables = off;
 SET LOCAL citus.multi_shard_modify_mode = sequential;
 """
+# Podium's role may have no right to create a schema on the workers. Citus does that itself when it distributes one.
+_LOCALLY = "SET LOCAL citus.enable_ddl_propagation = off;{};SET LOCAL citus.enable_ddl_propagation = on"
 _TARGETS = """
 SELECT nodename || ':' || nodeport, nodename, nodeport FROM pg_dist_node
 WHERE groupid <> 0 AND noderole = 'primary' AND isactive AND shouldhaveshards ORDER BY 1
@@ -40,8 +42,11 @@ def statements_of(script: str) -> list[str]:
 
 async def run_script(raw: Raw, script: str) -> None:
     """Citus sends a worker the whole text that a DDL statement came in, so there each is sent alone."""
-    for statement in statements_of(SETTINGS_FOR_CHANGES + script) if await has_citus(raw) else [script]:
-        await raw.execute(statement)
+    if not await has_citus(raw):
+        await raw.execute(script)
+        return
+    for statement in statements_of(SETTINGS_FOR_CHANGES + script):
+        await raw.execute(_LOCALLY.format(statement) if statement.startswith("CREATE SCHEMA") else statement)
 
 
 async def has_workers(raw: Raw) -> bool:
