@@ -1,6 +1,7 @@
 """The HTTP client for a Podium or Conductor server. Import it inside a command, to keep `--help` fast."""
 
 import os
+import re
 import ssl
 import sys
 from collections.abc import Iterator, Mapping
@@ -10,10 +11,11 @@ from urllib.parse import quote
 
 import msgspec
 
-from podium_cli import saved_sessions
+from podium_cli import namespace, saved_sessions
 from podium_cli.errors import CommandError, exit_on_error
 from podium_cli.exit_codes import ExitCode
 from podium_cli.options import DEFAULT_URL
+from podium_engine.model.namespaces import DEFAULT_NAMESPACE
 from podium_engine.model.payload import Json, decode, encode
 
 # Stop httpx from importing its own command line, which takes longer to load than the rest of it.
@@ -23,6 +25,7 @@ import httpx  # noqa: E402
 
 _TIMEOUT = httpx.Timeout(60, connect=10)
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_IN_NAMESPACE = re.compile(r"/ns/([^/]+)$")
 _QUOTED_CHARACTERS = 200
 _EXIT_CODES = {
     401: ExitCode.DENIED,
@@ -73,6 +76,7 @@ class Client:
         # Unlike `url`, this has any password, and so is never shown.
         self.address = str(address)
         self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
+        self.namespace = _namespace_in(address) or DEFAULT_NAMESPACE
         self._credentials = {"keyId": key, "keySecret": secret} if key and secret else None
         self._address_advice, self._key_advice = address_advice, key_advice
         try:
@@ -91,9 +95,11 @@ class Client:
             raise CommandError(f"The shell's proxy or SSL_CERT_FILE cannot be used: {error}") from None
 
     @classmethod
-    def from_environment(cls, url: str | None = None) -> Self:
+    def from_environment(cls, url: str | None = None, *, of_whole_server: bool = False) -> Self:
         variable = os.environ.get
         url = url or variable("CONDUCTOR_SERVER_URL") or DEFAULT_URL
+        if not of_whole_server and (name := namespace.chosen()):
+            url = _url_within(url, name)
         client = cls(url, variable("CONDUCTOR_AUTH_KEY"), variable("CONDUCTOR_AUTH_SECRET"))
         if not variable("CONDUCTOR_AUTH_KEY"):
             token = variable("CONDUCTOR_AUTH_TOKEN", "").strip() or saved_sessions.load(client.url)
@@ -102,6 +108,9 @@ class Client:
             if token:
                 client._http.headers["X-Authorization"] = token
         return client
+
+    def wait_at_most(self, seconds: float) -> None:
+        self._http.timeout = httpx.Timeout(seconds)
 
     def __enter__(self) -> Self:
         return self
@@ -239,6 +248,22 @@ def _server_address(url: str) -> httpx.URL:
     except (httpx.InvalidURL, UnicodeError):
         pass
     raise CommandError(f"{url!r} is not a server's URL, such as {DEFAULT_URL}.", ExitCode.USAGE)
+
+
+def _namespace_in(address: httpx.URL) -> str | None:
+    found = _IN_NAMESPACE.search(address.path)
+    return found[1] if found else None
+
+
+def _url_within(url: str, name: str) -> str:
+    address = _server_address(url)
+    if (named := _namespace_in(address)) not in (None, name):
+        raise CommandError(
+            f"{namespace.source()} names the namespace {name}, but the server's URL, "
+            f"{address.copy_with(userinfo=b'')}, names {named}. Take the namespace out of one of them.",
+            ExitCode.USAGE,
+        )
+    return url if named else f"{str(address).rstrip('/')}/ns/{name}/api"
 
 
 def _segment(value: object) -> str:

@@ -5,6 +5,8 @@ from typing import Any
 
 from typer.core import TyperGroup
 
+from podium_cli import namespace
+
 _SECTIONS = {
     "Definitions": ("lint", "test", "graph", "apply", "import"),
     "Runs": (
@@ -52,6 +54,7 @@ class Sections(Group):
     def __init__(self, **attributes: Any) -> None:
         super().__init__(**attributes)
         _keep_examples_whole(self)
+        namespace.offer_everywhere(self)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         widest = max(map(len, self.commands))

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from podium_cli import namespace
 from podium_cli.commands import approvals, completion, dead_letters, handlers, queues, schedules
 from podium_cli.commands.bulk import commands as bulk
 from podium_cli.commands.definitions import apply, graph, importing, lint, testing
@@ -60,6 +61,8 @@ def _print_version(is_asked: bool) -> None:
 
 @app.callback()
 def podium(
+    context: typer.Context,
+    _namespace: namespace.Option = None,
     _: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
     ] = False,
@@ -71,3 +74,4 @@ def podium(
 
     Example: podium start order_fulfilment @order.json --follow
     """
+    namespace.refuse_if_unused(context)

@@ -8,6 +8,7 @@ import typer
 from podium_cli.errors import CommandError
 from podium_cli.exit_codes import ExitCode
 from podium_cli.formats import local_time
+from podium_cli.namespace import command_line
 from podium_cli.output import print_facts, print_json, print_table, say
 from podium_engine.model.wording import counted
 
@@ -90,7 +91,8 @@ def wait_for_end(client: "Client", job: Any) -> Any:
             if error.exit_code != ExitCode.UNAVAILABLE:
                 raise
             if time.monotonic() > answered_at + OUTAGE_SECONDS:
-                advice = f"The job is stored. Follow it again with `podium bulk show {job['id']} --follow`."
+                again = command_line(f"bulk show {job['id']} --follow")
+                advice = f"The job is stored. Follow it again with `{again}`."
                 raise CommandError(str(error), error.exit_code, advice) from None
             line = "Waiting for the server"
         if line != printed and "endTime" not in job and time.monotonic() > printed_at + _PROGRESS_SECONDS:
@@ -112,7 +114,8 @@ def follow(client: "Client", job: Any, *, as_json: bool) -> None:
             say()
             print_results(client.get("/podium/bulk-jobs/{}/results", job["id"], params=params)["results"])
             if counts[outcome.lower()] > _MAX_LISTED:
-                say(f"`podium bulk results {job['id']} --outcome {outcome}` lists them all.", err=True)
+                listing = command_line(f"bulk results {job['id']} --outcome {outcome}")
+                say(f"`{listing}` lists them all.", err=True)
     if job["status"] != "COMPLETED" or counts["failed"]:
         raise typer.Exit(ExitCode.FAILED)
     if counts["refused"]:

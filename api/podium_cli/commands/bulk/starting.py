@@ -84,7 +84,8 @@ def run_job(flags: JobFlags, request: dict[str, Any], *, dry_run: bool, as_json:
                 printing.print_preview(preview)
             if dry_run:
                 return
-            typer.confirm(f"{request['action'].capitalize()} {counted(preview['matched'], 'run')}?", abort=True)
+            question = f"{request['action'].capitalize()} {counted(preview['matched'], 'run')}?"
+            typer.confirm(f"Namespace {client.namespace}: {question}", abort=True)
         body = request | {"idempotencyKey": flags.idempotency_key}
         job = client.json_of(client.send("POST", "/podium/bulk-jobs", body=body))
         if not flags.detach:

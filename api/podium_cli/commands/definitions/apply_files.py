@@ -108,7 +108,7 @@ def apply(
         if writes and plan.removed:
             report.announce(plan.removed)
             if not pruning.is_confirmed:
-                confirm(len(plan.removed))
+                confirm(len(plan.removed), client.namespace)
         for done in _write(client, files, changes, plan, force=force) if writes else [changes]:
             report.add(files.locations, done)
         report.add_removals(plan.comparison.removals)

@@ -129,9 +129,9 @@ def _depth(path: str) -> int:
     return len(Path(path).parts)
 
 
-def confirm(count: int) -> None:
+def confirm(count: int, namespace: str) -> None:
     try:
-        is_confirmed = typer.confirm(f"Remove {counted(count, 'definition')}?", err=True)
+        is_confirmed = typer.confirm(f"Namespace {namespace}: Remove {counted(count, 'definition')}?", err=True)
     except typer.Abort:
         raise CommandError(
             f"There was no answer. Give --yes to prune without one. {NOTHING_WRITTEN}", ExitCode.USAGE

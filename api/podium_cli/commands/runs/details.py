@@ -7,6 +7,7 @@ from podium_cli.commands.runs.tree_text import elapsed, heading, tree_lines
 from podium_cli.errors import CommandError
 from podium_cli.exit_codes import ExitCode
 from podium_cli.formats import item_progress, local_time, status_text
+from podium_cli.namespace import command_line
 from podium_cli.output import (
     Styled,
     is_terminal,
@@ -102,7 +103,8 @@ def find_row(outline: LiveOutline, name: str) -> TaskRow:
     for row in reversed(outline.rows):
         if name in (row.task_id, row.ref, name_of(row)):
             return row
-    advice = suggestion(name, {row.ref for row in outline.rows}, f"`podium show {outline.id}` shows its tasks.")
+    showing = command_line(f"show {outline.id}")
+    advice = suggestion(name, {row.ref for row in outline.rows}, f"`{showing}` shows its tasks.")
     raise CommandError(f"The run has not reached a task {name!r}. {advice}", ExitCode.NOT_FOUND)
 
 

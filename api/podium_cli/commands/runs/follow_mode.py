@@ -15,6 +15,7 @@ from podium_cli.commands.runs.tree_text import STATUSES_WITH_REASON, elapsed, he
 from podium_cli.errors import CommandError
 from podium_cli.exit_codes import ExitCode
 from podium_cli.formats import local_time, status_counts, status_text
+from podium_cli.namespace import command_line
 from podium_cli.output import Line, Part, Styled, height_of, is_terminal, render, say
 from podium_engine.features.outline.model import ItemCounts, TaskRow
 from podium_engine.model.payload import JsonObject
@@ -47,7 +48,7 @@ class _Display(Protocol):
 def follow(client: Client, run_id: str, *, as_json: bool, whole: bool = False) -> ExitCode:
     is_live = is_terminal() and not as_json
     # After `start --follow`, this message may be the only place where the user sees the run's id.
-    how_to_resume = f"The run is not being followed. To go on: podium show {run_id} --follow"
+    how_to_resume = f"The run is not being followed. To go on: {command_line(f'show {run_id} --follow')}"
     try:
         outline = LiveOutline(client, run_id)
         display = _LiveTree(outline) if is_live else _ChangeLog(outline, err=as_json)

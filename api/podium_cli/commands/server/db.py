@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from podium_cli.errors import exit_on_error
+from podium_cli import namespace
+from podium_cli.errors import CommandError, exit_on_error
 from podium_cli.exit_codes import ExitCode
 
 if TYPE_CHECKING:
@@ -57,12 +58,17 @@ def upgrade(
             typer.echo(f"Created the schema, at revision {migrate.NEWEST}.")
 
     async def migrate_all() -> set[ExitCode]:
+        if namespace.chosen():
+            # Refuse an unknown name before anything is changed.
+            await _chosen_namespaces(database_at(url))
         await migrate_one(default := database_at(url))
         return await _for_each_namespace(default, migrate_one)
 
     with exit_on_error():
         if asyncio.run(migrate_all()):
             raise typer.Exit(ExitCode.FAILED)
+        if name := namespace.chosen():
+            typer.echo(f"{namespace.source()} names {name}, so the other namespaces were left out.", err=True)
 
 
 @app.command()
@@ -97,7 +103,20 @@ def status(url: Url = _DEFAULT_URL) -> None:
         codes.update(asyncio.run(check_all()))
     if codes:
         raise typer.Exit(min(codes, key=_EXIT_CODES.index))
-    typer.echo(f"The schema is up to date, at revision {migrate.NEWEST}.")
+    which = f" of the namespace {name}" if (name := namespace.chosen()) else ""
+    typer.echo(f"The schema{which} is up to date, at revision {migrate.NEWEST}.")
+
+
+async def _chosen_namespaces(default: "Database") -> list[tuple[str, str]]:
+    """Return the names and locations of the namespaces to work on, apart from the default one."""
+    from podium_engine.model.namespaces import DEFAULT_NAMESPACE
+
+    chosen, stored = namespace.chosen(), await default.stored_namespaces()
+    found = [(name, location) for name, location in stored if chosen in (None, name)]
+    if not found and chosen not in (None, DEFAULT_NAMESPACE):
+        message = f"The database has no namespace {chosen}, which {namespace.source()} names."
+        raise CommandError(message, ExitCode.NOT_FOUND)
+    return found
 
 
 async def _for_each_namespace(default: "Database", work: Callable[["Database", str], Awaitable[None]]) -> set[ExitCode]:
@@ -106,7 +125,7 @@ async def _for_each_namespace(default: "Database", work: Callable[["Database", s
     from podium_engine.store.drivers import migrate
 
     codes = set()
-    for name, location in await default.stored_namespaces():
+    for name, location in await _chosen_namespaces(default):
         try:
             database = default.for_namespace(location)
             if await database.revision() is None:

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from podium_cli.errors import exit_on_error
+from podium_cli import namespace
+from podium_cli.errors import CommandError, exit_on_error
+from podium_cli.exit_codes import ExitCode
 from podium_cli.options import AsJson
 from podium_cli.output import print_json, print_table
 from podium_engine.features.access.model import AccessKey, AuditEntry, Role
@@ -55,6 +57,12 @@ def create(
     """
     from podium_engine.features.access import keys
 
+    with exit_on_error():
+        if namespaces and namespace.given() is not None and namespaces != [namespace.given()]:
+            raise typer.BadParameter("Give every --namespace after `create`.")
+        if not namespaces and (chosen := namespace.chosen()):
+            namespaces = [chosen]
+            typer.echo(f"The key is limited to the namespace {chosen}, which {namespace.source()} names.", err=True)
     limits = Limits(*(patterns_of(each or None) for each in (namespaces, workflows, task_types)))
     expires_at = None if expires is None else _expiry_ms(expires)
 
@@ -76,10 +84,9 @@ def list_keys(db: Db = None, as_json: AsJson = False) -> None:
 
     Example: podium keys list
     """
-    from podium_engine.features.access import queries as access_queries
     from podium_engine.model.payload import iso_time
 
-    found, rows = _in_transaction(db, access_queries.all_keys), []
+    found, rows = _in_transaction(db, _keys_in_namespace), []
     if as_json:
         fields = (
             "keyId",
@@ -125,6 +132,7 @@ def set_groups(
         raise typer.BadParameter("Name the key's groups, or give --clear.")
 
     async def work(connection: "Connection") -> AccessKey:
+        await _require_in_namespace(connection, key_id)
         key = await keys.set_groups(connection, key_id, groups or ())
         await _audit(connection, "podium keys groups", key.id)
         return key
@@ -146,12 +154,27 @@ def revoke(
     from podium_engine.features.access import keys
 
     async def work(connection: "Connection") -> AccessKey:
+        await _require_in_namespace(connection, key_id)
         key = await keys.revoke(connection, key_id)
         await _audit(connection, "podium keys revoke", key.id)
         return key
 
     key = _in_transaction(db, work)
     typer.echo(f"Revoked the {key.role} key {key.name!r}.")
+
+
+async def _keys_in_namespace(connection: "Connection") -> list[AccessKey]:
+    """Return the keys that reach only the chosen namespace, or all of them if none is chosen."""
+    from podium_engine.features.access import queries as access_queries
+
+    name = namespace.chosen()
+    return [key for key in await access_queries.all_keys(connection) if not name or key.limits.namespaces == (name,)]
+
+
+async def _require_in_namespace(connection: "Connection", key_id: str) -> None:
+    if (name := namespace.chosen()) and all(key.id != key_id for key in await _keys_in_namespace(connection)):
+        message = f"No key with that id is limited to the namespace {name}, which {namespace.source()} names."
+        raise CommandError(message, ExitCode.NOT_FOUND)
 
 
 def _expiry_ms(text: str) -> int:
