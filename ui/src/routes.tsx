@@ -66,6 +66,10 @@ const screens: RouteObject[] = [
     lazy: async () => ({ Component: (await import('./screens/settings/ValuesPage')).EnvironmentPage }),
   },
   { path: 'keys', lazy: async () => ({ Component: (await import('./screens/settings/KeysPage')).KeysPage }) },
+  {
+    path: 'namespaces',
+    lazy: async () => ({ Component: (await import('./screens/namespaces/NamespacesPage')).NamespacesPage }),
+  },
   { path: '*', Component: NotFoundPage },
 ];
 

@@ -36,6 +36,9 @@ async def enter(scope: Scope, default: AppContext, *, needs_token: bool) -> Serv
         scope["root_path"] = f"/ns/{name}"
     if path.startswith(_SIGNING_IN) or (hides and not path.startswith(_WITH_DATA)):
         return None
+    if path == "/" or path.startswith("/assets/"):
+        # The console's files are the same in all, and it is the console that says if there is no such namespace.
+        return None
     if not default.namespaces:
         return no_such_namespace(name)
     try:

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.integration.access.helpers import whoami
+from tests.integration.access.helpers import make_key, signed_in, whoami
 
 SESSION_SECONDS = 12 * 3600
 
@@ -94,3 +94,14 @@ def test_a_sign_in_from_elsewhere_is_refused_signing_out_ends_the_session_and_ke
 
     console.sign_in(podium, "operator")
     expect(page.get_by_text("the operator · operator")).to_be_visible()
+
+
+def test_someone_with_no_role_in_the_default_namespace_lands_in_their_own(oidc_provider, podium, console):
+    signed_in(podium, make_key(podium, "admin")).call("POST", "/podium/namespaces", {"name": "payments"})
+    oidc_provider.set_person("eve", "payments")
+    console.allow_status(401)
+    page = console.open(podium, "/queues")
+    continue_button(page).click()
+    authorize(page, "eve")
+    expect(page.get_by_text("eve@example.com · operator")).to_be_visible()
+    assert page.url == f"{podium.url}/ns/payments/#/queues"

@@ -2,6 +2,7 @@
 
 import { noteServerTime } from './clock';
 import { isJsonObject, parseJson, stringifyJson } from './json';
+import { serverUrl } from './namespace';
 import type { components, paths } from './schema';
 import { currentToken, tokenRefused } from './token';
 
@@ -61,7 +62,9 @@ function urlOf(template: string, { path = {}, query }: Request) {
     for (const value of [values].flat()) if (value != null) search.append(name, String(value));
   }
   const filled = template.replace(/\{(\w+)\}/g, (_, name: string) => encodeURIComponent(variables.get(name)));
-  return `.${filled}${search.size ? `?${search}` : ''}`;
+  // Namespaces are listed and managed outside the page's own, which may not exist.
+  const base = template.startsWith('/api/podium/namespaces') ? serverUrl() : '.';
+  return `${base}${filled}${search.size ? `?${search}` : ''}`;
 }
 
 async function send(method: Method, template: string, request: Request = {}) {

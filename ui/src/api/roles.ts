@@ -33,7 +33,10 @@ const ROLES = {
 export type Permission = keyof typeof ROLES;
 
 /** Whether the caller may use nothing but the Inbox. */
-export const useIsOnlyApprover = () => useContext(SignedInKey)?.roles.every((role) => role === 'approver') ?? false;
+export function useIsOnlyApprover() {
+  const roles = useContext(SignedInKey)?.roles ?? [];
+  return roles.length > 0 && roles.every((role) => role === 'approver');
+}
 
 /** Returns why the caller lacks the permission, or undefined if it has it. */
 export function useRefusal(permission?: Permission): string | undefined {

@@ -2,6 +2,8 @@ import { Group, Paper, Stack, Text, Title } from '@mantine/core';
 import { useDocumentTitle } from '@mantine/hooks';
 import type { ReactNode } from 'react';
 
+import { currentNamespace, DEFAULT_NAMESPACE } from '../api';
+
 interface Props {
   title: string;
   /** Shown after the title, on its line. */
@@ -13,7 +15,8 @@ interface Props {
 
 /** A screen's layout, with its one h1. It also sets the browser tab's title. */
 export function Page({ title, beside, description, actions, children }: Props) {
-  useDocumentTitle(`${title} · Podium`);
+  const namespace = currentNamespace();
+  useDocumentTitle(`${title} · ${namespace === DEFAULT_NAMESPACE ? '' : `${namespace} · `}Podium`);
   return (
     <Stack gap="md">
       <Group justify="space-between" align="flex-start" gap="sm">

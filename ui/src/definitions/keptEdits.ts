@@ -1,8 +1,8 @@
-/** Unsaved edits in the tab's storage, so that they survive a reload. Two tabs do not see each other's. */
+/** Unsaved edits in the tab's storage, so that they survive a reload. Other tabs and namespaces do not see them. */
 
 import { useEffect, useState } from 'react';
 
-import { isJsonObject, parseJson, stringifyJson } from '../api';
+import { currentNamespace, isJsonObject, parseJson, stringifyJson } from '../api';
 import type { Stored } from './useSave';
 
 export interface Edit {
@@ -11,7 +11,7 @@ export interface Edit {
   text: string;
 }
 
-const keyOf = (id: string) => `podium-draft ${id}`;
+const keyOf = (id: string) => `podium-draft ${currentNamespace()} ${id}`;
 
 /** Storage may be full or turned off. The question before leaving the page still protects the edits then. */
 function inStorage<T>(action: () => T) {

@@ -1,14 +1,15 @@
-import { Button, Center, Group, Modal, Paper, Text, Title } from '@mantine/core';
+import { Button, Modal, Text } from '@mantine/core';
 import { useQuery, useQueryClient } from '@tanstack/react-query';
 import { useEffect, useState, type ReactNode } from 'react';
 
-import { api, ApiError } from '../api';
+import { api, ApiError, currentNamespace } from '../api';
+import { isAdminOfServer, useNamespaces } from '../api/names';
 import { SignedInKey, signedInOf } from '../api/roles';
 import { endSession } from '../api/singleSignOn';
 import { onTokenRefused, setToken } from '../api/token';
 import { ErrorState, Loading } from '../components';
 import { tick } from '../components/Time';
-import logo from './logo.svg';
+import { Card, OtherNamespaces, OutsideNamespace } from './OutsideNamespace';
 import { SignIn } from './SignIn';
 import { SingleSignOn } from './SingleSignOn';
 
@@ -23,7 +24,7 @@ export function signOut() {
     });
 }
 
-/** Shows its children once the server is known to need no key, or to accept this tab's token. */
+/** Shows its children once the server is known to need no key, or to accept this tab's token here. */
 export function AuthGate({ children }: { children: ReactNode }) {
   const queries = useQueryClient();
   const caller = useQuery({
@@ -32,6 +33,16 @@ export function AuthGate({ children }: { children: ReactNode }) {
     // Do not refetch while signed out. That would reset the form of a user who switched windows to copy their key.
     refetchOnWindowFocus: ({ state }) => Boolean(state.data),
   });
+  const status = caller.error instanceof ApiError ? caller.error.status : undefined;
+  const namespaces = useNamespaces(Boolean(caller.data) || (Boolean(status) && status !== 401));
+  const isMissing = status === 404 || isAdminOfServer(namespaces.data);
+  const isListed = namespaces.data?.some(({ name }) => name === currentNamespace());
+  const isOutside = isListed === false || status === 403 || status === 404;
+  // The server describes a caller under /api even if they have no role there. Only the list then tells.
+  const isLimited = Boolean(caller.data?.key?.namespaces) || caller.data?.identity?.roles.length === 0;
+  const isKnown = !isLimited || namespaces.isFetched;
+  const [wasInside, setInside] = useState(false);
+  if (caller.data && isKnown && !isOutside && !wasInside) setInside(true);
   const [isRefused, setRefused] = useState(false);
   useEffect(() => onTokenRefused(() => setRefused(true)), []);
 
@@ -40,7 +51,17 @@ export function AuthGate({ children }: { children: ReactNode }) {
     await queries.invalidateQueries();
   }
 
-  if (caller.data) {
+  if (isOutside && status !== 401) {
+    return (
+      <OutsideNamespace
+        namespaces={namespaces.data}
+        isMissing={isMissing}
+        mayRedirect={!wasInside}
+        onSignOut={signOut}
+      />
+    );
+  }
+  if (caller.data && (isKnown || wasInside)) {
     return (
       <SignedInKey value={signedInOf(caller.data)}>
         {children}
@@ -70,23 +91,15 @@ export function AuthGate({ children }: { children: ReactNode }) {
     );
   }
   if (!caller.error) return <Loading />;
-  const needsKey = caller.error instanceof ApiError && caller.error.status === 401;
-  return (
-    <Center component="main" mih="90vh" p="md">
-      <Paper withBorder p="xl" w={400}>
-        <Group gap="xs" mb="lg">
-          <img src={logo} alt="" width={28} height={28} />
-          <Title order={1}>{needsKey ? 'Sign in to Podium' : 'Podium'}</Title>
-        </Group>
-        {needsKey ? (
-          <>
-            <SingleSignOn />
-            <SignIn onSignedIn={signedIn} />
-          </>
-        ) : (
-          <ErrorState error={caller.error} onRetry={() => void caller.refetch()} />
-        )}
-      </Paper>
-    </Center>
+  return status === 401 ? (
+    <Card title="Sign in to Podium">
+      <SingleSignOn />
+      <SignIn onSignedIn={signedIn} />
+    </Card>
+  ) : (
+    <Card title="Podium">
+      <ErrorState error={caller.error} onRetry={() => void caller.refetch()} />
+      <OtherNamespaces namespaces={namespaces.data} />
+    </Card>
   );
 }

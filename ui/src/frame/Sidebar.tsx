@@ -12,6 +12,7 @@ import classes from './Frame.module.css';
 import { signOut } from './AuthGate';
 import { JumpBox } from './JumpBox';
 import logo from './logo.svg';
+import { NamespaceSwitcher } from './NamespaceSwitcher';
 import { SCREEN_GROUPS } from './navigation';
 
 // The same width as in Frame.module.css.
@@ -111,6 +112,7 @@ export function Sidebar() {
         <img src={logo} alt="" width={24} height={24} />
         Podium
       </Link>
+      {!isFolded && <NamespaceSwitcher />}
       <button type="button" className={`${classes.item} ${classes.jump}`} onClick={() => setJumping(true)}>
         <Search size={15} aria-hidden />
         Jump to
@@ -124,6 +126,7 @@ export function Sidebar() {
       ) : (
         <Menu />
       )}
+      {isFolded && <NamespaceSwitcher />}
       {isFolded && isOpen && <FoldedMenu onClose={() => setOpen(false)} />}
       {isJumping && <JumpBox onClose={() => setJumping(false)} />}
     </header>

@@ -1,4 +1,5 @@
 import {
+  Boxes,
   Braces,
   CalendarClock,
   Gauge,
@@ -47,6 +48,7 @@ export const SCREEN_GROUPS = [
       { to: '/secrets', label: 'Secrets', Icon: LockKeyhole },
       { to: '/environment', label: 'Environment', Icon: Braces },
       { to: '/keys', label: 'Keys', Icon: KeyRound },
+      { to: '/namespaces', label: 'Namespaces', Icon: Boxes },
     ],
   },
 ];

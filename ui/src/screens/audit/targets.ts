@@ -16,6 +16,7 @@ const LINKS: [RegExp, (target: string) => string][] = [
   [/\/api\/podium\/bulk-jobs/, (id) => `/bulk-jobs/${encodeURIComponent(id)}`],
   [/\/api\/podium\/human-tasks\//, (task) => `/inbox?${new URLSearchParams({ task })}`],
   [/\/api\/podium\/webhooks\//, () => '/webhooks'],
+  [/\/api\/podium\/namespaces/, named('/namespaces')],
   [/\/api\/secrets\//, named('/secrets')],
   [/\/api\/environment\//, named('/environment')],
   [/\/api\/podium\/keys|^podium keys/, () => '/keys'],

@@ -1,7 +1,7 @@
 import { Text } from '@mantine/core';
 import { useContext } from 'react';
 
-import { api, type Schemas } from '../../api';
+import { api, currentNamespace, DEFAULT_NAMESPACE, type Schemas } from '../../api';
 import { SignedInKey } from '../../api/roles';
 import { Confirm, Time } from '../../components';
 import { Warning } from '../../definitions/useSave';
@@ -32,7 +32,8 @@ export function RevokeKey({ keyId, keys, onClose }: Props) {
         Everyone who uses the {key.role} key {keyId} loses access within five seconds. This cannot be undone.
       </Text>
       {isOwn && <Warning>You are signed in with this key. Revoking it signs you out.</Warning>}
-      {!others.some((each) => each.role === 'admin') && (
+      {/* Another namespace lists only its own keys, and the server's admins can replace those. */}
+      {currentNamespace() === DEFAULT_NAMESPACE && !others.some((each) => each.role === 'admin') && (
         <Warning>
           It is the last admin key. Only “podium keys create”, run against the database, can make another.
         </Warning>
