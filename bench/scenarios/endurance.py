@@ -28,24 +28,28 @@ async def measure(lab: Lab) -> None:
 
 
 async def measure_old_snapshot(lab: Lab) -> None:
+    """The snapshot is opened after a warm-up and two spans, and is held for five minutes."""
     database_url, span = await lab.new_database(), 20 * lab.options.scale
     server, holder = await lab.podium(database_url), await lab.connect(database_url)
     async with Driver.running([server.url], workloads.chain()) as driver:
-        began, load = time.perf_counter(), asyncio.create_task(driver.sustain(12 * span))
-        await asyncio.sleep(span)
+        load = asyncio.create_task(driver.sustain(18.5 * span))
+        await asyncio.sleep(2.5 * span)
         async with holder.transaction(isolation="repeatable_read"):
             await holder.fetch("SELECT 1 FROM executions LIMIT 1")
-            await asyncio.sleep(9 * span)
+            opened = time.perf_counter()
+            await asyncio.sleep(15 * span)
         await load
     await _check(lab, database_url, driver)
-    for label, index in (
-        ("before the snapshot", 0),
-        ("at the end of its first minute", 3),
-        ("at the end of its third minute", 9),
-        ("in the 20 s after it", 10),
-        ("in the next 20 s", 11),
-    ):
-        lab.report(f"Chains {label}", driver.tasks_a_second(began + index * span, span), "tasks/s")
+
+    def report(label: str, first_span: int, spans: int) -> float:
+        return lab.report(f"Chains {label}", driver.tasks_a_second(opened + first_span * span, spans * span), "tasks/s")
+
+    before = report("before the snapshot", -2, 2)
+    report("at the end of its first minute", 1, 2)
+    report("at the end of its third minute", 7, 2)
+    last = report("at the end of its fifth minute", 13, 2)
+    report("in the 20 s after it", 15, 1)
+    lab.report("After five minutes / before", last / max(before, 1), "x")
 
 
 async def _check(lab: Lab, database_url: str, driver: Driver) -> int:

@@ -254,6 +254,7 @@ def build(
         workers=workers,
         loops=[
             *_runtime_loops(database, commit_loop, notifications, runners, timers, watches),
+            *Maintenance(database, commit_loop, standby).loops(),
             *JobWatch(database, breakers, runners, added_types.executors).loops(),
             *workers.loops(),
             *pausing.loops(),
@@ -296,7 +297,6 @@ def _runtime_loops(
         Loop("Quarantining faulty runs", commit_loop.faults.quarantine, kind="core", due=[commit_loop.faults.has_any]),
         Loop("Cancelling unwanted scripts", scripts.cancel_unwanted, kind="core", due=[scripts.is_performing]),
         Loop("Firing timers", timers.fire_due, due=due.TIMERS),
-        *Maintenance(database, commit_loop).loops(),
     ]
     for kind, runner in runners.items():
         loops.append(Loop(f"Renewing {kind} leases", runner.leases.renew, kind="core", due=[runner.leases.holds_any]))

@@ -12,6 +12,7 @@ from sqlalchemy.engine import Dialect
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from podium_engine.model.errors import CannotStart, Conflict, Invalid, Unavailable
+from podium_engine.store.bounds import Bounds
 from podium_engine.store.statements import DatabaseTime, Lookup, Row, Write
 
 NOW = Lookup(lambda: select(DatabaseTime()))
@@ -63,6 +64,8 @@ class Connection(ABC):
     """A connection that is valid for one transaction."""
 
     clock: Clock
+    # Its database's. SQLite has no dead rows, so its connections share these, which are never in use.
+    bounds = Bounds()
 
     @abstractmethod
     async def fetch(self, wanted: Mapping[Lookup, Sequence[Row]]) -> dict[Lookup, list[list[Row]]]:
@@ -103,6 +106,7 @@ class Database(ABC):
     def __init__(self, clock: Clock, options: DatabaseOptions) -> None:
         self.clock = clock
         self.options = options
+        self.bounds = Bounds()
 
     @abstractmethod
     async def open(self) -> None:

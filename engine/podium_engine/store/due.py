@@ -13,7 +13,8 @@ from podium_engine.model.ids import made_at
 from podium_engine.model.messages import FOR_HANDLERS
 from podium_engine.model.pauses import SUSPENDED, SUSPENDED_RANGE
 from podium_engine.model.records import ADMISSION_PREFIX
-from podium_engine.store import jobs, timers
+from podium_engine.store import jobs
+from podium_engine.store.bounds import heads
 from podium_engine.store.columns import SEPARATOR
 from podium_engine.store.database import Connection
 from podium_engine.store.schema import (
@@ -91,7 +92,7 @@ _is_handler_active = select(event_handlers.c.active).where(event_handlers.c.name
 TIMERS = (
     _first(open_tasks.c.wake_at),
     _first(executions.c.wake_at),
-    _if_any(select(mailbox.c.id).where(timers.is_unread)),
+    _if_any(select(mailbox.c.id).where(heads.is_unread)),
 )
 SUSPENDED_TIMERS = (_suspended_by_ended_pause(open_tasks.c.wake_at), _suspended_by_ended_pause(executions.c.wake_at))
 ADMISSIONS = (_if_any(_first_ready(open_tasks.c.queue > ADMISSION_PREFIX, open_tasks.c.queue < SEPARATOR)),)
@@ -132,6 +133,8 @@ TRENDS = (
         )
     ),
 )
+# Beside an old snapshot, these read past the dead rows of a busy table. Their loops have bounds, or run seldom.
+PAST_DEAD_ROWS = frozenset((*TIMERS, *ADMISSIONS, *JOBS, *OUTBOX, *TRENDS))
 
 # The oldest row of each kind that retention removes.
 OLDEST_RUN = _first(executions.c.ended_at, executions.c.ended_at > 0)

@@ -1,20 +1,23 @@
 """Task queues: claiming from their heads, counting usage against limits, and recording polls."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, and_, case, delete, func, select, true
+from sqlalchemy import ColumnElement, and_, case, cast, delete, func, literal_column, select, true, tuple_
+from sqlalchemy.dialects.postgresql import JSONB
 
-from podium_engine.model.payload import NOT_LOADED
+from podium_engine.model.payload import NOT_LOADED, to_text
 from podium_engine.model.records import ADMISSION_PREFIX, RunHeader, Task
 from podium_engine.model.statuses import OPEN_WORKFLOW
 from podium_engine.store import reading
-from podium_engine.store.columns import SEPARATOR, Id, Name, Number
+from podium_engine.store.bounds import START
+from podium_engine.store.bounds.heads import READY
+from podium_engine.store.columns import SEPARATOR, Id, LongText, Name, Number
 from podium_engine.store.database import Connection
 from podium_engine.store.keys import try_lock
 from podium_engine.store.rows import task_from
 from podium_engine.store.schema import executions, hand_outs, open_tasks, poll_data, task_defs, tasks
-from podium_engine.store.statements import ByteLength, Insert, Lookup, Query, as_text, probe
+from podium_engine.store.statements import ByteLength, Insert, Lookup, Query, Row, as_text, probe
 
 _is_ready = open_tasks.c.ready_at.is_not(None)
 _ready_order = (open_tasks.c.queue, open_tasks.c.rank, open_tasks.c.ready_at, open_tasks.c.task_id)
@@ -32,6 +35,37 @@ def _is_claimable(excluded_names: ColumnElement[str]) -> ColumnElement[bool]:
 
 def _first(query: Query, queue: ColumnElement[str], count: ColumnElement[int]) -> Query:
     return query.where(open_tasks.c.queue == queue, _is_ready).order_by(*_ready_order).limit(count)
+
+
+class ReadyRange(NamedTuple):
+    """A part of a queue: from a time in one rank, to the end of another."""
+
+    rank: int
+    ready_at: int
+    last_rank: int
+
+
+def ready_ranges(connection: Connection, queue: str) -> list[ReadyRange]:
+    """Return, in order, the parts of a queue that are not below a bound. A rank that has no bound is covered whole."""
+    bounds, starts = connection.bounds, [(START, START)]
+    if bounds.are_in_use:
+        ranks = sorted({0, *(rank for _, rank in bounds.keys(READY, queue))})
+        starts += [(rank, bounds.of(READY, queue, rank)) for rank in ranks]
+    ends = [*(rank - 1 for rank, _ in starts[1:]), -START]
+    return [ReadyRange(*start, end) for start, end in zip(starts, ends, strict=True)]
+
+
+def is_in_range(rank: Any, ready_at: Any, last_rank: Any) -> ColumnElement[bool]:
+    row = open_tasks.c
+    return and_(tuple_(row.rank, row.ready_at) >= tuple_(rank, ready_at), row.rank <= last_rank)
+
+
+def _first_in(query: Query, queue: ColumnElement[str], count: ColumnElement[int], ranges: ColumnElement[str]) -> Query:
+    """For Postgres only. It reads the ranges in order, and so locks nothing in those after the last that it needs."""
+    each = func.jsonb_array_elements(cast(ranges, JSONB)).table_valued("value", name="part")
+    limits = (literal_column(f"(part.value->>{index})::bigint", Number) for index in range(len(ReadyRange._fields)))
+    found = probe(_first(query.where(is_in_range(*limits)), queue, count))
+    return select(found).select_from(each.join(found, true())).limit(count)
 
 
 def _task_up_to(longest: ColumnElement[int]) -> Query:
@@ -77,6 +111,13 @@ HEAD = Lookup(
     Number,
     on_postgres=lambda queue, count, names, longest: _first(_claimable_on_postgres(names, longest), queue, count),
 )
+HEAD_IN_RANGES = Lookup(
+    lambda queue, count, names, longest, ranges: _first_in(
+        _claimable_on_postgres(names, longest), queue, count, ranges
+    ),
+    *HEAD.key_types,
+    LongText,
+)
 _CHOSEN = Lookup(
     lambda task_id, names, longest: _claimable(names, longest).where(open_tasks.c.task_id == task_id, _is_ready),
     Id,
@@ -87,14 +128,18 @@ _CHOSEN = Lookup(
     ),
 )
 _HAS_READY = Lookup(
-    lambda queue: (
-        select(open_tasks.c.rank).where(open_tasks.c.queue == queue, _is_ready).order_by(*_ready_order).limit(1)
-    ),
+    lambda queue, *part: _first(select(open_tasks.c.rank).where(is_in_range(*part)), queue, literal_column("1")),
     Name,
+    Number,
+    Number,
+    Number,
 )
-_NEXT_READY_QUEUE = Lookup(
+_NEXT_ADMISSION_QUEUE = Lookup(
     lambda queue: (
-        select(open_tasks.c.queue).where(open_tasks.c.queue > queue, _is_ready).order_by(*_ready_order).limit(1)
+        select(open_tasks.c.queue)
+        .where(open_tasks.c.queue > queue, open_tasks.c.queue < SEPARATOR, _is_ready)
+        .order_by(*_ready_order)
+        .limit(1)
     ),
     Name,
 )
@@ -136,8 +181,7 @@ async def lock_heads(
     `chosen` has the names that stand for a list of tasks, and not for a queue.
     """
     names, longest = SEPARATOR.join(["", *excluded_names, ""]), max_bytes // (sum(counts.values()) or 1)
-    found = await connection.fetch({HEAD: [(queue, count, names, longest) for queue, count in counts.items()]})
-    by_queue = dict(zip(counts, found[HEAD], strict=True))
+    by_queue = dict(zip(counts, await _lock_first(connection, counts, names, longest), strict=True))
     for queue, task_ids in chosen.items() if chosen else ():
         each_task = await connection.fetch({_CHOSEN: [(task_id, names, longest) for task_id in task_ids]})
         by_queue[queue] = [row for rows in each_task[_CHOSEN] for row in rows][: counts[queue]]
@@ -164,6 +208,19 @@ async def lock_heads(
     return {queue: heads[queue] for queue in counts}
 
 
+async def _lock_first(connection: Connection, counts: Mapping[str, int], names: str, longest: int) -> list[list[Row]]:
+    keys = [(queue, count, names, longest) for queue, count in counts.items()]
+    if not connection.bounds.are_in_use:
+        return (await connection.fetch({HEAD: keys}))[HEAD]
+    with_ranges = [(*key, to_text(ready_ranges(connection, key[0]))) for key in keys]
+    found = (await connection.fetch({HEAD_IN_RANGES: with_ranges}))[HEAD_IN_RANGES]
+    # A priority that only other servers write needs a bound too.
+    for queue, rows in zip(counts, found, strict=True):
+        for priority in {RunHeader(*row[-len(_header) : -1]).priority for row in rows}:
+            connection.bounds.of(READY, queue, -priority)
+    return found
+
+
 async def lock_limiters(connection: Connection, window_seconds: Mapping[str, int], now: int) -> dict[str, Usage]:
     """Lock each task name's limiter and count its usage. A name that another server has locked is left out."""
     held = await try_lock(connection, window_seconds)
@@ -176,14 +233,18 @@ async def lock_limiters(connection: Connection, window_seconds: Mapping[str, int
 
 
 async def with_ready_tasks(connection: Connection, queues: Collection[str]) -> list[str]:
-    found = await connection.fetch({_HAS_READY: [(queue,) for queue in queues]})
-    return [queue for queue, rows in zip(queues, found[_HAS_READY], strict=True) if rows]
+    keys = [(queue, *part) for queue in queues for part in ready_ranges(connection, queue)]
+    found = await connection.fetch({_HAS_READY: keys})
+    return list(dict.fromkeys(key[0] for key, rows in zip(keys, found[_HAS_READY], strict=True) if rows))
 
 
 async def admission_queues(connection: Connection) -> list[str]:
     """Return the queues that hold system tasks waiting for a limit. It costs one index probe for each queue."""
+    if not connection.bounds.may_list_keys(READY):
+        known = [queue for queue in connection.bounds.first_parts(READY) if queue.startswith(ADMISSION_PREFIX)]
+        return await with_ready_tasks(connection, known)
     queues = [ADMISSION_PREFIX]
-    while (rows := await connection.find(_NEXT_READY_QUEUE, queues[-1])) and rows[0][0].startswith(ADMISSION_PREFIX):
+    while rows := await connection.find(_NEXT_ADMISSION_QUEUE, queues[-1]):
         queues.append(rows[0][0])
     return queues[1:]
 

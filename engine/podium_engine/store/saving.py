@@ -6,6 +6,7 @@ from podium_engine.model.changes import Changes
 from podium_engine.model.payload import to_text
 from podium_engine.model.records import EXECUTION_STEP_FIELDS, TASK_STEP_FIELDS
 from podium_engine.store import blobs, indexing, loops, schema, task_logs
+from podium_engine.store.bounds import heads
 from podium_engine.store.database import Connection
 from podium_engine.store.history import event_rows
 from podium_engine.store.rows import (
@@ -74,6 +75,8 @@ async def save(connection: Connection, changes: Changes, notification: str | Non
         outputs = sorted({each.key: each for each in changes.cached_outputs}.values())
         budgets = sorted(dict(changes.token_budgets).items())
         await connection.write([(_CACHED_OUTPUTS, outputs), (_TOKEN_BUDGETS, budgets)])
+    if connection.bounds.are_in_use:
+        heads.note_saved(connection, changes)
     stepped = set(changes.stepped_ids)
     await connection.write(
         [

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, func, select
 
+from podium_engine.store.bounds import heads
 from podium_engine.store.columns import LongText, Number
 from podium_engine.store.database import Connection
 from podium_engine.store.schema import executions, mailbox, open_tasks
@@ -30,33 +31,32 @@ def _page(root: ColumnElement[Any], skipped_roots: ColumnElement[str], *columns:
 
 
 TASK_TIMERS = Lookup(
-    lambda until, skipped: (
+    lambda since, until, skipped: (
         _page(_root_of(open_tasks.c.execution_id), skipped, *open_tasks.c["execution_id", "task_id", "wake_at"])
-        .where(open_tasks.c.wake_at <= until)
+        .where(open_tasks.c.wake_at.between(since, until))
         .order_by(open_tasks.c.wake_at)
     ),
+    Number,
     Number,
     LongText,
 )
 RUN_TIMERS = Lookup(
-    lambda until, skipped: (
+    lambda since, until, skipped: (
         _page(_ROOT, skipped, executions.c.id, executions.c.wake_at)
-        .where(executions.c.wake_at <= until)
+        .where(executions.c.wake_at.between(since, until))
         .order_by(executions.c.wake_at)
     ),
     Number,
+    Number,
     LongText,
 )
-# Skip the mailboxes of quarantined runs, which would otherwise fill every page. They are read at the run's next
-# command.
-_quarantine_reason = select(executions.c.reason).where(
-    executions.c.id == mailbox.c.execution_id, executions.c.status == "PAUSED"
-)
-is_unread = _quarantine_reason.scalar_subquery().is_(None)
 _UNREAD = Lookup(
-    lambda skipped: (
-        _page(_root_of(mailbox.c.execution_id), skipped, mailbox.c.execution_id).where(is_unread).order_by(mailbox.c.id)
+    lambda since, skipped: (
+        _page(_root_of(mailbox.c.execution_id), skipped, mailbox.c.execution_id)
+        .where(mailbox.c.id >= since, heads.is_unread)
+        .order_by(mailbox.c.id)
     ),
+    Number,
     LongText,
 )
 
@@ -79,8 +79,14 @@ class Due(NamedTuple):
 
 async def due(connection: Connection, *, look_ahead_ms: int, skipped_roots: Collection[str] = ()) -> Due:
     now, skipped = await connection.now(), " ".join(skipped_roots)
-    key = [(now + look_ahead_ms, skipped)]
-    found = await connection.fetch({TASK_TIMERS: key, RUN_TIMERS: key, _UNREAD: [(skipped,)]})
+    since, until = connection.bounds.of, now + look_ahead_ms
+    found = await connection.fetch(
+        {
+            TASK_TIMERS: [(since(heads.TASK_TIMERS), until, skipped)],
+            RUN_TIMERS: [(since(heads.RUN_TIMERS), until, skipped)],
+            _UNREAD: [(since(heads.MAILBOX), skipped)],
+        }
+    )
     runs = {run_id: DueRun(root_id, []) for root_id, run_id in found[_UNREAD][0]}
     runs |= {run_id: DueRun(root_id, []) for root_id, run_id, wake_at in found[RUN_TIMERS][0] if wake_at <= now}
     for root_id, run_id, task_id, wake_at in found[TASK_TIMERS][0]:

@@ -9,6 +9,7 @@ from sqlalchemy import func, select, text
 
 from podium_engine.model.errors import Unavailable
 from podium_engine.store import definitions, keys, runs
+from podium_engine.store.bounds import heads
 from podium_engine.store.drivers.postgres.schema import channel_of
 from podium_engine.store.schema import executions
 from tests.support.citus import database_of
@@ -130,6 +131,24 @@ def test_a_notification_reaches_the_coordinators_listeners(team, citus_url):
         await listener.close()
 
     team.run(check())
+
+
+def test_an_old_snapshot_is_seen_on_the_worker_and_tasks_are_claimed_beside_it(team):
+    async def age():
+        holder = await asyncpg.connect(team.worker)
+        await holder.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        commits = "DO $$ BEGIN FOR n IN 1..200 LOOP PERFORM txid_current(); COMMIT; END LOOP; END $$"
+        await asyncio.to_thread(query, team.worker, commits)
+        async with team.database.reading() as connection:
+            found, _ = await heads.oldest_snapshot(connection)
+        await holder.close()
+        return found
+
+    assert team.run(age()) >= 200
+    team.database.bounds.use(True)
+    run_ids = [team.api.start(ONE_STEP, priority=priority) for priority in (0, 5)]
+    team.run(heads.probe(team.database, is_sweep=True))
+    assert [team.api.take("a")["workflowInstanceId"] for _ in run_ids] == run_ids[::-1]
 
 
 def test_the_queues_are_vacuumed_on_the_worker(team):

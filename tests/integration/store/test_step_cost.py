@@ -9,6 +9,7 @@ import pytest
 from podium_engine.decider import loading
 from podium_engine.features.messaging import outbox_queries
 from podium_engine.store import queues, runs, saving, timers
+from podium_engine.store.bounds import heads
 from podium_engine.store.columns import Id, Number
 from podium_engine.store.drivers import sqlite
 from podium_engine.store.drivers.postgres import database, statements
@@ -32,6 +33,9 @@ HOT_LOOKUPS = {
     "head": (queues.HEAD, {"open_tasks_ready", "tasks_pkey", "executions_pkey"}),
     "outbox": (outbox_queries.DUE, {"outbox_by_sink", "outbox_by_group"}),
     "task timers": (timers.TASK_TIMERS, {"open_tasks_by_wake", "executions_pkey"}),
+    "bound of a queue": (heads.READY.first, {"open_tasks_ready"}),
+    "bound of jobs": (heads.JOBS.first, {"jobs_by_due"}),
+    "bound of a sink": (heads.OUTBOX.first, {"outbox_by_sink"}),
     "run timers": (timers.RUN_TIMERS, {"executions_by_wake"}),
 }
 

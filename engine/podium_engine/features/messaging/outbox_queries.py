@@ -9,10 +9,11 @@ from podium_engine.model.jobs import JOB_LEASE_MS
 from podium_engine.model.messages import FOR_HANDLERS, REPLAY_PREFIX, Origin, Publication
 from podium_engine.model.payload import to_text
 from podium_engine.model.records import Outgoing
-from podium_engine.store.columns import Name, Number
+from podium_engine.store.bounds import heads
+from podium_engine.store.columns import Id, Name, Number
 from podium_engine.store.database import Connection
 from podium_engine.store.schema import outbox
-from podium_engine.store.statements import ByteLength, Lookup, Query, Row, as_text
+from podium_engine.store.statements import ByteLength, Lookup, Query, Row, Update, as_text
 
 MESSAGE = [as_text(column) for column in outbox.c[Outgoing._fields]]
 _BY_SINK = (outbox.c.sink, outbox.c.due_at, outbox.c.position)
@@ -45,10 +46,12 @@ def _is_first_of_group() -> ColumnElement[bool]:
     return outbox.c.group_id.is_(None) | (outbox.c.position == first_of_group)
 
 
-def _due(sink: ColumnElement[str], now: ColumnElement[int], count: ColumnElement[int]) -> Query:
+def _due(
+    sink: ColumnElement[str], since: ColumnElement[int], now: ColumnElement[int], count: ColumnElement[int]
+) -> Query:
     return (
         select(as_text(outbox.c.id), ByteLength(outbox.c.payload))
-        .where(outbox.c.sink == sink, outbox.c.due_at <= now)
+        .where(outbox.c.sink == sink, outbox.c.due_at.between(since, now))
         .where(_is_first_of_group())
         .order_by(*_BY_SINK)
         .limit(count)
@@ -56,9 +59,10 @@ def _due(sink: ColumnElement[str], now: ColumnElement[int], count: ColumnElement
     )
 
 
-DUE = Lookup(_due, Name, Number, Number)
+DUE = Lookup(_due, Name, Number, Number, Number)
 _NEXT_SINK = Lookup(lambda sink: select(*_BY_SINK).where(outbox.c.sink > sink).order_by(*_BY_SINK).limit(1), Name)
-_HEAD_OF_SINK = Lookup(lambda sink: select(*_BY_SINK).where(outbox.c.sink == sink).order_by(*_BY_SINK).limit(1), Name)
+_MESSAGE = Lookup(lambda message_id: select(*MESSAGE).where(outbox.c.id == message_id), Id)
+_LEASE = Update(outbox, ["due_at", "attempts"])
 
 
 async def sinks_due(connection: Connection, handled_events: Collection[str]) -> list[str]:
@@ -66,23 +70,31 @@ async def sinks_due(connection: Connection, handled_events: Collection[str]) -> 
 
     Messages for an event with no active handler stay in the outbox, and are not read.
     """
-    now = await connection.now()
-    found = await connection.fetch({_HEAD_OF_SINK: [(FOR_HANDLERS + event,) for event in handled_events]})
-    heads = [row for rows in found[_HEAD_OF_SINK] for row in rows]
+    now, bounds = await connection.now(), connection.bounds
+    known = [FOR_HANDLERS + event for event in handled_events]
+    if not (lists_sinks := bounds.may_list_keys(heads.OUTBOX)):
+        known += [sink for sink in bounds.first_parts(heads.OUTBOX) if not sink.startswith(FOR_HANDLERS)]
+    found = await connection.fetch(
+        {heads.OUTBOX.first: [(bounds.of(heads.OUTBOX, sink), now + 1, sink) for sink in known]}
+    )
+    due = [sink for sink, rows in zip(known, found[heads.OUTBOX.first], strict=True) if rows]
     last = ""
-    while rows := await connection.find(_NEXT_SINK, last):
+    while lists_sinks and (rows := await connection.find(_NEXT_SINK, last)):
         if rows[0][0].startswith(FOR_HANDLERS):
             last = _PAST_HANDLERS
         else:
-            last = rows[0][0]
-            heads += rows
-    return [sink for sink, due_at, _ in heads if due_at <= now]
+            last, due_at, _ = rows[0]
+            # This makes the sink known, so that its messages are found before the next listing.
+            bounds.of(heads.OUTBOX, last)
+            if due_at <= now:
+                due.append(last)
+    return due
 
 
 async def lease(connection: Connection, sink: str, count: int) -> list[Outgoing]:
     """Lease up to `count` messages, and fewer if they are large."""
-    now = await connection.now()
-    return await _lease(connection, await connection.find(DUE, sink, now, count), now)
+    now, since = await connection.now(), connection.bounds.of(heads.OUTBOX, sink)
+    return await _lease(connection, await connection.find(DUE, sink, since, now, count), now)
 
 
 async def lease_newest_untried(connection: Connection, sink: str) -> list[Outgoing]:
@@ -117,10 +129,11 @@ async def _lease(connection: Connection, locked: Sequence[Row], now: int) -> lis
         ids.append(message_id)
     if not ids:
         return []
-    leased = update(outbox).where(outbox.c.id.in_(ids))
-    leased = leased.values(due_at=now + JOB_LEASE_MS, attempts=outbox.c.attempts + 1)
-    messages = [Outgoing(*row) for row in await connection.run(leased.returning(*MESSAGE))]
-    return sorted(messages, key=lambda message: ids.index(message.id))
+    found = (await connection.fetch({_MESSAGE: list(zip(ids))}))[_MESSAGE]
+    messages = [Outgoing(*row) for [row] in found]
+    leased = [each._replace(due_at=now + JOB_LEASE_MS, attempts=each.attempts + 1) for each in messages]
+    await connection.write([(_LEASE, [(each.id, each.due_at, each.attempts) for each in leased])])
+    return leased
 
 
 async def set_last_error(connection: Connection, message_id: str, error: str) -> bool:

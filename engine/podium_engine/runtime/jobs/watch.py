@@ -44,7 +44,7 @@ class JobWatch:
         try:
             await self._breakers.refresh()
             async with self._database.reading() as connection:
-                earliest = await jobs.earliest_by_kind(connection)
+                earliest = await jobs.earliest_by_kind(connection, self._watched)
                 now = await connection.now() if earliest else 0
         except Unavailable:
             for runner in self._watched.values():

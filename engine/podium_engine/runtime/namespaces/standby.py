@@ -191,11 +191,14 @@ class Standby:
         lookups = {each.oldest if isinstance(each, Expiry) else each for one in self._waiters for each in one.times}
         is_in_series = time.monotonic() < self._checked_at + USE_SECONDS
         self._checked_at, self._series = time.monotonic(), self._series + 1 if is_in_series else 0
+        # While the namespace is in use beside an old snapshot, it costs less to take these as due than to read them.
+        skips_dead_rows = self._database.bounds.are_in_use and self._checked_at < self._round_at + USE_SECONDS
+        assumed = dict.fromkeys(lookups & due.PAST_DEAD_ROWS if skips_dead_rows else (), 0)
         try:
             async with self._database.reading() as connection:
                 if self._series < _CHECKS_FOR_OWN_PLAN:
                     connection.share_plans()
-                self._times = await due.read(connection, lookups)
+                self._times = await due.read(connection, lookups - assumed.keys()) | assumed
         except Exception as error:
             if not isinstance(error, Unavailable) and not self._has_logged_fault:
                 self._has_logged_fault = True

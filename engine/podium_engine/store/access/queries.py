@@ -12,6 +12,7 @@ from podium_engine.store.access.conditions import run_within, task_with_id_withi
 from podium_engine.store.columns import Number
 from podium_engine.store.database import Connection
 from podium_engine.store.lineage import IS_OPEN_IN_TREE
+from podium_engine.store.queues import is_in_range, ready_ranges
 from podium_engine.store.schema import executions, open_tasks, tasks
 from podium_engine.store.statements import as_text
 
@@ -45,7 +46,12 @@ async def first_ready(connection: Connection, queue: str, limits: Limits, count:
         status.in_(sorted(OPEN_WORKFLOW)),
     )
     ordered = query.order_by(_open.queue, _open.rank, _open.ready_at, _open.task_id)
-    return [task_id for (task_id,) in await connection.run(ordered.limit(count))]
+    found: list[str] = []
+    for part in ready_ranges(connection, queue):
+        if len(found) < count:
+            within = ordered.where(is_in_range(*(literal(each, Number) for each in part)))
+            found += [task_id for (task_id,) in await connection.run(within.limit(count - len(found)))]
+    return found
 
 
 async def has_task_within(connection: Connection, run_id: str, limits: Limits) -> bool:

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, literal_column, select
 
 from podium_engine.model.jobs import JOB_LEASE_MS
 from podium_engine.model.records import Job, JobKind
+from podium_engine.store.bounds import heads
 from podium_engine.store.columns import Id, Name, Number
 from podium_engine.store.database import Connection
 from podium_engine.store.schema import jobs
@@ -26,8 +27,10 @@ class DueJob(NamedTuple):
     due_at: int
 
 
-def _due(kind: ColumnElement[str], now: ColumnElement[int], count: ColumnElement[int]) -> Query:
-    due = select(*map(as_text, jobs.c[DueJob._fields])).where(jobs.c.kind == kind, jobs.c.due_at <= now)
+def _due(
+    kind: ColumnElement[str], since: ColumnElement[int], now: ColumnElement[int], count: ColumnElement[int]
+) -> Query:
+    due = select(*map(as_text, jobs.c[DueJob._fields])).where(jobs.c.kind == kind, jobs.c.due_at.between(since, now))
     return due.order_by(jobs.c.due_at).limit(count)
 
 
@@ -37,14 +40,16 @@ class Grouping:
     def __init__(self, column: ColumnElement[str], start: str) -> None:
         self.start = start
         self._column = column
-        self.groups = Lookup(self._groups, Name, column.type, Number)
-        self.due = Lookup(self._due, Name, column.type, Number, Number)
+        self.groups = Lookup(self._groups, Name, column.type, Number, Number)
+        self.due = Lookup(self._due, Name, column.type, Number, Number, Number)
 
-    def _groups(self, kind: ColumnElement[str], after: ColumnElement[str], count: ColumnElement[int]) -> Query:
+    def _groups(
+        self, kind: ColumnElement[str], after: ColumnElement[str], since: ColumnElement[int], count: ColumnElement[int]
+    ) -> Query:
         """Skip from each group to the next with one index probe. DISTINCT would read every job."""
 
         def next_after(previous: ColumnElement[str]) -> ColumnElement[str]:
-            later = select(self._column).where(jobs.c.kind == kind, self._column > previous)
+            later = select(self._column).where(jobs.c.kind == kind, self._column > previous, jobs.c.due_at >= since)
             return later.order_by(self._column).limit(literal_column("1")).correlate_except(jobs).scalar_subquery()
 
         first: Query = select(next_after(after).label("name"), literal_column("1").label("number"))
@@ -75,7 +80,7 @@ def _earliest_by_kind(after: ColumnElement[str]) -> Query:
 
 
 EARLIEST_BY_KIND = Lookup(_earliest_by_kind, Name)
-OLDEST = Lookup(_due, Name, Number, Number)
+OLDEST = Lookup(_due, Name, Number, Number, Number)
 BY_ROOT = Grouping(jobs.c.root_id, "00000000-0000-0000-0000-000000000000")
 BY_PEER = Grouping(jobs.c.peer, "")
 LOCK = Lookup(lambda job_id: select(*columns_of(jobs)).where(jobs.c.id == job_id).with_for_update(skip_locked=True), Id)
@@ -83,20 +88,28 @@ _EXISTS = Lookup(lambda job_id: select(jobs.c.due_at).where(jobs.c.id == job_id)
 _LEASE = Insert(jobs, on_conflict="update", unchanged_if_empty=("payload",))
 
 
-async def earliest_by_kind(connection: Connection) -> dict[str, int]:
-    """Return, for each kind that has jobs, when the first of them is due."""
+async def earliest_by_kind(connection: Connection, kinds: Collection[str]) -> dict[str, int]:
+    """Return when the first job of each kind is due. Other kinds than `kinds`, and later jobs, may be left out."""
+    if not connection.bounds.may_list_keys(heads.JOBS):
+        now = await connection.now()
+        keys = [(kind, connection.bounds.of(heads.JOBS, kind), now, 1) for kind in kinds]
+        found = (await connection.fetch({OLDEST: keys}))[OLDEST]
+        return {kind: DueJob(*rows[0]).due_at for kind, rows in zip(kinds, found, strict=True) if rows}
     return {row[0]: row[1] for row in await connection.find(EARLIEST_BY_KIND, "")}
 
 
 async def oldest(connection: Connection, kind: JobKind, now: int, count: int) -> list[DueJob]:
-    return [DueJob(*row) for row in await connection.find(OLDEST, kind, now, count)]
+    return [
+        DueJob(*row) for row in await connection.find(OLDEST, kind, connection.bounds.of(heads.JOBS, kind), now, count)
+    ]
 
 
 async def groups_after(
     connection: Connection, kind: JobKind, after: Mapping[Grouping, str], count: int
 ) -> dict[Grouping, list[str]]:
     """Return, in order, the next `count` root runs and peers that have jobs."""
-    found = await connection.fetch({grouping.groups: [(kind, last, count)] for grouping, last in after.items()})
+    since = connection.bounds.of(heads.JOBS, kind)
+    found = await connection.fetch({grouping.groups: [(kind, last, since, count)] for grouping, last in after.items()})
     return {grouping: sorted(name for (name,) in found[grouping.groups][0]) for grouping in after}
 
 
@@ -104,8 +117,9 @@ async def oldest_of(
     connection: Connection, kind: JobKind, now: int, groups: Mapping[Grouping, Sequence[str]], count: int
 ) -> list[DueJob]:
     """Return the oldest due jobs of each group. The groups of one grouping share `count` equally."""
+    since = connection.bounds.of(heads.JOBS, kind)
     wanted = {
-        grouping.due: [(kind, name, now, max(1, count // len(names))) for name in names]
+        grouping.due: [(kind, name, since, now, max(1, count // len(names))) for name in names]
         for grouping, names in groups.items()
     }
     return [DueJob(*row) for by_key in (await connection.fetch(wanted)).values() for rows in by_key for row in rows]

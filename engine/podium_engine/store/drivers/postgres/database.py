@@ -11,6 +11,7 @@ import asyncpg
 from sqlalchemy import text
 
 from podium_engine.model.errors import CannotStart, Unavailable
+from podium_engine.store.bounds import Bounds
 from podium_engine.store.database import (
     COORDINATOR,
     Clock,
@@ -314,6 +315,9 @@ class Postgres(Database):
         pooled = await pool.acquire(accepts_chained=is_chained)
         raw, committing = pooled.raw, False
         begin = begin_sql(begin, self._schema) if is_routed else f"{begin};{self._use_schema}"
+        connect = RoutedConnection if is_routed else PostgresConnection
+        connection = connect(raw, self.clock, self._channel, self._label)
+        connection.bounds = self.bounds
         try:
             if not pooled.is_begun:
                 await raw.execute(begin, timeout=CONNECT_SECONDS)
@@ -321,8 +325,7 @@ class Postgres(Database):
             elif pooled.schema != self._schema:
                 await raw.execute(self._use_schema, timeout=CONNECT_SECONDS)
             pooled.is_begun, pooled.schema = False, self._schema
-            connect = RoutedConnection if is_routed else PostgresConnection
-            yield (connection := connect(raw, self.clock, self._channel, self._label))
+            yield connection
             committing = True
             is_chained = is_chained and time.monotonic() < pooled.chained_since + _CHAIN_SECONDS
             if may_write:
@@ -356,6 +359,7 @@ class Postgres(Database):
             kind = Unavailable if _state(error).startswith(_NO_RETRY_STATES) else RolledBack
             raise kind(f"The database could not do this now ({why}).") from error
         finally:
+            self.bounds.end_transaction(connection)
             pool.release(pooled)
 
     async def _abandon(self, pool: Pool, pooled: Pooled, error: BaseException) -> None:
@@ -421,6 +425,7 @@ class _NamespaceSchema(Postgres):
 
     def __init__(self, default: Postgres, schema: str) -> None:
         vars(self).update(vars(default))
+        self.bounds = Bounds()
         self._own_limits = OwnLimits(self.options.pool_size)
         self._use(schema)
         # Postgres plans a prepared statement again whenever the search path differs from the last time. With a text of
