@@ -238,6 +238,7 @@ RULES = [
         """
         POST /api/metadata/workflow/validate /api/podium/task-definitions/validate /api/podium/handlers/validate
         POST /api/podium/handlers/test
+        GET /api/podium/setup
         GET,POST /api/secrets
         GET /api/secrets/{key}/exists /api/secrets/{key}/tags /api/podium/secrets /api/podium/secrets/{key}
         """,

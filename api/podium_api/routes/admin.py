@@ -14,6 +14,7 @@ from podium_api.settings import variable_of
 from podium_engine.definitions.checks import check_name
 from podium_engine.model.errors import Invalid
 from podium_engine.model.payload import Json, JsonObject
+from podium_engine.model.wire.view import View
 from podium_engine.views.responses import TaskView
 
 router = APIRouter(tags=["admin"])
@@ -50,6 +51,29 @@ async def get_config(services: TheServices, settings: TheSettings) -> Response:
 
 def _shown(name: str, value: object) -> Json:
     return value if name in _PLAIN_TEXT or value in (None, [], "") or isinstance(value, int | float) else _HIDDEN
+
+
+class SetupView(View):
+    # The schemes of those that are turned on.
+    brokers: list[str]
+    reply_queues: list[str]
+    has_status_sink: bool
+    exposed_variables: list[str]
+    webhooks: list[str]
+
+
+@router.get("/podium/setup", **spec(gives=SetupView))
+async def get_setup(services: TheServices, settings: TheSettings) -> Response:
+    """What definitions in this namespace can use, by name only. `podium import` checks them against it."""
+    brokers = services.messaging.brokers.enabled
+    setup = SetupView(
+        brokers=list(brokers),
+        reply_queues=[queue.destination for client in brokers.values() for queue in client.reply_queues],
+        has_status_sink=bool(services.listeners.workflow_sink),
+        exposed_variables=settings.exposed_variables,
+        webhooks=[each.name for each in await services.messaging.webhooks.all()],
+    )
+    return json_response(setup)
 
 
 @router.get("/admin/queues", **spec(gives=dict[str, str | dict[str, int]]))

@@ -22,7 +22,7 @@ def queue_notes(source_queues: set[str], setup: Setup) -> Iterator[Note]:
     if source_queues and "sqs" in setup.disabled_brokers:
         message = "The source takes replies from SQS. Set PODIUM_SQS_ENABLED=true, with a queue prefix of its own."
         yield Note("todo", "reply-queues", message)
-    elif shared := sorted(source_queues & {f"{setup.queue_prefix}{status}" for status in ("COMPLETED", "FAILED")}):
+    elif shared := sorted(source_queues & setup.reply_queues):
         message = f"Both servers read {' and '.join(shared)}, so each takes the other's replies."
         yield Note("todo", "reply-queues", f"{message} Give Podium another PODIUM_SQS_QUEUE_PREFIX now.")
 

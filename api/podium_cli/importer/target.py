@@ -11,7 +11,7 @@ from podium_engine.brokers.registry import BROKERS
 class Setup(NamedTuple):
     # For the scheme of each broker that is turned off, the setting that would turn it on.
     disabled_brokers: dict[str, str]
-    queue_prefix: str
+    reply_queues: set[str]
     has_status_sink: bool
     exposed_variables: list[str]
     secrets: set[str]
@@ -33,19 +33,19 @@ def require_podium(target: Client) -> None:
 
 
 def setup_of(target: Client) -> Setup:
-    config = target.get("/admin/config")
+    setup = target.get("/podium/setup")
     return Setup(
         disabled_brokers={
             broker.name: broker.how_to_enable
             for broker in BROKERS
-            if broker.enabled_by and not any(config.get(broker.variables[name]) for name in broker.enabling_settings)
+            if broker.enabled_by and broker.name not in setup["brokers"]
         },
-        queue_prefix=config["PODIUM_SQS_QUEUE_PREFIX"],
-        has_status_sink=bool(config["PODIUM_WORKFLOW_STATUS_SINK"]),
-        exposed_variables=config["PODIUM_EXPOSED_VARIABLES"],
+        reply_queues=set(setup["replyQueues"]),
+        has_status_sink=setup["hasStatusSink"],
+        exposed_variables=setup["exposedVariables"],
         secrets=set(target.get("/secrets")),
         environment={each["name"] for each in target.get("/environment")},
-        webhooks={each["name"] for each in target.get("/podium/webhooks")},
+        webhooks=set(setup["webhooks"]),
     )
 
 

@@ -202,6 +202,7 @@ def build(
 
     return Services(
         namespace=namespace,
+        listeners=options.runtime.listeners,
         database=database,
         blobs=blobs,
         decides=options.runtime.decides,

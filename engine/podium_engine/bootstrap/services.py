@@ -38,6 +38,7 @@ from podium_engine.features.tokens.service import TokenUsage
 from podium_engine.features.usage.service import Usages
 from podium_engine.features.waiting.service import Waiting
 from podium_engine.features.workers.service import Workers
+from podium_engine.model.messages import Listeners
 from podium_engine.model.namespaces import Namespace
 from podium_engine.runtime.background import Background, Loop
 from podium_engine.runtime.commands import Commands
@@ -65,6 +66,7 @@ class Services:
 
     namespace: Namespace
     database: Database
+    listeners: Listeners
     blobs: CheckedStore
     # False under the role api, which runs no loop of the kind "decider".
     decides: bool

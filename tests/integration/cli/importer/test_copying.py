@@ -2,6 +2,7 @@
 
 from podium_engine.features.access import keys
 from podium_engine.features.access.model import Role
+from tests.integration.access.helpers import make_key, signed_in
 from tests.integration.cli.importer.items import active_on, handler, schedule
 from tests.support.definitions import simple, task, workflow
 
@@ -102,6 +103,19 @@ def test_each_server_gets_only_its_own_key(listing, start, importer):
     sign_in, *reads = listing.requests
     assert (sign_in.path, sign_in.body) == ("/api/token", b'{"keyId":"k","keySecret":"s"}')
     assert {(request.body, request.headers["x-authorization"]) for request in reads} == {(b"", "the source's")}
+
+
+def test_a_namespaces_own_deployer_imports_into_it_and_is_told_what_it_lacks(listing, start, importer):
+    target = start(auth_enabled=True, workflow_status_sink="conductor:of_the_default")
+    signed_in(target, make_key(target, "admin")).call("POST", "/podium/namespaces", {"name": "shop"})
+    key = make_key(target, "deployer", namespaces=["shop"])
+    listing.lists["/metadata/workflow"] = [workflow(simple("a"), workflowStatusListenerEnabled=True)]
+    listing.lists["/event"] = [handler("a", "conductor:flow:a")]
+    own = {"CONDUCTOR_AUTH_KEY": key["keyId"], "CONDUCTOR_AUTH_SECRET": key["keySecret"]}
+    own["CONDUCTOR_SERVER_URL"] = f"{target.url}/ns/shop/api"
+    copied = importer.run("--from", listing.url, **own)
+    assert (copied.exit_code, "Set PODIUM_WORKFLOW_STATUS_SINK" in copied.stdout) == (0, True), copied.output
+    assert importer.run("--activate", **own).exit_code == 0
 
 
 def test_the_target_must_be_a_podium_and_not_the_source(listing, target, importer):

@@ -58,7 +58,7 @@ def test_what_the_target_lacks_is_listed_until_it_has_it(listing, start, importe
 
 
 def test_reply_queues_that_both_servers_read_are_pointed_out():
-    setup = Setup({}, "shared_", False, [], set(), set(), set())
+    setup = Setup({}, {"shared_COMPLETED", "shared_FAILED"}, False, [], set(), set(), set())
     [note] = prerequisites.queue_notes({"shared_COMPLETED", "shared_FAILED"}, setup)
     assert "each takes the other's replies" in note.message
     assert not list(prerequisites.queue_notes({"old_COMPLETED"}, setup))
