@@ -78,6 +78,17 @@ def test_runs_approvals_and_the_audit_log_name_the_person(provider, server):
     assert sign_in["target"] == "bob"
 
 
+def test_a_person_and_a_key_of_their_name_are_one_starter(provider, server):
+    ada = person(provider, server, "ada", "platform")
+    hers = signed_in(server, make_key(server, "operator", "ada@example.com", groups=["platform"]))
+    settings = {"assignees": {"groups": ["platform"]}, "excludeStarter": True}
+    ada.register(workflow(task("HUMAN", "approve", humanTaskParam=settings), name="four_eyes"))
+    for starter, other in ((ada, hers), (hers, ada)):
+        task_id = ada.task(starter.start("four_eyes"), "approve")["taskId"]
+        assert other.get("/podium/human-tasks", mine=True, workflowType="four_eyes")["totalHits"] == 0
+        assert other.http.post(f"/podium/human-tasks/{task_id}/answer", json={"output": {}}).status_code == 403
+
+
 def test_a_person_has_a_role_for_each_namespace_and_none_without_a_listed_group(provider, server):
     person(provider, server, "root", "platform").call("POST", "/podium/namespaces", {"name": "payments"})
     provider.set_person("pat", "payments", "support")

@@ -6,6 +6,7 @@ from typing import Final
 import msgspec
 
 from podium_engine.definitions.human.settings import NOBODY, Assignees, Settings
+from podium_engine.model.access.names import KEY_PREFIX, PROVIDER_PREFIX
 from podium_engine.model.commands import Person
 from podium_engine.model.payload import decode
 from podium_engine.model.records import Task
@@ -42,7 +43,7 @@ class HumanState(msgspec.Struct, omit_defaults=True):
         yield HUMAN_LABEL
         yield from assignee_labels(assignees.users, assignees.groups)
         if self.settings.excludes_starter and assignees:
-            yield from map(excluded_label, decode(starters or "[]"))
+            yield from _excluded_labels(starters)
         if self.is_overdue:
             yield OVERDUE_LABEL
 
@@ -58,7 +59,7 @@ class HumanState(msgspec.Struct, omit_defaults=True):
                 return f"The task is assigned to {self.assignees_of(self.shown)}, and not to {person.name!r}."
             if not person.may_update_tasks:
                 return f"The task is not assigned to {person.name!r}, whose role may answer only assigned tasks."
-        if self.settings.excludes_starter and person.name in decode(starters or "[]"):
+        if self.settings.excludes_starter and excluded_label(person.name) in _excluded_labels(starters):
             return f"{person.name!r} started this run or changed its input, so someone else must answer the task."
         return None
 
@@ -91,4 +92,9 @@ def assignee_labels(users: Iterable[str], groups: Iterable[str]) -> list[str]:
 
 
 def excluded_label(name: str) -> str:
-    return f"excluded:{name}"
+    """Single sign-on keeps a key apart from a person of the same name by a prefix, but as starters they are one."""
+    return f"excluded:{name.removeprefix(KEY_PREFIX).removeprefix(PROVIDER_PREFIX)}"
+
+
+def _excluded_labels(starters: str | None) -> list[str]:
+    return list(dict.fromkeys(map(excluded_label, decode(starters or "[]"))))

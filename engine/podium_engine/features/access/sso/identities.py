@@ -10,13 +10,13 @@ from typing import Any
 from podium_engine.features.access.model import Caller, Role
 from podium_engine.features.access.sso.model import Grant, OidcOptions
 from podium_engine.model.access.limits import Limits, Patterns, allows, covers, patterns_of
+from podium_engine.model.access.names import KEY_PREFIX, PROVIDER_PREFIX
 from podium_engine.model.errors import Forbidden
 from podium_engine.model.wire import MAX_NAME_LENGTH
 
 Claims = Mapping[str, Any]
 
 MAX_GROUPS = 1000
-_PROVIDER, _KEY = "oidc:", "key:"
 _STRONGEST_FIRST = (Role.ADMIN, Role.OPERATOR, Role.DEPLOYER, Role.WORKER, Role.VIEWER, Role.APPROVER)
 _MAX_REMEMBERED_CALLERS = 64
 
@@ -120,10 +120,12 @@ def given_name(claims: Claims, options: OidcOptions) -> Any:
 
 def _name_in(claims: Claims, options: OidcOptions) -> str:
     for given in filter(_is_name, (given_name(claims, options), claims["sub"])):
-        name: str = given if "@" in given and not given.startswith((_KEY, _PROVIDER)) else _PROVIDER + given
+        is_address = "@" in given and not given.startswith((KEY_PREFIX, PROVIDER_PREFIX))
+        name: str = given if is_address else PROVIDER_PREFIX + given
         if _is_name(name):
             return name
-    raise Forbidden(f"The provider sent no name of at most {MAX_NAME_LENGTH - len(_PROVIDER)} printable characters.")
+    longest = MAX_NAME_LENGTH - len(PROVIDER_PREFIX)
+    raise Forbidden(f"The provider sent no name of at most {longest} printable characters.")
 
 
 def _is_name(value: object) -> bool:
@@ -133,6 +135,6 @@ def _is_name(value: object) -> bool:
 def apart_from_people(caller: Caller) -> Caller:
     """Rename the caller of a key whose name could be that of someone from the provider."""
     name = caller.name
-    if "@" in name or name.startswith(_PROVIDER):
-        return caller._replace(name=(_KEY + name)[:MAX_NAME_LENGTH])
+    if "@" in name or name.startswith(PROVIDER_PREFIX):
+        return caller._replace(name=(KEY_PREFIX + name)[:MAX_NAME_LENGTH])
     return caller
