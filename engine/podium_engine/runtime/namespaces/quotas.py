@@ -45,7 +45,8 @@ class Allowance:
             advice = f"It stores {stored:,} bytes. Remove runs or files, or shorten its retention."
             raise self._refusal("storedBytes", f"{quotas.stored_bytes:,}", advice, 10)
         if opens_run and quotas.open_runs is not None and self._open_runs >= quotas.open_runs:
-            raise self._refusal("openRuns", f"{quotas.open_runs:,}", "Try again when a run has ended.", 1)
+            advice = "Try again when a run has ended." if quotas.open_runs else "An admin of the server can raise it."
+            raise self._refusal("openRuns", f"{quotas.open_runs:,}", advice, 1)
         if quotas.starts_per_second is not None:
             self.use = self.use._replace(starts_until=self._after_start(quotas.starts_per_second))
         self._open_runs += opens_run
