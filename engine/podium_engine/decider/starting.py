@@ -7,7 +7,7 @@ from podium_engine.decider.caching import skips_cache
 from podium_engine.decider.context import DecisionContext
 from podium_engine.decider.idempotency import use_key
 from podium_engine.decider.indexing import index_new_run
-from podium_engine.decider.limits.callers import require_workflow
+from podium_engine.decider.limits.callers import require_listener, require_workflow
 from podium_engine.decider.limits.permits import ask_for_permit, hold
 from podium_engine.decider.schema_checks import admit_run_input, charge
 from podium_engine.decider.secrets.mask_spreading import take_on_masks
@@ -129,6 +129,8 @@ def spawn(run: RunState, request: StartWorkflowRequest, *, by: Step | None = Non
     if run.progress.limits:
         inline = request.workflow_def
         require_workflow(run, inline.name if inline else request.name, is_inline=bool(inline), is_trusted=trusted)
+        if inline and not trusted:
+            require_listener(run, inline)
     plan, meter = spawned_plan(run, request, by, trusted=trusted), Meter()
     try:
         execution = _execution_of(run.context.new_id(), request, plan, run.context, meter)

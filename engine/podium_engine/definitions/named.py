@@ -1,4 +1,4 @@
-"""The workflows that a definition starts and the task types that it gives to workers."""
+"""The workflows that a definition starts or publishes as, and the task types that it gives to workers."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -36,7 +36,18 @@ def named_by(definition: WorkflowDef) -> Iterator[Named]:
     yield Named("workflow", _literal(definition.name))
     if name := (definition.failure_workflow or "").strip():
         yield from _child(None if name.startswith("$") else name, definition.failure_workflow_version, None)
+    if publisher := publishes_as(definition):
+        yield Named("workflow", publisher)
     yield from _of_tasks(definition.tasks)
+
+
+def publishes_as(definition: WorkflowDef) -> str | None:
+    """Return the workflow whose handlers hear this one's status listener.
+
+    An EVENT task's `conductor:` sink gets its workflow's name put in, but a listener's is used as it is written.
+    """
+    scheme, _, event = (definition.workflow_status_listener_sink or "").partition(":")
+    return (event.rpartition(":")[0] or event) if scheme == "conductor" else None
 
 
 def _of_tasks(tasks: list[WorkflowTask]) -> Iterator[Named]:

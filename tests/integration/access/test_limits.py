@@ -1,6 +1,8 @@
 """Keys that are limited to some workflows or task types. `test_every_route.py` tries each route with foreign ids."""
 
 import itertools
+import shutil
+import socket
 
 import pytest
 
@@ -8,7 +10,7 @@ from tests.integration.access.helpers import make_key, signed_in
 from tests.integration.files.helpers import on_shared_sqlite
 from tests.support import bulk
 from tests.support.api import result
-from tests.support.definitions import fan_out, fork, simple, sub, task, wait, workflow
+from tests.support.definitions import event, fan_out, fork, simple, sub, task, wait, workflow
 from tests.support.embedded import Clock, Embedded
 
 _numbers = itertools.count()
@@ -170,6 +172,7 @@ def test_a_parent_and_its_child_are_each_judged_by_their_own_name(admin, key, na
 
 
 NAME = "${workflow.input.name}"
+CHILD_FROM_DATA = {"name": "own", "workflowDefinition": "${workflow.input.it}"}
 NAMING_FROM_DATA = {
     "sub-workflow": lambda name: [sub("call", name)],
     "start": lambda name: [task("START_WORKFLOW", "call", {"startWorkflow": {"name": name}})],
@@ -226,6 +229,50 @@ def test_a_failure_workflow_from_a_limited_callers_input_does_not_start(admin, k
     assert "outside the limits" in str(admin.wait_for(run_id, "FAILED")["output"])
     assert admin.poll(foreign) is None
     assert status(key("deployer", workflows=[own]), "PUT", "/metadata/workflow", [failing]) == 403
+
+
+@on_shared_sqlite
+def test_a_limited_key_cannot_publish_the_events_of_another_workflow(admin, key, names):
+    own, foreign = names
+    author = key("admin", workflows=[own])
+
+    def listened_to(sink):
+        return workflow(wait("hold"), name=own, workflowStatusListenerEnabled=True, workflowStatusListenerSink=sink)
+
+    for sink, expected in ((f"conductor:{own}:changed", 200), (f"conductor:{foreign}:paid", 403)):
+        for definition in (listened_to(sink), workflow(sub("inner", listened_to(sink)), name=own)):
+            assert status(author, "PUT", "/metadata/workflow", [definition]) == expected
+
+    starting = task("START_WORKFLOW", "call", {"startWorkflow": {"name": own, "workflowDef": "${workflow.input.it}"}})
+    admin.register(workflow(starting, name=own))
+    admin.wait_for(author.start(own, {"it": listened_to(f"conductor:{own}:changed")}), "COMPLETED")
+    for sink in (f"conductor:{foreign}:paid", "sqs:orders"):
+        refused = admin.wait_for(author.start(own, {"it": listened_to(sink)}), "FAILED")
+        assert "outside the limits" in refused["reasonForIncompletion"]
+
+
+@on_shared_sqlite
+def test_a_task_from_a_limited_callers_data_publishes_only_its_runs_own_events(admin, key, names):
+    own, _ = names
+    admin.register(workflow(task("SUB_WORKFLOW", "call", subWorkflowParam=CHILD_FROM_DATA | {"name": own}), name=own))
+    starter = key("worker", workflows=[own])
+    escalating = {"dueIn": "1d", "escalation": {"sink": "sqs:replies"}}
+    for each in (event("tell", "sqs:replies"), task("HUMAN", "ask", humanTaskParam=escalating)):
+        refused = admin.wait_for(starter.start(own, {"it": workflow(each, name=own)}), "FAILED")
+        assert "outside the limits" in refused["reasonForIncompletion"]
+    admin.wait_for(starter.start(own, {"it": workflow(event("tell", "conductor"), name=own)}), "COMPLETED")
+
+
+def test_a_kafka_publish_from_a_limited_callers_data_fails(embed, sqlite_template, tmp_path, monkeypatch):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("PODIUM_KAFKA_URL", f"kafka://127.0.0.1:{unused.getsockname()[1]}")
+        server = embed(f"sqlite:///{shutil.copy(sqlite_template, tmp_path)}", auth_enabled=True)
+        admin = signed_in(server, make_key(server, "admin"))
+        admin.register(workflow(task("SUB_WORKFLOW", "call", subWorkflowParam=CHILD_FROM_DATA), name="own"))
+        sending = workflow(task("KAFKA_PUBLISH", "send", {"kafka_request": {"topic": "t", "value": 1}}), name="own")
+        run_id = signed_in(server, make_key(server, "worker", workflows=["own"])).start("own", {"it": sending})
+        assert "outside the limits" in admin.wait_for(run_id, "FAILED")["reasonForIncompletion"]
 
 
 def test_a_limited_deployer_cannot_take_over_or_prune_what_is_anothers(admin, key, names):

@@ -2,18 +2,21 @@
 
 A run remembers the limits of whoever gave it its input, and passes them on to the runs that it starts. They apply to
 the workflows and task types that its data names. Those that a registered definition names were its author's choice.
+A task or a definition that is data may not publish to a broker, whose messages can start or end any run.
 """
 
 import re
 
 from msgspec import UNSET
 
+from podium_engine.decider.messages.outgoing import is_internal
 from podium_engine.decider.state import RunState
-from podium_engine.definitions.named import task_type_of
+from podium_engine.definitions.named import publishes_as, task_type_of
 from podium_engine.definitions.steps import Step
 from podium_engine.definitions.written_names import failure_workflow_of
 from podium_engine.model import commands as c
 from podium_engine.model.access.limits import Limits, allows, outside_limits
+from podium_engine.model.definitions import WorkflowDef
 from podium_engine.model.errors import Forbidden
 
 _LOOP_SUFFIX = re.compile(r"(?:__[0-9]+)+$")
@@ -65,6 +68,24 @@ def why_not_for_a_worker(run: RunState, step: Step, task_type: str) -> str | Non
     if (step.trusted and step.kind != "DYNAMIC") or _is_written(run, "task_def", task_type):
         return None
     return f"The task type {task_type!r} {_REASON}."
+
+
+def why_not_to_publish(run: RunState, step: Step, sink: str = "") -> str | None:
+    if step.trusted or is_internal(sink) or not _is_limited(run):
+        return None
+    return f"The sink {sink[:300]!r} {_REASON}." if sink else f"The destination of {step.ref} {_REASON}."
+
+
+def require_listener(run: RunState, from_data: WorkflowDef) -> None:
+    """Refuse a definition from data whose status listener would publish anything but an allowed workflow's event."""
+    if (sink := from_data.workflow_status_listener_sink) and _is_limited(run):
+        name = publishes_as(from_data)
+        if not (name and all(allows(each.workflows, name) for each in run.progress.limits)):
+            raise Forbidden(f"The sink {sink[:300]!r} {_REASON}.")
+
+
+def _is_limited(run: RunState) -> bool:
+    return any(each.is_partial for each in run.progress.limits)
 
 
 def _is_written(run: RunState, kind: str, name: str) -> bool:

@@ -12,6 +12,7 @@ import msgspec
 
 from podium_engine.decider.deadlines import is_going, later
 from podium_engine.decider.escaping import escaped_input
+from podium_engine.decider.limits.callers import why_not_to_publish
 from podium_engine.decider.operator import Operator
 from podium_engine.decider.records import finish, withdraw_work
 from podium_engine.decider.state import RunState
@@ -53,6 +54,10 @@ class Added(Operator):
         return escaped_input(run, step, task, super().input(run, step, task))
 
     def start(self, run: RunState, task: Task, step: Step) -> None:
+        # By name, since a server that lacks the type must decide alike.
+        if task.task_type == "KAFKA_PUBLISH" and (why := why_not_to_publish(run, step)):
+            finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=why)
+            return
         task.status, task.own_state = "IN_PROGRESS", None
         _call(run, task)
 

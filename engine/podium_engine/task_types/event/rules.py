@@ -1,6 +1,7 @@
 """Publishing. The message is committed to the outbox with the task, which ends when the destination accepts it."""
 
 from podium_engine.decider.inputs import BadInput, input_of, resolve
+from podium_engine.decider.limits.callers import why_not_to_publish
 from podium_engine.decider.messages.outgoing import is_internal, outgoing, sink_problem
 from podium_engine.decider.operator import Operator
 from podium_engine.decider.records import finish, set_output
@@ -29,6 +30,9 @@ class Event(Operator):
             return
         if not isinstance(sink, str) or sink_problem(sink):
             finish(run, task, "FAILED", reason=f"The sink {to_text(sink)[:300]} {sink_problem(sink)}.")
+            return
+        if why := why_not_to_publish(run, step, sink):
+            finish(run, task, "FAILED_WITH_TERMINAL_ERROR", reason=why)
             return
         provider, _, name = sink.partition(":")
         if provider == "conductor":

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from podium_engine.decider.attempts.restrictions import refuse_forged_answer
 from podium_engine.decider.events.emitting import emit_task_event
 from podium_engine.decider.inputs import BadInput, resolve, sealed
+from podium_engine.decider.limits.callers import why_not_to_publish
 from podium_engine.decider.messages.outgoing import is_internal, outgoing, sink_problem
 from podium_engine.decider.operator import Operator
 from podium_engine.decider.records import finish
@@ -60,6 +61,8 @@ class Human(Operator):
         settings = read_settings(self.settings(run, step, task), run.now)
         if settings.sink and (why := sink_problem(settings.sink)):
             raise Invalid.at(f"{FIELD}.escalation.sink", why)
+        if settings.sink and (why := why_not_to_publish(run, step, settings.sink)):
+            raise BadInput(why)
         masked = _masked(run, step, task, settings) if run.plan.definition.masked_fields else settings
         return HumanState(settings, None if masked == settings else masked)
 
