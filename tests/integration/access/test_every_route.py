@@ -159,7 +159,8 @@ def test_a_role_is_admitted_and_audited_as_the_manual_says_and_reaches_no_other_
 
 
 def test_an_admin_of_another_namespace_is_refused(scene):
-    statuses = scene.call_all(scene.client("admin", namespaces=["oth*"]), "/ns/theirs", hidden=scene.names_and_ids)
+    # Not an admin of `other`, whose metrics have the same names once the calls above have used them there.
+    statuses = scene.call_all(scene.client("admin", namespaces=["third*"]), "/ns/theirs", hidden=scene.names_and_ids)
     admitted = {path for (_, path), status in scene.needing_a_token(statuses).items() if status != 403}
     assert admitted == {"/metrics", "/actuator/prometheus"}
 
