@@ -69,6 +69,7 @@ from podium_engine.runtime.dispatch.watches import Watches
 from podium_engine.runtime.jobs.handler import JobSecrets, job_handlers
 from podium_engine.runtime.jobs.runner import JobRunner
 from podium_engine.runtime.jobs.scripts import SCRIPT_JOBS_AT_ONCE, ScriptJobs
+from podium_engine.runtime.jobs.starts import JobStarts
 from podium_engine.runtime.jobs.watch import JobWatch
 from podium_engine.runtime.maintenance import Maintenance
 from podium_engine.runtime.namespaces.shares import Share
@@ -130,6 +131,7 @@ def build(
         plans,
         notifications,
         lambda job, latches: runners["scripts"].run(job, latches),
+        JobStarts(lambda: runners),
         options.runtime.max_open_runs_per_tree,
         standby,
         share,

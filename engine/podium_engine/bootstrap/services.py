@@ -146,6 +146,8 @@ class Services:
         loops = [loop for loop in self.loops if self.decides or loop.kind != "decider"]
         self._core.start((loop for loop in loops if loop.kind == "core"), self.standby)
         self._intake.start((loop for loop in loops if loop.kind != "core"), self.standby)
+        for runner in self.runners.values():
+            runner.takes_new_jobs = self.decides
         if self.decides:
             self.messaging.queues.start(self.standby)
             self._sending.start(self.messaging.loops(), self.standby)
@@ -163,6 +165,8 @@ class Services:
 
     async def stop_intake(self) -> None:
         """Stop every loop that takes on new work. A message in flight is delivered again, and is then deduplicated."""
+        for runner in self.runners.values():
+            runner.takes_new_jobs = False
         await self.messaging.queues.stop()
         await self._sending.stop()
         await self.messaging.outbox.stop()

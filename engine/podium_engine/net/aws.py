@@ -11,6 +11,7 @@ from typing import Any
 
 from podium_engine.model.http.aws_addresses import address_problem, region_of
 from podium_engine.net.brokers import LONG_POLL_SECONDS, BrokerError, Failure
+from podium_engine.net.daemon_threads import DaemonThreads
 
 NO_SUCH_QUEUE = ("NonExistentQueue", "QueueDoesNotExist")
 
@@ -34,6 +35,7 @@ _BAD_CREDENTIALS = (
 )
 
 _making_client = threading.Lock()
+_threads = DaemonThreads()
 
 
 class AwsError(BrokerError):
@@ -71,10 +73,10 @@ class AwsService:
         self._has_bad_credentials = False
 
     async def call(self, operation: str, **parameters: Any) -> dict[str, Any]:
-        """boto3 blocks. Each call gets a daemon thread, so that a long poll never delays the server's exit."""
+        """boto3 blocks. Each call runs in a daemon thread, so that a long poll never delays the server's exit."""
         outcome: Future[dict[str, Any]] = Future()
         outcome.set_running_or_notify_cancel()
-        threading.Thread(target=self._perform, args=(operation, parameters, outcome), daemon=True).start()
+        _threads.submit(functools.partial(self._perform, operation, parameters, outcome))
         return await asyncio.wrap_future(outcome)
 
     def _perform(self, operation: str, parameters: dict[str, Any], outcome: Future[dict[str, Any]]) -> None:

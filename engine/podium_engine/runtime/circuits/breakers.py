@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 _MAX_STREAKS = 10_000
 _VIEW_SECONDS = 0.8 * TICK_SECONDS
+_RECENT_SECONDS = 1.5 * TICK_SECONDS
 _KEEP_ERROR_MS = 24 * 3_600_000
 
 
@@ -64,6 +65,12 @@ class Breakers:
     def open_circuit(self, key: Key) -> Circuit | None:
         circuit = self._known.get(key)
         return circuit if circuit and circuit.is_open else None
+
+    def is_known_to_be_up(self, key: Key) -> bool:
+        """Whether a recent reading showed no circuit that holds calls back or releases them gradually."""
+        circuit = self._known.get(key)
+        is_recent = time.monotonic() < self._read_at + _RECENT_SECONDS
+        return is_recent and (circuit is None or circuit.state == "closed")
 
     def of_kind(self, kind: str) -> list[Circuit]:
         return [each for each in self._known.values() if each.kind == kind]

@@ -31,6 +31,7 @@ from podium_engine.runtime.dispatch.claims import claim_for
 from podium_engine.runtime.dispatch.hand_offs import hand_off
 from podium_engine.runtime.dispatch.notifications import Notifications
 from podium_engine.runtime.dispatch.polls import Polls, Waiter
+from podium_engine.runtime.jobs.starts import JobStarts
 from podium_engine.runtime.namespaces.quotas import enforce_quotas
 from podium_engine.runtime.namespaces.shares import BATCH_SECONDS, HEAVY_LOAD, Share, Stopwatch
 from podium_engine.runtime.namespaces.standby import Standby
@@ -65,6 +66,7 @@ class _Batch:
     claims: Changes = field(default_factory=Changes)
     grants: Changes = field(default_factory=Changes)
     contended_queues: set[str] = field(default_factory=set)
+    leased_jobs: list[Job] = field(default_factory=list)
     began_at: float = field(default_factory=time.monotonic)
 
 
@@ -76,6 +78,7 @@ class CommitLoop:
         plans: Plans,
         notifications: Notifications,
         run_scripts: Callable[[Job, tuple[FollowUpLatch, ...]], None],
+        job_starts: JobStarts,
         max_open_runs_per_tree: int,
         standby: Standby,
         share: Share,
@@ -90,6 +93,7 @@ class CommitLoop:
         self._plans = plans
         self._notifications = notifications
         self._run_scripts = run_scripts
+        self._job_starts = job_starts
         # With Postgres, a second partition decides while the first waits for it.
         self._partitions = Partitions(2 if database.is_shared else 1)
         self._snapshots = StoredSnapshots()
@@ -215,6 +219,7 @@ class CommitLoop:
                 self._standby.note_use()
             self.polls.end_hand_offs(batch.handed, committed=False)
             self.polls.roll_back(batch.reserved)
+            self._job_starts.end(batch.leased_jobs, committed=False)
             if isinstance(error, LockTimedOut) and entries:
                 await self._defer_blocked_run(list(batch.groups.values()), error)
             elif isinstance(error, RolledBack) and replays < _MAX_REPLAYS:
@@ -262,6 +267,7 @@ class CommitLoop:
             if batch.serves_polls:
                 reporters = _next_polls(batch)
                 batch.handed = hand_off(batch.groups.values(), changes, self.polls, reporters, context)
+            batch.leased_jobs = self._job_starts.lease(changes, context.now)
             await store.save(changes)
             if changes.permit_keys:
                 batch.grants = await grant_permits(connection, changes.permit_keys)
@@ -290,6 +296,7 @@ class CommitLoop:
             self._standby.note_use()
         self.polls.end_hand_offs(batch.handed, committed=True)
         self.polls.deliver(set(batch.changes.ready_queues), batch.reserved)
+        self._job_starts.end(batch.leased_jobs, committed=True)
         self._notifications.act_on_own(batch.changes)
         self._notifications.act_on_own(batch.claims)
         self.closed_task_count += len(batch.changes.closed_task_ids)

@@ -92,4 +92,5 @@ class Notifications:
 
 
 def _job_kinds(changes: Changes) -> list[str]:
-    return list({job.kind for job in changes.jobs if job.kind != "scripts"}) + ([OUTBOX] if changes.outgoing else [])
+    """A job that has an attempt was made with a lease, and needs no search."""
+    return list({job.kind for job in changes.jobs if not job.attempts}) + ([OUTBOX] if changes.outgoing else [])

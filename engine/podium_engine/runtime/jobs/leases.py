@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import defaultdict
 from collections.abc import Mapping
 
 from podium_engine.model.errors import Unavailable
@@ -39,9 +40,20 @@ class Leases:
         """Release these leases, and make each row due again after its delay."""
         self.held -= delays_ms.keys()
         async with self._lock:
-            for row_id, delay_ms in delays_ms.items():
+            released = await self._release_unlocked(delays_ms) if len(delays_ms) > 1 else set()
+            for row_id in delays_ms.keys() - released:
                 async with self._database.transaction() as connection:
-                    await leases.end(connection, self._table, [row_id], delay_ms)
+                    await leases.end(connection, self._table, [row_id], delays_ms[row_id], waits=True)
+
+    async def _release_unlocked(self, delays_ms: Mapping[str, int]) -> set[str]:
+        by_delay: defaultdict[int, list[str]] = defaultdict(list)
+        for row_id, delay_ms in delays_ms.items():
+            by_delay[delay_ms].append(row_id)
+        released: set[str] = set()
+        async with self._database.transaction() as connection:
+            for delay_ms, ids in by_delay.items():
+                released.update(await leases.end(connection, self._table, ids, delay_ms, waits=False))
+        return released
 
     async def stop(self) -> None:
         """Wait briefly for the work to finish.

@@ -30,6 +30,7 @@ from podium_engine.runtime.jobs.leases import Leases
 from podium_engine.runtime.jobs.shares import Shares
 from podium_engine.runtime.namespaces.shares import Share
 from podium_engine.store import jobs
+from podium_engine.store.circuits import Key
 from podium_engine.store.database import Database
 from podium_engine.store.jobs import DueJob, leases
 
@@ -77,6 +78,10 @@ class JobRunner:
         # Jobs that were created with a lease, and for which there was no slot.
         self._to_release: list[str] = []
         self._has_waiting_jobs = False
+        # Whether this server's role lets it run jobs, and it is not stopping.
+        self.takes_new_jobs = False
+        # The sizes of the jobs that open transactions are making with a lease, by id.
+        self._reserved: dict[str, int] = {}
         # Whether the database has been down since the last search.
         self.was_unavailable = False
         # A lease that ends by this time may have expired only because the database was unavailable.
@@ -155,13 +160,34 @@ class JobRunner:
                 self.leases.work.spawn(self._release())
             self._to_release.append(job.id)
 
+    def reserve(self, job: Job) -> bool:
+        """Hold a slot for a job that is being made, if it could start now. It must not pass the jobs that wait."""
+        if not self.takes_new_jobs or self._has_waiting_jobs or self.was_unavailable or not self._shares.admits(job):
+            return False
+        if len(self._reserved) >= _JOBS_PER_LEASE or sum(self._reserved.values()) >= _BYTES_PER_LEASE:
+            return False
+        if self._gate and not self._gate.breakers.is_known_to_be_up(Key(self._kind, job.peer)):
+            return False
+        self._reserved[job.id] = job.size
+        self._shares.add(job)
+        return True
+
+    def end_reservation(self, job: Job, *, committed: bool) -> None:
+        """If the commit's outcome is unknown, the job may exist with a lease, which then expires."""
+        del self._reserved[job.id]
+        self._shares.remove(job)
+        if committed:
+            self._start(job, ())
+        elif self._has_waiting_jobs:
+            self.wakeup.set()
+
     async def _release(self) -> None:
         try:
             # If this fails, the leases expire.
             with contextlib.suppress(Unavailable):
                 while batch := self._to_release[:_JOBS_PER_RELEASE]:
                     async with self._database.transaction() as connection:
-                        await leases.end(connection, "jobs", batch, 0)
+                        await leases.end(connection, "jobs", batch, 0, waits=len(batch) == 1)
                     del self._to_release[: len(batch)]
                     self.wakeup.set()
         finally:

@@ -1,7 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
+from sqlalchemy import select
 
+from podium_engine.runtime.jobs.leases import Leases
+from podium_engine.store import jobs
+from podium_engine.store.schema import jobs as jobs_table
 from tests.support.definitions import fork, http, inline, simple, task, workflow
 from tests.support.waiting import at_once, eventually
 from tests.support.web_stub import WebStub
@@ -19,6 +24,34 @@ def test_a_slow_call_is_sent_once_however_many_leases_it_outlasts(pair, clock):
         stub.may_answer.set()
         pair[1].wait_for(run_id, "b SCHEDULED")
     assert (len(stub.requests), pair[0].records(run_id)) == (1, ["call COMPLETED", "b SCHEDULED"])
+
+
+def test_a_call_is_leased_in_the_commit_that_makes_it_and_leases_go_back_in_one(podium, monkeypatch):
+    runner, leased_later, lease = podium.engine.runners["http"], [], jobs.lease
+    monkeypatch.setattr("podium_engine.runtime.circuits.breakers._RECENT_SECONDS", 3600)
+    monkeypatch.setattr(jobs, "lease", lambda *given, **named: leased_later.append(given) or lease(*given, **named))
+    podium.on_loop(podium.engine.stop_intake())
+    podium.on_loop(runner.take_due())
+    runner.takes_new_jobs = True
+    with WebStub(held=True) as stub:
+        podium.start(workflow(fork(*([http(f"c{n}", stub.url, readTimeOut=120_000)] for n in range(3)))))
+        eventually(lambda: len(stub.requests) == 3)
+        assert (leased_later, podium.sql(select(jobs_table.c.attempts))) == ([], [(1,)] * 3)
+
+        commits, database = [], podium.engine.database
+        counting = SimpleNamespace(transaction=lambda: commits.append(1) or database.transaction())
+        podium.on_loop(Leases(counting, "jobs").give_back(dict(zip(runner.leases.held, (0, 0, 5), strict=True))))
+        assert (commits, podium.sql(select(jobs_table.c.attempts))) == ([1], [(0,)] * 3)
+        stub.may_answer.set()
+
+
+def test_a_server_with_the_role_api_leaves_its_calls_unleased(embed, postgres_url, monkeypatch):
+    monkeypatch.setattr("podium_engine.runtime.circuits.breakers._RECENT_SECONDS", 3600)
+    podium = embed(postgres_url, role="api")
+    podium.on_loop(podium.engine.runners["http"].take_due())
+    with WebStub() as stub:
+        podium.start(workflow(http("call", stub.url)))
+        assert podium.sql(select(jobs_table.c.attempts)) == [(0,)]
 
 
 def test_the_result_of_a_call_from_before_a_rerun_is_dropped(podium):
