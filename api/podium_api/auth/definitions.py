@@ -104,12 +104,19 @@ async def _require_name(services: Services, kind: DefinitionKind, name: str, lim
 async def _require_workflow(definition: WorkflowDef, limits: Limits) -> None:
     for each in await in_thread(lambda: list(named_by(definition))):
         _refuse_name_from_data(definition, each, limits)
-        if each.name is not None:
+        if each.kind == "sink" and limits.is_partial:
+            subject = f"the sink {each.name!r}" if each.name else "a sink that its data chooses"
+            raise Forbidden(
+                f"The workflow {definition.name!r} publishes to {subject}, whose messages could start or end runs "
+                "outside the caller's limits. Use a `conductor:` sink, or a key that is limited only by namespace."
+            )
+        if each.kind != "sink" and each.name is not None:
             (limits.require_workflow if each.kind == "workflow" else limits.require_task_type)(each.name)
 
 
 def _refuse_name_from_data(definition: WorkflowDef, named: Named, limits: Limits) -> None:
-    if named.name is None and (limits.workflows if named.kind == "workflow" else limits.task_types) is not None:
+    patterns = {"workflow": limits.workflows, "task type": limits.task_types}.get(named.kind)
+    if named.name is None and patterns is not None:
         subject = repr(definition.name) if allows(limits.workflows, definition.name) else "that this one starts"
         raise Forbidden(
             f"The workflow {subject} lets its data choose a {named.kind}, which could be outside the caller's limits. "

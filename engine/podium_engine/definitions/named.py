@@ -1,9 +1,11 @@
-"""The workflows that a definition starts or publishes as, and the task types that it gives to workers."""
+"""The workflows that a definition starts or publishes as, the task types that it gives to workers, and its sinks."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from podium_engine.definitions.human.settings import written_settings
 from podium_engine.definitions.registry import added_type_names, spec_of
+from podium_engine.definitions.schemes import INTERNAL_SCHEME
 from podium_engine.definitions.written_names import has_children_from_data, written_children
 from podium_engine.model.definitions import SubWorkflowParams, WorkflowDef, WorkflowTask, walk
 from podium_engine.model.errors import Invalid
@@ -12,7 +14,8 @@ from podium_engine.model.wire import read
 
 
 class Named(NamedTuple):
-    kind: Literal["workflow", "task type"]
+    # A sink is one outside Podium, whose messages may come back as anyone's.
+    kind: Literal["workflow", "task type", "sink"]
     # None if a run's data chooses it.
     name: str | None
     # Whether it is a registered workflow, and which version. None stands for the latest.
@@ -21,6 +24,7 @@ class Named(NamedTuple):
 
 
 _WITH_LISTS = ("FORK_JOIN", "SWITCH", "DECISION", "DO_WHILE", "FOR_EACH", "TRY_CATCH")
+_PUBLISHING = ("EVENT", "HUMAN", "KAFKA_PUBLISH")
 _ANYTHING = (Named("workflow", None), Named("task type", None))
 
 
@@ -38,6 +42,7 @@ def named_by(definition: WorkflowDef) -> Iterator[Named]:
         yield from _child(None if name.startswith("$") else name, definition.failure_workflow_version, None)
     if publisher := publishes_as(definition):
         yield Named("workflow", publisher)
+    yield from _sink(definition.workflow_status_listener_sink)
     yield from _of_tasks(definition.tasks)
 
 
@@ -47,12 +52,13 @@ def publishes_as(definition: WorkflowDef) -> str | None:
     An EVENT task's `conductor:` sink gets its workflow's name put in, but a listener's is used as it is written.
     """
     scheme, _, event = (definition.workflow_status_listener_sink or "").partition(":")
-    return (event.rpartition(":")[0] or event) if scheme == "conductor" else None
+    return (event.rpartition(":")[0] or event) if scheme == INTERNAL_SCHEME else None
 
 
 def _of_tasks(tasks: list[WorkflowTask]) -> Iterator[Named]:
     for _, task in walk(tasks):
         spec = spec_of(task.type)
+        yield from _sinks_of(task)
         if "${" in task.type:
             yield from _ANYTHING
         elif not spec.is_system and task.type not in added_type_names():
@@ -70,8 +76,27 @@ def _of_tasks(tasks: list[WorkflowTask]) -> Iterator[Named]:
             yield from _of_dynamic_fork(task)
 
 
+def _sinks_of(task: WorkflowTask) -> Iterator[Named]:
+    if task.type == "EVENT":
+        yield from _sink(task.sink or task.input_parameters.get("sink") or {})
+    elif task.type == "KAFKA_PUBLISH":
+        yield Named("sink", "kafka")
+    elif task.type == "HUMAN":
+        written = written_settings(task)
+        for key in ("escalation", "sink"):
+            written = written.get(key) if isinstance(written, dict) else written
+        yield from _sink(written)
+
+
+def _sink(written: Json) -> Iterator[Named]:
+    if written not in (None, "") and not (isinstance(written, str) and written.partition(":")[0] == INTERNAL_SCHEME):
+        yield Named("sink", _literal(written))
+
+
 def _of_dynamic_fork(fork: WorkflowTask) -> Iterator[Named]:
     inputs, children = fork.input_parameters, list(written_children(fork))
+    if any(kind in _PUBLISHING for kind in (inputs.get("forkTaskType"), *(child.type for child in children))):
+        yield Named("sink", None)
     if "forkTaskInputs" in inputs:
         if (workflow := inputs.get("forkTaskWorkflow")) is not None:
             yield from _child(workflow, inputs.get("forkTaskWorkflowVersion"), None)

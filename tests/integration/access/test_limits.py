@@ -252,6 +252,28 @@ def test_a_limited_key_cannot_publish_the_events_of_another_workflow(admin, key,
 
 
 @on_shared_sqlite
+def test_a_limited_deployers_definition_publishes_only_its_own_events(key, names):
+    own, _ = names
+    author = key("deployer", workflows=[own])
+    refused = [
+        workflow(wait("hold"), name=own, workflowStatusListenerSink="sqs:replies"),
+        *(
+            workflow(each, name=own)
+            for each in (
+                event("tell", "sqs:replies"),
+                event("tell", "${workflow.input.sink}"),
+                task("HUMAN", "ask", humanTaskParam={"dueIn": "1d", "escalation": {"sink": "sqs:replies"}}),
+                task("HUMAN", "ask", humanTaskParam={"dueIn": "1d", "escalation": "${workflow.input.it}"}),
+                task("KAFKA_PUBLISH", "send", {"kafka_request": {"topic": "replies", "value": 1}}),
+                fan_out([{"sink": "sqs:replies"}], forkTaskType="EVENT"),
+            )
+        ),
+    ]
+    assert [status(author, "PUT", "/metadata/workflow", [each]) for each in refused] == [403] * len(refused)
+    author.register(workflow(event("tell", "conductor:paid"), task("HUMAN", "ask"), name=own))
+
+
+@on_shared_sqlite
 def test_a_task_from_a_limited_callers_data_publishes_only_its_runs_own_events(admin, key, names):
     own, _ = names
     admin.register(workflow(task("SUB_WORKFLOW", "call", subWorkflowParam=CHILD_FROM_DATA | {"name": own}), name=own))
