@@ -5,10 +5,13 @@ import contextlib
 import contextvars
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
-from typing import Any, Final, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Final, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from podium_engine.model.errors import Unavailable
-from podium_engine.store.statements import Lookup
+
+if TYPE_CHECKING:
+    # The linter loads this module with the task types, and must not wait for SQLAlchemy.
+    from podium_engine.store.statements import Lookup
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +30,7 @@ Wait: TypeAlias = Callable[[], Awaitable[None]]
 class Expiry(NamedTuple):
     """Work that is due some days after the time that a look-up gives."""
 
-    oldest: Lookup
+    oldest: "Lookup"
     # None means never.
     days: Callable[[], float | None]
 
@@ -35,7 +38,7 @@ class Expiry(NamedTuple):
 # The loop has work whenever any server has changed something in its namespace.
 ON_USE: Final = "use"
 # How a loop's work is found: by a look-up of `store.due`, by a condition on what is in memory, or by use.
-Due: TypeAlias = Lookup | Expiry | Callable[[], object] | Literal["use"]
+Due: TypeAlias = "Lookup | Expiry | Callable[[], object] | Literal['use']"
 
 
 class Loop(NamedTuple):
