@@ -138,3 +138,42 @@ def test_light_work_avoids_a_partition_whose_heavy_batch_has_yet_to_begin(fields
         assert {partitions.of(f"run{number}") for number in range(50)} == {free}
 
     asyncio.run(scenario())
+
+
+def post(partitions, numbers):
+    for number in numbers:
+        partitions.hold(run_id := f"run{number}", partition := partitions.of(run_id))
+        partition.add(command(run_id, 1))
+
+
+def test_light_commands_join_the_batch_that_can_begin_first(clock):
+    partitions = Partitions(2)
+    post(partitions, range(5))
+    first, second = partitions.all
+    assert len(first.take(has_polls=False)) == 5
+    post(partitions, range(5, 10))
+    assert len(second.take(has_polls=False)) == 5
+    first.batch_began_at, second.batch_began_at, clock.ms = 1.0, 1.01, 1020
+    assert partitions.of("next") is first
+    clock.ms += 1000
+    assert partitions.of("next") is second
+
+
+@pytest.mark.parametrize(("under_way", "waits"), [(1, False), (40, True)])
+def test_a_batch_waits_for_more_commands_only_on_a_busy_server(monkeypatch, under_way, waits):
+    async def scenario():
+        partitions = Partitions(2)
+        busy, free = partitions.all
+        busy.take(has_polls=False)
+        for number in range(under_way):
+            partitions.hold(f"earlier{number}", busy)
+        post(partitions, range(1))
+        filling = asyncio.create_task(partitions.fill(free))
+        await settle()
+        assert filling.done() is not waits
+        post(partitions, range(1, 20))
+        await settle()
+        assert filling.done()
+
+    monkeypatch.setattr(partitions_module, "MAX_FILL_SECONDS", 60)
+    asyncio.run(scenario())

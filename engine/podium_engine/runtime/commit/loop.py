@@ -174,6 +174,8 @@ class CommitLoop:
                 self._share.note_load(max(self.commands_in_flight, HEAVY_LOAD if partition.has_heavy else 0))
                 if gives_way := self._share.gives_way:
                     await self._share.rest()
+                else:
+                    await self._partitions.fill(partition)
                 allows_heavy = partition.has_heavy and self._partitions.may_take_heavy(partition)
                 if not (allows_heavy or partition.next_light or self.polls.has_work):
                     break

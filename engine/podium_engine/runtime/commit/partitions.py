@@ -2,6 +2,9 @@
 
 While other roots have light work, heavy batches run one at a time with a rest after each, and light commands go to the
 partition that has no heavy work. Otherwise each partition takes its batches as fast as it can.
+
+A batch costs as much as ten commands, however few it has. So light commands fill one partition's next batch at a time,
+and on a busy server that batch waits briefly for its share of them.
 """
 
 import asyncio
@@ -19,6 +22,15 @@ from podium_engine.runtime.commit.turns import Turns
 _MAX_TURN_SECONDS = 10
 # A batch holds about eight copies of its payloads, so those with a larger command run one at a time on any server.
 MAX_PARALLEL_BYTES = 8_000_000
+# A batch waits for more commands only if it can expect this many, and then for at most this long.
+MIN_EXPECTED_COMMANDS = 8
+MAX_FILL_SECONDS = 0.004
+# It begins once it has this part of them.
+_ENOUGH = 0.7
+# Each batch lowers the expectation by this factor, so that it follows a falling load.
+_DECAY = 0.9
+# A light batch that has taken this long may be waiting for a lock, and is not expected to end first.
+_STUCK_SECONDS = 0.1
 
 
 @dataclass(slots=True)
@@ -29,6 +41,7 @@ class _Placement:
 
 class Partitions:
     def __init__(self, count: int) -> None:
+        """`count` is 1 or 2."""
         self.all = [Turns() for _ in range(count)]
         # By run id, while the run has unfinished commands. Those share a partition, which keeps their order.
         self._placements: dict[str, _Placement] = {}
@@ -38,14 +51,37 @@ class Partitions:
         self._turns: dict[Turns, bool] = {}
         self._asking: asyncio.Queue[Turns] = asyncio.Queue()
         self._turn_ended = asyncio.Event()
+        # A partition's share of the commands that have lately been under way at once.
+        self._expected = 0.0
 
     def of(self, run_id: str) -> Turns:
         if placement := self._placements.get(run_id):
             return placement.partition
-        usual = self.all[hash(run_id) % len(self.all)]
-        if any(usual.heaviness) and pacing.current_pacer().has_had_light_work(pacing.RECENT_SECONDS):
-            return min(usual, *self.all, key=attrgetter("heaviness"))
-        return usual
+        first, last = self.all[0], self.all[-1]
+        if first.has_heavy_work or last.has_heavy_work:
+            usual = self.all[hash(run_id) % len(self.all)]
+            is_avoided = usual.has_heavy_work and pacing.current_pacer().has_had_light_work(pacing.RECENT_SECONDS)
+            return min(usual, *self.all, key=attrgetter("heaviness")) if is_avoided else usual
+        if first.batch_began_at or last.batch_began_at:
+            sooner, later = (first, last) if first.batch_began_at < last.batch_began_at else (last, first)
+            return later if 0 < sooner.batch_began_at < time.monotonic() - _STUCK_SECONDS else sooner
+        # One batch of all the commands would leave the server idle while Postgres works, and the reverse.
+        fuller, other = (first, last) if first.count >= last.count else (last, first)
+        return fuller if fuller.count < max(self._expected, MIN_EXPECTED_COMMANDS) else other
+
+    async def fill(self, partition: Turns) -> None:
+        """Wait for more commands, if many are likely to come: the callers of the last batch send their next ones."""
+        if len(self.all) == 1 or any(each.has_heavy_work for each in self.all):
+            self._expected = 0
+            return
+        self._expected = max(self._expected * _DECAY, len(self._placements) / len(self.all))
+        if self._expected < MIN_EXPECTED_COMMANDS or partition.count >= self._expected * _ENOUGH:
+            return
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(MAX_FILL_SECONDS):
+                while partition.count < self._expected * _ENOUGH:
+                    partition.has_work.clear()
+                    await partition.has_work.wait()
 
     def hold(self, run_id: str, partition: Turns) -> None:
         """Keep the run in this partition until `release` has been called as often."""

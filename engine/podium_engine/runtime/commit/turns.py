@@ -6,6 +6,7 @@ so a light command waits for one short batch at most, however much the heavy que
 """
 
 import asyncio
+import time
 from collections import OrderedDict, deque
 from typing import TypeAlias
 
@@ -36,6 +37,10 @@ class Turns:
         self._wakeups: dict[str, PendingCommand] = {}
         self._was_heavy = False
         self.is_in_heavy_batch = False
+        # How many commands are queued.
+        self.count = 0
+        # 0 between batches.
+        self.batch_began_at = 0.0
         self._taken_count = 0
         self._heavy_count = MIN_HEAVY_COMMANDS
         self._light_seconds = 0.0
@@ -46,6 +51,10 @@ class Turns:
     @property
     def has_heavy(self) -> bool:
         return bool(self._heavy)
+
+    @property
+    def has_heavy_work(self) -> bool:
+        return self.is_in_heavy_batch or bool(self._heavy)
 
     @property
     def heaviness(self) -> tuple[bool, bool]:
@@ -66,6 +75,7 @@ class Turns:
         key = (entry.execution_id, None) if is_terminate else (entry.root_id, entry.is_follow_up)
         queue = self._heavy.get(key) or self._light.setdefault(key, deque())
         queue.insert(0 if entry.goes_first else len(queue), entry)
+        self.count += 1
         is_slow = entry.size > MAX_LIGHT_BYTES or entry.is_continuation or entry.stores_large_snapshot
         if (is_slow or len(queue) > MAX_LIGHT_COMMANDS) and key in self._light:
             self._heavy[key] = self._light.pop(key)
@@ -93,6 +103,7 @@ class Turns:
         self, *, has_polls: bool, allows_heavy: bool = True, most: int = MAX_BATCH_COMMANDS
     ) -> list[PendingCommand]:
         """Return the next batch. Waiting polls count as light work, so it may be empty."""
+        self.batch_began_at = time.monotonic()
         is_lights_turn = not allows_heavy or (self._was_heavy and (self._light or has_polls))
         self.is_in_heavy_batch = self._was_heavy = bool(self._heavy) and not is_lights_turn
         if self._was_heavy:
@@ -112,11 +123,12 @@ class Turns:
             if entry.is_continuation:
                 break
         self._taken_count = len(taken)
+        self.count -= len(taken)
         return taken
 
     def note_time(self, seconds: float) -> None:
         """Record the end of the batch that was taken last, and its processor time."""
-        self.is_in_heavy_batch = False
+        self.is_in_heavy_batch, self.batch_began_at = False, 0.0
         if not self._was_heavy:
             self._light_seconds = seconds
             return
