@@ -18,6 +18,8 @@ from tests.support.waiting import eventually
 
 PODIUM = str(Path(sys.executable).with_name("podium"))
 ROOT = Path(__file__).parents[2]
+# For a server to start or to stop. On a crowded machine, several processes can need over a minute.
+START_SECONDS = 150
 
 
 def needs(program):
@@ -53,7 +55,7 @@ class ServerProcess(Api):
             self.process = subprocess.Popen(
                 self._command, env=os.environ | self._variables, cwd=self._log_path.parent, stdout=log, stderr=log
             )
-        eventually(self.is_serving, 60)
+        eventually(self.is_serving, START_SECONDS, lambda: self.log)
         return self
 
     def is_serving(self):

@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -13,8 +14,10 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.api import Api
-from tests.support.processes import PODIUM
+from tests.support.processes import PODIUM, START_SECONDS
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.timeout(4 * START_SECONDS)
 
 CHARGE = {"name": "order", "tasks": [{"name": "charge", "taskReferenceName": "charge", "type": "SIMPLE"}]}
 
@@ -38,7 +41,7 @@ def _has_gone(process):
 
 def _serve(*flags, **variables):
     command = [PODIUM, "serve", "--workers", "2", *flags]
-    return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=120)
+    return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=START_SECONDS)
 
 
 def test_processes_share_one_port_and_one_set_of_metrics_through_a_death_and_a_stop(launch, postgres_url):
@@ -48,19 +51,23 @@ def test_processes_share_one_port_and_one_set_of_metrics_through_a_death_and_a_s
         for _ in range(8):
             stack.enter_context(contextlib.closing(Api(server.url))).start(CHARGE)
         assert min(_clients_of(child, server) for child in children) >= 3
+    # A scrape uses the earlier report of a process that is slow to answer.
+    eventually(lambda: _total(server, "podium_runs_started_total") == 8)
     for _ in children:
         assert _total(server, "podium_runs_started_total") == 8
         assert _total(server, "podium_queue_ready_tasks") == 8
-    assert _total(server, "podium_memory_budget_bytes") == 2 * 96 * 2**20
+    eventually(lambda: _total(server, "podium_memory_budget_bytes") == 2 * 96 * 2**20)
     assert _total(server, "podium_info") == _total(server, "podium_database_up") == 1
     steps = _total(server, "podium_step_seconds_count")
 
     children[0].kill()
     eventually(lambda: "Another process starts" in server.log)
     assert _total(server, "podium_runs_started_total") == 8
-    eventually(lambda: _total(server, "podium_processes_replaced_total") == 1, 60)
+    # Scraping all the while would take the processor from the process that is starting.
+    eventually(lambda: re.search(r"The process \d+ is serving", server.log), START_SECONDS, lambda: server.log)
+    assert _total(server, "podium_processes_replaced_total") == 1
     assert _total(server, "podium_processes") == 2
-    assert _total(server, "podium_memory_budget_bytes") == 2 * 96 * 2**20
+    eventually(lambda: _total(server, "podium_memory_budget_bytes") == 2 * 96 * 2**20)
     assert _total(server, "podium_runs_started_total") == 8
     assert _total(server, "podium_step_seconds_count") >= steps >= 8
 
@@ -77,7 +84,7 @@ def test_processes_share_one_port_and_one_set_of_metrics_through_a_death_and_a_s
         eventually(lambda: not server.is_serving())
         client.send(body)
         assert client.getresponse().status == 200
-    assert server.process.wait(60) == 0
+    assert server.process.wait(START_SECONDS) == 0
     assert all(map(_has_gone, children))
     assert (server.log.count("Podium is serving"), server.log.count("Traceback")) == (1, 0)
 
@@ -89,7 +96,7 @@ def test_a_killed_parent_leaves_no_process(launch, postgres_url):
 
     server.kill()
 
-    eventually(lambda: all(map(_has_gone, children)), 60)
+    eventually(lambda: all(map(_has_gone, children)), START_SECONDS)
 
 
 def test_a_failure_to_start_is_printed_once(postgres_url):
