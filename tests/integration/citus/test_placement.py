@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
+from sqlalchemy import select, update
 
 from podium_engine.model.errors import CannotStart
-from podium_engine.store import keys
+from podium_engine.store import keys, schema
 from podium_engine.store.drivers import migrate
 from tests.support.citus import database_of, move, nodes_of
 from tests.support.definitions import simple, workflow
@@ -17,6 +18,7 @@ from tests.support.waiting import eventually
 
 TWO_STEPS = workflow(simple("a"), simple("b"))
 _WAITING_MOVES = "SELECT FROM pg_locks WHERE locktype = 'advisory' AND mode = 'ExclusiveLock' AND NOT granted"
+_WAITING_FOR_DEFINITIONS = "SELECT FROM pg_locks WHERE relation::regclass::text LIKE '%workflow_defs' AND NOT granted"
 
 
 def finish(api, run_id):
@@ -60,6 +62,24 @@ def test_citus_can_be_added_under_running_servers(citus, embed, create):
             finish(old, old.start(TWO_STEPS))
         first.stop()
         second.stop()
+
+
+def test_a_move_off_the_coordinator_does_not_deadlock_with_the_namespaces_transactions(citus, embed, create):
+    with citus.plain_database() as url:
+        podium = embed(url)
+        old = create(podium, "old")
+        run_id, holding = old.start(TWO_STEPS), database_of(podium, "old").transaction()
+        citus.add_extension(url)
+        connection = podium.on_loop(holding.__aenter__())
+        podium.on_loop(connection.run(select(schema.workflow_defs)))
+        with ThreadPoolExecutor() as threads:
+            moving = threads.submit(move, podium, "old", citus.workers[0])
+            eventually(lambda: moving.done() or query(url, _WAITING_FOR_DEFINITIONS), 60)
+            podium.on_loop(connection.run(update(schema.executions).values(version=1)))
+            podium.on_loop(holding.__aexit__(None, None, None))
+            assert moving.result().json().get("node") == citus.workers[0], moving.result().text
+        finish(old, run_id)
+        podium.stop()
 
 
 def test_a_role_that_is_no_superuser_creates_and_moves_namespaces(citus, citus_url, embed, create):
@@ -116,22 +136,22 @@ def test_a_move_to_an_unknown_node_names_the_workers(citus, citus_url, embed, cr
 def test_a_distributed_schema_is_migrated_from_the_first_revision_with_namespaces(citus_url, embed, create):
     podium = embed(citus_url)
     create(podium, "team")
-    schema = database_of(podium, "team").storage
+    storage = database_of(podium, "team").storage
     podium.stop()
-    query(citus_url, f"DROP SCHEMA {schema} CASCADE")
-    query(citus_url, f"CREATE SCHEMA {schema}")
+    query(citus_url, f"DROP SCHEMA {storage} CASCADE")
+    query(citus_url, f"CREATE SCHEMA {storage}")
     script = migrate.statements("postgresql", None, migrate.HAS_NAMESPACES)
     query(
-        f"{citus_url}?search_path={schema}",
+        f"{citus_url}?search_path={storage}",
         f"DO $$ BEGIN {script} END $$".replace(" RETURNING podium_schema_version.version_num", ""),
     )
-    query(citus_url, f"SELECT citus_schema_distribute('{schema}')")
+    query(citus_url, f"SELECT citus_schema_distribute('{storage}')")
 
     with InNamespace(embed(citus_url), "team") as team:
         eventually(lambda: team.http.get("/metadata/workflow").is_success, 90)
         finish(team, team.start(TWO_STEPS))
     local = "SELECT relname FROM pg_class WHERE relnamespace = $1::text::regnamespace AND relkind = 'r'"
-    assert query(citus_url, f"{local} AND oid NOT IN (SELECT logicalrelid FROM pg_dist_shard)", schema) == []
+    assert query(citus_url, f"{local} AND oid NOT IN (SELECT logicalrelid FROM pg_dist_shard)", storage) == []
 
 
 def test_a_server_refuses_a_workers_url(citus, citus_url, embed):

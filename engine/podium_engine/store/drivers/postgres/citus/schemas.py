@@ -1,5 +1,7 @@
 """Creating, migrating, distributing and moving schemas on Citus."""
 
+import time
+
 import asyncpg
 
 from podium_engine.model.errors import Conflict, Invalid, Unavailable
@@ -21,6 +23,11 @@ SELECT nodename || ':' || nodeport, nodename, nodeport FROM pg_dist_node
 WHERE groupid <> 0 AND noderole = 'primary' AND isactive AND shouldhaveshards ORDER BY 1
 """
 _DISTRIBUTE = "SELECT citus_schema_distribute($1::text::regnamespace)"
+_TABLES = """
+SELECT oid::regclass::text FROM pg_class WHERE relnamespace = $1::text::regnamespace AND relkind = 'r'
+ORDER BY relname <> 'catalog', relname
+"""
+_LOCKING_SECONDS = 30
 _DELETE_LOCAL_ROWS = """
 SELECT truncate_local_data_after_distributing_table(oid) FROM pg_class
 WHERE relnamespace = $1::text::regnamespace AND relkind = 'r'
@@ -68,6 +75,7 @@ async def move(raw: Raw, schema: str, address: str) -> None:
         raise Invalid.at("node", f"is not one of the cluster's workers that take data. {known}")
     try:
         if schema not in await read_placements(raw):
+            await _lock_tables(raw, schema)
             await distribute(raw, schema)
             await raw.execute(_DELETE_LOCAL_ROWS, quoted(schema))
             await raw.execute("COMMIT;BEGIN")
@@ -79,6 +87,28 @@ async def move(raw: Raw, schema: str, address: str) -> None:
         is_refused = isinstance(error, _REFUSALS) or "could not acquire the lock required to move" in error.args[0]
         why = " ".join(filter(None, [f"{error.args[0]}.", error.as_dict().get("detail")]))
         raise (Conflict if is_refused else Unavailable)(f"Citus did not move the namespace: {why}") from None
+
+
+async def _lock_tables(raw: Raw, schema: str) -> None:
+    """Lock all of a schema's tables. Citus would lock them one by one, and deadlock with the namespace's transactions.
+
+    This waits long only while it holds none. If a later table is busy, it releases all and begins again with that one.
+    """
+    tables = [name for (name,) in await raw.fetch(_TABLES, quoted(schema))]
+    deadline = time.monotonic() + _LOCKING_SECONDS
+    await raw.execute("SAVEPOINT locking")
+    while True:
+        try:
+            for table in tables:
+                timeout = "5s" if table == tables[0] else "100ms"
+                await raw.execute(f"SET LOCAL lock_timeout = '{timeout}';LOCK {table}")
+            break
+        except (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError):
+            if time.monotonic() > deadline:
+                raise Unavailable(f"The namespace was not moved, since a transaction kept using {table}.") from None
+            await raw.execute("ROLLBACK TO locking")
+            tables.sort(key=table.__ne__)
+    await raw.execute("RELEASE locking;SET LOCAL lock_timeout TO DEFAULT")
 
 
 async def _transfer_mode(raw: Raw, schema: str) -> str:
