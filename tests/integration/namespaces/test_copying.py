@@ -9,7 +9,9 @@ from podium_cli.main import app
 from podium_engine.bootstrap.copying import copy as copying
 from podium_engine.model.errors import Unavailable
 from podium_engine.store.copying import rows, tables
+from podium_engine.store.drivers import migrate
 from tests.integration.files.helpers import RemoteFile
+from tests.integration.store.databases import podium_db
 from tests.support.definitions import http, simple, sub, wait, workflow
 from tests.support.namespaces import InNamespace, create_namespace
 from tests.support.pgvector import pgvector_cluster
@@ -18,6 +20,7 @@ from tests.support.waiting import eventually
 from tests.support.web_stub import WebStub
 
 LARGE = "é\0" * 2000
+YEARLY = {"name": "yearly", "cronExpression": "0 0 0 1 1 *", "paused": True, "startWorkflowRequest": {"name": "report"}}
 
 
 def command(*arguments, code=0):
@@ -86,11 +89,16 @@ def test_open_runs_go_on_in_postgres_and_then_back_in_sqlite_and_never_in_two_pl
     assert first.records(run) == ["reserve IN_PROGRESS"]
 
 
-def test_a_frozen_namespace_gives_out_no_task_until_it_is_unfrozen(podium, database_url, sqlite):
+def test_a_frozen_namespace_gives_out_no_task_and_deletes_nothing_until_it_is_unfrozen(podium, database_url, sqlite):
     with create_namespace(podium, "shop", description="Orders") as shop:
         run = shop.start(workflow(simple("pay")))
+        shop.call("PUT", "/environment/REGION", "north")
+        shop.call("POST", "/scheduler/schedules", YEARLY)
+        shop.call("DELETE", f"/workflow/{(ended := shop.start(workflow(wait('never'))))}")
         copy("shop", database_url, target := sqlite("target"))
 
+        for path in ("/environment/REGION", "/scheduler/schedules/yearly", f"/workflow/{ended}/remove"):
+            assert shop.http.delete(path).status_code == 503, path
         response = shop.http.get("/tasks/poll/batch/pay", params={"timeout": 0})
         assert response.status_code == 503 or response.json() == []
         podium.start(workflow(simple("unaffected")))
@@ -102,6 +110,27 @@ def test_a_frozen_namespace_gives_out_no_task_until_it_is_unfrozen(podium, datab
         shop.wait_for(run)
         assert "has data, in the table executions" in copy("shop", database_url, target, code=1)
         shop.start(workflow(simple("pay")))
+
+
+@pytest.mark.parametrize("name", ["default", "shop"])
+def test_a_migration_changes_the_rows_of_a_frozen_namespace_and_leaves_it_frozen(
+    embed, database_url, sqlite, monkeypatch, name
+):
+    server = embed(database_url)
+    with InNamespace(server, name) if name == "default" else create_namespace(server, name) as client:
+        client.call("POST", "/metadata/taskdefs", [{"name": "pay", "description": "before"}])
+    server.stop()
+    copy(name, database_url, sqlite("target"))
+
+    migration = "UPDATE task_defs SET body = replace(body, 'before', 'after');\n"
+    with monkeypatch.context() as patch:
+        patch.setattr(migrate, "NEWEST", "9999")
+        patch.setattr(migrate, "statements", lambda *_: migration)
+        assert (upgraded := podium_db(database_url, "upgrade")).exit_code == 0, upgraded.output
+
+    with InNamespace(embed(database_url), name) as client:
+        assert client.get("/metadata/taskdefs/pay")["description"] == "after"
+        assert "frozen" in refusal_to_start(client)
 
 
 def test_keeping_the_source_freezes_the_copy(embed, database_url, sqlite):

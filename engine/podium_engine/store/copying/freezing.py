@@ -7,14 +7,13 @@ import math
 import time
 from typing import NamedTuple
 
-from sqlalchemy import Table, delete, func, select, text
+from sqlalchemy import delete, func, select, text
 
-from podium_engine.store.copying.tables import data_tables
+from podium_engine.store.copying.tables import frozen_tables
 from podium_engine.store.database import Connection, Database
 from podium_engine.store.drivers.copying import CopyingSql
-from podium_engine.store.schema import catalog, jobs, outbox
+from podium_engine.store.schema import jobs, outbox
 from podium_engine.store.schema.namespaces import frozen
-from podium_engine.store.schema.schedules import scheduler
 from podium_engine.store.statements import Insert, Lookup
 
 
@@ -64,15 +63,15 @@ async def record(connection: Connection, freeze: Freeze) -> None:
 async def freeze(connection: Connection, sql: CopyingSql, freeze: Freeze, *, is_default: bool) -> None:
     """This waits for the transactions that are writing."""
     await record(connection, freeze)
-    for table in _frozen_tables(is_default=is_default):
-        for statement in sql.freeze(table.name):
+    for table in frozen_tables(is_default=is_default):
+        for statement in sql.freeze(table):
             await connection.run(text(statement))
 
 
 async def unfreeze(connection: Connection, sql: CopyingSql) -> None:
     await connection.run(delete(frozen))
-    for table in _frozen_tables(is_default=False):
-        for statement in sql.unfreeze(table.name):
+    for table in frozen_tables(is_default=False):
+        for statement in sql.unfreeze(table):
             await connection.run(text(statement))
 
 
@@ -82,8 +81,3 @@ async def calls_in_flight(connection: Connection) -> int:
     calls = select(func.count()).where(jobs.c.kind != "scripts", jobs.c.attempts > 0, jobs.c.due_at > now)
     messages = select(func.count()).where(outbox.c.attempts > 0, outbox.c.due_at > now, outbox.c.last_error.is_(None))
     return int((await connection.run(calls))[0][0] + (await connection.run(messages))[0][0])
-
-
-def _frozen_tables(*, is_default: bool) -> list[Table]:
-    # The default namespace's catalog also changes with the registry, which the other namespaces still need.
-    return [*data_tables(), scheduler, *([] if is_default else [catalog])]

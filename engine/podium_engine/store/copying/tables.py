@@ -33,5 +33,14 @@ def copied_tables() -> list[Table]:
     return [table for table in all_tables() if table.name not in LEFT_BEHIND]
 
 
+def frozen_tables(*, is_default: bool) -> list[str]:
+    # The default namespace's catalog also changes with the registry, which the other namespaces still need.
+    return [*(table.name for table in data_tables()), "scheduler", *([] if is_default else ["catalog"])]
+
+
+def holds_data(table: str) -> bool:
+    return table not in LEFT_BEHIND and table not in REPLACED and table not in MERGED
+
+
 def data_tables() -> list[Table]:
-    return [table for table in copied_tables() if table.name not in REPLACED | MERGED]
+    return [table for table in all_tables() if holds_data(table.name)]

@@ -4,9 +4,13 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from podium_engine.model.errors import Unavailable
+from podium_engine.store.copying.tables import frozen_tables
 
 # The name of the constraint, and the message of the trigger, by which a frozen table refuses a write.
 FROZEN = "podium_frozen"
+# The revision that added the record of a freeze, and the test for one.
+HAS_FREEZES = "0038"
+IS_FROZEN = "SELECT count(*) > 0 FROM frozen"
 
 
 class Frozen(Unavailable):
@@ -41,11 +45,11 @@ class _Postgres:
         return [f"SELECT setval(pg_get_serial_sequence('{table}', '{column}'), {last:d})"]
 
     def freeze(self, table: str) -> list[str]:
-        # A trigger would refuse deletions too, but Citus allows none on a distributed table.
+        # A trigger would refuse deletions too, but Citus allows none on a distributed table. So the driver does.
         return [f"ALTER TABLE {table} ADD CONSTRAINT {FROZEN} CHECK (false) NOT VALID"]
 
     def unfreeze(self, table: str) -> list[str]:
-        return [f"ALTER TABLE {table} DROP CONSTRAINT IF EXISTS {FROZEN}"]
+        return [f"ALTER TABLE IF EXISTS {table} DROP CONSTRAINT IF EXISTS {FROZEN}"]
 
 
 class _Sqlite:
@@ -72,3 +76,11 @@ class _Sqlite:
 
 def copying_sql(*, is_sqlite: bool) -> CopyingSql:
     return _Sqlite() if is_sqlite else _Postgres()
+
+
+def while_unfrozen(migration: str, *, is_sqlite: bool, is_default: bool) -> str:
+    """Return a frozen namespace's migration, which may change rows. It then freezes the new tables too."""
+    sql, tables = copying_sql(is_sqlite=is_sqlite), frozen_tables(is_default=is_default)
+    before = "".join(f"{statement};\n" for table in tables for statement in sql.unfreeze(table))
+    after = "".join(f"{statement};\n" for table in tables for statement in sql.freeze(table))
+    return f"{before}\n{migration}{after}"

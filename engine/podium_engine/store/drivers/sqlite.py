@@ -32,7 +32,7 @@ from podium_engine.store.database import (
     search_took_too_long,
 )
 from podium_engine.store.drivers import migrate
-from podium_engine.store.drivers.copying import FROZEN, Frozen
+from podium_engine.store.drivers.copying import FROZEN, HAS_FREEZES, IS_FROZEN, Frozen, while_unfrozen
 from podium_engine.store.statements import Delete, Insert, Lookup, Row, Write
 
 log = logging.getLogger(__name__)
@@ -124,6 +124,7 @@ class _SearchConnection(_Connection):
 
 class Sqlite(Database):
     is_shared = False
+    _is_default = True
 
     def __init__(self, path: Path, clock: Clock, options: DatabaseOptions) -> None:
         super().__init__(clock, options)
@@ -187,10 +188,18 @@ class Sqlite(Database):
 
     def _migrate(self, revision: str | None) -> None:
         with closing(self._connect()) as raw:
-            raw.executescript(_upgrade_sql(revision))
+            raw.executescript(self._upgrade_sql(revision))
 
     async def upgrade_sql(self) -> str:
-        return _upgrade_sql(await self.revision())
+        return self._upgrade_sql(await self.revision())
+
+    def _upgrade_sql(self, revision: str | None) -> str:
+        migration = migrate.statements("sqlite", revision)
+        if (revision or "") >= HAS_FREEZES:
+            with self._as_startup_error(), closing(sqlite3.connect(self._path)) as raw:
+                if raw.execute(IS_FROZEN).fetchone()[0]:
+                    migration = while_unfrozen(migration, is_sqlite=True, is_default=self._is_default)
+        return f"BEGIN IMMEDIATE;\n\n{migration}COMMIT;"
 
     def for_namespace(self, location: str) -> Database:
         from podium_engine.store.drivers.sqlite_namespaces import NamespaceFile
@@ -324,10 +333,6 @@ async def _read_only(connection: _Connection) -> AsyncIterator[Connection]:
             raise Unavailable(f"The database failed: {error}") from error
         finally:
             connection.raw.rollback()
-
-
-def _upgrade_sql(revision: str | None) -> str:
-    return f"BEGIN IMMEDIATE;\n\n{migrate.statements('sqlite', revision)}COMMIT;"
 
 
 def _code(error: sqlite3.Error) -> int:

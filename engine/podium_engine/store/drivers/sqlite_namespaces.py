@@ -19,6 +19,8 @@ _CHECK_SECONDS = 0.25
 
 
 class NamespaceFile(Sqlite):
+    _is_default = False
+
     def __init__(self, path: Path, clock: Clock, options: DatabaseOptions, connected: set[Sqlite]) -> None:
         """`connected` is shared by all the files of a server."""
         super().__init__(path, clock, options)

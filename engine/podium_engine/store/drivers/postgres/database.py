@@ -25,7 +25,7 @@ from podium_engine.store.database import (
     search_took_too_long,
 )
 from podium_engine.store.drivers import migrate
-from podium_engine.store.drivers.copying import FROZEN, Frozen
+from podium_engine.store.drivers.copying import FROZEN, HAS_FREEZES, IS_FROZEN, Frozen, while_unfrozen
 from podium_engine.store.drivers.postgres.channels import Channels
 from podium_engine.store.drivers.postgres.citus import schemas
 from podium_engine.store.drivers.postgres.citus.nodes import Nodes, check_is_coordinator, has_citus
@@ -173,7 +173,7 @@ class Postgres(Database):
             if install.obstacle:
                 raise CannotStart(install.obstacle)
             if migrate.is_behind(install.revision):
-                await schemas.run_script(raw, await asyncio.to_thread(_upgrade_statements, install))
+                await schemas.run_script(raw, await _upgrade_statements(raw, install, is_default=True))
             await raw.execute(await settings_for_commits(raw, self._url))
             # A standby may take a long time to catch up with a migration.
             await commit(raw, has_written=False, then="BEGIN", waits_without_limit=True)
@@ -189,7 +189,8 @@ class Postgres(Database):
 
     async def upgrade_sql(self) -> str:
         async with self._dedicated_transaction() as raw:
-            return f"{_BEGIN_UPGRADE}\n{_upgrade_statements(await find_install(raw, self._url))}COMMIT;"
+            statements = await _upgrade_statements(raw, await find_install(raw, self._url), is_default=True)
+            return f"{_BEGIN_UPGRADE}\n{statements}COMMIT;"
 
     def for_namespace(self, location: str) -> Database:
         return _NamespaceSchema(self, _schema_of(location))
@@ -326,6 +327,9 @@ class Postgres(Database):
                 await raw.execute(self._use_schema, timeout=CONNECT_SECONDS)
             pooled.is_begun, pooled.schema = False, self._schema
             yield connection
+            # A freeze waits for the lock that the deletion took, so one that is not seen here comes after the commit.
+            if connection.has_only_deleted and await raw.fetchval(self._label + IS_FROZEN):
+                raise Frozen
             committing = True
             is_chained = is_chained and time.monotonic() < pooled.chained_since + _CHAIN_SECONDS
             if may_write:
@@ -461,7 +465,7 @@ class _NamespaceSchema(Postgres):
                     f"Have an administrator run `GRANT CREATE ON DATABASE {database} TO {role}`."
                 )
             if migrate.is_behind(install.revision):
-                await schemas.run_script(raw, await asyncio.to_thread(_upgrade_statements, install))
+                await schemas.run_script(raw, await _upgrade_statements(raw, install, is_default=False))
             if install.preparation and await schemas.has_workers(raw):
                 await schemas.distribute(raw, self._schema)
             await raw.execute(await settings_for_commits(raw, self._url))
@@ -470,7 +474,8 @@ class _NamespaceSchema(Postgres):
 
     async def upgrade_sql(self) -> str:
         async with self._own_transaction("BEGIN") as raw:
-            return f"{_begin_changing(self._schema)}\n{_upgrade_statements(await self._install(raw))}COMMIT;"
+            statements = await _upgrade_statements(raw, await self._install(raw), is_default=False)
+            return f"{_begin_changing(self._schema)}\n{statements}COMMIT;"
 
     async def _install(self, raw: Raw) -> Install:
         await raw.execute(self._use_schema)
@@ -492,6 +497,11 @@ def _begin_changing(schema: str) -> str:
     return _BEGIN_UPGRADE.replace("'podium migrations'", f"'podium migrations of {schema}'")
 
 
-def _upgrade_statements(install: Install) -> str:
+async def _upgrade_statements(raw: Raw, install: Install, *, is_default: bool) -> str:
     first = "".join(f"{statement};\n" for statement in (*install.preparation, use_sql(install.schema)))
-    return f"{first}\n{migrate.statements('postgresql', install.revision)}"
+    migration = await asyncio.to_thread(migrate.statements, "postgresql", install.revision)
+    if (install.revision or "") >= HAS_FREEZES:
+        await raw.execute(use_sql(install.moves_from or install.schema))
+        if await raw.fetchval(IS_FROZEN):
+            migration = while_unfrozen(migration, is_sqlite=False, is_default=is_default)
+    return f"{first}\n{migration}"

@@ -5,11 +5,13 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import sqlalchemy
 from sqlalchemy import ClauseElement, literal_column
 from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 from sqlalchemy.types import TypeEngine
 
 from podium_engine.model.payload import to_text
+from podium_engine.store.copying.tables import holds_data
 from podium_engine.store.database import Clock, Connection, compile_positional
 from podium_engine.store.drivers.postgres.connecting import Raw
 from podium_engine.store.statements import Delete, Insert, Lookup, Row, Write
@@ -103,6 +105,21 @@ class PostgresConnection(Connection):
         self._channel = channel
         self.clock = clock
         self.has_written = False
+        self._has_deleted_data = self._has_stored_data = False
+
+    @property
+    def has_only_deleted(self) -> bool:
+        """Whether the transaction would change a frozen namespace's data, since no constraint would refuse it."""
+        return self._has_deleted_data and not self._has_stored_data
+
+    def _note(self, write: Write) -> None:
+        self.has_written |= is_sure_to_write(write)
+        if holds_data(write.table.name):
+            if isinstance(write, Delete):
+                self._has_deleted_data = True
+            else:
+                # A constraint is checked before a conflict, and a row is updated only after it has been read.
+                self._has_stored_data = True
 
     def share_plans(self) -> None:
         self._label = ""
@@ -130,11 +147,14 @@ class PostgresConnection(Connection):
             values = [value for own in parts.values() for value in own[0]] + ([notification] if notification else [])
             sql = write_sql(tuple(parts), self._channel if notification else None)
             await self._raw.fetch(self._label + sql, *values)
-            self.has_written = self.has_written or any(map(is_sure_to_write, parts))
+            for write in parts:
+                self._note(write)
             parts, notification = {write: own[1:] for write, own in parts.items() if len(own) > 1}, None
 
     async def run(self, statement: ClauseElement) -> list[Row]:
         sql, values = compile_positional(statement, DIALECT)
+        if isinstance(statement, sqlalchemy.Delete) and holds_data(statement.table.description):
+            self._has_deleted_data = True
         return [tuple(record) for record in await self._raw.fetch(self._label + sql, *values)]
 
     async def other_readers(self, table: str) -> set[str]:

@@ -19,7 +19,6 @@ from podium_engine.store.drivers.postgres.schema import use_sql
 from podium_engine.store.drivers.postgres.statements import (
     PostgresConnection,
     given_sql,
-    is_sure_to_write,
     lookup_sql,
     one_write_sql,
     parameters_of,
@@ -112,7 +111,7 @@ class RoutedConnection(PostgresConnection):
             if rows:
                 for part in parameters_of(_with_serial(write), await self._with_ids(write, rows)):
                     await self._raw.fetch(self._label + write_sql(write), *part)
-                self.has_written |= is_sure_to_write(write)
+                self._note(write)
         if notification:
             # Servers listen on the coordinator, which notifies them after the worker has committed.
             await self._raw.fetch("SELECT pg_notify($1, $2)", self._channel, notification)
