@@ -23,7 +23,7 @@ from podium_engine.task_types.added.errors import TaskFailed, TryLater
 from podium_engine.task_types.added.requirements import Requires, is_on_postgres
 from podium_engine.task_types.added.threads import in_thread
 from podium_engine.task_types.added.values import schema_violations, written_parts
-from podium_engine.task_types.added.variables import current_variables, variables_of_any_namespace
+from podium_engine.task_types.added.variables import current_variables, variable_name
 
 __all__ = [
     "AddressGuard",
@@ -44,6 +44,6 @@ __all__ = [
     "is_on_postgres",
     "note",
     "schema_violations",
-    "variables_of_any_namespace",
+    "variable_name",
     "written_parts",
 ]

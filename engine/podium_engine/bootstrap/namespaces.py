@@ -30,7 +30,6 @@ from podium_engine.model.namespaces import DEFAULT_NAMESPACE, NAMESPACE_NAME, Na
 from podium_engine.model.namespaces.current import current_namespace
 from podium_engine.runtime.background import Background, Loop
 from podium_engine.store.database import Database
-from podium_engine.task_types.added.variables import use_variables_of
 
 log = logging.getLogger(__name__)
 
@@ -213,7 +212,6 @@ class Namespaces:
     async def _start(self, known: _Known) -> None:
         namespace = known.namespace
         current_namespace.set(namespace.name)
-        use_variables_of(namespace)
         try:
             # Its earlier services may still hold its file.
             await self._finish_stops(namespace)

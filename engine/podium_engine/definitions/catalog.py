@@ -21,6 +21,7 @@ from podium_engine.definitions.written_names import (
 )
 from podium_engine.model.definitions import SchemaDef, Snapshot, TaskDef, WorkflowDef, WorkflowTask, walk
 from podium_engine.model.errors import no_such_definition
+from podium_engine.model.namespaces.current import context_of, current_namespace
 from podium_engine.model.needs import Missing, Need
 from podium_engine.model.payload import JsonObject
 from podium_engine.model.wire import name_problem
@@ -38,6 +39,8 @@ class Catalog:
 
     def __init__(self, revision: int = 0) -> None:
         self.revision = revision
+        # A message for several namespaces is applied by one task, so the caller may be working for another.
+        self._namespace = current_namespace.get()
         self.workflow_defs: MutableMapping[tuple[str, int | None], WorkflowDef | None] = {}
         self.task_defs: MutableMapping[str, TaskDef | None] = {}
         self.schemas: MutableMapping[SchemaKey, SchemaDef | None] = {}
@@ -51,12 +54,14 @@ class Catalog:
 
     @cached_property
     def _added_types(self) -> list[str]:
-        return added_type_names()
+        return context_of(self._namespace).run(added_type_names)
 
     def at_revision(self, revision: int) -> "Catalog":
         entries = len(self.workflow_defs) + len(self.task_defs) + len(self.schemas)
         overgrown = max(entries, len(self._bodies)) > _MAX_ENTRIES or self._plan_bytes > _MAX_PLAN_BYTES
-        return self if revision == self.revision and not overgrown else Catalog(revision)
+        if revision == self.revision and not overgrown:
+            return self
+        return context_of(self._namespace).run(Catalog, revision)
 
     def under(self, pinned: Pinned) -> "Catalog":
         """Return the catalog as a run sees it: its pinned copies first, and the current definitions for the rest."""

@@ -109,7 +109,7 @@ def is_plugin(name: str) -> bool:
 
 
 def added_type_names() -> list[str]:
-    """Return the added types that this process can run."""
+    """Return the added types that this process can run for the current namespace."""
     return sorted(name for name, each in task_types().items() if each.is_added and not advice_to_run(name))
 
 

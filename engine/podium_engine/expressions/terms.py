@@ -26,6 +26,7 @@ from podium_engine.expressions.settings import (
     read_setting,
 )
 from podium_engine.model.large import reading
+from podium_engine.model.namespaces.current import api_path, prefixed
 from podium_engine.model.payload import Json
 from podium_engine.model.secret_text import SecretText, literal_text
 
@@ -207,7 +208,7 @@ class _EnvSetting(Term):
             raise MissingSetting(f"The environment value {name} has no value at {path}.")
         raise MissingSetting(
             f"The environment value {name} is not set. "
-            f"Store it with PUT /api/environment/{name}, or set {ENV_VARIABLE}{name}."
+            f"Store it with PUT {api_path()}/environment/{name}, or set {prefixed(ENV_VARIABLE + name)}."
         )
 
     def text(self, resolution: Resolution) -> str:

@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
-import contextvars
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Final, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from podium_engine.model.errors import Unavailable
+from podium_engine.model.namespaces.current import context_of, current_namespace
 
 if TYPE_CHECKING:
     # The linter loads this module with the task types, and must not wait for SQLAlchemy.
@@ -86,7 +86,7 @@ class Background:
     def start(self, loops: Iterable[Loop], waits: Waits | None = None) -> None:
         for loop in loops:
             # A request can open a namespace, and its loops must not act as that request's caller.
-            contextvars.Context().run(self.spawn, _repeat(loop, waits))
+            context_of(current_namespace.get()).run(self.spawn, _repeat(loop, waits))
 
     def repeat(self, name: str, step: Step, wakeup: asyncio.Event | None = None) -> None:
         self.start([Loop(name, step, wakeup)])

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from podium_engine.model.namespaces.current import context_of, current_namespace
+
 T = TypeVar("T")
 
 # After each system call, the event loop waits this long for the interpreter lock. A request makes dozens of calls, so
@@ -17,4 +19,4 @@ _THREAD = ThreadPoolExecutor(1, "computing")
 
 def in_thread(compute: Callable[[], T]) -> "asyncio.Future[T]":
     sys.setswitchinterval(_SWITCH_SECONDS)
-    return asyncio.get_running_loop().run_in_executor(_THREAD, compute)
+    return asyncio.get_running_loop().run_in_executor(_THREAD, context_of(current_namespace.get()).run, compute)

@@ -1,3 +1,4 @@
+import asyncio
 import itertools
 import json
 import os
@@ -10,9 +11,12 @@ from podium_engine.brokers.registry import BROKERS
 from podium_engine.features.messaging.broker_clients import BrokerClients
 from podium_engine.features.messaging.grants import Grants
 from podium_engine.model.namespaces import Namespace
+from podium_engine.model.namespaces.current import context_of, current_namespace
 from podium_engine.model.namespaces.settings import BrokerGrants, NamespaceSettings
 from podium_engine.net.blobs import blob_store_at
 from podium_engine.net.brokers import BrokerContext
+from podium_engine.runtime.background import Background
+from podium_engine.runtime.threads import in_thread
 from tests.support.definitions import event, simple, task, wait, workflow
 from tests.support.embedded import KEY
 from tests.support.llm_tasks import chat, ended
@@ -77,12 +81,48 @@ def test_a_namespace_calls_models_only_with_its_own_keys(embed, database_url, mo
             monkeypatch.setenv(f"PODIUM_NS_TEAM__{provider}_BASE_URL", os.environ[f"{provider}_BASE_URL"])
             monkeypatch.setenv(f"PODIUM_NS_TEAM__{provider}_API_KEY", "of-the-team")
         with create_namespace(embed(database_url), "team") as team:
-            assert "not configured" in ended(team, chat("gemini"))["reasonForIncompletion"]
+            assert "Set PODIUM_NS_TEAM__GEMINI_API_KEY" in ended(team, chat("gemini"))["reasonForIncompletion"]
             for api in ("chat", "anthropic"):
                 ended(team, chat(api))
         assert len(models.requests) == 2
         for sent in (json.dumps(each.headers) for each in models.requests):
             assert "of-the-team" in sent and not any(each in sent for each in ("of-the-default", *KEYS.values()))
+
+
+@on_sqlite
+def test_the_server_takes_over_a_type_only_in_the_namespaces_that_have_its_variable(
+    embed, database_url, monkeypatch, tmp_path
+):
+    (ledger := tmp_path / "ledger.db").touch()
+    monkeypatch.setenv("PODIUM_NS_TEAM__PODIUM_JDBC_LEDGER_URL", f"sqlite:///{ledger}")
+    server = embed(database_url)
+
+    def query(connection):
+        return task("JDBC", "query", {"connectionId": connection, "type": "SELECT", "statement": "SELECT 1"})
+
+    with create_namespace(server, "team") as team, create_namespace(server, "other") as other:
+        assert ended(team, query("ledger"))["status"] == "COMPLETED"
+        assert "Set PODIUM_NS_TEAM__PODIUM_JDBC_SHOP_URL" in ended(team, query("shop"))["reasonForIncompletion"]
+        for client, prefix in ((server, ""), (other, "PODIUM_NS_OTHER__")):
+            run = client.start(workflow(query("ledger")))
+            assert f"set {prefix}PODIUM_JDBC_*_URL" in json.dumps(client.get(f"/podium/workflows/{run}/explain"))
+            client.complete("JDBC")
+            client.wait_for(run)
+        reason = ended(team, simple("a", {"region": "${workflow.env.REGION}"}))["reasonForIncompletion"]
+        assert "PUT /ns/team/api/environment/REGION, or set PODIUM_NS_TEAM__CONDUCTOR_ENV_REGION" in reason
+
+
+def test_loops_and_threads_work_for_the_namespace_that_started_them():
+    seen, background = asyncio.Queue(), Background()
+
+    async def step():
+        seen.put_nowait(await in_thread(current_namespace.get))
+
+    async def first_seen():
+        background.repeat("Looking", step)
+        return await seen.get()
+
+    assert context_of("team").run(asyncio.run, first_seen()) == "team"
 
 
 @on_sqlite

@@ -46,14 +46,14 @@ class VectorCopy:
 
     def _location(self, file: Path, target: Database) -> Location:
         implied = Location(file.stem, is_configured=False)
-        if self._variables.get(implied.variable, "").strip():
+        if self._variables.get(implied.own_variable, "").strip():
             return location_of(file.stem, self._variables, is_on_sqlite=target.file is not None)
         if target.file:
             return implied
         prefix = "" if self._namespace.is_default else self._namespace.variable_prefix
         raise Conflict(
             f"The namespace has the embedded vector store {file}, which servers on Postgres cannot use. Set "
-            f"{prefix}{implied.variable} to the URL of a Postgres with pgvector, for this command and for the "
+            f"{prefix}{implied.own_variable} to the URL of a Postgres with pgvector, for this command and for the "
             f"target's servers. {_WITHOUT}"
         )
 

@@ -10,6 +10,7 @@ from urllib.parse import quote, quote_plus
 
 from podium_engine.expressions.limits import Budget
 from podium_engine.expressions.settings import MissingSetting, read_setting
+from podium_engine.model.namespaces.current import api_path, prefixed
 from podium_engine.model.payload import Json, decode, to_text
 from podium_engine.model.secret_text import Redaction, redaction_in
 
@@ -100,7 +101,8 @@ def with_encoding(reference: str, encoding: str) -> str:
 
 
 def _not_set(name: str) -> str:
-    return f"The secret {name} is not set. Store it with PUT /api/secrets/{name}, or set CONDUCTOR_SECRET_{name}."
+    variable = prefixed(f"CONDUCTOR_SECRET_{name}")
+    return f"The secret {name} is not set. Store it with PUT {api_path()}/secrets/{name}, or set {variable}."
 
 
 def redacted_value(redaction: Redaction, secrets: Secrets) -> str:

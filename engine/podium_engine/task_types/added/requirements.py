@@ -8,7 +8,7 @@ from functools import cache
 from importlib.util import find_spec
 
 from podium_engine.definitions.registry import Requirements
-from podium_engine.task_types.added.variables import variables_of_any_namespace
+from podium_engine.task_types.added.variables import current_variables, variable_name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +17,7 @@ class Requires(Requirements):
     modules: tuple[str, ...] = ()
     # The extra of Podium that installs them. Without one, the advice names the modules.
     extra: str | None = None
-    # At least one of these environment variables must be set. `*` stands for any text.
+    # At least one of these environment variables must be set for the namespace. `*` stands for any text.
     variables: tuple[str, ...] = ()
 
     def advice(self) -> str | None:
@@ -25,8 +25,8 @@ class Requires(Requirements):
         if absent := [name for name in self.modules if not _is_installed(name)]:
             extra = f"the {self.extra} extra with `pip install '.[{self.extra}]'`"
             steps.append(f"install {extra if self.extra else ' and '.join(absent)}")
-        if self.variables and not values_of(self.variables, variables_of_any_namespace()):
-            steps.append(f"set {' or '.join(self.variables)}")
+        if self.variables and not values_of(self.variables, current_variables()):
+            steps.append(f"set {' or '.join(map(variable_name, self.variables))}")
             if self.extra and not absent:
                 steps[-1] += f" for the {self.extra} extra"
         return " and ".join(steps) or None

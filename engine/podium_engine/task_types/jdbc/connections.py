@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from podium_engine.plugin import Json, JsonObject, TaskFailed, current_variables
+from podium_engine.plugin import Json, JsonObject, TaskFailed, current_variables, variable_name
 
 URL_VARIABLES = "PODIUM_JDBC_*_URL"
 SECRET_VARIABLES = (URL_VARIABLES, "PODIUM_JDBC_*_PASSWORD")
@@ -23,18 +23,18 @@ class Connection:
     timeout_seconds: int
 
     def misconfigured(self, cause: str) -> TaskFailed:
-        return TaskFailed(f"{_prefix(self.name)}URL cannot be used. {cause}", is_terminal=True)
+        return TaskFailed(f"{variable_name(_prefix(self.name))}URL cannot be used. {cause}", is_terminal=True)
 
 
 def connection_for(task_input: JsonObject, environment: Mapping[str, str]) -> Connection:
     if not (isinstance(name := _name(task_input), str) and name):
         raise TaskFailed("connectionId must be the name of a connection.", is_terminal=True)
-    prefix = _prefix(name)
+    shown = variable_name(prefix := _prefix(name))
     if not (url := environment.get(f"{prefix}URL", "").strip()):
-        raise TaskFailed(f"No connection is named {name!r}. Set {prefix}URL on the server.", is_terminal=True)
+        raise TaskFailed(f"No connection is named {name!r}. Set {shown}URL on the server.", is_terminal=True)
     seconds = environment.get(f"{prefix}TIMEOUT_SECONDS") or str(DEFAULT_TIMEOUT_SECONDS)
     if not (seconds.isdecimal() and 1 <= int(seconds) <= MAX_TIMEOUT_SECONDS):
-        raise TaskFailed(f"{prefix}TIMEOUT_SECONDS must be from 1 to {MAX_TIMEOUT_SECONDS}.", is_terminal=True)
+        raise TaskFailed(f"{shown}TIMEOUT_SECONDS must be from 1 to {MAX_TIMEOUT_SECONDS}.", is_terminal=True)
     return Connection(name, url, environment.get(f"{prefix}USER"), environment.get(f"{prefix}PASSWORD"), int(seconds))
 
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from podium_engine.plugin import TaskFailed, TryLater
+from podium_engine.plugin import TaskFailed, TryLater, variable_name
 from podium_engine.task_types.llm.providers import Endpoint
 
 T = TypeVar("T")
@@ -24,7 +24,7 @@ def of_status(endpoint: Endpoint, status: int, headers: Mapping[str, str], body:
     body = body[:20_000]
     answered = f"The provider {endpoint.provider} answered {status}"
     said = _message_in(body)[:_MAX_QUOTED]
-    credentials = endpoint.key_variable
+    credentials = variable_name(endpoint.key_variable)
     if endpoint.provider == "bedrock" and not endpoint.key:
         credentials = "the server's AWS credentials"
     if status == 401:
@@ -33,14 +33,14 @@ def of_status(endpoint: Endpoint, status: int, headers: Mapping[str, str], body:
     if status == 402 or (status < 500 and _NO_CREDIT.search(body)):
         return TaskFailed(f"{answered}: the account's quota or credit is used up. {said}", is_terminal=True)
     if status < 400:
-        reason = f"{answered}. Podium follows no redirect with a key. Check {endpoint.url_variable}."
+        reason = f"{answered}. Podium follows no redirect with a key. Check {variable_name(endpoint.url_variable)}."
         return TaskFailed(reason, is_terminal=True)
     is_passing = status in (408, 409, 429, 499) or (status >= 500 and status not in (501, 505))
     if is_passing and not said.startswith(_TOO_LARGE):
         return TryLater(f"{answered}: {said}", retry_after=_retry_after(headers))
     advice = {
         403: f" Check what {credentials} may do.",
-        404: f" Check the model and {endpoint.url_variable}.",
+        404: f" Check the model and {variable_name(endpoint.url_variable)}.",
     }
     return TaskFailed(f"{answered}: {said.rstrip('.')}.{advice.get(status, '')}", is_terminal=True)
 
@@ -79,4 +79,4 @@ def read(endpoint: Endpoint, body: object, shape: type[T]) -> T:
         return msgspec.json.decode(body, type=shape) if isinstance(body, bytes) else msgspec.convert(body, shape)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         reason = f"The response of the provider {endpoint.provider} does not follow its API: {error}."
-        raise TaskFailed(f"{reason} Check {endpoint.url_variable}.") from None
+        raise TaskFailed(f"{reason} Check {variable_name(endpoint.url_variable)}.") from None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from podium_engine.plugin import Requires, TaskFailed, current_variables, variables_of_any_namespace
+from podium_engine.plugin import Requires, TaskFailed, current_variables, variable_name
 
 OPENAI_URL = "https://api.openai.com/v1"
 _OLLAMA_PORT = 11434
@@ -81,8 +81,8 @@ def _enabling_variables(name: str) -> tuple[str, ...]:
 class _AnyProvider(Requires):
     def advice(self) -> str | None:
         """Name only the commonest variables."""
-        variables = variables_of_any_namespace()
-        if any(name in variables for each in _PROVIDERS for name in _enabling_variables(each)):
+        variables = current_variables()
+        if any(variables.get(name) for each in _PROVIDERS for name in _enabling_variables(each)):
             return Requires(modules=self.modules, extra=self.extra).advice()
         return super().advice()
 
@@ -112,13 +112,13 @@ def endpoint_of(given: str, environment: Mapping[str, str]) -> Endpoint:
     """Raise `TaskFailed`, with the variables to set, if this server cannot call the provider."""
     name = _ALIASES.get(given.lower(), given.lower())
     if not (provider := _PROVIDERS.get(name)):
-        advice = "For another that has OpenAI's API, use openai and set OPENAI_BASE_URL."
+        advice = f"For another that has OpenAI's API, use openai and set {variable_name('OPENAI_BASE_URL')}."
         raise TaskFailed(f"The provider {given[:100]!r} is not one of {', '.join(NAMES)}. {advice}", is_terminal=True)
     if not any(environment.get(each) for each in _enabling_variables(name)):
         shared = environment.get("OPENAI_BASE_URL", "")
         if provider.client == "openai" and not provider.default_url and shared and not shared.startswith(OPENAI_URL):
             return replace(endpoint_of("openai", environment), provider=name)
-        variables = " or ".join(_enabling_variables(name))
+        variables = " or ".join(map(variable_name, _enabling_variables(name)))
         reason = f"The provider {name} is not configured on this server. Set {variables}, and restart the server."
         raise TaskFailed(reason, is_terminal=True)
     key_variable = next(filter(environment.get, provider.key_variables), provider.key_variables[0])
@@ -129,10 +129,10 @@ def endpoint_of(given: str, environment: Mapping[str, str]) -> Endpoint:
         regions = map(environment.get, (_BEDROCK_REGION, "AWS_REGION", "AWS_DEFAULT_REGION"))
         region = next(filter(None, regions), "us-east-1")
     else:
-        url = _base_url(name, url, provider.url_variable)
+        url = _base_url(name, url, variable_name(provider.url_variable))
     # An HTTP client would refuse the header, and quote it in its error.
     if not (key.isascii() and key.isprintable()):
-        raise TaskFailed(f"{key_variable} has a character that no key has.", is_terminal=True)
+        raise TaskFailed(f"{variable_name(key_variable)} has a character that no key has.", is_terminal=True)
     return Endpoint(
         name,
         provider.client,

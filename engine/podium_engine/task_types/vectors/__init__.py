@@ -11,9 +11,9 @@ from podium_engine.plugin import (
     Requires,
     TaskSpec,
     added_type,
+    current_variables,
     is_on_postgres,
     note,
-    variables_of_any_namespace,
 )
 from podium_engine.task_types.llm import providers
 from podium_engine.task_types.vectors import locations
@@ -21,7 +21,7 @@ from podium_engine.task_types.vectors import locations
 
 class _Store(Requires):
     def advice(self) -> str | None:
-        if is_on_postgres() and not locations.are_configured(variables_of_any_namespace()):
+        if is_on_postgres() and not locations.are_configured(current_variables()):
             return Requires(modules=self.modules, extra=self.extra, variables=(locations.VARIABLES,)).advice()
         return super().advice()
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from podium_engine.plugin import JsonObject, TaskFailed, current_variables
+from podium_engine.plugin import JsonObject, TaskFailed, current_variables, variable_name
 
 DEFAULT = "default"
 EMBEDDED = "embedded"
@@ -26,8 +26,13 @@ class Location:
     is_configured: bool = True
 
     @property
-    def variable(self) -> str:
+    def own_variable(self) -> str:
         return _PREFIX + self.name
+
+    @property
+    def variable(self) -> str:
+        """With the namespace's prefix, for messages."""
+        return variable_name(self.own_variable)
 
 
 def are_configured(environment: Mapping[str, str]) -> bool:
@@ -41,7 +46,7 @@ def location_of(given: str, environment: Mapping[str, str], *, is_on_sqlite: boo
         reason = "vectorDB must be a store's name, not an address: at most 100 letters, digits, spaces and `_.-`."
         raise TaskFailed(reason, is_terminal=True)
     implied = Location(re.sub(r"\W", "_", given).upper(), is_configured=False)
-    if not (setting := environment.get(implied.variable, "").strip()):
+    if not (setting := environment.get(implied.own_variable, "").strip()):
         if is_on_sqlite and (implied.name == DEFAULT.upper() or not are_configured(environment)):
             return implied
         choices = f"a Postgres URL or to `{EMBEDDED}`" if is_on_sqlite else "a Postgres URL on every server"
