@@ -114,7 +114,8 @@ def test_bad_requests_are_refused_and_settings_are_replaced(podium):
     assert podium.http.get(f"{podium.url}/ns/a").headers["location"] == "./a/"
     assert podium.http.get(f"{podium.url}/ns/a/").status_code == 200
     assert "'/ns/a/openapi.json'" in podium.http.get(f"{podium.url}/ns/a/docs").text
-    assert podium.http.get(f"{podium.url}/ns/default/api{PATH}/a").json() == changed
+    shown = podium.http.get(f"{podium.url}/ns/default/api{PATH}/a").json()
+    assert shown.pop("usage")["openRuns"] == 0 and shown == changed
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
