@@ -23,8 +23,9 @@ from podium_api.auth.rules import NO_ROUTE, Audit, Rule, rule_for
 from podium_api.dependencies import AppContext
 from podium_api.http import bodies
 from podium_api.http.errors import respond_to
+from podium_api.http.messages import PlainResponse
 from podium_api.http.namespaces import enter, split_path
-from podium_api.http.protocol import has_too_much_unsent
+from podium_api.http.protocol import RESPOND_AT_ONCE, has_too_much_unsent
 from podium_api.telemetry.requests import StatusRecorder
 from podium_engine.model.errors import PodiumError
 from podium_engine.model.namespaces import DEFAULT_NAMESPACE
@@ -44,6 +45,16 @@ class _MatchedRoute(NamedTuple):
     rule: Rule
     first_variable: str | None = None
     thin_handler: Handler | None = None
+
+
+def _respond_at_once(response: PlainResponse, scope: Scope, send: Send, audited: StatusRecorder | None) -> bool:
+    """Hand a thin route's small response straight to the connection, unless something on the way would change it."""
+    if type(send) is not StatusRecorder or len(response.body) > SMALL_BYTES or len(response.raw_headers) > 2:
+        return False
+    if not ((respond := scope.get(RESPOND_AT_ONCE)) and respond(scope, response.content_type, response.body)):
+        return False
+    send.status = (audited or send).status = 200
+    return True
 
 
 class AsgiDispatcher:
@@ -113,7 +124,8 @@ class AsgiDispatcher:
                     respond = self._serve_api if scope["path"].startswith("/api/") else self.app
             except Exception as error:
                 respond = await respond_to(request, error)
-            await respond(scope, receive, recorder or send)
+            if not (type(respond) is PlainResponse and _respond_at_once(respond, scope, send, recorder)):
+                await respond(scope, receive, recorder or send)
         finally:
             body.release()
             try:

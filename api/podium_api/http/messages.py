@@ -122,25 +122,25 @@ async def body_object(request: Request) -> JsonObject:
     return await optional_body(request, JsonObject)
 
 
-class _FastResponse(Response):
+class PlainResponse(Response):
     """A 200 response with ready-made headers. Starlette's header building adds measurably to the cost of a task."""
 
     status_code, background = 200, None
 
     def __init__(self, body: bytes, content_type: bytes) -> None:
-        self.body = body
+        self.body, self.content_type = body, content_type
         self.raw_headers = [(b"content-length", b"%d" % len(body)), (b"content-type", content_type)]
 
 
 def json_response(value: Any) -> Response:
     json = encode(value)
     has_pointers = _BACKSLASH in json and POINTER_OPENING_BYTES in json
-    return LargeResponse.of(json) if has_pointers else _FastResponse(json, b"application/json")
+    return LargeResponse.of(json) if has_pointers else PlainResponse(json, b"application/json")
 
 
 def text_response(text: str) -> Response:
     """Ids must be bare text: the JavaScript SDK chooses its parser by the content type."""
-    return _FastResponse(text.encode(), b"text/plain; charset=utf-8")
+    return PlainResponse(text.encode(), b"text/plain; charset=utf-8")
 
 
 def empty_response(status: int = 200) -> Response:

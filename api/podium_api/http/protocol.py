@@ -28,6 +28,8 @@ CHECK_SECONDS = 2.0
 MAX_PIPELINED_REQUESTS = 64
 # The scope key of a function that returns whether the client has disconnected.
 CLIENT_GONE = "client_gone"
+# The scope key of `BoundedHttp.respond_at_once`.
+RESPOND_AT_ONCE = "respond_at_once"
 
 _UNCOUNTED_HEAD_BYTES = 8 * 1024
 
@@ -50,6 +52,9 @@ class BoundedHttp(HttpToolsProtocol):
         self._waiting_for: tuple[str, int] | None = None
         self._waiting_since = 0.0
         self._requests = 0
+        # The start of a 200 response, and the headers that it was made from. Uvicorn replaces those every second.
+        self._head = b""
+        self._default_headers: object = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -90,6 +95,22 @@ class BoundedHttp(HttpToolsProtocol):
         elif not self.transport.is_closing():
             # Uvicorn would also set a timer for an idle connection, which `_check_deadlines` makes needless.
             self.flow.resume_reading()
+
+    def respond_at_once(self, scope: object, content_type: bytes, body: bytes) -> bool:
+        """Send a whole 200 response without ASGI's messages. Return False if this one has to go the usual way."""
+        cycle = self.cycle
+        if cycle.scope is not scope or cycle.disconnected or not cycle.keep_alive or self.flow.write_paused:
+            return False
+        if cycle.default_headers is not self._default_headers:
+            self._default_headers = cycle.default_headers
+            self._head = STATUS_LINE[200] + b"".join(b"%s: %s\r\n" % each for each in cycle.default_headers)
+        cycle.response_started = cycle.response_complete = True
+        cycle.waiting_for_100_continue = False
+        self._writer.write(
+            b"%scontent-length: %d\r\ncontent-type: %s\r\n\r\n%s" % (self._head, len(body), content_type, body)
+        )
+        self.on_response_complete()
+        return True
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         if self.flow.write_paused:
@@ -191,6 +212,7 @@ class BoundedHttp(HttpToolsProtocol):
             self._refuse(429, "The server has too many requests in progress. Try again shortly.")
             return
         self.scope[CLIENT_GONE] = self.transport.is_closing  # type: ignore[literal-required]
+        self.scope[RESPOND_AT_ONCE] = self.respond_at_once  # type: ignore[literal-required]
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:

@@ -1,8 +1,11 @@
 """The routes on the hot path: start, poll and update. `http.dispatcher` calls them directly, bypassing FastAPI."""
 
+from collections.abc import Mapping
+from functools import lru_cache
 from urllib.parse import unquote
 
 from fastapi import APIRouter
+from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -26,6 +29,7 @@ router = APIRouter()
 
 MAX_POLL_MS = 5000
 DEFAULT_POLL_MS = 100
+_MAX_CACHED_QUERY_BYTES = 500
 
 _POLLER = [parameter("name", place="path"), parameter("workerid"), parameter("domain")]
 _BATCH = [
@@ -73,15 +77,26 @@ async def update_task_and_poll(request: Request) -> Response:
 
 
 async def _poll(request: Request, count: int, timeout_ms: int) -> list[TaskView]:
-    query, gone = request.query_params, request.scope[CLIENT_GONE]
+    query, gone = _query_of(request), request.scope[CLIENT_GONE]
     task_type = unquote(request.path_params["name"])
     workers = services_of(request).workers
     return await workers.poll(task_type, query.get("domain"), query.get("workerid"), count, timeout_ms / 1000, gone)
 
 
+def _query_of(request: Request) -> Mapping[str, str]:
+    """A worker sends the same query with every poll, and parsing it is slow."""
+    query = request.scope["query_string"]
+    return _parsed(query) if len(query) <= _MAX_CACHED_QUERY_BYTES else request.query_params
+
+
+@lru_cache(maxsize=2048)
+def _parsed(query: bytes) -> Mapping[str, str]:
+    return dict(QueryParams(query))
+
+
 def _whole_number(request: Request, name: str, default: int) -> int:
     try:
-        return int(request.query_params.get(name, default))
+        return int(_query_of(request).get(name, default))
     except ValueError:
         raise Invalid.at(name, f"is {request.query_params[name]!r}, but must be a whole number") from None
 

@@ -175,3 +175,12 @@ def test_the_soft_limit_on_open_files_is_raised_and_part_of_it_is_reserved(hard,
         "print(raise_file_limit(8), resource.getrlimit(resource.RLIMIT_NOFILE)[0])"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"%d" % connections, b"%d" % hard]
+
+
+def test_pipelined_polls_are_answered_in_order_and_the_last_may_close_the_connection(serve):
+    poll = b"GET /api/tasks/poll/batch/work?timeout=%d HTTP/1.1\r\nHost: localhost\r\n%s\r\n"
+    connection = connect(serve())
+    connection.sendall(poll % (0, b"") + poll % (9999, b"") + poll % (0, b"") + poll % (0, b"Connection: close\r\n"))
+    responses = read_to_end(connection).split(b"HTTP/1.1 ")[1:]
+    assert [each[:3] for each in responses] == [b"200", b"400", b"200", b"200"]
+    assert [b"connection: close" in each for each in responses] == [False, False, False, True]
