@@ -83,3 +83,13 @@ def test_measured_work_gets_its_cancellation_and_passes_on_its_error():
 
     with pytest.raises(ValueError, match="cleaned up"):
         uvloop.run(scenario())
+
+
+def test_a_namespace_does_not_give_way_to_its_own_load_of_a_moment_ago(monkeypatch):
+    monkeypatch.setattr(shares, "_COMPARE_SECONDS", 1000)
+    share = Share(FairShares())
+    share.note_load(20)
+    uvloop.run(share.serve(nothing, 0))
+    assert not share.gives_way
+    share.note_load(100)
+    assert not share.gives_way

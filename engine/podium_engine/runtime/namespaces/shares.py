@@ -58,6 +58,9 @@ class FairShares:
             self._compared_at = now
         return self._lightest
 
+    def has_other_than(self, share: "Share") -> bool:
+        return len(self._requested_at) > (share in self._requested_at)
+
     def note_request(self, share: "Share", *, is_light: bool) -> None:
         if share not in self._requested_at:
             self._compared_at = -math.inf
@@ -92,7 +95,7 @@ class Share:
 
     @property
     def gives_way(self) -> bool:
-        if self._peak <= MAX_LIGHT_LOAD:
+        if self._peak <= MAX_LIGHT_LOAD or not self._shares.has_other_than(self):
             return False
         return (load := self.load) > MAX_LIGHT_LOAD and load > 2 * self._shares.lightest_load()
 
