@@ -1,6 +1,7 @@
 """When a task becomes claimable or times out. Its queue row is derived from these rules."""
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 import msgspec
 
@@ -16,6 +17,7 @@ from podium_engine.model.records import OpenTask, Task
 
 # Timeouts may be any 64-bit number of seconds, but a stored time has to fit in 64 bits of milliseconds.
 END_OF_TIME = 2**62
+_AT = attrgetter("at")
 
 
 class Deadline(msgspec.Struct, frozen=True):
@@ -25,7 +27,8 @@ class Deadline(msgspec.Struct, frozen=True):
 
 
 def later(moment: int, seconds: int) -> int:
-    return min(moment + max(seconds, 0) * 1000, END_OF_TIME)
+    at = moment + seconds * 1000 if seconds > 0 else moment
+    return at if at < END_OF_TIME else END_OF_TIME
 
 
 def is_going(run: RunState) -> bool:
@@ -86,7 +89,7 @@ def queue_row(
     queued = queue is not None and task.status == "SCHEDULED"
     ready = queued and task.due_at <= now and (polled or not paused) and not held
     # Timeouts are not checked while the run is paused or waits for a permit. The row is recomputed afterwards.
-    wake_times = [] if paused or held else [deadline.at for deadline in deadlines(task, step, paused_times)]
+    wake_times = [] if paused or held else list(map(_AT, deadlines(task, step, paused_times)))
     rests = (paused or held) and spec_of(task.kind).repeats
     if (queued and task.due_at > now) or (task.due_at > 0 and not polled and not rests):
         wake_times.append(_own_timer(task, now, paused_times) if paused_times else task.due_at)

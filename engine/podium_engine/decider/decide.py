@@ -40,7 +40,7 @@ from podium_engine.model.events import RecordBeforeHistory
 from podium_engine.model.needs import Contended, Loaded, Missing
 from podium_engine.model.payload import NOT_LOADED, to_text
 from podium_engine.model.records import EXECUTION_STEP_FIELDS, TASK_STEP_FIELDS, Execution, Outcome, Task
-from podium_engine.model.statuses import DECIDED_TASK
+from podium_engine.model.statuses import DECIDED_TASK, OPEN_TASK
 
 _rest_of_execution = attrgetter(*set(Execution.__struct_fields__) - {*EXECUTION_STEP_FIELDS, "output"})
 _rest_of_task = attrgetter(*set(Task.__struct_fields__) - {*TASK_STEP_FIELDS, "output"})
@@ -220,7 +220,8 @@ def _changes(run: RunState) -> Changes:
     changes, execution, before = run.changes, run.execution, run.loaded
     update_permit(run)
     # Notifications show and mask the payloads, so they come before `_task_changes` drops the unchanged ones.
-    changes.loop_items += run.changed_items.values()
+    if run.changed_items:
+        changes.loop_items += run.changed_items.values()
     changes.outgoing[:0] = notifications(run)
     if run.context.pauses.last_end > execution.created_at:
         tasks = run.with_forgotten()
@@ -260,7 +261,7 @@ def _changes(run: RunState) -> Changes:
 
 
 def _task_changes(run: RunState, task: Task, before: Task | None) -> None:
-    changes, changed, is_open = run.changes, task != before, task.is_open
+    changes, changed, is_open = run.changes, task != before, task.status in OPEN_TASK
     if is_open and (changed or task.id in run.reviewed):
         paused, held = run.execution.status == "PAUSED", run.execution.is_held
         row = queue_row(

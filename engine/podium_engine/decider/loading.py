@@ -4,9 +4,9 @@
 resumes it. The server resumes all the generators of a batch in step, which lets one statement load for every run.
 """
 
-import itertools
-from collections.abc import Callable, Generator, Iterable, Sequence
-from typing import Protocol, TypeAlias, TypeVar
+from collections.abc import Generator, Iterable, Sequence
+from itertools import tee
+from typing import Protocol, TypeAlias
 
 import msgspec
 from msgspec.structs import replace
@@ -20,8 +20,6 @@ from podium_engine.definitions.steps import Plan
 from podium_engine.model.changes import Changes
 from podium_engine.model.commands import Command, MailboxMessage, Reply, Start
 from podium_engine.model.needs import MAILBOX, Loaded, Missing, Need
-
-T = TypeVar("T")
 
 _MAX_TRIES = 2000
 # After this many tries that each lacked a task, every task that the definition reads is loaded at once. Otherwise a
@@ -56,7 +54,9 @@ def load_and_decide(target: Target, commands: Sequence[Command], context: Decisi
     mailbox: list[tuple[int, str]] = []
     messages: list[MailboxMessage] = []
     if loaded := target.loaded:
-        needs = _unloaded_tasks(commands, loaded) | _read_by_replies(commands, loaded, target.plan, context.now)
+        needs = _unloaded_tasks(commands, loaded)
+        if Reply in map(type, commands):
+            needs |= _read_by_replies(commands, loaded, target.plan, context.now)
         if MAILBOX not in loaded.met:
             needs.add(MAILBOX)
         if needs:
@@ -68,16 +68,18 @@ def load_and_decide(target: Target, commands: Sequence[Command], context: Decisi
         if target.plan and (needs := read_ahead([*messages, *commands], loaded, target.plan)):
             yield needs
 
-    ids: list[str] = []
-    checks: list[bool] = []
-    far_checks: list[bool] = []
+    # Every try gets the same ids and the same results of time checks. Otherwise a need that contains a new id would
+    # differ each time and never be met, and a later try would stop before the action for which data was loaded.
+    ids = iter(context.new_id, None)
+    checks, far_checks = iter(context.is_out_of_time, None), iter(context.is_far_out_of_time, None)
     misses = 0
     for _ in range(_MAX_TRIES):
+        (ids, own_ids), (checks, own_checks), (far_checks, own_far_checks) = tee(ids), tee(checks), tee(far_checks)
         this_try = replace(
             context,
-            new_id=_repeatable(ids, context.new_id),
-            is_out_of_time=_repeatable(checks, context.is_out_of_time),
-            is_far_out_of_time=_repeatable(far_checks, context.is_far_out_of_time),
+            new_id=own_ids.__next__,
+            is_out_of_time=own_checks.__next__,
+            is_far_out_of_time=own_far_checks.__next__,
         )
         try:
             if not (target.loaded and target.plan):
@@ -125,20 +127,3 @@ def _read_by_replies(commands: Iterable[Command], loaded: Loaded, plan: Plan | N
             if plan and reply.ref and not reply.task_id and reply.ref in plan.steps and reply.ref not in plan.item_refs:
                 needs.add(Need("newest", (reply.ref,)))
     return needs and needs - loaded.met.keys()
-
-
-def _repeatable(values: list[T], new_value: Callable[[], T]) -> Callable[[], T]:
-    """Give every try the same ids and the same results of time checks.
-
-    Otherwise a need that contains a new id would differ each time and never be met, and a later try would stop before
-    the action for which data was loaded.
-    """
-    positions = itertools.count()
-
-    def next_value() -> T:
-        if (position := next(positions)) < len(values):
-            return values[position]
-        values.append(new_value())
-        return values[-1]
-
-    return next_value

@@ -142,8 +142,10 @@ def withdraw_work(run: RunState, task: Task) -> None:
 def close(run: RunState, task: Task, status: TaskStatus, reason: str | None = None) -> None:
     """End an open task, and withdraw its job, its outgoing message and its state in the run's progress."""
     conclude(run, task, status, reason)
-    withdraw_work(run, task)
-    withdraw_script(run, task.id)
+    if task.job_id:
+        withdraw_work(run, task)
+    if run.progress.script_jobs:
+        withdraw_script(run, task.id)
     if task.kind == "DO_WHILE":
         forget_loop(run, task.id)
     elif task.kind == "FOR_EACH":

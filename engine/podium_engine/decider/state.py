@@ -26,7 +26,7 @@ from podium_engine.model.needs import Loaded, Missing, Need, NeedKind
 from podium_engine.model.payload import JsonObject, Payload, to_text
 from podium_engine.model.progress import Progress
 from podium_engine.model.records import BufferedKind, BufferedMessage, Job, JobKind, Outcome, Receipt, Task
-from podium_engine.model.statuses import UNSUCCESSFUL_TASK, TaskStatus
+from podium_engine.model.statuses import OPEN_TASK, UNSUCCESSFUL_TASK, TaskStatus
 from podium_engine.model.wire import MAX_NAME_LENGTH, name_problem
 
 # How many actions of one run's agenda a transaction may perform.
@@ -65,7 +65,7 @@ class RunState:
         self.progress = _read_progress(loaded.execution.progress)
         self.changes = Changes()
         self.steps_left = STEP_BUDGET
-        self.tasks = {task_id: replace(task) for task_id, task in loaded.tasks.items()}
+        self.tasks = dict(zip(loaded.tasks, map(replace, loaded.tasks.values()), strict=True))
         # The ids of open tasks whose queue row must be recomputed even if they have not changed.
         self.reviewed: set[str] = set()
         # Whether some value in this decision may be a SecretText.
@@ -101,7 +101,7 @@ class RunState:
         for task in sorted(self.tasks.values(), key=_SEQ):
             self._by_ref.setdefault(task.item_path, {}).setdefault(task.ref, []).append(task)
             # An open attempt is the newest of its reference, unless the run has been reopened.
-            if task.is_open and not self.execution.generation:
+            if task.status in OPEN_TASK and not self.execution.generation:
                 self._newest_known.add((task.item_path, task.ref))
 
     def step(self, task: Task) -> Step:
@@ -167,11 +167,13 @@ class RunState:
         self.steps_left = min(self.steps_left, 0)
 
     def task(self, task_id: str) -> Task | None:
+        if task := self.tasks.get(task_id):
+            return task
         if self._is_unread(task_id):
             # While scripts are running, the agenda will soon wait for one again.
             ahead = _LOADED_AHEAD_OF_SCRIPTS if self.progress.script_jobs else STEP_BUDGET
             self.tasks_by_id([task_id, *(each for _, each in self.progress.agenda[:ahead] if each)])
-        return self.tasks.get(task_id)
+        return None
 
     def tasks_by_id(self, task_ids: Iterable[str]) -> list[Task]:
         wanted = list(task_ids)
@@ -188,14 +190,19 @@ class RunState:
         return _InItem(self, path)
 
     def require_newest(self, refs: Iterable[str]) -> None:
-        if not self._has_all and (needs := [need for ref in refs for need in self._needs_for_newest(ref)]):
+        needs = []
+        for ref in () if self._has_all else refs:
+            if (self.item_path, ref) not in self._newest_known:
+                needs += self._needs_for_newest(ref)
+        if needs:
             raise Missing([*needs, *self._same_for_other_items(needs)])
 
     def could_have(self, ref: str) -> bool:
         return ref in self.plan.steps or (self.progress.has_dynamic_fork and not name_problem(ref))
 
     def newest(self, ref: str) -> Task | None:
-        self.require_newest((ref,))
+        if (self.item_path, ref) not in self._newest_known:
+            self.require_newest((ref,))
         attempts = self._attempts(ref)
         return attempts[-1] if attempts else None
 
@@ -309,7 +316,7 @@ class RunState:
         return self._by_ref[None].get(ref, [])
 
     def _needs_for_newest(self, ref: str) -> list[Need]:
-        if (self.item_path, ref) in self._newest_known or not self.could_have(ref):
+        if not self.could_have(ref):
             return []
         is_in_body, is_forked = ref in self.plan.item_refs, ref not in self.plan.steps
         needs = []

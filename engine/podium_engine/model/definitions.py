@@ -94,7 +94,8 @@ class TaskDef(Audited, kw_only=True):
 
     @property
     def is_limited(self) -> bool:
-        return self.limits_concurrency or self.limits_rate
+        is_set = self.concurrent_exec_limit or self.rate_limit_per_frequency
+        return bool(is_set) and (self.limits_concurrency or self.limits_rate)
 
 
 class SubWorkflowParams(Wire, kw_only=True):

@@ -16,7 +16,7 @@ class Ids:
         else:
             self._last += 1 + self._random.getrandbits(48)
         time, high, low = self._last >> _RANDOM_BITS, self._last >> 62 & 0xFFF, self._last & (1 << 62) - 1
-        digits = f"{time:012x}7{high:03x}{1 << 63 | low:016x}"
+        digits = (time << 80 | (0x7000 | high) << 64 | 1 << 63 | low).to_bytes(16).hex()
         return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
 
 

@@ -286,6 +286,7 @@ def size_problem(value: Json, text: str) -> str | None:
         and (size := len(text) + size_in_blobs(text)) > MAX_COMBINED_PAYLOAD_BYTES
     ):
         return f"is {size} bytes of JSON; the limit is {MAX_COMBINED_PAYLOAD_BYTES}"
-    if isinstance(value, dict | list) and nests_deeper_than(MAX_PAYLOAD_DEPTH, value, text):
+    may_be_deep = len(text) > 2 * MAX_PAYLOAD_DEPTH and isinstance(value, dict | list)
+    if may_be_deep and nests_deeper_than(MAX_PAYLOAD_DEPTH, value, text):
         return f"is nested more than {MAX_PAYLOAD_DEPTH} levels deep"
     return None

@@ -42,7 +42,7 @@ def update_task(run: RunState, command: UpdateTask) -> PollNext | None:
             return None
         raise no_such_task(command.task_id)
     # A late or repeated result succeeds and changes no task, because clients resend on any error.
-    if task.is_open and result.extend_lease:
+    if result.extend_lease and task.is_open:
         task.updated_at = run.now
     elif task.is_open:
         if not _is_repeated_callback(run, task, result):
@@ -169,7 +169,8 @@ def apply_result(
     task.worker_id = result.worker_id and storable(result.worker_id)
     task.callback_seconds = min(max(result.callback_after_seconds, 0), END_OF_TIME)
     reason = result.reason_for_incompletion and storable(result.reason_for_incompletion[:MAX_REASON_LENGTH])
-    run.changes.logs.extend(_log_line(run, task, entry) for entry in result.logs[:MAX_LOGS_PER_UPDATE])
+    if result.logs:
+        run.changes.logs.extend(_log_line(run, task, entry) for entry in result.logs[:MAX_LOGS_PER_UPDATE])
     if len(result.logs) > MAX_LOGS_PER_UPDATE:
         mark = f"[cut: a result had {len(result.logs)} log lines, and only its first {MAX_LOGS_PER_UPDATE} are stored]"
         run.changes.logs.append(LogLine(task.id, task.execution_id, run.now, mark))

@@ -76,6 +76,9 @@ def ask_for_permit(execution: Execution, limit: RunLimit | None, now: int, chang
 def update_permit(run: RunState) -> None:
     """Request, move or free the run's permit, to match the run's state after the decision."""
     execution, before, is_new = run.execution, run.loaded.execution, run.loaded.is_new
+    is_limited = execution.is_held or execution.rate_limit_key is not None
+    if not (is_limited or before.is_held or before.rate_limit_key is not None or run.changes.permits):
+        return
     execution.is_held &= execution.is_open
     if before.is_held and not execution.is_held:
         _start_clocks(run)

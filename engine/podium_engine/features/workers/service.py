@@ -138,9 +138,10 @@ class Workers:
             key = each.task.task_type, each.task.domain or ""
             self._recent_polls[key], self._polled_at[key] = next_poll.worker_id, time.monotonic()
         # The result has been stored, so the worker must not be told that its call failed.
-        with contextlib.suppress(Undecryptable, Unavailable, Full):
+        try:
             return await self._hand_over(claimed, gone)
-        return []
+        except (Undecryptable, Unavailable, Full):
+            return []
 
     async def _submit(self, result: TaskResult, next_poll: NextPoll | None = None) -> Any:
         """Send a result to the run that owns its task. The run that the result names is tried first, to save a read."""
@@ -168,7 +169,8 @@ class Workers:
                 continue
             try:
                 view = self._view(each)
-                if each.task.input.holds_large_values or each.task.output.holds_large_values:
+                given, output = each.task.input, each.task.output
+                if not (given.is_plain and output.is_plain) and (given.holds_large_values or output.holds_large_values):
                     await self._check_large_values(each.task, view, outage)
                 ready.append((each, view))
             except (Undecryptable, Full) as error:
@@ -284,14 +286,10 @@ class Workers:
 
 
 def _update(result: TaskResult) -> UpdateTask:
-    given = {
-        "workflowInstanceId": result.workflow_instance_id,
-        "taskId": result.task_id,
-        "status": result.status or result.extend_lease,
-    }
-    violations = [Violation(path, "is required") for path, value in given.items() if not value]
-    if violations:
-        raise Invalid(violations)
+    given = result.workflow_instance_id, result.task_id, result.status or result.extend_lease
+    if not all(given):
+        named = zip(("workflowInstanceId", "taskId", "status"), given, strict=True)
+        raise Invalid([Violation(path, "is required") for path, value in named if not value])
     if not is_id(result.task_id):
         raise no_such_task(result.task_id)
     return UpdateTask(result.task_id, result)

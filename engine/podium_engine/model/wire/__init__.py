@@ -56,7 +56,8 @@ def parse(text: str) -> Json:
         raise too_deep() from None
     except msgspec.DecodeError as error:
         raise malformed(text, str(error)) from None
-    if isinstance(value, dict | list) and decoded_nests_deeper_than(MAX_PAYLOAD_DEPTH, value, text):
+    may_be_deep = len(text) > 2 * MAX_PAYLOAD_DEPTH and isinstance(value, dict | list)
+    if may_be_deep and decoded_nests_deeper_than(MAX_PAYLOAD_DEPTH, value, text):
         raise too_deep()
     return value
 

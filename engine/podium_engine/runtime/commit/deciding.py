@@ -5,7 +5,7 @@ import logging
 import random
 import time
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from msgspec.structs import replace
@@ -65,11 +65,15 @@ MAX_KEPT_DECODED_LENGTH = 1_000_000
 _MAX_DEFERRALS_FOR_PLAN = 80
 
 
+# Those of a run that is not decided. It is shared, so it holds tuples, which cannot be added to.
+_NO_CHANGES = Changes(*cast(Any, [()] * len(Changes.__struct_fields__)))
+
+
 class RunBatch(Target, kw_only=True):
     """The commands of one batch that address one run, and their outcome."""
 
     entries: list[PendingCommand]
-    changes: Changes = msgspec.field(default_factory=Changes)
+    changes: Changes = msgspec.field(default_factory=lambda: _NO_CHANGES)
     # One for each entry; a refusal is an exception. None if the run is locked elsewhere, or the batch ran out of time.
     answers: list[Any] | None = None
     # The time spent deciding, without the waits for loading.
@@ -113,6 +117,8 @@ class RunBatch(Target, kw_only=True):
 
     def fetched(self, shared: Fetched) -> Fetched:
         """Return the reads that have been made for any of its commands."""
+        if len(self.entries) == 1:
+            return self.entries[0].fetched or shared
         if not (own := [entry.fetched for entry in self.entries if entry.fetched]):
             return shared
         if len(own) == 1:
@@ -148,16 +154,13 @@ class Deciding:
         """Fill in each group's outcome, and return the context of the batch's decisions."""
         connection = store.connection
         repeated = await _answer_repeated_starts(connection, groups)
-        addressed = {
-            run_id: next(iter(command.task_ids()), None)
-            for run_id, group in groups.items()
-            if not isinstance(command := group.entries[0].command, Start)
-        }
-        starts = {
-            run_id: command.request
-            for run_id, group in groups.items()
-            if isinstance(command := group.entries[0].command, Start)
-        }
+        addressed: dict[str, str | None] = {}
+        starts = {}
+        for run_id, group in groups.items():
+            if isinstance(command := group.entries[0].command, Start):
+                starts[run_id] = command.request
+            else:
+                addressed[run_id] = next(iter(command.task_ids()), None)
         now, revision, locked = await runs.lock(connection, addressed)
         self._catalog = self._catalog.at_revision(revision)
         await self._vault.refresh(connection, revision)
@@ -222,10 +225,12 @@ async def _decide_together(
     # A run that only continues its own work goes last, so that it is the one to be deferred and not a caller.
     for group in sorted(groups, key=lambda group: type(group.entries[-1].command) is Wake):
         check = slow.failing_check(group) or group.is_out_of_time
-        own = replace(context, is_out_of_time=check, is_far_out_of_time=group.is_far_out_of_time)
-        if any(entry.skips_steps for entry in group.entries):
-            own = replace(own, skips_steps=True)
-        undecided.append((group, load_and_decide(group, [entry.command for entry in group.entries], own)))
+        commands, skips = [], False
+        for entry in group.entries:
+            commands.append(entry.command)
+            skips |= entry.skips_steps
+        own = replace(context, is_out_of_time=check, is_far_out_of_time=group.is_far_out_of_time, skips_steps=skips)
+        undecided.append((group, load_and_decide(group, commands, own)))
     seconds, yielded_at, has_decided = 0.0, 0.0, False
     cpu_seconds, allowed_seconds = 0.0, DECIDING_SECONDS * (1 + len(groups) / _RUNS_PER_DECIDING_SECONDS)
     deferred: set[str] = set()
@@ -244,7 +249,8 @@ async def _decide_together(
                     await asyncio.sleep(0)
                 resumed_at, group.cpu_resumed_at = time.perf_counter(), group.cpu_clock.seconds()
                 current_fetched.set(group.fetched(fetched))
-                needs += ((group, need) for need in _resume(group, loading))
+                for need in _resume(group, loading):
+                    needs.append((group, need))
                 room -= _keep_values(group, room)
                 cpu_spent = group.cpu_clock.seconds() - group.cpu_resumed_at
                 group.cpu_seconds += cpu_spent

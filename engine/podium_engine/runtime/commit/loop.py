@@ -312,7 +312,8 @@ class CommitLoop:
         for group in batch.groups.values():
             if group.loaded:
                 self.roots.note(group.run_id, group.loaded.execution.root)
-                self._follow_up(group.changes, group.entries, group.loaded.execution, group.pause_seconds)
+                if group.changes.mailbox_messages or group.changes.jobs:
+                    self._follow_up(group.changes, group.entries, group.loaded.execution, group.pause_seconds)
             if group.lacking:
                 self._blob_waits.defer(group.entries, group.lacking, ends_run=group.is_cancelled_by_mailbox)
                 continue
@@ -367,7 +368,7 @@ class CommitLoop:
     def _finish(self, entry: PendingCommand, answer: Any) -> None:
         (self.follow_ups if entry.is_follow_up else self.callers).remove(entry)
         self._partitions.release(entry.execution_id)
-        if not self.commands_in_flight:
+        if not (self.callers.total.count or self.follow_ups.total.count):
             self._idle.set()
         if isinstance(answer, Exception) and not isinstance(answer, PodiumError):
             name, run_id = type(entry.command).__name__, entry.execution_id

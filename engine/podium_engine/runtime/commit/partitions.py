@@ -58,6 +58,8 @@ class Partitions:
         if placement := self._placements.get(run_id):
             return placement.partition
         first, last = self.all[0], self.all[-1]
+        if first is last:
+            return first
         if first.has_heavy_work or last.has_heavy_work:
             usual = self.all[hash(run_id) % len(self.all)]
             is_avoided = usual.has_heavy_work and pacing.current_pacer().has_had_light_work(pacing.RECENT_SECONDS)

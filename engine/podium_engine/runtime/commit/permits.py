@@ -22,7 +22,8 @@ _FIRST_PAGE = 4
 
 async def lock_permits(connection: Connection, groups: Collection[RunBatch]) -> None:
     """Before saving: defer the decisions whose key another server has locked, and refuse starts under REJECT."""
-    if not (wanted := {key for group in groups for key in _keys_to_lock(group)}):
+    limited = [group for group in groups if group.changes.permit_keys or group.changes.left_permit_keys]
+    if not (wanted := {key for group in limited for key in _keys_to_lock(group)}):
         return
     held = await keys.try_lock(connection, wanted)
     for group in groups:
@@ -38,7 +39,7 @@ async def lock_permits(connection: Connection, groups: Collection[RunBatch]) -> 
 
 
 def _keys_to_lock(group: RunBatch) -> list[str]:
-    return group.changes.permit_keys + group.changes.left_permit_keys
+    return [*group.changes.permit_keys, *group.changes.left_permit_keys]
 
 
 def _rejectable_permit(group: RunBatch) -> Permit | None:

@@ -49,7 +49,7 @@ class SlowDecisions:
 
         The decider then applies the run's commands, and quarantines it in place of performing its next action.
         """
-        if (count := self._count(target)) < _SLOW_TRIES:
+        if not self._tries or (count := self._count(target)) < _SLOW_TRIES:
             return None
         seconds = self._tries[target.run_id][2]
 
@@ -75,7 +75,7 @@ def is_runs_own_work(entry: PendingCommand) -> bool:
 
     Other commands do not count against the run, because the request or message may itself be at fault.
     """
-    return isinstance(entry.command, Wake | JobDone | ScriptsDone) and not entry.is_request
+    return not entry.is_request and isinstance(entry.command, Wake | JobDone | ScriptsDone)
 
 
 class Faults:

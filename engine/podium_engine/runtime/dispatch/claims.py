@@ -41,7 +41,7 @@ async def claim_for(
         if waiters[0].task_ids
     }
     candidates, limits, usage, cut = await _candidates(connection, plans, faults, counts, chosen, context)
-    by_hash = await plans.get(connection, (each.run.snapshot_hash for head in candidates.values() for each in head))
+    by_hash = await plans.get(connection, {each.run.snapshot_hash for head in candidates.values() for each in head})
     changes, contended = Changes(), set()
     for name, head in candidates.items():
         waiters = iter(reserved[name])
@@ -89,7 +89,7 @@ async def _candidates(
             head.tasks[:] = [each for each in head.tasks if not pause_of(context.pauses, each[0])]
         candidates = {name: await _with_steps(connection, plans, faults, head.tasks) for name, head in heads.items()}
         every = [each for head in candidates.values() for each in head]
-        by_hash = await plans.get(connection, (run.snapshot_hash for _, _, run in every))
+        by_hash = await plans.get(connection, {run.snapshot_hash for _, _, run in every})
         # A pause also queues system tasks of the types that no limit applies to.
         throttled = [each for each in every if spec_of(each.task.kind).is_throttled]
         limits = await load_limits(
@@ -119,7 +119,7 @@ async def _with_steps(
 ) -> list[Claimed]:
     """Add each task's step. Skip a run whose plan is unreadable, or it would fail every claim from its queue."""
     try:
-        by_hash = await plans.get(connection, (run.snapshot_hash for _, run in head))
+        by_hash = await plans.get(connection, {run.snapshot_hash for _, run in head})
         return [Claimed(task, step_of(task, by_hash[run.snapshot_hash]), run) for task, run in head]
     except UNREADABLE as fault:
         if len(head) > 1:
