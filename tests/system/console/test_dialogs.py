@@ -86,8 +86,9 @@ def test_a_half_filled_dialog_outlasts_an_expired_sign_in(console, locked, admin
     page = console.page
     page.get_by_role("button", name="New key").click()
     dialog = page.get_by_role("dialog", name="New key")
-    expect(dialog.get_by_label("Name")).to_be_focused()
-    dialog.get_by_label("Name").fill("half-typed")
+    name = dialog.get_by_label("Name", exact=True)
+    expect(name).to_be_focused()
+    name.fill("half-typed")
 
     dialog.get_by_label("Groups").press_sequentially("fin")
     expect(page.get_by_role("option", name="finance")).to_be_visible()

@@ -159,8 +159,10 @@ def test_whoever_comes_second_is_told_who_decided_what_and_keeps_their_text(cons
 
 
 def test_an_approver_has_only_the_inbox_and_only_its_own_tasks(console, locked, admin):
-    for title, user in (("Refund A-17", "finance"), ("Sign the lease", "legal")):
+    own, other = (
         admin.start(workflow(approval(title=title, assignees={"users": [user]})))
+        for title, user in (("Refund A-17", "finance"), ("Sign the lease", "legal"))
+    )
     console.sign_in(locked, "approver", "/", "finance")
     page = console.page
     expect(page.get_by_role("navigation", name="Screens").get_by_role("link")).to_have_text(["Inbox 1"])
@@ -168,4 +170,4 @@ def test_an_approver_has_only_the_inbox_and_only_its_own_tasks(console, locked, 
     page.get_by_role("button", name="Approve").click()
     submit(page.get_by_role("dialog"), "Approve")
     expect(page.get_by_role("heading", name="Decision")).to_be_visible()
-    assert admin.get("/podium/human-tasks")["totalHits"] == 1
+    assert (admin.run(own)["status"], admin.run(other)["status"]) == ("COMPLETED", "RUNNING")

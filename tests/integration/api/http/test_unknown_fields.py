@@ -39,7 +39,8 @@ def test_a_purge_that_is_not_understood_purges_nothing(podium):
 def test_every_own_route_refuses_an_unknown_parameter(podium):
     own = [route for route in iter_route_contexts(_routes(True)) if route.path.startswith("/api/podium/")]
     assert len(own) > 20
-    for route in own:
+    # A sign-on provider may add parameters of its own to its redirect.
+    for route in (each for each in own if each.path != "/api/podium/oidc/callback"):
         path = re.sub(r"\{\w+\}", "x", route.path.removeprefix("/api"))
         for method in route.methods:
             assert "surprise" in refusals(podium.http.request(method, f"{path}?surprise=1", json={})), route.path
