@@ -40,6 +40,10 @@ from podium_engine.store.drivers.postgres.url import CONNECT_SECONDS, PostgresUr
 
 log = logging.getLogger(__name__)
 
+# A role that was granted the tables of an older release may check the schema, until a namespace is made.
+_IS_UNREADABLE_AND_EMPTY = (
+    "SELECT NOT has_table_privilege('namespaces', 'SELECT') AND pg_relation_size('namespaces') = 0"
+)
 HEARTBEAT_SECONDS = 2.0
 _READ_ONLY_PAUSE_SECONDS = 0.25
 # The longest that a connection chains transactions. A session reports its write statistics only outside a transaction,
@@ -201,6 +205,8 @@ class Postgres(Database):
             if (install.revision or "") < migrate.HAS_NAMESPACES:
                 return []
             await raw.execute(use_sql(install.schema))
+            if await raw.fetchval(_IS_UNREADABLE_AND_EMPTY):
+                return []
             return [(name, location) for name, location in await raw.fetch(migrate.READ_NAMESPACES)]
 
     async def drop_namespace(self, location: str) -> None:
