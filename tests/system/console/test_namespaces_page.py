@@ -48,6 +48,8 @@ def test_a_namespace_is_created_worked_in_by_its_own_key_and_removed(locked, adm
     expect(page.locator(".cm-content")).to_contain_text("name")
     expect(page.locator(".cm-content")).not_to_contain_text("draft_of_default")
     page.goto(f"{locked.url}/ns/billing/#/runs?name=of_billing")
+    # The switcher keeps the screen that is shown, and the editor stays until the next one has loaded.
+    expect(page.get_by_role("heading", name="Runs", level=1)).to_be_visible()
     console.resize(360)
     switcher.click()
     console.check_fits()
